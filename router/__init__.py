@@ -1,0 +1,1 @@
+"""Routes CI failures to the team that owns them."""

@@ -1,0 +1,45 @@
+"""The `owner-router` command. Each subcommand is a module, imported only when it runs."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from router.cli.output import complain
+from router.errors import RouterError
+
+COMMANDS = ("route", "who", "check", "init", "notify", "replay", "digest", "serve")
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"router.cli.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="owner-router")
+def cli() -> None:
+    """Route CI failures to their owners: the right team, the real error, once."""
+
+
+def main() -> None:
+    try:
+        cli(prog_name="owner-router")
+    except RouterError as error:
+        complain(str(error))
+        sys.exit(2)
+    except Exception as error:
+        if os.environ.get("OWNER_ROUTER_DEBUG"):
+            raise
+        complain(
+            f"internal error: {error!r}\n"
+            "Please report it, with the traceback that OWNER_ROUTER_DEBUG=1 prints."
+        )
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Turns failures and notices into terminal text, JSON, Markdown and Slack blocks."""

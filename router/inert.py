@@ -21,7 +21,7 @@ _TOKEN = r"""(?x)
 # The first group is the part that is kept: it says what was masked.
 _LABELLED = r"""(?ix)
     ( \bbearer\ (?=[\w.~+/=-]{16})
-    | \bauthorization["']?:\ ?["']?(?:basic|token)\ 
+    | \bauthorization["']?:\ ?["']?(?:basic|token)[ ]
     | (?:token|secret|password|passwd|api_?key|access_key|signature|\bsig)["']?(?:=|:\ ?)["']?
         (?=[\w.~+/=%-]{12})(?=[a-z_.~+/=%-]{0,200}\d)
     ) [\w.~+/=%-]+

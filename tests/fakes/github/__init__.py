@@ -1,0 +1,1 @@
+"""The fake GitHub: its state (repo, git, issues, actions, accounts) and its REST routes."""

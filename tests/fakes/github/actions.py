@@ -1,0 +1,155 @@
+"""Workflow runs, their jobs and their artifacts."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+
+from ..server import as_bytes, locked
+from . import shapes, webhooks
+
+expired = object()  # in place of a log: it is past its retention period
+
+
+@dataclass(frozen=True)
+class Outcome:
+    conclusion: str | None
+    log: object = None  # text, bytes, `expired`, or None where storage has none
+    step: str = "Run tests"
+    annotations: tuple = ()  # messages
+
+
+def passed(log=""):
+    return Outcome("success", log)
+
+
+def failed(log, step="Run tests", annotations=("Process completed with exit code 1.",)):
+    return Outcome("failure", log, step, tuple(annotations))
+
+
+def timed_out(log):
+    return Outcome("timed_out", log)
+
+
+def cancelled(log=None):
+    return Outcome("cancelled", log)
+
+
+def skipped():
+    return Outcome("skipped")
+
+
+def pending():
+    return Outcome(None)
+
+
+@dataclass
+class Artifact:
+    id: int
+    name: str
+    run: "Run"
+    archive: bytes
+    created_at: object
+    expired: bool = False
+
+
+class Job:
+    """One attempt at a job. Set `log` to make a late log appear or an old one expire."""
+
+    def __init__(self, run, name, outcome):
+        self.run, self.repo, self.lock, self.name = run, run.repo, run.lock, name
+        self.id, self.attempt = run.repo.github.next_id(), run.attempt
+        self.started_at = run.repo.github.now()
+        self.html_url = f"{run.html_url}/job/{self.id}"
+        self.runner_name = f"runner-{self.id}"
+        self.repo.jobs[self.id] = self
+        self.finish(outcome)
+
+    def finish(self, outcome):
+        self.outcome, self.conclusion, self.log = outcome, outcome.conclusion, outcome.log
+        self.run.updated_at = self.repo.github.now()
+        self.status = "completed" if self.conclusion else "in_progress"
+        self.completed_at = self.run.updated_at if self.conclusion else None
+
+    @locked
+    def event(self, action=None):
+        parts = {"workflow_job": shapes.job(self)}
+        return "workflow_job", webhooks.payload(
+            self.repo, action or self.status, self.run.commit.author, parts
+        )
+
+
+class Run:
+    """A workflow run. Set `forced_conclusion` for those no job gives, like `action_required`."""
+
+    def __init__(self, repo, commit, workflow, trigger, branch, fork):
+        self.repo, self.lock, self.commit, self.workflow = repo, repo.lock, commit, workflow
+        self.trigger, self.branch, self.fork = trigger, branch, fork
+        self.id = repo.github.next_id()
+        self.html_url = f"{repo.html_url}/actions/runs/{self.id}"
+        self.workflow_id = repo.workflows.setdefault(workflow, repo.github.next_id())
+        self.number = 1 + sum(run.workflow == workflow for run in repo.runs.values())
+        self.created_at = self.updated_at = repo.github.now()
+        self.forced_conclusion = None
+        self.attempt = 0
+        self.starts = {}  # attempt to time
+        self.jobs = []  # of every attempt
+        repo.runs[self.id] = self
+
+    @locked
+    def rerun(self, jobs):
+        """Start a new attempt of the named jobs only."""
+        self.attempt += 1
+        self.starts[self.attempt] = self.repo.github.now()
+        self.jobs += [Job(self, name, outcome) for name, outcome in jobs.items()]
+        return self
+
+    @locked
+    def finish(self, name, outcome):
+        """End a job of this run, or add one that had not been created yet."""
+        if name in self.newest_jobs():
+            self.job(name).finish(outcome)
+        else:
+            self.jobs.append(Job(self, name, outcome))
+        return self.job(name)
+
+    @locked
+    def upload(self, name, files):
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
+            for filename, content in files.items():
+                writer.writestr(filename, as_bytes(content))
+        github = self.repo.github
+        artifact = Artifact(github.next_id(), name, self, archive.getvalue(), github.now())
+        self.repo.artifacts[artifact.id] = artifact
+        return artifact
+
+    @property
+    @locked
+    def artifacts(self):
+        return [artifact for artifact in self.repo.artifacts.values() if artifact.run is self]
+
+    def job(self, name):
+        return self.newest_jobs()[name]
+
+    def newest_jobs(self, attempt=None):
+        return {job.name: job for job in self.jobs if job.attempt <= (attempt or self.attempt)}
+
+    def state(self, attempt=None):
+        """Return the status and the conclusion."""
+        if self.forced_conclusion:
+            return "completed", self.forced_conclusion
+        seen = {job.conclusion for job in self.newest_jobs(attempt).values()}
+        if not seen or None in seen:
+            return "in_progress" if seen else "queued", None
+        if seen & {"failure", "timed_out"}:
+            return "completed", "failure"
+        return "completed", next((c for c in ("cancelled", "success") if c in seen), "skipped")
+
+    @locked
+    def event(self, action=None):
+        action = action or self.state()[0].replace("queued", "requested")
+        parts = {
+            "workflow_run": shapes.run(self),
+            "workflow": shapes.workflow(self.repo, self.workflow),
+        }
+        return "workflow_run", webhooks.payload(self.repo, action, self.commit.author, parts)

@@ -1,6 +1,8 @@
 """Standard output carries results, standard error everything else."""
 
-from collections.abc import Sequence
+import os
+import sys
+from collections.abc import Iterable, Sequence
 
 import click
 
@@ -9,13 +11,27 @@ from router.inert import plain
 from router.model import Problem
 
 
+def use_colour() -> bool:
+    """Colour is for a terminal, and https://no-color.org turns it off there too."""
+    return (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
+
+
 def emit(result: str) -> None:
-    click.echo(redact(result))
+    # A console that lacks a character shows a stand-in, and the rest of the result.
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(redact(result).encode(encoding, "replace").decode(encoding))
 
 
 def complain(message: str, label: str = "error") -> None:
     first, *rest = map(plain, redact(message).splitlines() or [""])
     click.echo("\n  ".join([f"{label}: {first}", *rest]), err=True)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        complain(message, "warning")
 
 
 def finish(problems: Sequence[Problem]) -> None:

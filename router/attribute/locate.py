@@ -1,0 +1,98 @@
+"""Decides which file a failure is about."""
+
+import posixpath
+
+from router.attribute.modules import ModuleResolver
+from router.attribute.names import function_name
+from router.attribute.paths import PathResolver, as_printed, is_from_root, is_third_party
+from router.model import Finding, Place
+
+
+class Locator:
+    def __init__(self, paths: PathResolver) -> None:
+        self.paths = paths
+        self.modules = ModuleResolver(paths)
+
+    def locate(self, finding: Finding) -> Place | None:
+        """The test's file, the file that did not compile, or the deepest frame of ours.
+
+        A path that cannot be resolved stays as it was printed.
+        """
+        if not finding.test and not finding.place and not finding.module:
+            return self._deepest_frame(finding.frames)
+        named = self._named_file(finding)
+        if finding.test and (own := self._own_frame(finding, named)):
+            return own
+        line = finding.place.line if finding.place else None
+        if named:
+            return Place(named, line)
+        return Place(as_printed(finding.place.path), line) if finding.place else None
+
+    def traceback_paths(self, finding: Finding) -> tuple[str, ...]:
+        paths = (self._inside(frame) for frame in finding.frames)
+        return tuple(dict.fromkeys(filter(None, paths)))
+
+    def _inside(self, frame: Place) -> str | None:
+        if found := self.paths.resolve(frame.path):
+            return found
+        path = as_printed(frame.path)
+        return path if "/" in path and is_from_root(path) and not is_third_party(path) else None
+
+    def _deepest_frame(self, frames: tuple[Place, ...]) -> Place | None:
+        for frame in reversed(frames):
+            if path := self._inside(frame):
+                return Place(path, frame.line)
+        for frame in reversed(frames):
+            if not is_third_party(path := as_printed(frame.path)):
+                return Place(path, frame.line)
+        return None
+
+    def _named_file(self, finding: Finding) -> str | None:
+        """The file that the runner's own words lead to."""
+        place, module = finding.place, finding.module
+        if not module:
+            return self.paths.resolve(place.path) if place else None
+        if not place:
+            return self.modules.resolve(module, finding.runner)
+        name = _base_name(place.path)
+        if name.endswith(".go") and (folder := self.modules.go_folder(module)) is not None:
+            path = posixpath.join(folder, name)
+            if name == place.path or path in self.paths.files:
+                return path
+        by_module = self.modules.resolve(module, finding.runner)
+        if by_module and name == place.path == _base_name(by_module):
+            return by_module
+        found = self.paths.resolve(place.path)
+        return found or (by_module if by_module and _base_name(by_module) == name else None)
+
+    def _own_frame(self, finding: Finding, named: str | None) -> Place | None:
+        """The test's own frame, which outranks its id: a borrowed pytest.ini misnames folders."""
+        function = function_name(finding)
+        in_file = [frame for frame in finding.frames if _could_hold_test(frame, finding)]
+        in_function = [frame for frame in in_file if frame.function == function]
+        # An inherited test runs in its base class's file, so the function alone decides last.
+        elsewhere = [] if named else [f for f in finding.frames if f.function == function]
+        frame = next(iter(in_function or in_file or elsewhere), None)
+        if frame is None:
+            return None
+        printed = as_printed(frame.path)
+        path = self._inside(frame)
+        if named and (
+            f"/{named}".endswith(f"/{printed}") or (not path and printed.endswith(f"/{named}"))
+        ):
+            path = named
+        if not path and not named and not finding.place and not is_third_party(printed):
+            path = printed
+        return Place(path, frame.line) if path else None
+
+
+def _base_name(path: str) -> str:
+    return as_printed(path).rpartition("/")[2]
+
+
+def _could_hold_test(frame: Place, finding: Finding) -> bool:
+    name = _base_name(frame.path)
+    if finding.place:
+        return name == _base_name(finding.place.path)
+    # The file is the module's last name, or the one before a class or two.
+    return name.rpartition(".")[0] in (finding.module or "").partition("$")[0].split(".")[-3:]

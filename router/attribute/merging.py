@@ -1,0 +1,57 @@
+"""Folds what several jobs and files show into one entry per test and cause."""
+
+import posixpath
+from collections.abc import Hashable, Iterable
+from itertools import chain
+
+from msgspec.structs import replace
+
+from router.attribute.steps import distinct_handles
+from router.model import Failure, Verdict
+
+_RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
+_SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx")
+
+
+def failure_key(failure: Failure) -> Hashable:
+    if not failure.test:
+        return failure.kind, failure.path, failure.cause
+    # A Go test's name is unique only in its package, and a JavaScript title in its file.
+    path = failure.path or ""
+    if path.endswith(".go"):
+        return failure.test, posixpath.dirname(path), failure.cause
+    return failure.test, path if path.endswith(_SCRIPTS) else "", failure.cause
+
+
+def merge(failures: Iterable[Failure]) -> list[Failure]:
+    """In first-seen order. The best-ranked verdict wins, and brings its evidence."""
+    groups: dict[Hashable, list[Failure]] = {}
+    for failure in failures:
+        groups.setdefault(failure_key(failure), []).append(failure)
+    return [group[0] if len(group) == 1 else _united(group) for group in groups.values()]
+
+
+def _united(group: list[Failure]) -> Failure:
+    judged = min(group, key=lambda failure: _RANK[failure.verdict])
+    placed = next((failure for failure in group if failure.path and failure.line), None)
+    placed = placed or next((failure for failure in group if failure.path), judged)
+    return replace(
+        placed,
+        verdict=judged.verdict,
+        evidence=judged.evidence,
+        # One input may have only a summary line that was cut short.
+        message=max((failure.message or "" for failure in group), key=len) or None,
+        target=next((failure.target for failure in group if failure.target), None),
+        rerun=placed.rerun or next((failure.rerun for failure in group if failure.rerun), None),
+        operators=_union(failure.operators for failure in group),
+        jobs=_union(failure.jobs for failure in group),
+        teams=_union(failure.teams for failure in group),
+        cc=distinct_handles(chain.from_iterable(failure.cc for failure in group)),
+        reason="; ".join(_union(f.reason.split("; ") for f in group if f.cc or f.teams))
+        or placed.reason,
+        traceback_paths=_union(failure.traceback_paths for failure in group),
+    )
+
+
+def _union(lists: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(chain.from_iterable(lists)))

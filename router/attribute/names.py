@@ -1,0 +1,55 @@
+"""Takes test ids apart, and spells them one way, so that a log and a report of a run agree."""
+
+import re
+
+from router.attribute.modules import APPLE_SUFFIXES, CPP_SUFFIXES, JVM_SUFFIXES
+from router.model import Finding
+
+_DOTTED_RUNNERS = ("unittest", "maven", "gradle")
+
+
+def function_name(finding: Finding) -> str:
+    """The test's function, without its class or parameters."""
+    name = re.split(r"[\[( ]", finding.test or "", maxsplit=1)[0]
+    return name.rpartition("::")[2].rpartition(".")[2]
+
+
+def name_and_parameters(finding: Finding) -> str:
+    """What `tests` rules see: the id without its file or package."""
+    test = finding.test or ""
+    if finding.runner in _DOTTED_RUNNERS:
+        return _from_class(test)
+    if finding.runner in ("pytest", None):
+        head, separator, name = test.partition("::")
+        if separator:
+            return name
+        if finding.runner or head in (finding.module, finding.place and finding.place.path):
+            return ""
+    return test
+
+
+def canonical_id(finding: Finding, path: str | None) -> str | None:
+    test = finding.test
+    if not test or not path or finding.runner not in ("pytest", None):
+        return test
+    head, separator, name = test.partition("::")
+    if not path.endswith(".py"):
+        if not separator or head != finding.module:
+            return test
+        if path.endswith((*JVM_SUFFIXES, *CPP_SUFFIXES, *APPLE_SUFFIXES)):
+            return f"{head}.{name}"
+        return name if path.endswith((".go", ".rs")) else test
+    if head.endswith(".py") or (finding.runner and head != finding.module):
+        return path + separator + name
+    names = head.split(".")
+    stem = path.rpartition("/")[2].removesuffix(".py")
+    if stem not in names:
+        return test
+    classes = names[len(names) - names[::-1].index(stem) :]
+    return "::".join([path, *classes]) + separator + name
+
+
+def _from_class(test: str) -> str:
+    """`pkg.mod.Class.name (x=1)` from its class on."""
+    dotted = re.split(r"[\[( ]", test, maxsplit=1)[0]
+    return ".".join(dotted.split(".")[-2:]) + test[len(dotted) :]

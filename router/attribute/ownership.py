@@ -1,0 +1,122 @@
+"""Gives a finding its path, its owners and the rule that won."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from router.attribute.codeowners import CodeOwners
+from router.attribute.files import FileList
+from router.attribute.locate import Locator
+from router.attribute.names import canonical_id, name_and_parameters
+from router.attribute.paths import PathResolver
+from router.attribute.rerun import rerun_command
+from router.attribute.steps import Claim, Steps, distinct_handles
+from router.model import Evidence, Failure, Finding, Kind, Verdict
+from router.rules import RuleFile
+
+
+class Ownership:
+    """The rules, with the repository that they speak of. `files` is read on first use."""
+
+    def __init__(
+        self,
+        rule_file: RuleFile,
+        files: Iterable[str] | None = None,
+        codeowners: CodeOwners | None = None,
+    ) -> None:
+        self.rule_file = rule_file
+        self.rules = rule_file.rules
+        self.codeowners = codeowners
+        self.files = FileList(files or ())
+        self.locator = Locator(PathResolver(self.rules, self.files))
+        self._steps = Steps(rule_file, codeowners)
+
+    def with_files(self, more: Iterable[str]) -> "Ownership":
+        """The same, with a pull request's new files."""
+        # A few new files are no list: alone, they would make a base name look unique.
+        files = chain(self.files.paths, more) if self.files.paths else None
+        return Ownership(self.rule_file, files, self.codeowners)
+
+    def attribute(self, finding: Finding, job: str | None) -> Failure:
+        place = self.locator.locate(finding)
+        path = place.path if place else None
+        test = canonical_id(finding, path)
+        claim = self.claim(finding, path, job)
+        verdict, evidence = _first_verdict(finding)
+        return Failure(
+            kind=finding.kind,
+            test=test,
+            path=path,
+            line=place.line if place else None,
+            error_type=finding.error_type,
+            message=finding.message,
+            operators=finding.operators,
+            target=finding.target,
+            cause=finding.cause,
+            jobs=(job,) if job else (),
+            verdict=verdict,
+            teams=claim.teams,
+            cc=self.cc(claim),
+            reason=claim.reason,
+            evidence=evidence,
+            rerun=rerun_command(finding.runner, test, path, finding.module),
+            traceback_paths=self.locator.traceback_paths(finding),
+            generic=finding.generic,
+        )
+
+    def cc(self, claim: Claim) -> tuple[str, ...]:
+        lists = (self.rules.teams[name].cc for name in claim.teams)
+        return distinct_handles(chain(*lists, claim.handles))
+
+    def claim(self, finding: Finding, path: str | None, job: str | None) -> Claim:
+        """The owners of a finding whose path is settled."""
+        steps = self._steps
+        if finding.kind is Kind.LINT:
+            return Claim(reason="lint failures go to the author")
+        if finding.kind is Kind.INFRA:
+            infra = steps.by_role("infra", self.rules.infra, "infrastructure faults")
+            return infra or Claim(reason="an infrastructure fault, and no `infra` team is set")
+        first = next(filter(None, self._leading_claims(finding, path, job)), Claim())
+        by_error = steps.by_words("errors", _error_text(finding))
+        return _joined(first, by_error) or steps.by_words("jobs", job) or self._rest(finding, path)
+
+    def _leading_claims(
+        self, finding: Finding, path: str | None, job: str | None
+    ) -> Iterator[Claim]:
+        # In a bare traceback, a frame in a shared layer says less than the job does.
+        if finding.frames and not finding.test and finding.kind is not Kind.BUILD:
+            yield self._steps.by_words("jobs", job)
+        yield self._steps.by_path(path)
+        yield self._steps.by_words("tests", name_and_parameters(finding))
+        yield self._steps.by_codeowners(path)
+
+    def _rest(self, finding: Finding, path: str | None) -> Claim:
+        tried = path or finding.module or finding.test
+        lack = f"no rule covers {tried}" if tried else "no file is named and no job rule matches"
+        if note := self._steps.by_codeowners(path).reason:
+            lack += f" ({note})"
+        fallback = self._steps.by_role("fallback", self.rules.fallback, f"the fallback: {lack}")
+        return fallback or Claim(reason=f"unowned: {lack}")
+
+
+def _error_text(finding: Finding) -> str:
+    # An exception's package says where it was defined, not what went wrong.
+    error_type = (finding.error_type or "").rpartition(".")[2]
+    return ": ".join(filter(None, (error_type, finding.message)))
+
+
+def _joined(first: Claim, added: Claim) -> Claim:
+    if not first:
+        return added
+    if set(added.teams) <= set(first.teams):
+        return first
+    teams = tuple(dict.fromkeys(first.teams + added.teams))
+    return Claim(teams, first.handles, f"{first.reason}; {added.reason}")
+
+
+def _first_verdict(finding: Finding) -> tuple[Verdict, Evidence | None]:
+    """What the input shows by itself, before any other run is consulted."""
+    if finding.kind is Kind.INFRA:
+        return Verdict.INFRA, None
+    if finding.recovered:
+        return Verdict.FLAKY, Evidence("it passed on a retry")
+    return Verdict.UNKNOWN, None

@@ -1,0 +1,150 @@
+"""The shell command that runs one failed test again, from the repository's root."""
+
+import re
+import shlex
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from router.attribute.paths import is_from_root
+from router.inert import MASK
+
+# Past this, nobody would paste the command, and a shortened one would not work.
+MAX_ID_LENGTH = 500
+
+
+class Target(Struct, frozen=True):
+    test: str
+    # From the repository's root, where that is known.
+    path: str | None
+    module: str | None
+
+
+def rerun_command(
+    runner: str | None, test: str | None, path: str | None, module: str | None
+) -> str | None:
+    if not test or len(test) > MAX_ID_LENGTH or not test.isprintable() or MASK in test:
+        return None
+    # Log text must not become an option of the command.
+    if any(text and text[0] in "-@" for text in (test, path, module)):
+        return None
+    if runner is None and path and path.endswith(".py") and test.startswith(path):
+        runner = "pytest"
+    if runner not in _COMMANDS:
+        return None
+    return _COMMANDS[runner](Target(test, path if path and is_from_root(path) else None, module))
+
+
+def _literal(text: str) -> str:
+    """Escapes only what every runner's regular expressions treat as special."""
+    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
+
+
+def _without_parameters(test: str) -> str:
+    return re.split(r"[\[(]", test, maxsplit=1)[0].strip()
+
+
+def _pytest(target: Target) -> str | None:
+    if target.path and target.test.startswith(target.path):
+        # A subtest is reported after its test's id.
+        test = re.sub(r"^([^\[ ]*::[^\[ ]*) [\[(].*", r"\1", target.test)
+        return shlex.join(["pytest", test])
+    name = _without_parameters(target.test.partition("::")[2]).rpartition("::")[2]
+    return shlex.join(["pytest", "-k", name]) if name.isidentifier() else None
+
+
+def _unittest(target: Target) -> str:
+    names = _without_parameters(target.test).split(".")
+    # A fixture or an import cannot be run by itself.
+    if names[-1] in ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule"):
+        names.pop()
+    if names[:3] == ["unittest", "loader", "_FailedTest"]:
+        names = names[3:]
+    # `discover -s` drops the package, and a script calls itself __main__.
+    module = (target.path or "").removesuffix(".py").split("/")
+    start = next((at for at, name in enumerate(names) if name in (module[-1], "__main__")), None)
+    if start is not None and start < len(module) and all(map(str.isidentifier, module)):
+        names = module + names[start + 1 :]
+    return shlex.join(["python", "-m", "unittest", ".".join(names)])
+
+
+def _gtest(target: Target) -> str:
+    # The log does not say which program holds the test; every gtest program obeys the variable.
+    name = target.test.partition(",")[0]
+    return f"GTEST_FILTER={shlex.quote(name)} ctest --output-on-failure"
+
+
+def _ctest(target: Target) -> str:
+    return shlex.join(["ctest", "--output-on-failure", "-R", f"^{_literal(target.test)}$"])
+
+
+def _go(target: Target) -> str:
+    pattern = "/".join(f"^{_literal(name)}$" for name in target.test.split("/"))
+    return shlex.join(["go", "test", target.module or "./...", "-run", pattern])
+
+
+def _cargo(target: Target) -> str:
+    if doctest := re.fullmatch(r"\S+ - (\S*) ?\(line \d+\).*", target.test):
+        return shlex.join(["cargo", "test", "--workspace", "--doc", "--", doctest[1]])
+    return shlex.join(["cargo", "test", "--workspace", "--", "--exact", target.test])
+
+
+def _nextest(target: Target) -> str:
+    name = target.test.rpartition(" ")[2]
+    return shlex.join(["cargo", "nextest", "run", "--workspace", "-E", f"test(={name})"])
+
+
+def _jest(target: Target) -> str:
+    files = [target.path] if target.path else []
+    if target.test in (target.path, "Test suite failed to run"):
+        return shlex.join(["npx", "jest", *files])
+    title = target.test.replace(" \u203a ", " ")
+    return shlex.join(["npx", "jest", *files, "-t", f"^{_literal(title)}$"])
+
+
+def _mocha(target: Target) -> str:
+    files = [target.path] if target.path else []
+    return shlex.join(["npx", "mocha", *files, "--fgrep", target.test])
+
+
+def _maven(target: Target) -> str:
+    name = _without_parameters(target.test)
+    if name != target.module:
+        name = "#".join(name.rsplit(".", 1))
+    # Without the second option, any module that lacks the class fails the build.
+    return shlex.join(["mvn", "test", f"-Dtest={name}", "-Dsurefire.failIfNoSpecifiedTests=false"])
+
+
+def _gradle(target: Target) -> str:
+    return shlex.join(["./gradlew", "test", "--tests", _without_parameters(target.test)])
+
+
+def _xctest(target: Target) -> str:
+    names = re.findall(r"\w+", target.test)
+    # Tests/ is where a Swift package keeps them; xcodebuild cannot do without the target's name.
+    if len(names) < 3 or (target.path or "").startswith("Tests/"):
+        return shlex.join(["swift", "test", "--filter", "/".join(names[-2:])])
+    return shlex.join(["xcodebuild", "test", "-only-testing:" + "/".join(names)])
+
+
+def _swift_testing(target: Target) -> str | None:
+    # A filter sees the function's name, and never the display name.
+    function = re.search(r"(\w+)\([\w:]*\)$", target.test)
+    return shlex.join(["swift", "test", "--filter", function[1]]) if function else None
+
+
+_COMMANDS: dict[str | None, Callable[[Target], str | None]] = {
+    "pytest": _pytest,
+    "unittest": _unittest,
+    "gtest": _gtest,
+    "ctest": _ctest,
+    "go": _go,
+    "cargo": _cargo,
+    "nextest": _nextest,
+    "jest": _jest,
+    "mocha": _mocha,
+    "maven": _maven,
+    "gradle": _gradle,
+    "xctest": _xctest,
+    "swift-testing": _swift_testing,
+}

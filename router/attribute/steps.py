@@ -1,0 +1,87 @@
+"""The steps that can find an owner. Each answers with its claim and the rule behind it."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from msgspec import Struct
+
+from router.attribute.codeowners import CodeOwners
+from router.rules import RuleFile
+from router.rules.patterns import path_pattern
+from router.rules.words import first_match
+
+
+class Claim(Struct, frozen=True):
+    teams: tuple[str, ...] = ()
+    # Owners that only CODEOWNERS names.
+    handles: tuple[str, ...] = ()
+    # Without owners, a reason says why the step found none.
+    reason: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.teams or self.handles)
+
+
+class Steps:
+    def __init__(self, rule_file: RuleFile, codeowners: CodeOwners | None) -> None:
+        self._file = rule_file
+        self._codeowners = codeowners if rule_file.rules.codeowners else None
+        # By name, so that the order in the file never shows.
+        self._teams = sorted(rule_file.rules.teams.items())
+        self._patterns = [
+            (name, text, path_pattern(text)) for name, team in self._teams for text in team.paths
+        ]
+        self._words = {
+            key: [(name, words) for name, team in self._teams if (words := getattr(team, key))]
+            for key in ("tests", "errors", "jobs")
+        }
+        self.by_path = lru_cache(maxsize=65536)(self._by_path)
+        self.by_codeowners = lru_cache(maxsize=65536)(self._by_codeowners)
+        self.by_words = lru_cache(maxsize=1024)(self._by_words)
+
+    def _by_path(self, path: str | None) -> Claim:
+        parts = path.split("/") if path else []
+        matches = [match for match in self._patterns if parts and match[2].matches(parts)]
+        best = max((pattern.specificity for _, _, pattern in matches), default=None)
+        winners = {name: text for name, text, pattern in matches if pattern.specificity == best}
+        return self._claim("paths", "owns {}", winners)
+
+    def _by_words(self, key: str, text: str | None) -> Claim:
+        """The teams whose `tests`, `errors` or `jobs` occur in the text."""
+        if not text:
+            return Claim()
+        folded = text.casefold()
+        found = {
+            name: hit for name, words in self._words[key] if (hit := first_match(words, folded))
+        }
+        return self._claim(key, f"owns {key} that match {{}}", found)
+
+    def _by_codeowners(self, path: str | None) -> Claim:
+        if not path or not self._codeowners or not (entry := self._codeowners.match(path)):
+            return Claim()
+        where = f"{self._codeowners.source}:{entry.line}"
+        if entry.handles:
+            return Claim(handles=entry.handles, reason=f"{where} covers {entry.text}")
+        lack = "only e-mail addresses, which cannot be mentioned," if entry.emails else "no owner"
+        return Claim(reason=f"{where} gives {lack} for {entry.text}")
+
+    def by_role(self, key: str, team: str | None, gets: str) -> Claim:
+        """The `fallback` or `infra` team."""
+        return (
+            Claim((team,), reason=f"{self._file.at(key)} {team} gets {gets}") if team else Claim()
+        )
+
+    def _claim(self, key: str, phrase: str, patterns: dict[str, str]) -> Claim:
+        reasons = (
+            f"{self._file.at('teams', name, key, text)} {name} {phrase.format(text)}"
+            for name, text in patterns.items()
+        )
+        return Claim(tuple(patterns), reason="; ".join(reasons))
+
+
+def distinct_handles(handles: Iterable[str]) -> tuple[str, ...]:
+    """In order, once each. GitHub ignores case in a handle."""
+    first: dict[str, str] = {}
+    for handle in handles:
+        first.setdefault(handle.lower(), handle)
+    return tuple(first.values())

@@ -1,0 +1,23 @@
+"""Groups failures by cause, so that 500 tests that fail for one reason read as one item."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from router.model import Failure
+
+
+class Cause(Struct, frozen=True):
+    failures: tuple[Failure, ...]
+
+    @property
+    def first(self) -> Failure:
+        return self.failures[0]
+
+
+def group_by_cause(failures: Iterable[Failure]) -> list[Cause]:
+    """In the order in which the causes first appear."""
+    groups: dict[str, list[Failure]] = {}
+    for failure in failures:
+        groups.setdefault(failure.cause, []).append(failure)
+    return [Cause(tuple(group)) for group in groups.values()]

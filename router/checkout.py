@@ -1,0 +1,106 @@
+"""A repository on disk, under git or not: its rules, its CODEOWNERS and its file list."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from router.attribute import CODEOWNERS_PLACES, CodeOwners
+from router.errors import RouterError
+from router.rules import RuleFile, load_rules
+from router.rules.limits import MAX_CODEOWNERS_BYTES, MAX_RULES_BYTES
+
+RULES_PLACES = ("owners.yaml", ".github/owners.yaml")
+# A plain folder with more files is a home folder or the like, and gives no file list.
+MAX_WALKED_FILES = 300_000
+
+_NOT_SOURCE = frozenset((".git", ".hg", ".svn", ".tox", "node_modules", "__pycache__"))
+
+
+def find_rules(*starts: Path) -> Path:
+    """The nearest owners.yaml or .github/owners.yaml, upward from each start in turn."""
+    for start in starts:
+        for folder in _upward(start):
+            for place in RULES_PLACES:
+                if (folder / place).is_file():
+                    return folder / place
+    raise RouterError(
+        f"no owners.yaml or .github/owners.yaml in {starts[0].absolute()} or above it.\n"
+        "Draft one with `owner-router init`, or name one with --owners FILE."
+    )
+
+
+def checkout_around(folder: Path) -> Path:
+    """The git repository that holds a folder, or else the folder itself."""
+    folders = _upward(folder)
+    plain = folders[0].parent if folders[0].name == ".github" else folders[0]
+    return next((above for above in folders if (above / ".git").exists()), plain)
+
+
+def read_rules(path: Path, root: Path) -> RuleFile:
+    whole = _upward(path)[0]
+    inside = whole.is_relative_to(root)
+    source = whole.relative_to(root).as_posix() if inside else str(path)
+    return load_rules(_read(path, MAX_RULES_BYTES), source)
+
+
+def read_codeowners(root: Path) -> CodeOwners | None:
+    for place in CODEOWNERS_PLACES:
+        if (root / place).is_file():
+            return CodeOwners.parse(_read(root / place, MAX_CODEOWNERS_BYTES), place)
+    return None
+
+
+def list_files(root: Path) -> Iterator[str]:
+    """Paths from the root, with forward slashes. Nothing is read until the first is asked for."""
+    listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    yield from _walk(root) if listed is None else filter(None, listed.split("\0"))
+
+
+def git(root: Path, *arguments: str) -> str | None:
+    """What git prints, or None where the folder is no repository or git is missing."""
+    if not (root / ".git").exists():
+        return None
+    import subprocess
+
+    # A repository's own configuration could otherwise name a program for git to start.
+    command = ["git", "-C", str(root), "-c", "core.fsmonitor=false", *arguments]
+    try:
+        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return os.fsdecode(done.stdout)
+
+
+def _upward(start: Path) -> list[Path]:
+    # Links are kept: a linked owners.yaml belongs to the checkout that holds the link.
+    whole = Path(os.path.normpath(start.absolute()))
+    return [whole, *whole.parents]
+
+
+def _read(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise RouterError(
+            f"{path}: {error.strerror}; check the path, or draft the file with `owner-router init`"
+        ) from error
+
+
+def _walk(root: Path) -> list[str]:
+    files: list[str] = []
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            with os.scandir(f"{root}/{prefix}") as scan:
+                entries = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in scan]
+        except OSError:
+            continue
+        if prefix and ("pyvenv.cfg", False) in entries:
+            continue
+        files += [prefix + name for name, is_dir in entries if not is_dir]
+        pending += [f"{prefix}{n}/" for n, is_dir in entries if is_dir and n not in _NOT_SOURCE]
+        if len(files) > MAX_WALKED_FILES:
+            return []
+    return files

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+owners_option = click.option(
+    "--owners",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="The rules. Default: the nearest owners.yaml or .github/owners.yaml upward.",
+)
+repo_root_option = click.option(
+    "--repo-root",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The checkout that gives the file list and CODEOWNERS. Default: the one with the rules.",
+)
+job_option = click.option(
+    "--job", metavar="NAME", help="The CI job that wrote the inputs, for `jobs` rules."
+)
+baseline_option = click.option(
+    "--baseline",
+    multiple=True,
+    metavar="FILE|DIR",
+    help="Logs or reports of the base branch, to tell new failures from old. Can be repeated.",
+)
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    """Passes `output_format`; the first format is the default."""
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(formats, case_sensitive=False),
+        default=formats[0],
+        show_default=True,
+        help="How to print the result.",
+    )

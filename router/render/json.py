@@ -1,0 +1,38 @@
+"""The JSON that scripts read. Fields are only ever added to it."""
+
+import json
+
+import msgspec
+
+from router.model import Result
+
+SCHEMA = 1
+FIELDS = (
+    *("kind", "test", "path", "line", "error_type", "message", "operators", "target", "cause"),
+    *("jobs", "verdict", "teams", "cc", "reason", "evidence", "rerun"),
+)
+
+
+def render_json(result: Result, **more: object) -> str:
+    """`more` adds top-level keys."""
+    failures = [{name: getattr(failure, name) for name in FIELDS} for failure in result.failures]
+    return json_document(failures=failures, problems=result.problems, **more)
+
+
+def json_document(**fields: object) -> str:
+    """A versioned document, with one line for each item of its lists."""
+    members = [
+        f'"{name}": {_member(value)}' for name, value in {"schema": SCHEMA, **fields}.items()
+    ]
+    # The Actions runner obeys "##[name]" anywhere in a line. No line here can start with "::".
+    return ("{\n  " + ",\n  ".join(members) + "\n}").replace("##[", "#\\u0023[")
+
+
+# ASCII only, which escapes every control character and survives any terminal's encoding.
+_encode = json.JSONEncoder(default=msgspec.to_builtins).encode
+
+
+def _member(value: object) -> str:
+    if isinstance(value, list | tuple) and value:
+        return "[\n    " + ",\n    ".join(map(_encode, value)) + "\n  ]"
+    return _encode(value)

@@ -1,0 +1,197 @@
+"""The result as text for a terminal: by team, then by cause."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+
+from router.causes import Cause, group_by_cause
+from router.inert import plain, shorten
+from router.model import Failure, Kind, Result, Verdict
+
+MAX_CAUSES = 20
+MAX_ITEMS = 5
+MAX_MESSAGE_LINES = 4
+MAX_LINE = 400
+
+
+class Style(StrEnum):
+    """Parameters of the SGR escape sequence."""
+
+    BOLD = "1"
+    DIM = "2"
+    RED = "31"
+    GREEN = "32"
+    YELLOW = "33"
+    CYAN = "36"
+    TEAM = "1;34"
+
+
+_VERDICTS = {
+    Verdict.NEW: ("new", Style.RED),
+    Verdict.UNKNOWN: ("unknown", Style.RED),
+    Verdict.BROKEN_TRUNK: ("broken on trunk", Style.YELLOW),
+    Verdict.UNSTABLE: ("unstable", Style.YELLOW),
+    Verdict.FLAKY: ("flaky", Style.YELLOW),
+    Verdict.INFRA: ("infrastructure", Style.YELLOW),
+}
+_NOUNS = {
+    Kind.TEST: "failing test",
+    Kind.BUILD: "build error",
+    Kind.LINT: "lint error",
+    Kind.INFRA: "infrastructure fault",
+    Kind.TIMEOUT: "timeout",
+    Kind.ERROR: "failed step",
+}
+_UNOWNED = "Unowned"
+_AUTHOR = "For the author"
+_CODEOWNERS = "From CODEOWNERS"
+
+# A team's name or one of the headings above, and the handles that set CODEOWNERS groups apart.
+_Group = tuple[str, tuple[str, ...]]
+
+
+def render_terminal(result: Result, *, colour: bool) -> str:
+    return "\n".join(_Page(colour).lines(result))
+
+
+def paint(text: str, style: Style, *, colour: bool) -> str:
+    return f"\x1b[{style}m{text}\x1b[0m" if colour else text
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class _Page:
+    def __init__(self, colour: bool) -> None:
+        self._colour = colour
+
+    def lines(self, result: Result) -> Iterator[str]:
+        for (name, _), failures in _by_owner(result.failures):
+            yield from self._section(name, failures)
+        yield self._summary(result)
+
+    def _paint(self, text: str, style: Style) -> str:
+        return paint(text, style, colour=self._colour)
+
+    def _section(self, name: str, failures: list[Failure]) -> Iterator[str]:
+        yield f"{self._paint(_safe(name), Style.TEAM)}  {_tally(failures)}"
+        causes = sorted(group_by_cause(failures), key=_urgency)
+        for cause in causes[:MAX_CAUSES]:
+            yield ""
+            yield from self._cause(cause, name)
+        if len(causes) > MAX_CAUSES:
+            more = counted(len(causes) - MAX_CAUSES, "more cause")
+            yield self._paint(f"\n  … and {more}; --format json lists them all", Style.DIM)
+        yield ""
+
+    def _cause(self, cause: Cause, owner: str) -> Iterator[str]:
+        failures = cause.failures
+        lead = min(failures, key=_rank)
+        headline, *rest = _error_lines(lead)
+        yield f"  {self._paint('●', _VERDICTS[lead.verdict][1])} {self._paint(headline, Style.BOLD)}"
+        yield from (f"    {line}" for line in rest)
+        operators = _distinct(name for failure in failures for name in failure.operators)
+        yield from self._row("operator", [", ".join(operators)], Style.CYAN)
+        yield from self._row("target", _distinct(f.target for f in failures), Style.CYAN)
+        tests = _distinct(failure.test for failure in failures)
+        yield from self._row("test" if len(tests) == 1 else f"{len(tests):,} tests", tests)
+        yield from self._row("at", _distinct(map(_position, failures)))
+        yield from self._row("job", _distinct(job for failure in failures for job in failure.jobs))
+        yield from self._row("verdict", _verdicts(failures), _VERDICTS[lead.verdict][1])
+        # A shortened command or list of owners would be a wrong one.
+        yield from self._row("rerun", [lead.rerun or ""], limit=None)
+        handles = " ".join(_distinct(handle for failure in failures for handle in failure.cc))
+        nobody = "" if owner in (_UNOWNED, _AUTHOR) else "nobody: the team has no cc list"
+        yield from self._row("cc", [handles or nobody], Style.GREEN, limit=None)
+        yield from self._row("rule", _distinct(failure.reason for failure in failures), Style.DIM)
+
+    def _row(
+        self,
+        label: str,
+        values: Sequence[str],
+        style: Style | None = None,
+        limit: int | None = MAX_LINE,
+    ) -> Iterator[str]:
+        shown = [_safe(value, limit) for value in values[:MAX_ITEMS] if value]
+        if len(values) > MAX_ITEMS:
+            shown.append(f"… and {len(values) - MAX_ITEMS:,} more")
+        for index, text in enumerate(shown):
+            margin = self._paint(f"{'' if index else label:<9}", Style.DIM)
+            yield f"    {margin} {self._paint(text, style) if style else text}"
+
+    def _summary(self, result: Result) -> str:
+        failures = result.failures
+        unread = f" {counted(len(result.problems), 'problem')} below." if result.problems else ""
+        if not failures:
+            if unread:
+                return self._paint(f"No failures in what could be read.{unread}", Style.YELLOW)
+            return self._paint("No failures found.", Style.GREEN)
+        teams = len({team for failure in failures for team in failure.teams})
+        parts = [_tally(failures), counted(len({f.cause for f in failures}), "cause")]
+        parts += [counted(teams, "team")] if teams else []
+        return self._paint(", ".join(parts) + "." + unread, Style.BOLD)
+
+
+def _by_owner(failures: Iterable[Failure]) -> list[tuple[_Group, list[Failure]]]:
+    """Teams by name, then owners from CODEOWNERS, then what nobody owns."""
+    teams: dict[_Group, list[Failure]] = {}
+    others: dict[_Group, list[Failure]] = {}
+    for failure in failures:
+        for team in failure.teams:
+            teams.setdefault((team, ()), []).append(failure)
+        if not failure.teams:
+            name = _CODEOWNERS if failure.cc else _AUTHOR if failure.kind is Kind.LINT else _UNOWNED
+            others.setdefault((name, failure.cc), []).append(failure)
+    return sorted(teams.items()) + sorted(others.items())
+
+
+def _rank(failure: Failure) -> int:
+    return list(_VERDICTS).index(failure.verdict)
+
+
+def _urgency(cause: Cause) -> tuple[int, int]:
+    return min(map(_rank, cause.failures)), -len(cause.failures)
+
+
+def _tally(failures: Iterable[Failure]) -> str:
+    nouns = Counter(
+        "flaky test" if f.test and f.verdict is Verdict.FLAKY else _NOUNS[f.kind] for f in failures
+    )
+    return ", ".join(counted(number, noun) for noun, number in nouns.items())
+
+
+def _error_lines(failure: Failure) -> list[str]:
+    text = ": ".join(filter(None, (failure.error_type, failure.message)))
+    lines = [safe for line in text.splitlines() if (safe := _safe(line))] or ["(no message)"]
+    if len(lines) > MAX_MESSAGE_LINES:
+        lines[MAX_MESSAGE_LINES - 1 :] = [f"… and {len(lines) - MAX_MESSAGE_LINES + 1} more lines"]
+    return lines
+
+
+def _position(failure: Failure) -> str | None:
+    """The file, unless the test's id already shows it."""
+    if not failure.path or (failure.test or "").startswith(failure.path):
+        return None
+    return f"{failure.path}:{failure.line}" if failure.line else failure.path
+
+
+def _verdicts(failures: Sequence[Failure]) -> list[str]:
+    tally = Counter((failure.verdict, failure.evidence) for failure in failures)
+    lines = []
+    for (verdict, evidence), number in tally.items():
+        text = _VERDICTS[verdict][0] + (f" ({number:,})" if len(tally) > 1 else "")
+        if evidence:
+            text += f": {evidence.text}" + (f" ({evidence.url})" if evidence.url else "")
+        elif verdict is Verdict.UNKNOWN:
+            text += ": no baseline to compare with"
+        lines.append(text)
+    return lines
+
+
+def _distinct(texts: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def _safe(text: str, limit: int | None = MAX_LINE) -> str:
+    return shorten(plain(text), limit) if limit else plain(text)

@@ -1,0 +1,193 @@
+"""Reads YAML into a bounded tree of text that remembers its lines."""
+
+import re
+from collections.abc import Iterator
+
+import yaml
+from msgspec import Struct
+
+from router.rules.limits import MAX_RULES_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES
+from router.rules.report import InvalidRulesError, Report
+from router.rules.text import lines_of
+
+# YAML stops at the first unquoted "@". Parsing with a stand-in finds every one of them.
+_AT = "\ue040"
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_BARE_CHANNEL = r"^([^#]*\b(slack|channel): +)(#[\w.-]+)"
+_SYNTAX_FIXES = {
+    "alphabetic or numeric": "put a value that starts with * or & in quotes",
+    "mapping values": "check the indentation, and put a value that holds ': ' in quotes",
+    "expected ','": "close the bracket, and put a value that holds [ ] { } or # in quotes",
+    "expected ':'": "write `key: value`, with a space after the colon",
+    "end of stream": "close the quote",
+    "escape": "use / in paths, or single quotes",
+    "cannot start any token": "put the value in quotes",
+}
+
+
+class Node(Struct, frozen=True):
+    line: int
+    # The values in it, with aliases written out.
+    size: int
+
+
+class Scalar(Node, frozen=True):
+    # Empty where no value was given.
+    text: str
+
+
+class Sequence(Node, frozen=True):
+    items: tuple[Node, ...]
+
+
+class Mapping(Node, frozen=True):
+    pairs: tuple[tuple[Node, Node], ...]
+
+
+def read_document(data: bytes, report: Report) -> Node:
+    """Faults that leave the rest readable go to the report; any other is raised with them."""
+    if len(data) > MAX_RULES_BYTES:
+        report.error(1, f"larger than {MAX_RULES_BYTES:,} bytes; is this the right file?")
+        raise report.refusal()
+    text = "\n".join(_prepared(lines_of(data), report)).replace("@", _AT)
+    try:
+        return _Builder(yaml.parse(text, Loader=_LOADER), report).document()
+    except yaml.MarkedYAMLError as error:
+        report.error(*_syntax_error(error))
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
+        report.error(line, f"control character {error.character:#04x}; save the file as plain text")
+    except UnicodeError:
+        report.error(1, "a tag or escape is not valid text; remove it")
+    raise report.refusal()
+
+
+def _prepared(lines: list[str], report: Report) -> Iterator[str]:
+    """The lines, without the slips that YAML would misread or explain badly."""
+    tabbed = False
+    for number, line in enumerate(lines, 1):
+        if _has_content(line) and "\t" in line[: _indent(line)]:
+            report.error(number, "indented with a tab, which YAML forbids; use spaces")
+            tabbed = True
+        found = re.match(_BARE_CHANNEL, line) if " #" in line else None
+        if found and not (found[2] == "slack" and _opens_block(lines, number)):
+            report.error(
+                number, f'YAML reads {found[3]} as a comment; put it in quotes: "{found[3]}"'
+            )
+            line = f'{found[1]}"{found[3]}"{line[found.end() :]}'
+        yield line.replace("\t", " ").rstrip()
+    if tabbed:
+        raise report.refusal()
+
+
+def _has_content(line: str) -> bool:
+    return line.lstrip()[:1] not in ("", "#")
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _opens_block(lines: list[str], number: int) -> bool:
+    following = (lines[index] for index in range(number, len(lines)))
+    return _indent(next(filter(_has_content, following), "")) > _indent(lines[number - 1])
+
+
+def _syntax_error(error: yaml.MarkedYAMLError) -> tuple[int, str]:
+    problem = (error.problem or "").replace(_AT, "@")
+    fixes = (fix for sign, fix in _SYNTAX_FIXES.items() if sign in problem)
+    fix = next(fixes, "check the indentation, brackets and quotes")
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    start = error.context_mark.line + 1 if error.context_mark else line
+    # An open bracket or quote is noticed lines later; the place to mend is where it starts.
+    if "block" not in (error.context or ""):
+        line = start
+    return line, f"not valid YAML ({problem}); {fix}"
+
+
+class _Builder:
+    """Builds nodes from events, so that a limit ends the reading at once."""
+
+    def __init__(self, events: Iterator[yaml.Event], report: Report) -> None:
+        self._events = events
+        self._report = report
+        self._anchors: dict[str, Node] = {}
+
+    def document(self) -> Node:
+        roots = []
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                root = self._node(event, depth=0)
+                if not isinstance(root, Scalar) or root.text:
+                    roots.append(root)
+            if len(roots) > 1:
+                raise self._refusal(roots[1].line, "a second YAML document; remove the `---` line")
+        return roots[0] if roots else Scalar(1, 1, "")
+
+    def _node(self, event: yaml.NodeEvent, depth: int) -> Node:
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event.anchor or "", line)
+        if (tag := getattr(event, "tag", None)) and not tag.endswith((":str", ":seq", ":map")):
+            self._report.error(line, f"YAML reads {tag} as a tag; remove it or put it in quotes")
+        if isinstance(event, yaml.ScalarEvent):
+            node = self._scalar(event, line)
+        else:
+            node = self._collection(event, line, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _alias(self, name: str, line: int) -> Node:
+        if name not in self._anchors:
+            message = f'YAML reads *{name} as an alias, and no &{name} is above; write "*{name}"'
+            raise self._refusal(line, message)
+        return self._anchors[name]
+
+    def _scalar(self, event: yaml.ScalarEvent, line: int) -> Node:
+        text = event.value.replace(_AT, "@").strip()
+        if not event.style and text.startswith("@"):
+            self._report.error(
+                line, f'a YAML value cannot start with @; put it in quotes, "{text}", or drop the @'
+            )
+        return Scalar(line, 1, "" if not event.style and text in ("~", "null") else text)
+
+    def _collection(self, start: yaml.NodeEvent, line: int, depth: int) -> Node:
+        if depth >= MAX_YAML_DEPTH:
+            raise self._refusal(line, f"nested more than {MAX_YAML_DEPTH} deep; flatten it")
+        items, size = [], 1
+        while isinstance(event := next(self._events), yaml.NodeEvent):
+            items.append(self._node(event, depth + 1))
+            size += items[-1].size
+            if size > MAX_YAML_VALUES:
+                message = f"more than {MAX_YAML_VALUES:,} values once aliases are written out"
+                raise self._refusal(line, f"{message}; do not nest aliases")
+        if isinstance(start, yaml.SequenceStartEvent):
+            return Sequence(line, size, tuple(items))
+        return Mapping(line, size, _merged(list(zip(items[::2], items[1::2], strict=True))))
+
+    def _refusal(self, line: int, message: str) -> InvalidRulesError:
+        self._report.error(line, message)
+        return self._report.refusal()
+
+
+def _merged(pairs: list[tuple[Node, Node]]) -> tuple[tuple[Node, Node], ...]:
+    """Apply YAML's `<<: *defaults`: the mapping's own keys win, then the earlier source."""
+    own, inherited = [], []
+    for key, value in pairs:
+        sources = value.items if isinstance(value, Sequence) else (value,)
+        mappings = [source for source in sources if isinstance(source, Mapping)]
+        if text_of(key) == "<<" and len(mappings) == len(sources):
+            inherited += [pair for mapping in mappings for pair in mapping.pairs]
+        else:
+            own.append((key, value))
+    taken = {text_of(key) for key, _ in own}
+    for key, value in inherited:
+        if text_of(key) not in taken:
+            taken.add(text_of(key))
+            own.append((key, value))
+    return tuple(own)
+
+
+def text_of(node: Node) -> str | None:
+    return node.text if isinstance(node, Scalar) else None

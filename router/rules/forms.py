@@ -1,0 +1,146 @@
+"""The forms that a value in owners.yaml can take.
+
+Every value arrives as the text that was typed, so YAML never turns a handle such as `no` or `007`
+into a boolean or a number. A reader raises ValueError with the cause and the fix.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+
+from msgspec import Struct
+
+from router.rules.duration import parse_duration
+
+_LOGIN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,38}"
+_HANDLE = rf"{_LOGIN}(?:/[A-Za-z0-9_][A-Za-z0-9_.-]{{0,99}})?"
+# An id has a digit in it or is long, which tells it from a name in capitals.
+_SLACK_ID = r"(?:(?=[A-Z]*[0-9])[A-Z0-9]{2,20}|[A-Z]{8,20})"
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_ANY_SCALAR = ("string", "number", "boolean")
+
+
+class Form(Struct, frozen=True):
+    read: Callable[[str], object]
+    example: str
+    # A list, for which one value may stand.
+    many: bool = False
+    # A regular expression for what separates several values in one string.
+    separator: str | None = None
+    # What a YAML library makes of the accepted spellings, for the JSON Schema.
+    json_types: tuple[str, ...] = _ANY_SCALAR
+    json_limits: tuple[tuple[str, object], ...] = ()
+
+
+def is_handle(text: str) -> bool:
+    return text.startswith("@") and re.fullmatch(_HANDLE, text[1:]) is not None
+
+
+def _handle(text: str) -> str:
+    handle = "@" + text.removeprefix("@")
+    if is_handle(handle):
+        return handle
+    if "@" in handle[1:] and "." in handle:
+        raise ValueError(f"'{text}' is an e-mail address, which cannot be mentioned; use the login")
+    raise ValueError(f"'{text}' is not a GitHub handle; write a login or org/team")
+
+
+def _login(text: str) -> str:
+    login = text.removeprefix("@")
+    if not re.fullmatch(_LOGIN, login.removesuffix("[bot]")):
+        raise ValueError(f"'{text}' is not a GitHub login; write one such as \"my-app[bot]\"")
+    return login
+
+
+def _path(text: str) -> str:
+    # A backslash is a Windows separator, except where it escapes a space.
+    parts = text.replace("\\ ", " ").replace("\\", "/").split("/")
+    if text.startswith("!"):
+        raise ValueError(f"'{text}': a pattern cannot exclude; give that path to another team")
+    if ".." in parts:
+        raise ValueError(f"'{text}' has '..' in it; write the path from the repository's root")
+    if re.search(r"\{.*,", text):
+        raise ValueError(f"'{text}': braces are not expanded; list each path")
+    return "/".join(part for part in parts if part not in ("", ".")) or "**"
+
+
+def _channel(text: str) -> str:
+    if re.fullmatch(f"[CGD]{_SLACK_ID}", text):
+        return text
+    if re.fullmatch(r"#?[\w.-]{1,80}", text):
+        return "#" + text.removeprefix("#").lower()
+    raise ValueError(f"'{text}' is not a Slack channel; write its id (C0123456789) or \"#name\"")
+
+
+def _mention(text: str) -> str:
+    found = re.fullmatch(rf"(?:<?@|<!subteam\^)?([UWS]{_SLACK_ID})>?", text)
+    if not found:
+        raise ValueError(
+            f"'{text}' is not a Slack id, and Slack notifies nobody by name; use the member id "
+            "(U0123456789) or the user group's id (S0123456789), copied from its profile"
+        )
+    return found[1]
+
+
+def _repository(text: str) -> str:
+    name = text.removeprefix("https://github.com/").strip("/").removesuffix(".git")
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII):
+        raise ValueError(f"'{text}' is not a repository; write OWNER/NAME")
+    return name
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in _SWITCHES:
+        raise ValueError(f"'{text}' is neither true nor false; write one of them")
+    return _SWITCHES[text.lower()]
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", text):
+        raise ValueError(f"'{text}' is not a count; write a whole number from 1 up")
+    return int(text)
+
+
+def _version(text: str) -> int:
+    if text not in ("1", "1.0"):
+        raise ValueError(
+            f"version '{text}' is unknown; write `version: 1`, or upgrade owner-router"
+        )
+    return 1
+
+
+def _duration(text: str) -> timedelta:
+    duration = parse_duration(text)
+    if duration is None:
+        raise ValueError(f"'{text}' is not a duration; write one such as 90m, 24h or 2d")
+    return duration
+
+
+_SPACES_OR_COMMAS = r"[\s,;]+"
+
+NAME = Form(str, "dev-infra")
+NAMES = Form(str, "[one, two]", many=True)
+WORDS = Form(str, "[arm, ethos-u]", many=True)
+PATH = Form(_path, "ci/flaky-rules.json")
+PATHS = Form(_path, "[backends/arm]", many=True, separator=r"\n|,\s")
+HANDLES = Form(_handle, "[some-user, org/team]", many=True, separator=_SPACES_OR_COMMAS)
+LOGINS = Form(_login, '["my-app[bot]"]', many=True, separator=_SPACES_OR_COMMAS)
+CHANNEL = Form(_channel, "C0123456789", json_types=("string",))
+MENTIONS = Form(
+    _mention, "[U0123456789]", many=True, separator=_SPACES_OR_COMMAS, json_types=("string",)
+)
+REPOSITORY = Form(_repository, "OWNER/NAME", json_types=("string",))
+DURATION = Form(_duration, "24h", json_types=("string",), json_limits=(("pattern", "^ *[0-9]"),))
+SWITCH = Form(
+    _switch,
+    "true",
+    json_types=("boolean", "string"),
+    json_limits=(("pattern", "^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|YES|NO|ON|OFF)$"),),
+)
+COUNT = Form(
+    _count,
+    "4",
+    json_types=("integer", "string"),
+    json_limits=(("minimum", 1), ("pattern", "^0*[1-9][0-9]*$")),
+)
+VERSION = Form(_version, "1", json_types=("integer", "string"), json_limits=(("enum", (1, "1")),))

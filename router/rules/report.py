@@ -1,0 +1,45 @@
+"""Collects what is wrong with a file, so that one run names all of it."""
+
+from collections.abc import Iterable
+
+from router.errors import RouterError
+from router.inert import plain, shorten
+from router.rules.limits import MAX_ERRORS_SHOWN
+
+
+class InvalidRulesError(RouterError):
+    """The file was read, and is wrong. Each error gives file, line, cause and fix."""
+
+    def __init__(self, errors: list[str]) -> None:
+        super().__init__("\n".join(errors))
+        self.errors = errors
+
+
+class Report:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        # A set, because an alias repeats its anchor's faults.
+        self.errors: set[tuple[int, str]] = set()
+
+    def error(self, line: int, message: str) -> None:
+        self.errors.add((line, message))
+
+    def refusal(self) -> InvalidRulesError:
+        shown = sorted(self.errors)[:MAX_ERRORS_SHOWN]
+        lines = [located(self.source, line, message) for line, message in shown]
+        if len(self.errors) > len(shown):
+            lines.append(f"{self.source}: and {len(self.errors) - len(shown)} more errors")
+        return InvalidRulesError(lines)
+
+
+def located(source: str, line: int, message: str) -> str:
+    return plain(f"{source}:{line}: {shorten(message, 500)}")
+
+
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that `word` is most likely a misspelling of."""
+    from difflib import get_close_matches
+
+    lowered = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower()[:200], lowered, n=1, cutoff=cutoff)
+    return lowered[close[0]] if close else None

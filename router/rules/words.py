@@ -1,0 +1,43 @@
+"""Whole-word patterns, for `tests`, `errors` and `jobs`.
+
+Letters and digits make a word, `*` stands for anything, all else is literal, and case is ignored.
+"""
+
+from collections.abc import Iterable
+
+
+def matches_words(patterns: Iterable[str], text: str) -> bool:
+    return first_match(patterns, text.casefold()) is not None
+
+
+def first_match(patterns: Iterable[str], folded: str) -> str | None:
+    """The first pattern that occurs in a text that is already case-folded."""
+    for pattern in patterns:
+        if _occurs(pattern.casefold(), folded):
+            return pattern
+    return None
+
+
+def _occurs(pattern: str, text: str) -> bool:
+    if "*" not in pattern:
+        return pattern in text and _find(pattern, text, 0, starts=True, ends=True) >= 0
+    # The leftmost place for each piece leaves the most room for the rest, so nothing is retried.
+    pieces = pattern.split("*")
+    position = 0
+    for index, piece in enumerate(pieces):
+        position = _find(piece, text, position, starts=index == 0, ends=index == len(pieces) - 1)
+        if position < 0:
+            return False
+    return True
+
+
+def _find(piece: str, text: str, position: int, *, starts: bool, ends: bool) -> int:
+    """The end of the first occurrence that starts and ends a word as asked, or -1."""
+    starts, ends = starts and piece[:1].isalnum(), ends and piece[-1:].isalnum()
+    while (start := text.find(piece, position)) >= 0:
+        end = start + len(piece)
+        joined_left = starts and start > 0 and text[start - 1].isalnum()
+        if not joined_left and not (ends and text[end : end + 1].isalnum()):
+            return end
+        position = start + 1
+    return -1

@@ -1,0 +1,58 @@
+"""The identity of an error, which failures with the same error share.
+
+Causes are stored in ledgers on pull requests. A change to what they are computed from makes every
+open failure look new, and so pings its owners again.
+"""
+
+from collections.abc import Sequence
+from hashlib import blake2s
+
+from router.parse.patterns import rx
+
+_PATH_PART = r"[\w.@+~#=-]"
+_UNIT = r"(?: ?(?:[nuµm]?s|sec(?:ond)?s?|min(?:ute)?s?|[mh]|[KMGT]i?B|bytes)\b)?"
+# In order: a hint that the pattern may match, the pattern, and what stands in its place.
+_NOISE = (
+    ("crashed while", r"worker '\w+' crashed while running .*", "worker crashed"),
+    # These differ between versions of Python, PyTorch and the compilers.
+    ("id you mean", r"[.;]? [Dd]id you mean.*", ""),
+    ("schema = ", r": schema = .{0,1000}? -> (?:\([^()]*+(?:\(\w!?\)[^()]*+)*+\)|\S++)", ""),
+    ("[-W", r" \[-W[^\]]{0,200}\]", ""),
+    ("\\", r"\\++", "/"),
+    # What the ExecuTorch runtime, glog and logcat put before a message.
+    ("]", r"^(?:[EFW] ?[\d:. ]*+)?\[?[\w:/.-]{1,200}?\.\w{1,3}:\d++[^\]]{0,99}\] ", ""),
+    ("/", r"(?i)(?:/private)?/(?:_?te?mp|var/folders|dev/shm)/[^\s'\":,)\]]*+", "/TMP"),
+    # A path keeps its last part: the rest depends on the runner.
+    ("/", rf"(?<!{_PATH_PART})(?:[A-Za-z]:)?{_PATH_PART}*+/(?:{_PATH_PART}*+/)*+", ""),
+    ("tmp", r"\btmp\w{6,}+", "TMP"),
+    ("0x", r"\b0x[0-9a-fA-F]{5,}+", "#"),
+    ("-", r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "#"),
+    ("", r"(?<![^\W_])(?=[a-f]{0,63}\d)[0-9a-f]{7,}+(?![^\W_])", "#"),
+    ("T", r"\d{4}-\d\d-\d\dT[\d:.]++Z?", "#"),
+    # The counter in a node's name, such as aten_add_tensor_3.
+    ("_", r"(?:_\d++){1,4}+\b", ""),
+    # Digits inside a word (int8, conv2d) and short error codes (0x14) are kept.
+    ("", rf"-?\b(?!0x)\d++(?:\.\d*+)*+(?:e[+-]?\d++)?{_UNIT}(?!\w)", "#"),
+    ("#", r"#(?:[, ]++#)++", "#"),
+)
+_QUOTES = str.maketrans("\u2018\u2019`", "'''")
+
+
+def cause_of(error_type: str | None, message: str | None, operators: Sequence[str]) -> str:
+    text = _headline(message or "")
+    # They may be printed as a set, whose order changes from run to run.
+    for name in sorted(operators, key=len, reverse=True):
+        text = text.replace(name, "OP")
+    for hint, pattern, replacement in _NOISE:
+        if hint in text:
+            text = rx(pattern).sub(replacement, text)
+    short_type = (error_type or "").rpartition(".")[2]
+    parts = [short_type, " ".join(text.translate(_QUOTES).split()), *sorted(operators)]
+    return blake2s("\n".join(parts).encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def _headline(message: str) -> str:
+    """The first line, with the next few if it only introduces them."""
+    lines = [line.strip() for line in message.split("\n", 8)[:8] if line.strip()]
+    introduces = lines and lines[0].endswith(":")
+    return " ".join(lines[: 3 if introduces else 1])[:1000]

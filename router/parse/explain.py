@@ -1,0 +1,183 @@
+"""Finds the specific error in Python failure text: a traceback, or any of pytest's styles."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from router.model import Place
+from router.parse import limits
+from router.parse.finding import Error
+from router.parse.operators import operators_in
+from router.parse.patterns import rx
+from router.parse.wrappers import is_wrapper
+
+TRACEBACK = "Traceback (most recent call last)"
+_CAUSED = "The above exception was the direct cause"
+_CHAINED = (_CAUSED, "During handling of the above exception")
+
+_TYPE = r"((?:[A-Za-z_]\w*+\.|<locals>\.)*+[A-Za-z_]\w*+)(?::(?: |$)|$)"
+_ERROR_ENDINGS = ("Error", "Exception", "Failed", "Failure", "Interrupt", "Exit", "Expired")
+_NATIVE_FRAME = r'\s*+File "([^"]++)", line (\d{1,9})(?:,? in (\S++))?'
+_PYTEST_FRAME = r"((?:[A-Za-z]:)?[^\s:][^:]{0,500}+):(\d{1,9})(?:$|: ?(?:in (\S++)$|(.*)))"
+# The bars of an exception group, and the rank that torch.distributed adds.
+_MARGIN = r"\[rank\d++\]: ?|\s++[|+](?: |$)"
+# Advice that PyTorch appends to messages.
+_TRAILERS = ("To execute this test, run", "Set TORCHDYNAMO_VERBOSE", "Set TORCH_LOGS")
+_RUNNER_FRAMES = r"-packages[/\\](?:_pytest|pluggy)[/\\]"
+
+
+class _Raised(Struct):
+    """One exception of a chain."""
+
+    frames: list[Place] = []
+    error_type: str | None = None
+    lines: list[str] = []
+    # It is the direct cause of the next one.
+    causes_next: bool = False
+
+    @property
+    def message(self) -> str:
+        return "\n".join(self.lines).strip()
+
+
+def explain(lines: Sequence[str]) -> Error | None:
+    """The error that says most, with the frames that lead to it. None if no error is there."""
+    body, captured = _split_captured(lines)
+    chain = [raised for raised in _chain(body) if raised.error_type or raised.lines]
+    if not chain:
+        return None
+    chosen = chain.pop()
+    frames = chosen.frames
+    while chain and _hides(chosen, chain[-1]):
+        chosen = chain.pop()
+        frames = frames + chosen.frames
+    own = tuple(frame for frame in frames if not rx(_RUNNER_FRAMES).search(frame.path))
+    return Error(chosen.message or None, chosen.error_type, own, captured)
+
+
+def typed_error(text: str) -> Error:
+    """Splits "ValueError: message". Text that names no exception is all message."""
+    if text.startswith("assert "):
+        return Error(text, "AssertionError")
+    found = rx(_TYPE).match(text.partition("\n")[0])
+    if found and (found[1].endswith(_ERROR_ENDINGS) or _is_class_path(found[1])):
+        return Error(text[found.end() :].strip() or None, found[1])
+    return Error(text or None)
+
+
+def native_frame(line: str) -> Place | None:
+    found = rx(_NATIVE_FRAME).match(line)
+    return Place(found[1], int(found[2]), found[3]) if found else None
+
+
+def _is_class_path(name: str) -> bool:
+    return "." in name and rx(r"_?[A-Z][a-z]").match(name.rpartition(".")[2]) is not None
+
+
+def _hides(outer: _Raised, inner: _Raised) -> bool:
+    if is_wrapper(outer.message, outer.error_type):
+        return True
+    if not inner.causes_next or operators_in(outer.message):
+        return False
+    return bool(operators_in(f"{inner.error_type}: {inner.message}"))
+
+
+def _split_captured(lines: Sequence[str]) -> tuple[Sequence[str], str]:
+    for index, line in enumerate(lines):
+        if line.startswith("-") and rx(r"-++ Captured ").match(line):
+            return lines[:index], "\n".join(lines[index + 1 :])[-limits.CONTEXT_CHARS :]
+    return lines, ""
+
+
+def _chain(lines: Sequence[str]) -> Iterator[_Raised]:
+    marked = any(line.startswith("E  ") for line in lines)
+    read = _pytest_style if marked and not _opens_native(lines) else _native
+    part: list[str] = []
+    for line in lines:
+        if line.startswith(("[rank", " ")) and (margin := rx(_MARGIN).match(line)):
+            line = line[margin.end() :] if read is _native else line
+        if line.lstrip().startswith(_CHAINED):
+            for raised in read(part):
+                raised.causes_next = _CAUSED in line
+                yield raised
+            part = []
+        else:
+            part.append(line)
+    yield from read(part)
+
+
+def _opens_native(lines: Sequence[str]) -> bool:
+    """A native traceback may quote pytest's output in its message."""
+    return any(line.startswith(TRACEBACK) for line in lines[:2])
+
+
+def _native(lines: Sequence[str]) -> Iterator[_Raised]:
+    """Tracebacks as Python prints them. A group's members follow it, and the first one counts."""
+    raised, indent = _Raised(), None
+    for line in lines:
+        text = line.lstrip()
+        if text.startswith("+-") and rx(r"\+-++ [2-9] -").match(text):
+            break
+        if text.startswith((TRACEBACK, "Exception Group Traceback", "+-")):
+            if raised.error_type and not is_wrapper(raised.message, raised.error_type):
+                break
+            yield raised
+            raised, indent = _Raised(), len(line) - len(text) if text[0] != "+" else None
+        elif raised.error_type:
+            if text.startswith(_TRAILERS):
+                break
+            raised.lines.append(line[indent:])
+        elif text.startswith('File "') and (frame := native_frame(text)):
+            raised.frames.append(frame)
+            indent = max(0, len(line) - len(text) - 2) if indent is None else indent
+        elif text and (indent is None or len(line) - len(text) <= indent):
+            _read_exception_line(raised, text, certain=indent is not None)
+    yield raised
+
+
+def _read_exception_line(raised: _Raised, text: str, *, certain: bool) -> None:
+    """Right after frames any name is an exception's. Elsewhere it has to look like one."""
+    # --tb=line
+    if not certain and (found := rx(_PYTEST_FRAME).match(text)) and found[4]:
+        raised.frames.append(Place(found[1], int(found[2])))
+        text = found[4]
+    error = typed_error(text)
+    if error.error_type:
+        raised.error_type, raised.lines = error.error_type, [error.message or ""]
+    elif certain and (found := rx(_TYPE).match(text)):
+        raised.error_type, raised.lines = found[1], [text[found.end() :]]
+
+
+def _pytest_style(lines: Sequence[str]) -> Iterator[_Raised]:
+    """The long, short and auto styles, which mark the error's lines with "E"."""
+    raised = _Raised()
+    marked: list[str] = []
+    function = None
+    for line in lines:
+        if line.startswith("E ") or line == "E":
+            marked.append(line[1:])
+        elif line.startswith((" ", ">")):
+            if function is None and (found := rx(r"[ >]++(?:async )?def (\w++)").match(line)):
+                function = found[1]
+        elif (found := rx(_PYTEST_FRAME).match(line)) and " = " not in found[1]:
+            raised.frames.append(Place(found[1], int(found[2]), found[3] or function))
+            function = None
+    _read_marked(raised, marked)
+    yield raised
+
+
+def _read_marked(raised: _Raised, marked: list[str]) -> None:
+    # A SyntaxError's place and source line come before its name.
+    if marked and (frame := native_frame(marked[0])):
+        raised.frames.append(frame)
+        named = (i for i, line in enumerate(marked) if typed_error(line.strip()).error_type)
+        marked = marked[next(named, 0) :]
+    if not marked:
+        return
+    indent = len(marked[0]) - len(marked[0].lstrip())
+    _read_exception_line(raised, marked[0].strip(), certain=True)
+    raised.lines = raised.lines or [marked[0].strip()]
+    for line in marked[1:]:
+        if line.lstrip().startswith(_TRAILERS):
+            break
+        raised.lines.append(line[indent:] if line[:indent].isspace() else line.strip())

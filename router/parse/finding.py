@@ -1,0 +1,91 @@
+"""Makes findings, so that all readers agree on messages, operators and causes."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+
+from router.inert import mask, shorten
+from router.model import Finding, Kind, Place
+from router.parse import limits
+from router.parse.cause import cause_of
+from router.parse.operators import operator_errors, operators_in, target_in
+from router.parse.patterns import rx
+from router.parse.wrappers import is_wrapper
+
+# The runtime logs what went wrong, and hands its caller only a code or a signal.
+_CODE_ONLY = r"\b0x:?[0-9a-f]{1,2}\b|crashed|Aborted|SIGABRT|Error::\w|[Ff]ailed to (?:load|exec)"
+# Enough for a token that the cut would split to be seen whole.
+_MASK_MARGIN = 400
+
+
+class Error(Struct, frozen=True):
+    message: str | None
+    error_type: str | None = None
+    # Outermost first.
+    frames: tuple[Place, ...] = ()
+    # Nearby output that may name the operator or the real error.
+    context: str = ""
+
+
+def finding(
+    kind: Kind,
+    error: Error,
+    *,
+    test: str | None = None,
+    runner: str | None = None,
+    place: Place | None = None,
+    module: str | None = None,
+    recovered: bool = False,
+) -> Finding:
+    runs_operators = kind in (Kind.TEST, Kind.ERROR)
+    if runs_operators and error.context:
+        error = _with_context(error)
+    text = (error.message or "").strip()[: limits.MESSAGE_CHARS + _MASK_MARGIN]
+    message, operators, target, cause, generic = _describe(text, error.error_type, runs_operators)
+    return Finding(
+        kind=kind,
+        cause=cause,
+        message=message,
+        error_type=error.error_type,
+        test=test and shorten(mask(test), limits.TEST_ID_CHARS),
+        runner=runner,
+        place=place,
+        module=module,
+        frames=_bounded(error.frames),
+        operators=operators,
+        target=target,
+        generic=generic,
+        recovered=recovered,
+    )
+
+
+def _with_context(error: Error) -> Error:
+    """Adds the operator errors nearby to a message that says too little."""
+    message = (error.message or "")[: limits.MESSAGE_CHARS].strip()
+    wrapper = is_wrapper(message, error.error_type)
+    if not wrapper and (not rx(_CODE_ONLY).search(message) or operators_in(message)):
+        return error
+    nearby = operator_errors(error.context[-limits.CONTEXT_CHARS :])
+    lines = list({name: line for line, name in nearby}.values())
+    if not lines:
+        return error
+    if wrapper:
+        return Error("\n".join(lines), None, error.frames)
+    return Error("\n".join([message, *lines]), error.error_type, error.frames)
+
+
+@lru_cache(maxsize=256)
+def _describe(
+    text: str, error_type: str | None, runs_operators: bool
+) -> tuple[str | None, tuple[str, ...], str | None, str, bool]:
+    message = shorten(mask(text), limits.MESSAGE_CHARS)
+    operators = operators_in(f"{error_type}: {message}") if runs_operators else ()
+    target = target_in(message) if runs_operators else None
+    cause = cause_of(error_type, message, operators)
+    return message or None, operators, target, cause, is_wrapper(message, error_type)
+
+
+def _bounded(frames: tuple[Place, ...]) -> tuple[Place, ...]:
+    """The test's frame is near the top and the fault near the bottom, so the middle goes."""
+    half = limits.FRAMES // 2
+    return frames if len(frames) <= limits.FRAMES else frames[:half] + frames[-half:]

@@ -1,0 +1,18 @@
+"""How much of an input is read and kept."""
+
+# Logs. Passing one of these is reported as a problem.
+LINE_BYTES = 16 << 20
+FAILURES = 250_000
+
+# What is kept of one failure. Longer text is cut, with an ellipsis to show it.
+MESSAGE_CHARS = 2_000
+TEST_ID_CHARS = 1_000
+FRAMES = 100
+OPERATORS = 50
+
+# How far the reader of a log looks around a hit.
+LINE_HEAD_BYTES = 12_000
+LINE_TAIL_BYTES = 4_000
+BLOCK_LINES = 4_000
+LOOK_BACK_BYTES = 8 << 20
+CONTEXT_CHARS = 100_000

@@ -1,0 +1,151 @@
+"""Finds the operators that an error is about, and the target that it names."""
+
+from collections.abc import Iterator
+
+from router.parse import limits
+from router.parse.patterns import rx
+
+# Each row is a phrase that the error holds, and the pattern around it. "{op}" is one operator,
+# and "{ops}" a list of them.
+_SHAPES = (
+    # Runtime and portable kernels
+    ("' not found", r"kernel '{op}' not found"),
+    ("Missing operator", r"Missing operator: (?:\[\d+\] )?{op}"),
+    ("KernelCall failed", r" in operator {op}"),
+    ("nhandled dtype", r"nhandled dtype \w+ for {op}"),
+    ("Re-registering", r"Re-registering {op}"),
+    # EXIR and export
+    ("Missing out variants", r"Missing out variants: {ops}"),
+    ("was not decomposed", r" with op {op}"),
+    ("is not Aten Canonical", r"Operator {op} is not"),
+    ("is not in Core ATen", r"Operator {op} is not"),
+    ("mismatched dtypes", r"Operator: {op}"),
+    ("mismatched dtypes", r"(?:dtypes: \{|[})], )<EdgeOpOverload: {op}"),
+    ("Cannot preserve operator", r"Cannot preserve operator {op}"),
+    ("Could not run '", r"Could not run '{op}' with"),
+    ("not currently implemented for", r"operator '{op}' is not"),
+    ("' not implemented for '", r"^(?:\w+: )?'{op}' not implemented for"),
+    ('" not implemented for ', r'"{op}" not implemented for'),
+    # The test harness's checks of a graph
+    ('Expected to find "', r'Expected to find "{qualified}"'),
+    ('Expected to not find "', r'Expected to not find "{qualified}"'),
+    # Arm and Cortex-M
+    ("Unknown operator", r"Unknown operator {op}"),
+    ("NodeVisitor registered", r"No {op} NodeVisitor"),
+    ("TOSA op ", r"Expected (?:no occurrences of )?TOSA op {op} but"),
+    ("doesn't support", r"doesn't support (?:[\w.]+ for )?(?=[A-Z_0-9]{3,}(?: \(|$)){op}"),
+    ("nsupported dtype", r"nsupported dtype [\w.]+ for (?=[A-Z_0-9]{3,}\b){op}"),
+    ("unexpected aten op", r"unexpected aten op '{op}"),
+    # XNNPACK, Qualcomm, MPS and Samsung
+    (" is not supported in ", r"call_function[: ]{op} is not supported in"),
+    (" is not supported in ", r"{qualified} is not supported in"),
+    ("KeyError: '", r"KeyError: '{qualified}'"),
+    ("missing from OpPackage", r"OpPackage: {ops}"),
+    # Vulkan and WebGPU
+    ("Could not find operator", r"operator with name {op}"),
+    ("nsupported op", r"nsupported op(?:erator|eration)?(?: type)?: '?{op}"),
+    # Core ML
+    ("does not support the op", r"does not support the op {op}"),
+    ("Cannot skip", r"Cannot skip {op} because"),
+    ("Unsupported fx node", r"Unsupported fx node \S+, kind {op}"),
+    ("convert function for op", r"for op '{op}' not implemented"),
+    # NXP
+    ("Converter for '", r"Converter for '{op}' not implemented"),
+    # Cadence
+    ("Unsupported input types", r"Unsupported input types for {op}"),
+    # MediaTek, OpenVINO and MLX
+    ("nsupported op", r"nsupported op(?:erator|eration)?s(?: found)?: {ops}"),
+    ("No conversion rule", r"found for operations?: {ops}"),
+    ("No handler for", r"No handler for (?:target|op)[=: ]{1,2}{op}"),
+    ("No builder for op", r"No builder for op type: {op}"),
+    # CUDA and Metal, through AOTInductor
+    ("missing fallback kernels", r"^\s{0,8}- {op}"),
+    ("No replacement kernel", r"kernel found for {op}"),
+)
+
+_WRAPPER = (
+    r"(?:<\w{0,20}OpOverload(?:Packet)?(?:: |\(op=')|torch\._?ops\.|exir_ops\.(?:edge|backend)\."
+    r"|executorch[._]exir[._]dialects[._](?:edge|backend)[._]_ops[._])"
+)
+_NAME = r"[A-Za-z_]\w{0,120}+(?:(?:::|\.)\w{1,120}+){0,4}+"
+# Names in these namespaces are operators. Those in the second group may also be modules or C++.
+_OURS = r"(?:aten|prims?|quantized_decomposed|dim_order_ops|et_vk|executorch_prim|higher_order)"
+_SHARED = r"(?:tosa|cortex_m|cadence|llama|torchao|quantized|xnnpack|mlx|metal|triton|torchvision)"
+_OVERLOAD = r"\.(?:default|\w{0,30}out|Tensor\w*+|Scalar\w*+|per_tensor\w*+)\b"
+_QUALIFIED = (
+    rf"(?<![\w./:-])(?:{_WRAPPER}|(?={_OURS}(?:::|\.)[a-z_]|{_SHARED}(?:::|\.)\w++{_OVERLOAD}))"
+    rf"({_NAME})"
+)
+_PLACEHOLDERS = {
+    "{op}": rf"{_WRAPPER}?+({_NAME})",
+    "{ops}": r"(.{1,4000})",
+    "{qualified}": _QUALIFIED.replace("/:-]", "/-]"),
+}
+# Partitioners report what they leave to the CPU, and graphs get printed. Neither is an error.
+_HARMLESS = (
+    r"Op Support\]|\b[Ss]kip(?:ping|ped)\b|\bSKIP|\bINFO\b|\bDEBUG\b|\bWARNING\b|Warning:"
+    r"|[Ff]all(?:ing|s)? ?back to|not be (?:partition|delegat)|[Rr]ejected|call_function\[target="
+    r"|^\s*+(?:%|[|│]|call_function\s|[\w:]++(?: \"[^\"]{0,99}\")? = (?:torch|executorch))"
+)
+# What follows these lists the operators that would have been right, or repeats the name.
+_ASIDE = r"(?i)schema = |\bsupported(?: \w{1,20}){0,2}(?::| are)|expecting|one of|available"
+_TARGETS = (
+    ("TOSA-", r"TOSA-\d++(?:\.\d++){1,2}(?:\+\w++)*+"),
+    ("thos-", r"\b[Ee]thos-[Uu]\d\d(?:-\d++)?"),
+    ("ortex-", r"\b[Cc]ortex-[Mm]\d++(?:plus)?"),
+    ("imxrt", r"\bimxrt\d++"),
+    ("SM8", r"\bSM8\d{3}\b"),
+    ("sm_", r"\bsm_\d{2,3}\b"),
+)
+
+
+def operators_in(message: str) -> tuple[str, ...]:
+    """The operators that an error message blames."""
+    names = [name for _, name in operator_errors(message)] or _mentioned(message)
+    return tuple(dict.fromkeys(names))[: limits.OPERATORS]
+
+
+def operator_errors(text: str) -> Iterator[tuple[str, str]]:
+    """Each line that has the shape of an operator error, with the operator."""
+    shapes = [shape for phrase, shape in _SHAPES if phrase in text]
+    for line in text.split("\n") if shapes else ():
+        names = [name for shape in shapes for name in _names(shape, line)]
+        if names and not is_harmless(line):
+            yield from ((line.strip(), name) for name in names)
+
+
+def is_harmless(line: str) -> bool:
+    return bool(rx(_HARMLESS).search(line)) and not rx(r"^\W*+[\w.]*Error: ").match(line)
+
+
+def target_in(text: str) -> str | None:
+    for phrase, pattern in _TARGETS:
+        if phrase in text and (found := rx(pattern).search(text)):
+            return found[0]
+    return None
+
+
+def _names(shape: str, line: str) -> Iterator[str]:
+    pattern = shape
+    for placeholder, meaning in _PLACEHOLDERS.items():
+        pattern = pattern.replace(placeholder, meaning)
+    for found in rx(pattern).finditer(line):
+        if "{ops}" in shape:
+            yield from _qualified(found[1]) or rx(rf"['\"]({_NAME})['\"]").findall(found[1])
+        else:
+            yield found[1]
+
+
+def _qualified(text: str) -> list[str]:
+    text = rx(r"schema = [\w:.]++|', overload='").sub(lambda m: "." * (m[0][0] == "'"), text)
+    return rx(_QUALIFIED).findall(text)
+
+
+def _mentioned(message: str) -> list[str]:
+    """For wording that no row knows: the operator that the first line speaks of."""
+    line = message.lstrip().partition("\n")[0]
+    if not rx(r"[a-z_](?:\.|::)\w|__ops_").search(line):
+        return []
+    names = _qualified(rx(_ASIDE).split(line, 1)[0])
+    # More than a few make a listing.
+    return names if names and len(set(names)) <= 3 and not is_harmless(line) else []

@@ -16,3 +16,17 @@ LINE_TAIL_BYTES = 4_000
 BLOCK_LINES = 4_000
 LOOK_BACK_BYTES = 8 << 20
 CONTEXT_CHARS = 100_000
+
+# Archives, with all that is nested in them. Passing one of these is reported as a problem.
+UNPACKED_BYTES = 2 << 30
+ARCHIVE_ENTRIES = 100_000
+ARCHIVE_NESTING = 5
+
+# One JUnit report. Passing one of these is reported as a problem.
+REPORT_CHARS = 512 << 20
+REPORT_CASES = 1_000_000
+# Tags and references: "<" and "&".
+REPORT_MARKUP = 10_000_000
+REPORT_DEPTH = 256
+# The text of one failure, or one tag.
+REPORT_TEXT_CHARS = 1_000_000

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 from typing import IO, Protocol, cast
 
 from router.model import Parsed, Problem
+from router.parse import limits
 from router.parse.collection import Member, read_collection
 from router.parse.formats import Foreign
-from router.parse.limits import MAX_ARCHIVE_ENTRIES, MAX_UNPACKED_BYTES
 from router.parse.streams import BLOCK_BYTES, Budget, Read, blocks
 
 # Not OSError, which is a fault of the stream underneath and is the caller's to handle.
@@ -30,10 +30,10 @@ _ENTRY_SIGNATURE = b"PK\x01\x02"
 _ENCRYPTED = 0x1
 
 _TOO_BIG = (
-    f"unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, and the rest was not read; "
+    f"unpacks to more than {limits.UNPACKED_BYTES >> 30} GiB, and the rest was not read; "
     "unpack it first"
 )
-_TOO_MANY = f"has more than {MAX_ARCHIVE_ENTRIES:,} entries and was not read; unpack it first"
+_TOO_MANY = f"has more than {limits.ARCHIVE_ENTRIES:,} entries and was not read; unpack it first"
 
 
 class ReadInput(Protocol):

@@ -4,13 +4,13 @@ from functools import partial
 from typing import BinaryIO
 
 from router.model import Parsed
+from router.parse import limits
 from router.parse.formats import HEAD_BYTES, Foreign, Format, identify, reported, wide_encoding
-from router.parse.limits import MAX_ARCHIVE_NESTING
 from router.parse.log import parse_log
 from router.parse.streams import Budget, Read, as_utf8, blocks, peek
 
 _TOO_DEEP = Foreign(
-    f"lies more than {MAX_ARCHIVE_NESTING} archives deep and was not read; unpack it first", True
+    f"lies more than {limits.ARCHIVE_NESTING} archives deep and was not read; unpack it first", True
 )
 _NOT_XML = Foreign("is named .xml but holds no XML; check the step that wrote it", True)
 
@@ -36,7 +36,7 @@ def read_input(
         # Archives and XML are imported on use: most inputs are plain logs.
         from router.parse.archives import read_gzip, read_zip
 
-        if depth == MAX_ARCHIVE_NESTING:
+        if depth == limits.ARCHIVE_NESTING:
             return _TOO_DEEP
         unpack = read_gzip if found is Format.GZIP else read_zip
         return unpack(read, source, budget, partial(read_input, depth=depth + 1), failed=failed)

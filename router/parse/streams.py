@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Callable, Iterator
 
-from router.parse.limits import MAX_ARCHIVE_ENTRIES, MAX_UNPACKED_BYTES
+from router.parse import limits
 
 # Gives at most that many bytes, and none only at the end.
 Read = Callable[[int], bytes]
@@ -15,8 +15,8 @@ class Budget:
     """What one input, with all the archives inside it, may still unpack to."""
 
     def __init__(self) -> None:
-        self.bytes = MAX_UNPACKED_BYTES
-        self.entries = MAX_ARCHIVE_ENTRIES
+        self.bytes = limits.UNPACKED_BYTES
+        self.entries = limits.ARCHIVE_ENTRIES
 
 
 def blocks(read: Read) -> Iterator[bytes]:

@@ -1,0 +1,59 @@
+"""Fuzzes parse_stream with reports, archives and encodings.
+
+    pip install atheris
+    python fuzz/reports.py CORPUS_DIR tests/fixtures/runners -max_total_time=600 -timeout=5
+
+The last byte of an input picks how the rest is packed, so that changes reach the content
+inside a valid archive as well as the archive itself.
+"""
+
+import gzip
+import io
+import sys
+import zipfile
+
+import atheris
+
+with atheris.instrument_imports(include=["router"]):
+    import router.parse.archives
+    import router.parse.junit  # noqa: F401
+    from router.parse import parse_stream
+
+
+def zipped(data: bytes) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo("0_job.txt"), data)
+    return buffer.getvalue()
+
+
+def damaged(packed: bytes, data: bytes) -> bytes:
+    """With the bytes that the first few of `data` choose overwritten, counting from the end."""
+    result = bytearray(packed)
+    for offset, value in zip(data[:8:2], data[1:8:2], strict=False):
+        result[-1 - offset % len(result)] = value
+    return bytes(result)
+
+
+PACKINGS = (
+    lambda data: data,
+    lambda data: b"<testsuite><testcase name='a'><failure>" + data,
+    lambda data: data.decode(errors="replace").encode("utf-16"),
+    lambda data: data.decode(errors="replace").encode("utf-16-be"),
+    lambda data: zipped(gzip.compress(data, mtime=0)),
+    lambda data: damaged(gzip.compress(data, mtime=0), data),
+    lambda data: damaged(zipped(data), data),
+)
+
+
+def read_one(data: bytes) -> None:
+    packed = PACKINGS[data[-1] % len(PACKINGS)](data[:-1]) if data else data
+    parsed = parse_stream(io.BytesIO(packed), "input")
+    for finding in parsed.findings:
+        # A lone surrogate could be neither printed nor sent.
+        f"{finding.test}{finding.message}".encode()
+
+
+if __name__ == "__main__":
+    atheris.Setup(sys.argv, read_one)
+    atheris.Fuzz()

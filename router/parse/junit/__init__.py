@@ -1,0 +1,39 @@
+"""Reads JUnit XML from any producer, damaged or not."""
+
+import codecs
+import re
+from collections.abc import Iterable
+
+from router.model import Parsed, Problem
+from router.parse import limits
+from router.parse.formats import OTHER_XML, Foreign
+from router.parse.junit.attempts import Attempts
+from router.parse.junit.reader import ReportReader
+
+# UTF-16 is not among them: it is told by content, and often declared wrongly.
+_LEGACY_ENCODING = re.compile(
+    rb"""(?i)\s*<\?xml[^>]{0,99}encoding=["']((?:iso-8859-|latin|windows-|cp|shift|euc|gb)[\w-]*)"""
+)
+
+
+def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | Foreign:
+    """`chunks` are the whole report, of which `head` is the start."""
+    reader, attempts = ReportReader(), Attempts()
+    for item in reader.read(codecs.iterdecode(chunks, _encoding(head), "replace")):
+        attempts.add(item)
+    if not reader.is_junit:
+        return OTHER_XML
+    problems = list(reader.problems)
+    if attempts.too_many:
+        problems.append(f"has more than {limits.FAILURES:,} failures, and the rest were not read")
+    if attempts.unlisted and not problems:
+        problems.append("counts failures that it does not list; give the log of the run too")
+    return Parsed(attempts.findings(), tuple(Problem(source, message) for message in problems))
+
+
+def _encoding(head: bytes) -> str:
+    declared = _LEGACY_ENCODING.match(head)
+    try:
+        return codecs.lookup(declared[1].decode()).name if declared else "utf-8"
+    except LookupError:
+        return "utf-8"

@@ -1,0 +1,99 @@
+"""Turns a failed test case into a finding."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from router.model import Finding, Kind
+from router.parse import limits
+from router.parse.explain import explain, typed_error
+from router.parse.finding import Error, finding
+from router.parse.junit.producers import identify, is_go, signed_by
+from router.parse.junit.reader import Case, Excerpt, Fault
+from router.parse.traces.go import go_build_error, go_error
+from router.parse.traces.js import is_js, js_error
+from router.parse.traces.jvm import is_jvm, jvm_error
+from router.parse.traces.other import other_error
+from router.parse.traces.rust import rust_error
+
+_PYTHON = re.compile(r'\s*+(?:File "[^"]++", line \d|Traceback \(most|E   |\S+\.py:\d++:)')
+_PYTEST_WRAPPING = re.compile(r'(?s)failed on (?:setup|teardown) with "(.*)"')
+# What producers write where they know nothing.
+_SAYS_NOTHING = re.compile(
+    r"(?i)(?:test )?(?:fail(?:ed|ure)?|error)\.?|exited with error code \d+|"
+)
+_EXCEPTION_CLASS = re.compile(r"[\w$.:\\]*(?:Error|Exception|Failure)")
+
+
+def case_finding(case: Case, fault: Fault, *, recovered: bool) -> Finding:
+    runner = signed_by(case.suite) or ("go" if is_go(case) else None)
+    lines = _lines(fault.text)
+    if runner == "go" and fault.attributes.get("message") == "Build error":
+        error, place = go_build_error(lines)
+        return finding(Kind.BUILD, error, place=place, module=case.attributes.get("classname"))
+    # A suite's output is a test's own only where the two are one, as with Bazel.
+    output = case.output or (case.suite.output if case.suite.cases <= 1 else None)
+    language, error = _error(fault, lines, output, runner)
+    if language == "python" and any(line.startswith("E   ") for line in lines):
+        runner = "pytest"
+    who = identify(case, language, runner, error)
+    return finding(
+        Kind.TEST,
+        replace(error, context=error.context or str(output or "")),
+        test=who.test,
+        runner=runner,
+        place=who.place,
+        module=who.module,
+        recovered=recovered,
+    )
+
+
+def _error(
+    fault: Fault, lines: Sequence[str], output: Excerpt | None, runner: str | None
+) -> tuple[str | None, Error]:
+    stated = fault.attributes.get("message", "").strip()
+    if wrapped := _PYTEST_WRAPPING.fullmatch(stated):
+        stated = wrapped[1]
+    vague = bool(_SAYS_NOTHING.fullmatch(stated))
+    language, error = _read(lines, runner)
+    if language is None and not vague:
+        # With no stack to read, the attribute is the producer's own summary of the text.
+        language, summary = _read(_lines(stated), runner)
+        if language is None and summary.message:
+            summary = replace(typed_error(summary.message), frames=summary.frames)
+        error = replace(summary, frames=error.frames or summary.frames)
+    if not error.message and not error.error_type and vague:
+        printed_in, printed = _read(_lines(output), runner)
+        if printed_in:
+            # Other output may follow the error.
+            paragraph = re.split(r"\n *+\n", printed.message or "", maxsplit=1)[0]
+            language, error = printed_in, replace(printed, message=paragraph)
+    kind = fault.attributes.get("type", "")
+    named = kind if _EXCEPTION_CLASS.fullmatch(kind[:200]) and kind != "Error" else None
+    message = error.message or (None if error.error_type else stated or None)
+    return language, replace(error, message=message, error_type=error.error_type or named)
+
+
+def _read(lines: Sequence[str], runner: str | None) -> tuple[str | None, Error]:
+    """The language of a failure's text, and the error in it."""
+    if runner == "go":
+        return "go", go_error(lines)
+    # Reformatting a report indents its text, which hides pytest's marks.
+    python = runner == "pytest" or any(map(_PYTHON.match, lines))
+    if python and (error := explain(lines) or explain([line.strip() for line in lines])):
+        return "python", error
+    rust = runner == "nextest" or any(" panicked at " in line for line in lines)
+    if rust and (error := rust_error(lines)):
+        return "rust", error
+    if is_jvm(lines):
+        return "jvm", jvm_error(lines)
+    if is_js(lines):
+        return "js", js_error(lines)
+    return None, other_error(lines)
+
+
+def _lines(text: Excerpt | str | None) -> list[str]:
+    lines = str(text or "").strip("\r\n").splitlines()
+    del lines[limits.BLOCK_LINES // 2 : -limits.BLOCK_LINES // 2]
+    return [line[: limits.LINE_HEAD_BYTES] for line in lines]

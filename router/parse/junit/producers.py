@@ -1,0 +1,111 @@
+"""Names a report's test the way its runner's log does, so that the two merge."""
+
+import re
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from router.model import Place
+from router.parse.finding import Error
+from router.parse.junit.reader import Case, Suite
+from router.parse.traces.go import go_test_place
+from router.parse.traces.js import spec_place
+from router.parse.traces.jvm import class_place, method_name
+
+# The names that runners give their outermost suite.
+_SIGNATURES = {
+    "pytest": "pytest",
+    "pytest tests": "pytest",
+    "AllTests": "gtest",
+    "nextest-run": "nextest",
+    "jest tests": "jest",
+    "Mocha Tests": "mocha",
+}
+_GO_TEST = re.compile(r"(?:Test|Example|Fuzz|Benchmark)\w*+(?:/\S*+)?|\[(?:build|setup) failed\]")
+_SOURCE_FILE = re.compile(r"[^\s:]+\.(?:py|[cm]?[jt]sx?|rb|php|dart|exs|feature|bats|sh|lua)")
+
+
+class Identity(Struct, frozen=True):
+    test: str | None
+    module: str | None = None
+    place: Place | None = None
+
+
+def signed_by(suite: Suite) -> str | None:
+    if any("surefire" in value for key, value in suite.attributes.items() if "schema" in key):
+        return "maven"
+    return _SIGNATURES.get(suite.root) or _SIGNATURES.get(suite.attributes.get("name", ""))
+
+
+def is_go(case: Case) -> bool:
+    """go-junit-report and gotestsum give every failure one of a few fixed messages."""
+    message = case.faults[0].attributes.get("message")
+    return message in ("Failed", "Build error", "Runtime error", "No test result found") and bool(
+        _GO_TEST.fullmatch(case.attributes.get("name", "")) or message == "Runtime error"
+    )
+
+
+def identify(case: Case, language: str | None, runner: str | None, error: Error) -> Identity:
+    name = case.attributes.get("name", "")
+    class_name = case.attributes.get("classname", "")
+    group = class_name or case.suite.attributes.get("name", "")
+    place = _named_place(case)
+    if runner == "pytest":
+        return _pytest(class_name, name, place)
+    if runner == "go":
+        return Identity(name or None, group or None, place or go_test_place(error))
+    if runner == "nextest":
+        return Identity(name, rust_module(group, name), place or next(iter(error.frames), None))
+    if runner in ("jest", "mocha"):
+        # Most reporters put the whole title in one of the two.
+        whole = name if class_name in name else f"{class_name} {name}"
+        title = class_name if class_name.endswith(name) else whole
+        return Identity(title or None, None, place or spec_place(error))
+    if language == "jvm" or runner == "maven":
+        test = _joined(".", group, method_name(name))
+        return Identity(test, group or None, place or class_place(group, error))
+    if language == "js":
+        place = place or spec_place(error)
+    elif language is None:
+        place = place or next(iter(error.frames), None)
+    return Identity(_joined("." if runner == "gtest" else "::", group, name), group or None, place)
+
+
+def rust_module(binary: str, test: str) -> str:
+    return "::".join([binary.replace("-", "_"), *test.split("::")[:-1]])
+
+
+def _pytest(class_name: str, name: str, place: Place | None) -> Identity:
+    if place is None:
+        # A collection error has no class, and its module for a name.
+        return Identity(_joined("::", class_name, name), class_name or name or None)
+    # pytest counts this line from 0, and the traceback has a better one.
+    file = Place(place.path)
+    stem = re.split(r"[/\\]", file.path)[-1].removesuffix(".py")
+    parts = (class_name or name).split(".")
+    if stem not in parts:
+        # An inherited test: the file is its base class's.
+        return _pytest(class_name, name, None) if class_name else Identity(name, None, file)
+    classes = parts[len(parts) - parts[::-1].index(stem) :]
+    test = "::".join([file.path, *classes, name]) if class_name else file.path
+    return Identity(test, class_name or name, file)
+
+
+def _named_place(case: Case) -> Place | None:
+    for attributes in (case.attributes, case.faults[0].attributes, case.suite.attributes):
+        if file := attributes.get("file") or attributes.get("filepath"):
+            line = attributes.get("line") or attributes.get("lineno") or ""
+            number = int(line) if line.isdecimal() and len(line) < 10 else None
+            # Reports made from Xcode's results give a URL's path.
+            return Place(unquote(file) if "%20" in file else file, number)
+    # Vitest, Playwright and Bats name a class or a suite after its file.
+    for name in (case.attributes.get("classname", ""), case.suite.attributes.get("name", "")):
+        if _SOURCE_FILE.fullmatch(name) and (re.search(r"[/\\]|\.(?:test|spec)\.", name)):
+            return Place(name)
+    return None
+
+
+def _joined(separator: str, group: str, name: str) -> str | None:
+    if name == group or name.startswith(f"{group}."):
+        return name or None
+    return separator.join(filter(None, (group, name)))

@@ -1,0 +1,54 @@
+"""Errors and stacks of JavaScript, as Node, Jest and Mocha print them."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from router.model import Place
+from router.parse.finding import Error
+from router.parse.patterns import rx
+from router.parse.traces import gist
+
+_POSITION = r":(\d{1,9}):\d++\)?(?: \{)?$"
+_THROWN = r"(?:Uncaught )?((?=\w*?(?:Error|Exception)\b)\w++)(?: \[\w++\])?:\s*+(.*)"
+# An excerpt of the source, or Mocha's diff.
+_AFTER_MESSAGE = r"(?:> *+)?\d++ \||\+ expected - actual"
+_TEST_FILE = r"[._-](?:test|spec|cy)\.\w++$|(?:^|[/\\])(?:tests?|specs?|__tests__)[/\\]"
+
+
+def is_js(lines: Sequence[str]) -> bool:
+    return any(_is_frame(line.strip()) and rx(_POSITION).search(line.strip()) for line in lines)
+
+
+def js_error(lines: Sequence[str]) -> Error:
+    texts = [text for line in lines if (text := line.strip())]
+    head = list(takewhile(lambda text: not _is_frame(text), texts))
+    # Mocha's report gives the message, then again with its type.
+    start = next((n for n, text in enumerate(head) if rx(_THROWN).match(text)), 0)
+    error_type = None
+    thrown = rx(_THROWN).match(head[start]) if head else None
+    if thrown and (start == 0 or thrown[2] == head[0]):
+        # Jest leaves a plain "Error" out of its log, but not out of its report.
+        error_type = None if thrown[1] == "Error" else thrown[1]
+        head = [thrown[2], *head[start + 1 :]]
+    message = gist(takewhile(lambda text: not rx(_AFTER_MESSAGE).match(text), head))
+    frames = filter(None, map(_place, reversed(texts)))
+    return Error(message, error_type, tuple(frames))
+
+
+def spec_place(error: Error) -> Place | None:
+    """The outermost frame that lies in a test file."""
+    return next((frame for frame in error.frames if rx(_TEST_FILE).search(frame.path)), None)
+
+
+def _is_frame(text: str) -> bool:
+    return text.startswith("at ") and (text.endswith(")") or bool(rx(_POSITION).search(text)))
+
+
+def _place(text: str) -> Place | None:
+    if not text.startswith("at ") or not (position := rx(_POSITION).search(text)):
+        return None
+    function, _, path = text[3 : position.start()].rpartition(" (")
+    path = path.removeprefix("async ").removeprefix("file://")
+    if path.startswith(("node:", "internal/")) or "node_modules" in path or "://" in path:
+        return None
+    return Place(path, int(position[1]), function or None)

@@ -1,0 +1,30 @@
+"""Failures that name a file and a line and little else: C++, Swift, Ruby, PHP and the rest."""
+
+from collections.abc import Sequence
+
+from router.model import Place
+from router.parse.finding import Error
+from router.parse.patterns import rx
+from router.parse.traces import gist
+
+_FILE = r"((?:[A-Za-z]:)?[^\s:()]++)(?<=\w)"
+_SOURCE = r"\.[A-Za-z]\w{0,5}$"
+# Ruby and PHP frames, and the line with which GoogleTest and Catch2 place an assertion.
+_ALONE = rf"(?:# |at )?{_FILE}[:(](\d{{1,9}})\)?(?::in [`'].*|: Failure)?"
+_LEADING = rf"{_FILE}:(\d{{1,9}})(?::\d++)?: (?:error: )?(.*)"
+_DOTNET = r"at [^(]++\([^)]*+\) in (.+):line (\d{1,9})"
+
+
+def other_error(lines: Sequence[str]) -> Error:
+    frames: list[Place] = []
+    message: list[str] = []
+    for text in map(str.strip, lines):
+        found = (
+            rx(_ALONE).fullmatch(text) or rx(_DOTNET).fullmatch(text) or rx(_LEADING).match(text)
+        )
+        if found and rx(_SOURCE).search(found[1]):
+            frames.append(Place(found[1], int(found[2])))
+            message += found.groups()[2:]
+        elif text != "unknown file":
+            message.append(text)
+    return Error(gist(message), None, tuple(reversed(frames)))

@@ -1,6 +1,7 @@
 """A repository on disk, under git or not: its rules, its CODEOWNERS and its file list."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -52,11 +53,18 @@ def read_codeowners(root: Path) -> CodeOwners | None:
 
 def list_files(root: Path) -> Iterator[str]:
     """Paths from the root, with forward slashes. Nothing is read until the first is asked for."""
-    listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     yield from _walk(root) if listed is None else filter(None, listed.split("\0"))
 
 
-def git(root: Path, *arguments: str) -> str | None:
+def remote_repository(root: Path) -> str | None:
+    """OWNER/NAME of the checkout's remote. In a clone of a fork, `upstream` is the real one."""
+    url = _git(root, "remote", "get-url", "upstream") or _git(root, "remote", "get-url", "origin")
+    found = re.search(r"github[\w.-]*[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", url or "", re.ASCII)
+    return found[1] if found else None
+
+
+def _git(root: Path, *arguments: str) -> str | None:
     """What git prints, or None where the folder is no repository or git is missing."""
     if not (root / ".git").exists():
         return None

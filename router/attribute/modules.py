@@ -119,7 +119,7 @@ class ModuleResolver:
 
     @cached_property
     def _cpp_tests(self) -> dict[str, list[str]]:
-        by_subject = defaultdict(list)
+        by_subject: dict[str, list[str]] = defaultdict(list)
         for name, paths in self._files.by_name.items():
             if name.endswith(CPP_SUFFIXES) and "test" in name.lower():
                 by_subject[_subject(name.rpartition(".")[0])] += paths

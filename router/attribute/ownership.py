@@ -63,6 +63,10 @@ class Ownership:
             generic=finding.generic,
         )
 
+    def covers(self, path: str) -> bool:
+        """Whether the path alone finds an owner."""
+        return bool(self._steps.by_path(path) or self._steps.by_codeowners(path))
+
     def cc(self, claim: Claim) -> tuple[str, ...]:
         lists = (self.rules.teams[name].cc for name in claim.teams)
         return distinct_handles(chain(*lists, claim.handles))

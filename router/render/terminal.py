@@ -89,7 +89,8 @@ class _Page:
         failures = cause.failures
         lead = min(failures, key=_rank)
         headline, *rest = _error_lines(lead)
-        yield f"  {self._paint('●', _VERDICTS[lead.verdict][1])} {self._paint(headline, Style.BOLD)}"
+        _, style = _VERDICTS[lead.verdict]
+        yield f"  {self._paint('●', style)} {self._paint(headline, Style.BOLD)}"
         yield from (f"    {line}" for line in rest)
         operators = _distinct(name for failure in failures for name in failure.operators)
         yield from self._row("operator", [", ".join(operators)], Style.CYAN)
@@ -98,7 +99,7 @@ class _Page:
         yield from self._row("test" if len(tests) == 1 else f"{len(tests):,} tests", tests)
         yield from self._row("at", _distinct(map(_position, failures)))
         yield from self._row("job", _distinct(job for failure in failures for job in failure.jobs))
-        yield from self._row("verdict", _verdicts(failures), _VERDICTS[lead.verdict][1])
+        yield from self._row("verdict", _verdicts(failures), style)
         # A shortened command or list of owners would be a wrong one.
         yield from self._row("rerun", [lead.rerun or ""], limit=None)
         handles = " ".join(_distinct(handle for failure in failures for handle in failure.cc))

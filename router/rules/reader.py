@@ -105,7 +105,7 @@ class Reader:
         return self.record(key.form, node, trail)
 
     def _list(self, form: Form, node: Node, trail: Trail) -> tuple[object, ...]:
-        values = {}
+        values: dict[object, None] = {}
         for item in _items(node, form.separator):
             if (value := self._single(form, item, trail)) is not None:
                 values[value] = None

@@ -1,0 +1,1 @@
+"""Helps a repository to its first owners.yaml, and keeps that file true to the checkout."""

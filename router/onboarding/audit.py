@@ -1,0 +1,99 @@
+"""Holds the rules against the repository's files."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from router.attribute import CODEOWNERS_PLACES, Ownership
+from router.attribute.files import FileList
+from router.rules.patterns import path_pattern
+from router.rules.reader import Trail
+from router.rules.report import located, nearest
+
+# Finding a suggestion reads the whole file list.
+MAX_SUGGESTIONS = 50
+
+_TEST_FILE = r"""(?x) (?:^|/)
+    (?: test_[^/]*\.(?:py|cpp|cc|c) | [^/]*_(?:unit)?tests?\.(?:py|cpp|cc|cxx|cu|c|go|rs)
+      | [^/]*\.(?:test|spec)\.[cm]?[jt]sx? | [^/]*_spec\.rb
+      | [^/]*(?:Tests?|IT)\.(?:java|kt|scala|groovy|swift|m|mm|cpp|cs)
+      | tests/[^/]*\.rs | (?:__tests__|test)/[^/]*\.[cm]?[jt]sx? ) $
+"""
+
+
+class Coverage(Struct, frozen=True):
+    tests: int
+    # Folders, with their number of test files that neither `paths` nor CODEOWNERS covers.
+    uncovered: dict[str, int]
+
+
+def coverage(ownership: Ownership) -> Coverage:
+    tests = list(filter(re.compile(_TEST_FILE).search, ownership.files.paths))
+    folders = Counter(
+        posixpath.dirname(path) or "." for path in tests if not ownership.covers(path)
+    )
+    return Coverage(len(tests), dict(sorted(folders.items())))
+
+
+def dead_paths(ownership: Ownership) -> list[str]:
+    """A warning for each pattern that matches no file."""
+    files, rule_file = ownership.files, ownership.rule_file
+    if files.paths <= {rule_file.source, *CODEOWNERS_PLACES}:
+        return []
+    trails = list(_patterns(ownership))
+    dead = [trail for trail in trails if not _matches_something(trail[-1], files)]
+    if len(dead) > 3 and not any(files.has(trail[-1].partition("/")[0]) for trail in trails):
+        wanted = ownership.rules.repository or "the repository"
+        return [
+            f"{rule_file.source}: its paths are not in this checkout, so they were not checked; "
+            f"give --repo-root a checkout of {wanted}"
+        ]
+    warnings = []
+    for index, trail in enumerate(dead):
+        close = _suggestion(trail[-1], files) if index < MAX_SUGGESTIONS else None
+        fix = f"did you mean '{close}'?" if close else "correct it or remove it"
+        message = f"'{trail[-1]}' matches no file; {fix}"
+        warnings.append(located(rule_file.source, rule_file.line(*trail), message))
+    return warnings
+
+
+def _patterns(ownership: Ownership) -> Iterator[Trail]:
+    rules = ownership.rules
+    yield from (("pins", text) for text in rules.pins)
+    for name, team in rules.teams.items():
+        yield from (("teams", name, "paths", text) for text in team.paths)
+
+
+def _matches_something(text: str, files: FileList) -> bool:
+    if files.has(text):
+        return True
+    pattern = path_pattern(text)
+    start = "/".join(pattern.prefix)
+    return any(pattern.matches(path.split("/")) for path in files.paths if path.startswith(start))
+
+
+def _suggestion(text: str, files: FileList) -> str | None:
+    if "/" not in text and _matches_something(f"**/{text}", files) and "*" in text:
+        return f"**/{text}"
+    literal = "/".join(path_pattern(text).prefix)
+    if not literal or files.has(literal):
+        return None
+    entries = files.folders | files.paths
+    moved = sorted(path for path in entries if path.endswith("/" + literal))
+    close = _respelt(literal, entries) or (min(moved, key=len) if moved else None)
+    return close and close + text[len(literal) :]
+
+
+def _respelt(path: str, entries: frozenset[str]) -> str | None:
+    """The existing path that is nearest, segment by segment."""
+    folder = ""
+    for name in path.split("/"):
+        inside = (entry[len(folder) :] for entry in entries if entry.startswith(folder))
+        names = sorted(entry for entry in inside if "/" not in entry)
+        if not (close := name if name in names else nearest(name, names)):
+            return None
+        folder += close + "/"
+    return folder[:-1]

@@ -79,7 +79,8 @@ class ModuleResolver:
             for start in range(len(spelling)):
                 if (folder := "/".join(spelling[start:])) in self._go_tests:
                     return folder
-        is_module_root = len(names) <= 3 and "go.mod" in self._files
+        # A module's path is host/name or host/owner/name.
+        is_module_root = len(names) in (2, 3) and "go.mod" in self._files
         return "" if is_module_root and "" in self._go_tests else None
 
     @cached_property

@@ -19,6 +19,7 @@ _SYNTAX_FIXES = {
     "mapping values": "check the indentation, and put a value that holds ': ' in quotes",
     "expected ','": "close the bracket, and put a value that holds [ ] { } or # in quotes",
     "expected ':'": "write `key: value`, with a space after the colon",
+    "nesting depth": f"it is nested more than {MAX_YAML_DEPTH} deep, so flatten it",
     "end of stream": "close the quote",
     "escape": "use / in paths, or single quotes",
     "cannot start any token": "put the value in quotes",
@@ -34,6 +35,8 @@ class Node(Struct, frozen=True):
 class Scalar(Node, frozen=True):
     # Empty where no value was given.
     text: str
+    # Unquoted and on several lines, which YAML joins with spaces.
+    wrapped: bool = False
 
 
 class Sequence(Node, frozen=True):
@@ -69,6 +72,9 @@ def _prepared(lines: list[str], report: Report) -> Iterator[str]:
         if _has_content(line) and "\t" in line[: _indent(line)]:
             report.error(number, "indented with a tab, which YAML forbids; use spaces")
             tabbed = True
+        if line.startswith("```"):
+            report.error(number, "a Markdown code fence is not YAML; remove this line")
+            line = ""
         found = re.match(_BARE_CHANNEL, line) if " #" in line else None
         if found and not (found[2] == "slack" and _opens_block(lines, number)):
             report.error(
@@ -150,7 +156,10 @@ class _Builder:
             self._report.error(
                 line, f'a YAML value cannot start with @; put it in quotes, "{text}", or drop the @'
             )
-        return Scalar(line, 1, "" if not event.style and text in ("~", "null") else text)
+        if event.style:
+            return Scalar(line, 1, text)
+        wrapped = bool(event.end_mark and event.end_mark.line >= line)
+        return Scalar(line, 1, "" if text in ("~", "null") else text, wrapped)
 
     def _collection(self, start: yaml.NodeEvent, line: int, depth: int) -> Node:
         if depth >= MAX_YAML_DEPTH:

@@ -143,4 +143,4 @@ COUNT = Form(
     json_types=("integer", "string"),
     json_limits=(("minimum", 1), ("pattern", "^0*[1-9][0-9]*$")),
 )
-VERSION = Form(_version, "1", json_types=("integer", "string"), json_limits=(("enum", (1, "1")),))
+VERSION = Form(_version, "1", json_types=("integer", "string"), json_limits=(("enum", [1, "1"]),))

@@ -1,5 +1,7 @@
 """Loads owners.yaml. Every command validates it here, in the same way."""
 
+import re
+
 from msgspec import Struct
 
 from router.rules.document import read_document, text_of
@@ -35,6 +37,11 @@ class RuleFile(Struct, frozen=True):
             found.append("owns nothing; give it `paths`, `tests`, `errors` or `jobs`")
         if team.self_contained and not team.paths:
             found.append("is `self_contained`, which means nothing without `paths`; add them")
+        found += [
+            f"has '{words[0]}' as one pattern; for several, write [{words[0]}]"
+            for words in (team.tests, team.errors, team.jobs)
+            if len(words) == 1 and re.fullmatch(r"[\w*-]+(?:, ?[\w*-]+)+", words[0])
+        ]
         line = self.line("teams", name)
         return [located(self.source, line, f"team '{name}' {text}") for text in found]
 

@@ -129,7 +129,8 @@ def _items(node: Node, separator: str | None) -> Iterator[Node]:
             pending += reversed(item.items)
         elif isinstance(item, Scalar):
             parts = re.split(separator or "\n", item.text)
-            yield from (Scalar(item.line, 1, part.strip()) for part in parts if part.strip())
+            wrapped = item.wrapped and len(parts) == 1
+            yield from (Scalar(item.line, 1, p.strip(), wrapped) for p in parts if p.strip())
         else:
             yield item
 
@@ -142,6 +143,10 @@ def _checked_text(node: Node, form: Form, name: str) -> str:
         )
     if not isinstance(node, Scalar):
         raise ValueError(f"`{name}` takes one value, not a list; write `{name}: {form.example}`")
+    if node.wrapped and form.many:
+        raise ValueError(
+            f"YAML joins these lines into '{node.text}'; start each with `- `, aligned"
+        )
     if len(node.text) > MAX_VALUE_LENGTH:
         raise ValueError(f"a value of `{name}` is over {MAX_VALUE_LENGTH:,} characters; shorten it")
     if "\ufffd" in node.text:

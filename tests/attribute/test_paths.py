@@ -1,0 +1,159 @@
+"""Printed paths, modules and classes become the repository's files, and nothing is guessed."""
+
+import pytest
+
+from router.model import Place
+from tests.attribute.repository import (
+    ARM_TEST,
+    FILES,
+    GPU_TEST,
+    RULES,
+    failed,
+    ownership,
+    traceback,
+)
+
+SITE = "/opt/env/lib/python3.11/site-packages"
+UNNAMED = RULES.replace("repository: acme/widgets", "")
+
+
+def path_of(finding, **repository):
+    return ownership(**repository).attribute(finding, None).path
+
+
+@pytest.mark.parametrize("rules", [RULES, UNNAMED], ids=["named", "unnamed"])
+@pytest.mark.parametrize("files", [FILES, None, ["README.md"]], ids=["list", "none", "other"])
+@pytest.mark.parametrize(
+    "printed",
+    [
+        f"./{ARM_TEST}",
+        f"../../{ARM_TEST}",
+        f"/acme/widgets/{ARM_TEST}",
+        f"/Users/runner/work/widgets/widgets/acme/widgets/{ARM_TEST}",
+        f"/acme/widgets/build/../{ARM_TEST}",
+        f"{SITE}/widgets/{ARM_TEST}",
+        f"src/widgets/{ARM_TEST}",
+        f"/buck-out/gen/test#link-tree/widgets/{ARM_TEST}",
+        "C:\\actions-runner\\_work\\widgets\\widgets\\" + ARM_TEST.replace("/", "\\"),
+    ],
+)
+def test_prefixes_are_dropped_by_the_file_list_or_by_the_rules(printed, files, rules):
+    failure = ownership(rules, files).attribute(failed(f"{printed}::Case::test_a[x::y]"), None)
+    assert (failure.test, failure.teams) == (f"{ARM_TEST}::Case::test_a[x::y]", ("arm",))
+
+
+@pytest.mark.parametrize(
+    "printed", ["test/test_shader.py", "test_shader.py", "../../dev/test_shader.py"]
+)
+def test_a_unique_tail_is_enough(printed):
+    assert path_of(failed(f"{printed}::t")) == "backends/gpu/test/test_shader.py"
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "test/ops/test_add.py",
+        "../../dev/test_add.py",
+        "backends/new/conftest.py",
+        "/tmp/pip-build/numpy/setup.py",
+        "/acme/widgets/third-party/lib/setup.py",
+    ],
+)
+def test_an_ambiguous_or_unknown_path_stays_as_printed(printed):
+    assert path_of(failed(printed.replace("/", "\\") + "::t")) == printed
+
+
+@pytest.mark.parametrize("printed", [ARM_TEST, "../../dev/test_add.py", "ops/test_add.py"])
+@pytest.mark.parametrize("function", ["test_a", None])
+def test_the_tests_own_frame_outranks_its_id(printed, function):
+    frames = (Place(f"/acme/widgets/{GPU_TEST}", 7, function), Place(ARM_TEST, 9, "helper"))
+    failure = ownership().attribute(failed(f"{printed}::test_a[1]", frames=frames), None)
+    assert (failure.test, failure.line, failure.teams) == (f"{GPU_TEST}::test_a[1]", 7, ("gpu",))
+
+
+def test_an_inherited_test_stays_with_the_file_that_collected_it():
+    frames = (Place("core/program.py", 7, "test_a"),)
+    assert path_of(failed(f"{ARM_TEST}::Case::test_a", frames=frames)) == ARM_TEST
+
+
+@pytest.mark.parametrize("files", [FILES, None])
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        f"{SITE}/torch/backends/arm/__init__.py",
+        f"{SITE}/torch/backends/arm/lower.py",
+        f"{SITE}/setup.py/x.py",
+        "/usr/lib/python3.11/core/program.py",
+        "<frozen importlib._bootstrap>",
+    ],
+)
+def test_a_bare_traceback_is_about_its_deepest_frame_of_ours(foreign, files):
+    finding = traceback("core/program.py", f"{SITE}/widgets/{GPU_TEST}", foreign)
+    assert path_of(finding, files=files) == GPU_TEST
+
+
+def test_a_package_under_src_is_found_from_its_installed_copy():
+    files = ["src/tool/cli.py", "third_party/src/six/six.py"]
+    finding = traceback(f"{SITE}/tool/cli.py", f"{SITE}/six/six.py")
+    assert path_of(finding, files=files) == "src/tool/cli.py"
+
+
+def test_a_pull_requests_new_files_resolve():
+    finding = failed("test_new.py::t")
+    owners = ownership().with_files(["backends/arm/test/test_new.py"])
+    assert owners.attribute(finding, None).teams == ("arm",)
+    assert ownership().attribute(finding, None).path == "test_new.py"
+
+
+@pytest.mark.parametrize("files", [FILES, None])
+@pytest.mark.parametrize("package", ["", "widgets."])
+def test_r06_a_dotted_class_name_gives_the_id_that_the_log_prints(package, files):
+    name = f"{package}backends.arm.test.ops.test_add.Case"
+    failure = ownership(files=files).attribute(failed(f"{name}::test_a", module=name), None)
+    assert failure.test == f"{ARM_TEST}::Case::test_a"
+    assert failure.rerun == f"pytest {ARM_TEST}::Case::test_a"
+
+
+def test_r06_the_traceback_settles_an_ambiguous_class_name():
+    name = "ops.test_add"
+    assert path_of(failed(f"{name}::t", module=name)) is None
+    assert path_of(failed(f"{name}::t", module=name, frames=(Place(GPU_TEST),))) == GPU_TEST
+
+
+def test_r07_a_collection_error_is_a_failure_of_its_file():
+    name = "backends.arm.test.ops.test_add"
+    failure = ownership().attribute(failed(name, module=name), None)
+    assert (failure.test, failure.path, failure.teams) == (ARM_TEST, ARM_TEST, ("arm",))
+
+
+POLYGLOT = [
+    *("app/src/test/java/com/x/FooTest.java", "app/src/test/java/com/y/FooTest.java"),
+    *("app/src/test/kotlin/BarTest.kt", "go.mod", "root_test.go", "pkg/db/db_test.go"),
+    *("pkg/web/a_test.go", "pkg/web/db_test.go", "crates/geo/src/lib.rs", "crates/net/src/lib.rs"),
+    *("crates/geo/src/shapes/mod.rs", "Tests/KitTests/ViewTests.swift", "cc/ring_buffer_test.cpp"),
+    "Tests/AppTests/ViewTests.swift",
+]
+
+
+@pytest.mark.parametrize(
+    ("runner", "module", "printed", "path"),
+    [
+        ("maven", "com.x.FooTest$Inner", "FooTest.java", "app/src/test/java/com/x/FooTest.java"),
+        (None, "com.y.FooTest", None, "app/src/test/java/com/y/FooTest.java"),
+        ("gradle", "FooTest", None, None),
+        ("gradle", "com.x.BarTest", None, "app/src/test/kotlin/BarTest.kt"),
+        ("go", "example.com/o/r/pkg/web", "db_test.go", "pkg/web/db_test.go"),
+        ("go", "example.com/o/r/v2/pkg/db", None, "pkg/db/db_test.go"),
+        ("go", "example.com/o/r/pkg/web", None, "pkg/web"),
+        ("go", "example.com/o/r", None, "root_test.go"),
+        ("cargo", "shapes::tests", None, "crates/geo/src/shapes/mod.rs"),
+        ("cargo", "tests", None, None),
+        ("nextest", "net::tests", None, "crates/net/src/lib.rs"),
+        ("xctest", "KitTests.ViewTests", None, "Tests/KitTests/ViewTests.swift"),
+        ("gtest", "Sizes/RingBufferTest/0", None, "cc/ring_buffer_test.cpp"),
+        ("gtest", "RingTest", None, None),
+    ],
+)
+def test_classes_packages_and_suites_resolve_to_files(runner, module, printed, path):
+    finding = failed("t", runner=runner, module=module, place=Place(printed) if printed else None)
+    assert path_of(finding, files=POLYGLOT) == path

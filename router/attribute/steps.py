@@ -8,7 +8,7 @@ from msgspec import Struct
 from router.attribute.codeowners import CodeOwners
 from router.rules import RuleFile
 from router.rules.patterns import path_pattern
-from router.rules.words import first_match
+from router.rules.words import Words
 
 
 class Claim(Struct, frozen=True):
@@ -32,7 +32,7 @@ class Steps:
             (name, text, path_pattern(text)) for name, team in self._teams for text in team.paths
         ]
         self._words = {
-            key: [(name, words) for name, team in self._teams if (words := getattr(team, key))]
+            key: Words(word for _, team in self._teams for word in getattr(team, key))
             for key in ("tests", "errors", "jobs")
         }
         self.by_path = lru_cache(maxsize=65536)(self._by_path)
@@ -48,11 +48,10 @@ class Steps:
 
     def _by_words(self, key: str, text: str | None) -> Claim:
         """The teams whose `tests`, `errors` or `jobs` occur in the text."""
-        if not text:
+        if not text or not (hits := self._words[key].found_in(text)):
             return Claim()
-        folded = text.casefold()
         found = {
-            name: hit for name, words in self._words[key] if (hit := first_match(words, folded))
+            name: word for name, team in self._teams for word in hits if word in getattr(team, key)
         }
         return self._claim(key, f"owns {key} that match {{}}", found)
 

@@ -73,10 +73,10 @@ def _describe(coverage: audit.Coverage, fallback: str | None) -> str:
 
 
 def _check_online(ownership: Ownership, repo: str | None, root: Path) -> None:
-    from router.online import check_online
-
     repo = repo or ownership.rules.repository or checkout.remote_repository(root)
     if not repo:
         raise click.UsageError("--online needs --repo OWNER/NAME, or `repository:` in the rules.")
+    from router.online import check_online
+
     finish(check_online(ownership.rules, repo))
     emit(f"The online checks for {plain(repo)} found no problem.")

@@ -18,6 +18,14 @@ def use_colour() -> bool:
     )
 
 
+def terminal_width() -> int | None:
+    """None for a pipe or a file, where lines are left whole."""
+    try:
+        return os.get_terminal_size(sys.stdout.fileno()).columns or None
+    except OSError:
+        return None
+
+
 def emit(result: str) -> None:
     # A console that lacks a character shows a stand-in, and the rest of the result.
     encoding = sys.stdout.encoding or "utf-8"

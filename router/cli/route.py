@@ -1,5 +1,7 @@
 """`owner-router route`: who would be pinged with what, from local logs and reports."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import click
 
 from router.cli import options
-from router.cli.output import emit, finish, use_colour, warn
+from router.cli.output import emit, finish, terminal_width, use_colour, warn
 from router.cli.progress import progress
 from router.local import STDIN, local_ownership, read_failures
 from router.model import Result
@@ -45,6 +47,8 @@ def route(
     """
     if not inputs and (sys.stdin is None or sys.stdin.isatty()):
         raise click.UsageError("Name a log, a JUnit report or a folder, or pipe one in.")
+    # Python's search for cycles on the way out would be a seventh of a short run.
+    atexit.register(gc.freeze)
     inputs = inputs or (STDIN,)
     ownership = local_ownership(owners, repo_root)
     with progress("Reading", _total_size(inputs + baseline)) as advance:
@@ -75,7 +79,7 @@ def _render(result: Result, rules: Rules, output_format: str) -> str:
     if output_format == "text":
         from router.render.terminal import render_terminal
 
-        return render_terminal(result, colour=use_colour())
+        return render_terminal(result, colour=use_colour(), width=terminal_width())
     from router.render.preview import preview_markdown, preview_slack
 
     return (preview_markdown if output_format == "markdown" else preview_slack)(result, rules)

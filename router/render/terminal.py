@@ -50,8 +50,9 @@ _CODEOWNERS = "From CODEOWNERS"
 _Group = tuple[str, tuple[str, ...]]
 
 
-def render_terminal(result: Result, *, colour: bool) -> str:
-    return "\n".join(_Page(colour).lines(result))
+def render_terminal(result: Result, *, colour: bool, width: int | None = None) -> str:
+    """With a width, messages are wrapped to it. Ids and commands stay whole, to be copied."""
+    return "\n".join(_Page(colour, width).lines(result))
 
 
 def paint(text: str, style: Style, *, colour: bool) -> str:
@@ -63,8 +64,9 @@ def counted(number: int, noun: str) -> str:
 
 
 class _Page:
-    def __init__(self, colour: bool) -> None:
+    def __init__(self, colour: bool, width: int | None) -> None:
         self._colour = colour
+        self._width = width
 
     def lines(self, result: Result) -> Iterator[str]:
         for (name, _), failures in _by_owner(result.failures):
@@ -77,21 +79,28 @@ class _Page:
     def _section(self, name: str, failures: list[Failure]) -> Iterator[str]:
         yield f"{self._paint(_safe(name), Style.TEAM)}  {_tally(failures)}"
         causes = sorted(group_by_cause(failures), key=_urgency)
+        same_owners = len({(failure.cc, failure.reason) for failure in failures}) == 1
+        if same_owners:
+            yield from self._owners(failures, name)
         for cause in causes[:MAX_CAUSES]:
             yield ""
-            yield from self._cause(cause, name)
+            yield from self._cause(cause)
+            if not same_owners:
+                yield from self._owners(cause.failures, name)
         if len(causes) > MAX_CAUSES:
             more = counted(len(causes) - MAX_CAUSES, "more cause")
             yield self._paint(f"\n  … and {more}; --format json lists them all", Style.DIM)
         yield ""
 
-    def _cause(self, cause: Cause, owner: str) -> Iterator[str]:
+    def _cause(self, cause: Cause) -> Iterator[str]:
         failures = cause.failures
         lead = min(failures, key=_rank)
-        headline, *rest = _error_lines(lead)
+        first, *rest = _error_lines(lead)
+        headline, *continued = self._wrapped(first)
         _, style = _VERDICTS[lead.verdict]
         yield f"  {self._paint('●', style)} {self._paint(headline, Style.BOLD)}"
-        yield from (f"    {line}" for line in rest)
+        yield from (f"    {self._paint(line, Style.BOLD)}" for line in continued)
+        yield from (f"    {piece}" for line in rest for piece in self._wrapped(line))
         operators = _distinct(name for failure in failures for name in failure.operators)
         yield from self._row("operator", [", ".join(operators)], Style.CYAN)
         yield from self._row("target", _distinct(f.target for f in failures), Style.CYAN)
@@ -102,6 +111,16 @@ class _Page:
         yield from self._row("verdict", _verdicts(failures), style)
         # A shortened command or list of owners would be a wrong one.
         yield from self._row("rerun", [lead.rerun or ""], limit=None)
+
+    def _wrapped(self, line: str) -> list[str]:
+        if not self._width or len(line) <= self._width - 4:
+            return [line]
+        from textwrap import wrap
+
+        # A new line must not start with a workflow command either.
+        return list(map(plain, wrap(line, max(self._width - 4, 20), break_on_hyphens=False)))
+
+    def _owners(self, failures: Sequence[Failure], owner: str) -> Iterator[str]:
         handles = " ".join(_distinct(handle for failure in failures for handle in failure.cc))
         nobody = "" if owner in (_UNOWNED, _AUTHOR) else "nobody: the team has no cc list"
         yield from self._row("cc", [handles or nobody], Style.GREEN, limit=None)

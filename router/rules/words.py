@@ -7,22 +7,26 @@ from collections.abc import Iterable
 
 
 def matches_words(patterns: Iterable[str], text: str) -> bool:
-    return first_match(patterns, text.casefold()) is not None
+    return bool(Words(patterns).found_in(text))
 
 
-def first_match(patterns: Iterable[str], folded: str) -> str | None:
-    """The first pattern that occurs in a text that is already case-folded."""
-    for pattern in patterns:
-        if _occurs(pattern.casefold(), folded):
-            return pattern
-    return None
+class Words:
+    """Patterns, prepared for many texts."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns = [(pattern, pattern.casefold().split("*")) for pattern in patterns]
+
+    def found_in(self, text: str) -> list[str]:
+        folded = text.casefold()
+        return [
+            pattern
+            for pattern, pieces in self._patterns
+            if pieces[0] in folded and _occurs(pieces, folded)
+        ]
 
 
-def _occurs(pattern: str, text: str) -> bool:
-    if "*" not in pattern:
-        return pattern in text and _find(pattern, text, 0, starts=True, ends=True) >= 0
+def _occurs(pieces: list[str], text: str) -> bool:
     # The leftmost place for each piece leaves the most room for the rest, so nothing is retried.
-    pieces = pattern.split("*")
     position = 0
     for index, piece in enumerate(pieces):
         position = _find(piece, text, position, starts=index == 0, ends=index == len(pieces) - 1)

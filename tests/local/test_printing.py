@@ -38,6 +38,8 @@ def test_500_tests_with_one_cause_read_as_one_item():
     failures = [replace(FAILURE, test=f"a/test_x.py::test_{number}") for number in range(500)]
     assert render_terminal(Result(tuple(failures)), colour=False).splitlines() == [
         "arm  500 failing tests",
+        "    cc        @arm-owner",
+        "    rule      owners.yaml:6 arm owns a",
         "",
         "  ● RuntimeError: Unknown operator aten.abs.default",
         "    operator  aten.abs.default",
@@ -48,11 +50,22 @@ def test_500_tests_with_one_cause_read_as_one_item():
         "    job       unit",
         "    verdict   new: the job passed on the base",
         "    rerun     pytest a/test_x.py::test_0",
-        "    cc        @arm-owner",
-        "    rule      owners.yaml:6 arm owns a",
         "",
         "500 failing tests, 1 cause, 1 team.",
     ]
+
+
+def test_owners_move_to_each_cause_when_they_differ():
+    other = replace(FAILURE, cause="d", reason="owners.yaml:9 arm owns jobs that match arm")
+    _, first, second, _ = render_terminal(Result((FAILURE, other)), colour=False).split("\n\n")
+    assert first.endswith(FAILURE.reason)
+    assert second.endswith(other.reason)
+
+
+def test_a_message_wraps_to_the_terminal_and_stays_inert():
+    failure = replace(FAILURE, error_type=None, message="x" * 25 + " ::error::y")
+    text = render_terminal(Result((failure,)), colour=False, width=30)
+    assert f"  ● {'x' * 25}\n    : :error::y\n" in text
 
 
 def test_teams_come_before_what_has_no_team():

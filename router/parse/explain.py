@@ -13,7 +13,7 @@ from router.parse.wrappers import is_wrapper
 
 TRACEBACK = "Traceback (most recent call last)"
 _CAUSED = "The above exception was the direct cause"
-_CHAINED = (_CAUSED, "During handling of the above exception")
+CHAINED = (_CAUSED, "During handling of the above exception")
 
 _TYPE = r"((?:[A-Za-z_]\w*+\.|<locals>\.)*+[A-Za-z_]\w*+)(?::(?: |$)|$)"
 _ERROR_ENDINGS = ("Error", "Exception", "Failed", "Failure", "Interrupt", "Exit", "Expired")
@@ -96,7 +96,7 @@ def _chain(lines: Sequence[str]) -> Iterator[_Raised]:
     for line in lines:
         if line.startswith(("[rank", " ")) and (margin := rx(_MARGIN).match(line)):
             line = line[margin.end() :] if read is _native else line
-        if line.lstrip().startswith(_CHAINED):
+        if line.lstrip().startswith(CHAINED):
             for raised in read(part):
                 raised.causes_next = _CAUSED in line
                 yield raised

@@ -1,0 +1,123 @@
+"""Turns a log's chunks into blocks of whole lines, with no colour and no job prefix."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import chain
+
+from router.parse import limits
+
+# Small enough to stay in the processor's cache from one pass over it to the next.
+BLOCK_BYTES = 1 << 18
+
+_CUT = " … ".encode()
+_ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
+# `gh run view --log` starts each line with its job and step.
+_BOM = rb"(?:\xef\xbb\xbf)?+"
+_JOB = rb"(?m)^" + _BOM + rb"([^\t\n]{1,500}+)\t[^\t\n]{0,500}+\t" + _BOM + rb"\d{4}-\d\d-\d\dT"
+
+_compiled = cache(re.compile)
+
+
+def line_blocks(chunks: Iterable[bytes], on_long_line: Callable[[], None]) -> Iterator[bytes]:
+    """Each block ends with a line feed. A long line keeps its head and its tail."""
+    partial, length = b"", 0
+    for piece in _with_line_feeds(_pieces(chunks)):
+        end = piece.rfind(b"\n") + 1
+        line_length = length + (piece.find(b"\n") if end else len(piece))
+        if length <= limits.LINE_BYTES < line_length:
+            on_long_line()
+        if end:
+            yield _without_colour(_with_short_lines(partial + memoryview(piece)[:end]))
+            partial, length = piece[end:], len(piece) - end
+        else:
+            partial, length = _short(partial + piece), line_length
+    if partial:
+        yield _without_colour(_short(partial) + b"\n")
+
+
+def by_job(blocks: Iterator[bytes]) -> Iterator[tuple[str | None, bytes]]:
+    """Each block with its job, where the lines name one."""
+    first = next(blocks, b"")
+    prefixed = b"\t" in first[:4096] and _compiled(_JOB).search(first, 0, 4096)
+    job = prefixed[1] if prefixed else None
+    for block in chain([first], blocks):
+        if job is None:
+            yield None, block
+            continue
+        # gh writes escapes in caret notation.
+        block = _without_colour(block.replace(b"^[[", b"\x1b["))
+        start = 0
+        while start < len(block):
+            other = _next_job(block, start, job)
+            end = other.start() if other else len(block)
+            if end > start:
+                yield job.decode(errors="replace"), _without_prefixes(block[start:end])
+            start, job = end, other[1] if other else job
+
+
+def _next_job(block: bytes, start: int, job: bytes) -> re.Match[bytes] | None:
+    return next(
+        (found for found in _compiled(_JOB).finditer(block, start) if found[1] != job), None
+    )
+
+
+def _without_prefixes(block: bytes) -> bytes:
+    prefix = rb"\n[^\t\n]{1,500}+\t[^\t\n]{0,500}+\t"
+    return _compiled(prefix).sub(b"\n", b"\n" + block)[1:]
+
+
+def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Joins small chunks and splits large ones."""
+    held: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        for start in range(0, len(chunk), BLOCK_BYTES):
+            held.append(chunk[start : start + BLOCK_BYTES])
+            size += len(held[-1])
+            if size >= BLOCK_BYTES // 2:
+                yield b"".join(held)
+                held, size = [], 0
+    yield b"".join(held)
+
+
+def _with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """A run of carriage returns ends a line, together with any line feed after it."""
+    held = b""
+    for piece in pieces:
+        if held or b"\r" in piece:
+            piece = held + piece
+            held = b"\r" if piece.endswith(b"\r") else b""
+            piece = piece.rstrip(b"\r")
+            piece = _compiled(rb"\r\r*+\n?").sub(b"\n", piece)
+        yield piece
+
+
+def _with_short_lines(block: bytes) -> bytes:
+    longest = limits.LINE_HEAD_BYTES + limits.LINE_TAIL_BYTES
+    parts = []
+    copied = start = 0
+    while start < len(block):
+        end = block.rfind(b"\n", start, start + longest + 1)
+        if end < 0:
+            end = block.index(b"\n", start)
+            parts += [block[copied:start], _short(block[start:end])]
+            copied = end
+        start = end + 1
+    return b"".join([*parts, block[copied:]]) if parts else block
+
+
+def _short(line: bytes) -> bytes:
+    if len(line) <= limits.LINE_HEAD_BYTES + limits.LINE_TAIL_BYTES:
+        return line
+    return line[: limits.LINE_HEAD_BYTES] + _CUT + line[-limits.LINE_TAIL_BYTES :]
+
+
+def _without_colour(block: bytes) -> bytes:
+    # Searching for one byte is many times as fast as the pattern's own scan.
+    first = block.find(b"\x1b")
+    if first < 0:
+        return block
+    last = block.index(b"\n", block.rindex(b"\x1b"))
+    view = memoryview(block)
+    return b"".join([view[:first], _compiled(_ESCAPE).sub(b"", block[first:last]), view[last:]])

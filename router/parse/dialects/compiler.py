@@ -1,0 +1,102 @@
+"""Errors of gcc, clang, MSVC, nvcc, their linkers and CMake, whatever drives them."""
+
+from router.model import Kind, Place
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.faults import fault_kind
+from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome
+from router.parse.patterns import rx
+from router.parse.wrappers import is_wrapper
+
+_FILE = r"((?:[A-Za-z]:)?[^:()]{1,500}+(?:\(x86\)[^:()]{1,500}+)?)"
+_SOURCE = r"(?i)\.(?:[ch](?:c|h|pp|xx|\+\+)?|cuh?|hip|mm?|s|in[cl]|[it]pp|tcc|def|metal|glsl|comp)$"
+# XCTest prints its failures in the same form, with "-[Class test]" for a message.
+_GCC = rf"{_FILE}:(\d{{1,9}})(?::\d++)?: (?:fatal |internal compiler )?error: (?!-\[)(.+)"
+_MSVC = rf"(?:\d++>)?{_FILE}\((\d{{1,9}})(?:,\d++)?\) ?: (?:fatal )?error(?: (?=[C#]\d)|: )(.+)"
+_REFERENCE = (
+    r"(?:\S{0,200}ld(?:\.\w++)?: )?(?:([^\s:(]++):(?:(\d{1,9})|\S*+):? )?.{0,300}?"
+    r"((?:undefined reference to|multiple definition of) .+)"
+)
+_TOOL = (
+    r"(?:\S{0,200}[/\\])?(?:[\w.-]{0,40}-)?"
+    r"(?:ld(?:64)?(?:\.\w++)?|lld(?:-link)?|clang(?:\+\+|-cl)?|g\+\+|gcc|c\+\+|cc|cc1\w*+|ninja|nvcc)"
+    r"(?:-\d++)?(?:\.exe)?: (?:(?:fatal )?error: |(?=cannot find|library .{0,99}not found))(.+)"
+)
+_MS_LINKER = r".{0,500}? : (?:fatal )?error (LNK(?!1120)\d++: .+)"
+_CMAKE = r"CMake Error(?: (?:at|in) (.{1,500}?)(?::(\d{1,9}))?(?: \(\w++\))?)?:(?: |$)(.*)"
+_NOT_OURS = r"^/(?:usr|opt|Applications|Library)/|-packages[/\\]|Program Files|/include/c\+\+/"
+_USED_FROM = rf"(?:In file included |\s++)from {_FILE}:(\d{{1,9}})|{_FILE}:(\d{{1,9}}):\d++: ++req"
+
+
+class Compiler(Dialect):
+    triggers = (
+        "error: ",
+        "error C",
+        "error LNK",
+        "undefined reference to",
+        "multiple definition of",
+        "Undefined symbols",
+        ": cannot find ",
+        "ld: library ",
+        "CMake Error",
+    )
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._files: set[str | None] = set()
+
+    def read(self, line: str) -> None:
+        text = line.strip()
+        if found := rx(_GCC).match(text) or rx(_MSVC).match(text):
+            if rx(_SOURCE).search(found[1]):
+                message = rx(r" \[[^\[\]]{1,500}\.vcxproj\]$").sub("", found[3])
+                self._report(message, self._own_file(Place(found[1], int(found[2]))))
+        elif text.startswith("CMake Error"):
+            self._read_cmake(line)
+        elif text.startswith("Undefined symbols"):
+            self._report("\n".join([text, *map(str.strip, self.log.ahead(2))]), None)
+        elif found := rx(_TOOL).match(text) or rx(_MS_LINKER).match(text):
+            if not is_wrapper(text):
+                self._report(found[1], self._referrer())
+        elif found := rx(_REFERENCE).match(text):
+            source = found[1] and rx(_SOURCE).search(found[1])
+            line_number = int(found[2]) if found[2] else None
+            self._report(found[3], Place(found[1], line_number) if source else None)
+
+    def _report(self, message: str, place: Place | None) -> None:
+        """A file's first error, since the rest mostly follow from it."""
+        if not self.outcome.build_failed:
+            self._files.clear()
+        path = place.path if place else None
+        if path not in self._files:
+            self._files.add(path)
+            kind = Kind.INFRA if fault_kind(message) is Kind.INFRA else Kind.BUILD
+            self.outcome.report(finding(kind, Error(message), place=place))
+
+    def _own_file(self, place: Place) -> Place:
+        """For an error in a system header, the project's file that led to it."""
+        if not rx(_NOT_OURS).search(place.path):
+            return place
+        for line in reversed(self.log.before(20)):
+            found = rx(_USED_FROM).match(line)
+            if found and not rx(_NOT_OURS).search(path := found[1] or found[3]):
+                return Place(path.strip(), int(found[2] or found[4]))
+        return place
+
+    def _referrer(self) -> Place | None:
+        """lld names the file on the line after its error."""
+        pattern = r"\s*+>>> referenced by (?:\S++ \()?([^\s:()]++):(\d{1,9})"
+        found = rx(pattern).match("".join(self.log.ahead(1)))
+        return Place(found[1], int(found[2])) if found else None
+
+    def _read_cmake(self, line: str) -> None:
+        found = rx(_CMAKE).match(line.strip())
+        if not found:
+            return
+        margin = line[: len(line) - len(line.lstrip())] + "  "
+        body = self.log.take(lambda text: text.strip() and not text.startswith(margin), limit=30)
+        # CMake wraps its text to the width of a terminal.
+        message = " ".join(" ".join([found[3], *body]).split())
+        place = Place(found[1], int(found[2]) if found[2] else None) if found[1] else None
+        self._report(message, place)

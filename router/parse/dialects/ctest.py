@@ -1,0 +1,89 @@
+"""CTest. A test whose own framework names what failed is reported by that framework's dialect."""
+
+from msgspec import Struct
+
+from router.model import Kind, Place
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome
+from router.parse.patterns import rx
+from router.parse.telling import Rank, most_telling
+
+_RESULT = (
+    r"\s*+(?:\d++/\d++ )?Test ++#(\d++): (.{1,1000}?) \.*+ *+(?:\*\*\*|(?=Passed|Sub|Child))(.*)"
+)
+_LISTED = r"\s++(\d++) - (.{1,1000}) \(([^()]{1,40}+)\)(?:\s[^()]*+)?$"
+_NOT_FAILURES = ("Skipped", "Disabled", "Not Run (Disabled)")
+_SOURCE = r"(\S{1,500}?\.(?:c|cc|cpp|cxx|cu|h|hpp|mm))[:(](\d{1,9})"
+
+
+class _Failed(Struct):
+    name: str
+    status: str
+    # Where its output starts, and how many failures had been reported before it.
+    start: int
+    reported: int
+
+
+class CTest(Dialect):
+    triggers = (" Test ", "% tests ", "The following tests FAILED")
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._failed: _Failed | None = None
+        self._seen: set[str] = set()
+        self._reported = outcome.reported
+        self._verbose = False
+
+    def read(self, line: str) -> None:
+        if found := rx(_RESULT).match(line):
+            self.finish()
+            self._read_result(found[2], found[3])
+        elif rx(r"\d++% tests passed").match(line):
+            self.finish()
+            self.outcome.moved_on()
+        elif line.startswith("The following tests FAILED"):
+            self.finish()
+            self._read_list()
+        elif rx(r"\d++: Test command: ").match(line):
+            self.finish()
+            self._verbose, self._reported = True, self.outcome.reported
+
+    def finish(self) -> None:
+        failed, self._failed = self._failed, None
+        if not failed or self.outcome.reported > failed.reported:
+            return
+        lines = self.log.before(100, failed.start)
+        lines = [line for line in lines if not rx(r"\s++Start ++\d++: ").match(line)]
+        self._report(failed.name, failed.status, lines)
+
+    def _read_result(self, name: str, rest: str) -> None:
+        status = " ".join(rx(r"\s[\d.]++ sec$").sub("", rest).replace("***", " ").split())
+        if status == "Passed":
+            self.outcome.passed("ctest", name)
+        elif not status.startswith(_NOT_FAILURES):
+            self._seen.add(name)
+            if not self._verbose:
+                self._failed = _Failed(name, status, self.log.next, self.outcome.reported)
+            elif self.outcome.reported == self._reported:
+                # With -V the output comes before the result, numbered.
+                numbered = (
+                    rx(r"\d++: (?!Test |Working Dir)(.*)").match(x) for x in self.log.before(30)
+                )
+                self._report(name, status, [found[1] for found in numbered if found])
+
+    def _read_list(self) -> None:
+        while lines := self.log.take(lambda line: not rx(_LISTED).match(line), limit=1):
+            found = rx(_LISTED).match(lines[0])
+            if found and found[2] not in self._seen and not found[3].startswith(_NOT_FAILURES):
+                self._report(found[2], found[3], [])
+
+    def _report(self, name: str, status: str, output: list[str]) -> None:
+        telling = most_telling(output)
+        error, place = Error(status), None
+        if telling and telling.rank >= Rank.COMPLAINT and status != "Timeout":
+            error = Error(telling.finding.message, telling.finding.error_type)
+            if found := rx(_SOURCE).match(output[telling.index].strip()):
+                place = Place(found[1], int(found[2]))
+        self.outcome.report(finding(Kind.TEST, error, test=name, runner="ctest", place=place))

@@ -1,0 +1,102 @@
+"""GoogleTest, alone or under ctest."""
+
+from msgspec.structs import replace
+
+from router.model import Kind, Place
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.finding import Error, finding
+from router.parse.outcome import Ending, Outcome
+from router.parse.patterns import rx
+from router.parse.telling import Rank, most_telling
+
+_STATUS = r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] ([\w/]++\.[\w/.]++)"
+_FAILURE = r"(?:unknown file|(\S.{0,500}?)(?::(\d{1,9})|\((\d{1,9})\))?): (?:Failure$|error: (.*))"
+# `ctest -V` numbers the lines of each test.
+_CTEST_NUMBER = r"^\d++: "
+_CTEST_MOVES_ON = r"\s*+(?:\d++/\d++ )?Test ++#\d++: |\d++% tests passed"
+
+
+class GoogleTest(Dialect):
+    triggers = (
+        "[ RUN      ]",
+        "[       OK ]",
+        "[  FAILED  ]",
+        "[  SKIPPED ]",
+        " Test ",
+        "% tests ",
+    )
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        # The test that has started, and where its output does.
+        self._running: tuple[str, int] | None = None
+
+    def read(self, line: str) -> None:
+        found = rx(_STATUS).search(line)
+        if not found:
+            if self._running and rx(_CTEST_MOVES_ON).match(line):
+                self._report_crash()
+            return
+        status, test = found.groups()
+        if status == "RUN":
+            self._report_crash()
+            self._running = test, self.log.next
+            return
+        running, self._running = self._running, None
+        if status == "OK":
+            self.outcome.passed("gtest", test, _suite(test))
+        elif status == "FAILED":
+            # With --gtest_brief there is no RUN line, and in the closing list no output.
+            timed = line.endswith(" ms)")
+            lines = self.log.since(running[1]) if running else self._brief() if timed else []
+            self._report(test, *_first_failure(_unnumbered(lines)))
+
+    def finish(self) -> None:
+        if self.outcome.ending is not Ending.CANCELLED:
+            self._report_crash()
+
+    def _brief(self) -> list[str]:
+        lines = self.log.before(30)
+        edges = [index for index, line in enumerate(lines) if line.startswith(("[  ", "[=="))]
+        return lines[edges[-1] + 1 :] if edges else lines
+
+    def _report_crash(self) -> None:
+        if not self._running:
+            return
+        (test, start), self._running = self._running, None
+        lines = _unnumbered(self.log.since(start))
+        error, place = _first_failure(lines)
+        telling = most_telling(lines[-100:])
+        if telling and telling.rank >= Rank.SIGNAL:
+            error = Error(telling.finding.message, telling.finding.error_type)
+        elif not error.message:
+            error = replace(error, message="The test crashed or was killed before it finished")
+        self._report(test, error, place)
+
+    def _report(self, test: str, error: Error, place: Place | None) -> None:
+        self.outcome.report(
+            finding(Kind.TEST, error, test=test, runner="gtest", place=place, module=_suite(test))
+        )
+
+
+def _suite(test: str) -> str:
+    return test.partition(".")[0]
+
+
+def _unnumbered(lines: list[str]) -> list[str]:
+    return [rx(_CTEST_NUMBER).sub("", line) for line in lines]
+
+
+def _first_failure(lines: list[str]) -> tuple[Error, Place | None]:
+    context = "\n".join(lines)
+    candidates = (i for i, line in enumerate(lines) if ": Failure" in line or ": error: " in line)
+    failures = [(i, found) for i in candidates if (found := rx(_FAILURE).match(lines[i]))]
+    if not failures:
+        return Error(None, context=context), None
+    start, found = failures[0]
+    end = failures[1][0] if len(failures) > 1 else len(lines)
+    number = found[2] or found[3]
+    place = Place(found[1], int(number)) if number else None
+    message = "\n".join([found[4] or "", *lines[start + 1 : end]])
+    return Error(message, frames=(place,) if place else (), context=context), place

@@ -1,0 +1,137 @@
+"""One run of pytest: joins each failed id to its section of the report."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from router.model import Finding, Kind, Place
+from router.parse.dialects.pytest import ids
+from router.parse.dialects.pytest.crash import Crash
+from router.parse.explain import explain, typed_error
+from router.parse.finding import Error, finding
+from router.parse.patterns import rx
+
+_PHASE = r"^(?:ERROR (?:at (?:setup|teardown) of|collecting) |\[doctest\] )"
+# A subtest's message and values follow its test's name.
+_SUBTEST = r"^([^\s\[]++) [\[(].*"
+_CRASHED = r"worker '\w++' crashed while running ['\"](.+)['\"]"
+_CRASHES_KEPT = 100
+# Files may each have a test of one name. This many are searched for the right one.
+_NAMESAKES = 20
+
+
+class Session:
+    def __init__(self, start: int) -> None:
+        self.start = start
+        # Each failed id, with the lines that the summary gives it.
+        self.failed: dict[str, list[str]] = {}
+        self.rerun: dict[str, None] = {}
+        self.crashes: deque[Crash] = deque(maxlen=_CRASHES_KEPT)
+        self._sections: dict[str, deque[Error]] = defaultdict(deque)
+        self._first_attempts: dict[str, Error] = {}
+        self._one_liners: list[Error] = []
+
+    def __len__(self) -> int:
+        return max(len(self.failed), len(self._sections))
+
+    def add_failure(self, test: str, summary: list[str] | None = None) -> None:
+        # A test's own error comes before that of its teardown.
+        self.failed[test] = self.failed.get(test) or summary or []
+
+    def add_section(self, title: str, lines: list[str]) -> None:
+        if found := next(filter(None, map(rx(_CRASHED).match, lines[:3])), None):
+            self.failed[found[1]] = [found[0]]
+            return
+        error = explain(lines) or Error("\n".join(x for x in lines if not x.startswith("[gw")))
+        # Made now, so that the captured output need not be kept.
+        found_now = finding(Kind.TEST, error) if error.context else None
+        if found_now:
+            error = Error(found_now.message, found_now.error_type, found_now.frames)
+        sections = self._sections[_name(title)]
+        if "at teardown of" not in title or not sections:
+            sections.append(error)
+
+    def add_first_attempt(self, title: str, lines: list[str]) -> None:
+        if _name(title) not in self._first_attempts:
+            self._first_attempts[_name(title)] = replace(explain(lines) or Error(None), context="")
+
+    def add_one_liners(self, lines: list[str]) -> None:
+        """What --tb=line prints in place of sections."""
+        for line in lines:
+            if found := rx(r"((?:[A-Za-z]:)?[^\s:]++):(\d{1,9}): (.+)").match(line):
+                frames = (Place(found[1], int(found[2])),)
+                self._one_liners.append(replace(typed_error(found[3]), frames=frames))
+
+    def blame_crash(self) -> None:
+        """The session never ended, so its last crash is what stopped it."""
+        crash = self.crashes[-1]
+        if crash.test:
+            self.add_failure(crash.test)
+            self._sections[ids.title_of(crash.test)].append(crash.error)
+
+    def findings(self, recovered: set[str]) -> Iterator[Finding]:
+        named = set()
+        in_order = iter(self._one_liners if len(self._one_liners) == len(self.failed) else ())
+        for test, summary in self.failed.items():
+            named.add(ids.title_of(test))
+            yield _finding(
+                test, self._section(test) or next(in_order, None) or self._said(test, summary)
+            )
+        for test in self.rerun:
+            if test not in self.failed:
+                error = self._first_attempts.get(ids.title_of(test), Error(None))
+                yield _finding(test, error, recovered=test in recovered)
+        for title, errors in self._sections.items():
+            if title not in named:
+                yield from (_finding(_id_from_frames(title, error), error) for error in errors)
+
+    def _section(self, test: str) -> Error | None:
+        errors = self._sections.get(ids.title_of(test))
+        if not errors:
+            return None
+        path = ids.path_of(test)
+        near = islice(errors, _NAMESAKES if len(errors) > 1 else 0)
+        own = (e for e in near if any(frame.path.endswith(path) for frame in e.frames))
+        error = next(own, errors[0])
+        errors.remove(error)
+        return error
+
+    def _said(self, test: str, summary: list[str]) -> Error:
+        text = "\n".join(summary).strip()
+        if rx(_CRASHED).match(text):
+            return self._crashed(test, text)
+        error = explain(summary) if len(summary) > 1 and "\nE  " in text else None
+        return error or typed_error(text)
+
+    def _crashed(self, test: str, text: str) -> Error:
+        name = test.partition("[")[0].rpartition("::")[2]
+        for crash in self.crashes:
+            if any(frame.function == name for frame in crash.error.frames):
+                return replace(crash.error, message=f"{text}\n{crash.error.message}")
+        return Error(text)
+
+
+def _finding(test: str, error: Error, *, recovered: bool = False) -> Finding:
+    path = ids.path_of(test)
+    place = Place(path) if "::" in test or path.endswith(".py") else None
+    return finding(Kind.TEST, error, test=test, runner="pytest", place=place, recovered=recovered)
+
+
+def _name(title: str) -> str:
+    return rx(_SUBTEST).sub(r"\1", rx(_PHASE).sub("", title))
+
+
+def _id_from_frames(title: str, error: Error) -> str:
+    """With no summary and no -v, only the traceback names the test's file."""
+    base, bracket, parameters = title.partition("[")
+    if base.endswith(".py") or not error.frames:
+        return title
+    name = base.rpartition(".")[2]
+    own = [frame for frame in error.frames if frame.function == name]
+    in_test_file = [
+        frame for frame in error.frames if rx(r"test[^/\\]*+$").search(frame.path[-99:])
+    ]
+    frame = (own or in_test_file or error.frames)[0]
+    return f"{frame.path}::{base.replace('.', '::')}{bracket}{parameters}"

@@ -1,0 +1,55 @@
+"""PyTorch's run_test.py, which runs each test file in a process of its own and retries it."""
+
+from msgspec.structs import replace
+
+from router.model import Kind, Place
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome
+from router.parse.patterns import rx
+
+_LOG_FILE = r"PRINTING LOG FILE of (\S++)"
+_FAILED = r"(\S++)(?: \d++/\d++)? failed!(?: (Received signal: \w++))?$"
+_CONSISTENT = ("FAILED CONSISTENTLY: ", "The following tests failed consistently: ")
+
+
+class RunTest(Dialect):
+    triggers = ("PRINTING LOG FILE", " failed", "FAILED CONSISTENTLY", "Command took >")
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._file: str | None = None
+        self._start = log.step_start
+        self._reported = outcome.reported
+
+    def read(self, line: str) -> None:
+        if found := rx(_LOG_FILE).match(line):
+            self._file, self._start = found[1], self.log.position
+            self._reported = self.outcome.reported
+        elif line.startswith("Command took >"):
+            place = Place(f"{self._file}.py") if self._file else None
+            self.outcome.suspect(finding(Kind.TIMEOUT, Error(line), place=place), self.log.next)
+        elif self.outcome.reported > self._reported:
+            return
+        elif line.startswith(_CONSISTENT):
+            self._report_tests(line)
+        elif (found := rx(_FAILED).match(line)) and found[1] == self._file:
+            self._report_file(found[1], found[2])
+
+    def _report_tests(self, line: str) -> None:
+        """Tests that hung or died before pytest could say so."""
+        listed = line.partition(": ")[2]
+        cause = self.outcome.confirm(self._start)
+        error = Error(cause.message, cause.error_type, cause.frames) if cause else Error(None)
+        for test in rx(r"'([^']++)'").findall(listed) if listed.startswith("[") else [listed]:
+            place = Place(test.partition("::")[0])
+            self.outcome.report(finding(Kind.TEST, error, test=test, runner="pytest", place=place))
+
+    def _report_file(self, name: str, signal: str | None) -> None:
+        """With --keep-going other files follow, and must not hide what stopped this one."""
+        cause = self.outcome.confirm(self._start)
+        if not cause:
+            error = Error(f"{name} failed! {signal or ''}")
+            cause = replace(finding(Kind.ERROR, error), place=Place(f"{name}.py"))
+        self.outcome.report(cause)

@@ -1,0 +1,91 @@
+"""A Python traceback outside any test."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from router.model import Kind
+from router.parse import limits
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.explain import CHAINED, TRACEBACK, explain
+from router.parse.faults import fault_kind
+from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome
+from router.parse.patterns import rx
+
+_SURVIVED = ("Exception ignored ", "--- Logging error ---")
+_MESSAGE_LINES = 20
+_CONTEXT_LINES = 40
+# What cannot be more of a message: a shell's trace, a log record, the next traceback.
+_NEW_OUTPUT = r"\++ |\[?(?:INFO|WARNING|ERROR|DEBUG)\b|g?make|Traceback|During handling|The above"
+
+
+class Traceback(Dialect):
+    triggers = (TRACEBACK, "ImportError while loading conftest")
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._last_end = 0
+
+    def read(self, line: str) -> None:
+        if line.startswith("ImportError"):
+            lines = self.log.take(lambda text: text.startswith("E "), limits.BLOCK_LINES)
+            lines += self.log.take(lambda text: not text.startswith("E "))
+        elif line.rstrip().endswith(f"{TRACEBACK}:"):
+            lines = self._take_chain(line)
+        else:
+            return
+        before = self.log.before(_CONTEXT_LINES, self._last_end)
+        self._last_end = self.log.next
+        error = explain(lines)
+        if error and not (before and before[-1].startswith(_SURVIVED)):
+            self._suspect(replace(error, context="\n".join(before)))
+
+    def _suspect(self, error: Error) -> None:
+        headline = (error.message or "").partition("\n")[0]
+        kind = fault_kind(f"{error.error_type}: {headline}") or Kind.ERROR
+        if error.error_type != "KeyboardInterrupt":
+            self.outcome.suspect(finding(kind, error), self.log.next)
+
+    def _take_chain(self, first: str) -> list[str]:
+        if "Exception Group" in first:
+            return [first, *self.log.take(lambda line: not line.lstrip().startswith(("|", "+-")))]
+        bare = _margin_remover(first, self.log.ahead(1))
+        lines: list[str] = []
+        while len(lines) < limits.BLOCK_LINES:
+            frames = self.log.take(lambda line: not bare(line).startswith(" "))
+            raised = self.log.take(lambda line: TRACEBACK in line, limit=1)
+            lines += [f"{TRACEBACK}:", *map(bare, frames + raised)]
+            ahead = [bare(line) for line in self.log.ahead(_MESSAGE_LINES)]
+            link = _next_link(ahead)
+            if link is None:
+                return lines + _rest_of_message(lines[-1], ahead)
+            lines += map(bare, self.log.take(lambda _: False, link + 1)[:-1])
+        return lines
+
+
+def _margin_remover(first: str, following: list[str]) -> Callable[[str], str]:
+    """pip indents a traceback, and loggers put a prefix of steady width on each line."""
+    width = first.index(TRACEBACK)
+    if width and following and following[0][width:].startswith("  File "):
+        return lambda line: line[width:]
+    return lambda line: line
+
+
+def _next_link(ahead: list[str]) -> int | None:
+    """Where the chain's next traceback starts, if there is one."""
+    start = next((i for i, line in enumerate(ahead) if line.startswith(TRACEBACK)), None)
+    linked = start and any(line.startswith(CHAINED) for line in ahead[max(0, start - 2) : start])
+    return start if linked else None
+
+
+def _rest_of_message(raised: str, ahead: list[str]) -> list[str]:
+    """Nothing marks the end of a message, so only lines that plainly belong to it are kept."""
+    introduces = raised.rstrip().endswith(":")
+    lines = []
+    for line in ahead:
+        if rx(_NEW_OUTPUT).match(line) or not (introduces or line.startswith((" ", "\t"))):
+            break
+        lines.append(line)
+    return lines

@@ -1,0 +1,74 @@
+"""Python's unittest, and the runners that print like it (Django, xmlrunner)."""
+
+from router.model import Kind
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.explain import explain
+from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome
+from router.parse.patterns import rx
+
+_TEST = r"([\w.]++) \(([\w.]++)\)"
+_HEADER = rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]++s\])?: {_TEST}"
+_PROGRESS = rf"\s*+{_TEST}.{{0,500}}? \.\.\. (ok|FAIL|ERROR)\b"
+_RAN = r"Ran \d++ tests? in [\d.]++s"
+_RULES = ("=" * 70, "-" * 70)
+_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
+
+
+class Unittest(Dialect):
+    triggers = ("FAIL", "ERROR", "UNEXPECTED SUCCESS: ", " tests in ", "Ran 1 test")
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._run_start = log.step_start
+        self._failed_before = False
+        self._failed_now = False
+
+    def read(self, line: str) -> None:
+        if found := rx(_HEADER).match(line):
+            self._read_failure(found[1], found[2], line)
+        elif " ... " in line and (found := rx(_PROGRESS).match(line)) and found[3] != "ok":
+            # All that there is, if the run dies before its report.
+            self._report(found[1], found[2], Error(None))
+        elif rx(_RAN).match(line):
+            self._end_run()
+
+    def _read_failure(self, name: str, owner: str, header: str) -> None:
+        if header.startswith("UNEXPECTED"):
+            self._report(name, owner, Error("Unexpected success"))
+            return
+        # A docstring's first line may come before the rule.
+        opening = self.log.ahead(2)
+        skip = opening.index(_RULES[1]) + 1 if _RULES[1] in opening else 0
+        self.log.take(lambda _: False, skip)
+        lines = self.log.take(_ends_failure)
+        context = "\n".join(self.log.before(60, self._run_start)) if not self._failed_now else ""
+        error = explain(lines) or Error("\n".join(lines))
+        self._report(name, owner, Error(error.message, error.error_type, error.frames, context))
+
+    def _report(self, name: str, owner: str, error: Error) -> None:
+        test, module = _identify(name, owner)
+        self.outcome.report(finding(Kind.TEST, error, test=test, runner="unittest", module=module))
+        self._failed_now |= error.message is not None
+
+    def _end_run(self) -> None:
+        if self._failed_before and not self._failed_now:
+            for line in self.log.containing([" ... ok"], self._run_start):
+                if found := rx(_PROGRESS).match(line):
+                    self.outcome.passed("unittest", *_identify(found[1], found[2]))
+        self.outcome.moved_on()
+        self._failed_before |= self._failed_now
+        self._run_start, self._failed_now = self.log.next, False
+
+
+def _ends_failure(line: str) -> bool:
+    return line in _RULES or (line.startswith(("FAIL", "ERROR")) and bool(rx(_HEADER).match(line)))
+
+
+def _identify(name: str, owner: str) -> tuple[str, str]:
+    """The test's id and its module. Python 3.11 began to repeat the name in the brackets."""
+    if owner.startswith("unittest.loader."):
+        return name, name
+    module = owner.removesuffix(f".{name}")
+    return module if name in _FIXTURES else f"{module}.{name}", module

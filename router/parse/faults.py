@@ -1,0 +1,131 @@
+"""Errors that are not the code's: the runner, the network, a checkout, docker, the clock."""
+
+from router.model import Kind
+from router.parse.patterns import rx
+
+# Phrases, in lower case.
+_TIMEOUT = (
+    "exceeded the maximum execution time",
+    "timed out after",
+    "ms hit",
+    "command took >",
+    "execution took longer than",
+    "no output has been received",
+    "too long with no output",
+    "exit code 124",
+)
+_INFRA = (
+    # The runner
+    "runner has received a shutdown signal",
+    "lost communication with the server",
+    "runner has been lost",
+    "was not acquired by runner",
+    "the hosted runner encountered an error",
+    "spot instance interruption",
+    "failed to initialize container",
+    "one or more containers failed to start",
+    "is unhealthy with phase",
+    "failed to come online",
+    "backoff timeout",
+    # Its drivers
+    "nvidia-smi has failed",
+    "failed to initialize nvml",
+    "nvidia-container-cli:",
+    "could not select device driver",
+    "failed to detect gpus on the runner",
+    "no cuda gpus are available",
+    "no hip gpus are available",
+    "found no nvidia driver",
+    "uncorrectable ecc error",
+    # Its disk
+    "no space left on device",
+    "not enough space on the disk",
+    "disk quota exceeded",
+    "input/output error",
+    "could not get lock /var/lib",
+    # The network
+    "could not resolve host",
+    "unable to resolve host",
+    "temporary failure in name resolution",
+    "temporary failure resolving",
+    "name or service not known",
+    "nodename nor servname",
+    "getaddrinfo",
+    "network is unreachable",
+    "no route to host",
+    "connection reset by peer",
+    "connection timed out",
+    "connection broken",
+    "connection aborted",
+    "remote end closed connection",
+    "read timed out",
+    "read operation timed out",
+    "i/o timeout",
+    "handshake timeout",
+    "socket hang up",
+    "econnreset",
+    "etimedout",
+    "eai_again",
+    "incompleteread",
+    "max retries exceeded with url",
+    "couldn't connect to",
+    "could not connect to",
+    "failed to connect to",
+    "condahttperror",
+    "http 000 connection failed",
+    "bad gateway",
+    "service unavailable",
+    "gateway timeout",
+    "gateway time-out",
+    "500 internal server error",
+    "500: internal server error",
+    "500 server error",
+    "returned error: 5",
+    "returned error: 429",
+    "too many requests",
+    "toomanyrequests",
+    "rate limit exceeded",
+    "failed to download",
+    "unable to download",
+    "download has timed out",
+    "failed to fetch",
+    "unable to fetch some archives",
+    "failed to resolve action download info",
+    "failed to createartifact",
+    "failed to finalizeartifact",
+    "request timeout",
+    "sccache: error: server startup failed",
+    "sccache: error: timed out",
+    # The checkout
+    "fatal: unable to access",
+    "rpc failed",
+    "early eof",
+    "remote end hung up",
+    "could not read from remote repository",
+    "couldn't find remote ref",
+    "not our ref",
+    "reference is not a tree",
+    "fatal: clone of",
+    "git' failed with exit code",
+    "git.exe' failed with exit code",
+    # Docker and credentials
+    "error response from daemon",
+    "cannot connect to the docker daemon",
+    "docker pull failed",
+    "docker login for",
+    "manifest unknown",
+    "error pulling image",
+    "imagepullbackoff",
+    "credentials could not be loaded",
+    "could not assume role",
+    "security token included in the request is",
+)
+_LOCAL = r"localhost|127\.0\.0\.1|gloo"
+
+
+def fault_kind(text: str) -> Kind | None:
+    """INFRA or TIMEOUT, if an error's text tells of one."""
+    text = text.lower()
+    if any(phrase in text for phrase in _INFRA) and not rx(_LOCAL).search(text):
+        return Kind.INFRA
+    return Kind.TIMEOUT if any(phrase in text for phrase in _TIMEOUT) else None

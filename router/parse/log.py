@@ -1,0 +1,43 @@
+"""Turns a log's bytes into findings."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
+
+from msgspec.structs import replace
+
+from router.model import Parsed, Problem
+from router.parse import limits
+from router.parse.blocks import by_job, line_blocks
+from router.parse.outcome import Outcome
+from router.parse.scanner import scan
+
+_LONG_LINE = (
+    f"has a line of more than {limits.LINE_BYTES >> 20} MiB, of which only the start and the end "
+    "were read; check that the log kept its line ends"
+)
+_TOO_MANY = (
+    f"holds more than {limits.FAILURES:,} failures, and the rest were left out; "
+    "split it, or fix these first"
+)
+
+
+def parse_log(chunks: Iterable[bytes], source: str, *, failed: bool = False) -> Parsed:
+    """`chunks` may be cut anywhere. `failed`: the caller knows that the job failed."""
+    problems: dict[str, None] = {}
+    outcomes: dict[str | None, Outcome] = defaultdict(Outcome)
+    blocks = line_blocks(chunks, lambda: problems.setdefault(_LONG_LINE))
+    for job, group in groupby(by_job(blocks), itemgetter(0)):
+        # A whole run's log holds its green jobs too.
+        scan((block for _, block in group), outcomes[job], failed=failed and job is None)
+    findings = [
+        replace(found, job=job) if job else found
+        for job, outcome in outcomes.items()
+        for found in outcome.findings()
+    ]
+    if len(findings) > limits.FAILURES or any(each.overflowed for each in outcomes.values()):
+        problems.setdefault(_TOO_MANY)
+    return Parsed(
+        tuple(findings[: limits.FAILURES]), tuple(Problem(source, text) for text in problems)
+    )

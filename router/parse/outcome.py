@@ -1,0 +1,148 @@
+"""Collects what the dialects find in one job's log, and decides what failed the job."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from enum import Enum, auto
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from router.model import Finding, Kind
+from router.parse import limits
+
+
+class Ending(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+    # The log stops, or is not from Actions.
+    UNKNOWN = auto()
+
+
+class Suspect(Struct, frozen=True):
+    """An error that the program may have survived."""
+
+    finding: Finding
+    # Where its text ends.
+    position: int
+
+
+class Outcome:
+    def __init__(self) -> None:
+        # How the step ended, for `Dialect.finish`.
+        self.ending = Ending.UNKNOWN
+        # Grows with each failure reported, so a runner can tell whether its child explained itself.
+        self.reported = 0
+        # More failures came than are kept.
+        self.overflowed = False
+        self.last_suspect: Suspect | None = None
+        self._tests: dict[Hashable, Finding] = {}
+        self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)
+        self._failing_in_step: set[Hashable] = set()
+        self._builds: dict[Hashable, Finding] = {}
+        self._in_step: dict[Hashable, Finding] = {}
+        self._outlived: list[Finding] = []
+        self._faults: dict[Hashable, Finding] = {}
+        self._guesses: dict[Hashable, Finding] = {}
+
+    def report(self, found: Finding) -> None:
+        """Records a failure. A test's later attempt replaces its earlier one.
+
+        A test counts even if its step passes. Anything else counts only if the step does not.
+        """
+        self.reported += not found.recovered
+        if found.kind is not Kind.TEST:
+            self._keep(self._builds if found.kind is Kind.BUILD else self._in_step, [found])
+            return
+        key = (found.runner, found.module, found.test) if found.test else _key(found)
+        earlier = self._tests.get(key)
+        if earlier and found.generic and not earlier.generic:
+            found = replace(earlier, recovered=found.recovered)
+        if earlier or self._has_room(self._tests):
+            self._tests[key] = found
+            if found.recovered:
+                self._failing_in_step.discard(key)
+                self._failing[found.runner].pop(found.test or "", None)
+            else:
+                self._failing_in_step.add(key)
+                self._failing[found.runner][found.test or ""] = None
+
+    def passed(self, runner: str, test: str, module: str | None = None) -> None:
+        """Records a pass, which makes an earlier failure of that test a flake."""
+        if earlier := self._tests.get((runner, module, test)):
+            self.report(replace(earlier, recovered=True))
+
+    def failing(self, runner: str, most: int) -> list[str]:
+        """The ids of the runner's tests that have failed so far, and not passed since."""
+        return list(islice(self._failing[runner], most))
+
+    def suspect(self, found: Finding, position: int) -> None:
+        """Records an error that counts only if nothing better explains a failed step."""
+        if not found.generic or not self.last_suspect:
+            self.last_suspect = Suspect(found, position)
+
+    def confirm(self, since: int) -> Finding | None:
+        """Hands over the last suspect, if it came after `since`, for the caller to report."""
+        suspect = self.last_suspect
+        if not suspect or suspect.position < since or suspect.finding.generic:
+            return None
+        self.last_suspect = None
+        return suspect.finding
+
+    def moved_on(self) -> None:
+        """The step got further (a test run or an install ended), so it survived earlier errors."""
+        self.last_suspect = None
+        if self._builds:
+            self._outlived, self._builds = list(self._builds.values()), {}
+
+    @property
+    def build_failed(self) -> bool:
+        return bool(self._builds)
+
+    @property
+    def tests_failed(self) -> bool:
+        return bool(self._failing_in_step)
+
+    @property
+    def step_is_explained(self) -> bool:
+        return bool(self._failing_in_step or self._builds or self._in_step)
+
+    def end_step(self, fault: Finding | None = None, guess: Finding | None = None) -> None:
+        """`fault` is what stopped the step, and `guess` its most telling line."""
+        found = [*self._builds.values(), *self._in_step.values()]
+        if self.ending is Ending.PASSED:
+            self._outlived = found or self._outlived
+        else:
+            self._keep(self._faults, [*found, fault])
+            self._keep(self._guesses, [guess])
+        self._builds, self._in_step, self._failing_in_step = {}, {}, set()
+        self.last_suspect, self.ending = None, Ending.UNKNOWN
+
+    def retried(self, fault: Finding) -> None:
+        """The step that met this fault ran again and passed."""
+        self._faults.pop(_key(fault), None)
+
+    def findings(self) -> list[Finding]:
+        tests, faults = list(self._tests.values()), list(self._faults.values())
+        if any(not test.recovered for test in tests):
+            # A test's own trouble can look like the machine's (pytorch/test-infra#3934).
+            return tests + [fault for fault in faults if fault.kind is not Kind.INFRA]
+        if faults or not self._guesses:
+            return tests + faults
+        # A script may carry on after an error, and fail at its end with no word of it.
+        guesses = list(self._guesses.values())
+        return tests + ([g for g in guesses if not g.generic] or self._outlived or guesses[:1])
+
+    def _keep(self, store: dict[Hashable, Finding], findings: Iterable[Finding | None]) -> None:
+        for found in findings:
+            if found and self._has_room(store):
+                store.setdefault(_key(found), found)
+
+    def _has_room(self, store: dict[Hashable, Finding]) -> bool:
+        self.overflowed |= len(store) >= limits.FAILURES
+        return len(store) < limits.FAILURES
+
+
+def _key(found: Finding) -> Hashable:
+    return found.kind, found.test, found.place and found.place.path, found.cause

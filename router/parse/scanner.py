@@ -1,0 +1,53 @@
+"""Searches a log for every dialect's triggers at once, and calls the dialects at the hits."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick
+
+from router.parse import steps
+from router.parse.cursor import ERROR_MARK, Cursor, matcher
+from router.parse.dialect import Dialect
+from router.parse.dialects import DIALECTS
+from router.parse.outcome import Outcome
+
+_STEPS = -1
+
+
+def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
+    """Reads one job's log into `outcome`."""
+    in_blocks, in_line, owners = _searches()
+    log = Cursor(blocks)
+    active: dict[int, Dialect] = {}
+
+    def finish_dialects() -> None:
+        for _, dialect in sorted(active.items()):
+            dialect.finish()
+        active.clear()
+
+    job = steps.Steps(log, outcome, finish_dialects)
+    for marked in log.hits(in_blocks):
+        hits = in_line.find_matches_as_indexes(marked, overlapping=True)
+        line, unread = marked.removeprefix(ERROR_MARK), log.next
+        for owner in sorted({owners[trigger] for trigger, _, _ in hits}):
+            if owner == _STEPS:
+                job.read(marked)
+            else:
+                if owner not in active:
+                    active[owner] = DIALECTS[owner](log, outcome)
+                active[owner].read(line)
+            if log.next != unread:
+                break
+    job.close(failed=failed)
+
+
+@cache
+def _searches() -> tuple[BytesAhoCorasick, AhoCorasick, list[int]]:
+    """A fast search for lines with any trigger, a full one for those lines, and whose each is."""
+    owned = [(trigger, _STEPS) for trigger in steps.TRIGGERS]
+    owned += [(trigger, i) for i, dialect in enumerate(DIALECTS) for trigger in dialect.triggers]
+    triggers = [trigger for trigger, _ in owned]
+    # The fast search is vectorised only up to 64 strings, so one that holds another is left out.
+    distinct = dict.fromkeys(triggers)
+    needed = [one for one in distinct if sum(other in one for other in distinct) == 1]
+    return matcher(needed), AhoCorasick(triggers), [owner for _, owner in owned]

@@ -1,0 +1,143 @@
+"""Follows the steps of an Actions job, and finds what stopped one that no dialect explains."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from router.model import Finding, Kind
+from router.parse.cursor import ERROR_MARK, STEP_FAILED, STEP_STARTS, Cursor
+from router.parse.faults import fault_kind
+from router.parse.finding import Error, finding
+from router.parse.outcome import Ending, Outcome
+from router.parse.patterns import rx
+from router.parse.telling import Rank, Telling, most_telling
+from router.parse.wrappers import is_wrapper
+
+TRIGGERS = (ERROR_MARK, *STEP_STARTS)
+
+_LAST_LINES = 120
+# A step's header shows its script, then one of these.
+_SCRIPT = b"shell: "
+_HEADER_SIGNS = (_SCRIPT, b"with:\n", b"env:\n")
+_CANCELLED = r"##\[error\](?:The operation|A task|The run|The job) was cancel|##\[error\]Canceling"
+# How other CI systems, make and the shell end a failed run.
+_GAVE_UP = (
+    r"(?i)(?:exit(?:ed with)? (?:code|status):?|exited with) [1-9]|^g?make\S*+ \*\*\*|build stopped"
+    r"|^finished: failure|^npm err"
+)
+
+
+class Steps:
+    def __init__(self, log: Cursor, outcome: Outcome, finish_dialects: Callable[[], None]) -> None:
+        self._log = log
+        self._outcome = outcome
+        self._finish_dialects = finish_dialects
+        self._title = ""
+        self._is_script = False
+        # The runner's last error in this step, and where it ends.
+        self._error: tuple[str, int] | None = None
+        self._cancelled = False
+        self._any_failed = False
+        self._action_faults: dict[str, Finding] = {}
+
+    def read(self, line: str) -> None:
+        if line.startswith(STEP_STARTS):
+            sign = self._log.skip_group(_HEADER_SIGNS) if line.startswith("#") else None
+            # A script can open a group of its own whose title starts with "Run".
+            if sign or not line.startswith("#"):
+                self._end(self._ending_before_next_step())
+                self._title, self._is_script = line, sign == _SCRIPT
+        elif rx(_CANCELLED).match(line):
+            self._cancelled = True
+        elif line.startswith(ERROR_MARK):
+            self._error = line, self._log.next
+            if line.startswith(STEP_FAILED):
+                self._end(Ending.FAILED)
+
+    def close(self, *, failed: bool) -> None:
+        """Ends the last step. `failed`: the caller knows that the job did."""
+        if self._error or (failed and not self._any_failed and not self._cancelled):
+            self._end(Ending.FAILED)
+        elif self._cancelled or self._title == STEP_STARTS[1]:
+            self._end(self._ending_before_next_step())
+        else:
+            self._end(Ending.UNKNOWN)
+        if failed and all(found.recovered for found in self._outcome.findings()):
+            # Nobody cancelled a job that counts as failed: its runner gave out.
+            lost = finding(Kind.INFRA, Error("The operation was canceled."))
+            unexplained = finding(Kind.ERROR, Error(None))
+            self._outcome.end_step(guess=lost if self._any_failed else unexplained)
+
+    def _ending_before_next_step(self) -> Ending:
+        if not self._error:
+            return Ending.CANCELLED if self._cancelled else Ending.PASSED
+        # A script that fails ends in the runner's verdict. Other marks in it are annotations.
+        line, end = self._error
+        goes_on = self._is_script and end < self._log.position
+        verdict = fault_kind(line) or is_wrapper(line.removeprefix(ERROR_MARK))
+        return Ending.PASSED if goes_on and not verdict else Ending.FAILED
+
+    def _end(self, ending: Ending) -> None:
+        outcome = self._outcome
+        if self._cancelled and not (self._error and fault_kind(self._error[0])):
+            ending = Ending.CANCELLED
+        outcome.ending = ending
+        self._finish_dialects()
+        fault = guess = None
+        if ending in (Ending.FAILED, Ending.UNKNOWN):
+            fault, guess = self._what_stopped_it(ending)
+        if fault and fault.kind is Kind.INFRA and not self._is_script and self._title:
+            self._action_faults[self._title] = fault
+        elif ending is Ending.PASSED and self._title in self._action_faults:
+            outcome.retried(self._action_faults.pop(self._title))
+        outcome.end_step(fault, guess)
+        self._any_failed |= ending in (Ending.FAILED, Ending.CANCELLED)
+        self._error, self._cancelled = None, False
+        self._log.step_start = self._log.next
+
+    def _what_stopped_it(self, ending: Ending) -> tuple[Finding | None, Finding | None]:
+        """A fault that is certain, or else a guess."""
+        if self._outcome.step_is_explained:
+            # A clock that ran out is news even so: the tests after it never ran.
+            text = self._error[0].removeprefix(ERROR_MARK) if self._error else ""
+            timed_out = fault_kind(text) is Kind.TIMEOUT
+            return finding(Kind.TIMEOUT, Error(text)) if timed_out else None, None
+        end = self._error[1] if self._error else self._log.position
+        last = list(islice(self._log.backward(end), _LAST_LINES))[::-1]
+        suspect = self._outcome.last_suspect
+        if suspect and not suspect.finding.generic:
+            later = [line for line, position in last if position >= suspect.position]
+            telling = most_telling(later) if ending is Ending.FAILED else None
+            far = len(later) == _LAST_LINES
+            if not telling or not _outweighs(telling, far=far):
+                return suspect.finding, None
+        else:
+            lines = [line for line, _ in last] or [self._error[0] if self._error else ""]
+            telling = most_telling(lines)
+            if ending is Ending.UNKNOWN and not suspect and not _ends_badly(telling, lines):
+                return None, None
+        if not telling:
+            return None, suspect.finding if suspect else None
+        certain = telling.finding.kind is not Kind.ERROR or telling.rank is Rank.OPERATOR
+        return (telling.finding, None) if certain else (None, telling.finding)
+
+
+def _outweighs(telling: Telling, *, far: bool) -> bool:
+    """Whether a later line says more about the failure than the last traceback."""
+    if telling.finding.kind is not Kind.ERROR or telling.rank > Rank.ERROR:
+        return not telling.finding.generic or far
+    if telling.rank < Rank.COMPLAINT:
+        return False
+    # The lines right after a traceback are the rest of its message, or its caller giving up.
+    return far or (telling.index > 3 and (telling.is_last or telling.rank is Rank.ERROR))
+
+
+def _ends_badly(telling: Telling | None, lines: list[str]) -> bool:
+    """Whether a log with no verdict of the runner's shows by itself that it failed."""
+    if telling is None:
+        return False
+    if any(rx(_GAVE_UP).search(line) for line in lines[-3:] if not line.startswith("+")):
+        return True
+    if telling.rank is Rank.OPERATOR:
+        return telling.index >= len(lines) - 10
+    faulty = telling.finding.kind is not Kind.ERROR and telling.rank > Rank.ORDINARY
+    return telling.is_last and (telling.rank >= Rank.SIGNAL or faulty)

@@ -1,0 +1,113 @@
+"""Answers a request for the status page."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from hashlib import sha256
+from http import HTTPStatus
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from msgspec import Struct
+from starlette.responses import HTMLResponse, Response
+
+from router.errors import RouterError
+from router.inert import shorten
+from router.server.status import queries, wording
+from router.server.status.activity import read_activity
+from router.server.status.records import UNOWNED, clean
+from router.server.status.selection import Selection, read_selection
+from router.server.status.store import StatusStore
+
+_PACKAGE = "router.server.status"
+_STYLE = files(_PACKAGE).joinpath("templates/style.css").read_text(encoding="utf-8")
+_STYLE_HASH = b64encode(sha256(_STYLE.encode()).digest()).decode()
+_HEADERS = {
+    # The only image is the icon, a data URL, which saves the browser a request for /favicon.ico.
+    "Content-Security-Policy": (
+        f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class FailedWork(Struct, frozen=True):
+    """A reconcile that the server has given up on."""
+
+    target: str
+    error: str
+    at: datetime
+
+
+def status_response(
+    store: StatusStore, query: Mapping[str, str], now: datetime, failed_work: Sequence[FailedWork]
+) -> Response:
+    at = int(now.timestamp())
+    try:
+        selection = read_selection(query)
+    except RouterError as error:
+        title = "This address cannot be shown"
+        return _render(
+            "message", Selection(), at, HTTPStatus.BAD_REQUEST, title=title, text=str(error)
+        )
+    if selection.failure:
+        return _failure_page(store, selection, at)
+    with store.engine.connect() as connection:
+        content = {
+            "listing": queries.list_failures(connection, selection),
+            "teams": queries.list_teams(connection, selection),
+            "matrix": queries.operator_matrix(connection, selection),
+            "choices": queries.filter_choices(connection),
+            "activity": read_activity(connection, selection, at),
+        }
+    return _render("overview", selection, at, HTTPStatus.OK, failed_work=failed_work, **content)
+
+
+def _failure_page(store: StatusStore, selection: Selection, now: int) -> Response:
+    with store.engine.connect() as connection:
+        stored = queries.find_failure(connection, selection.failure)
+    if stored:
+        return _render("failure", selection, now, HTTPStatus.OK, stored=stored)
+    title = "No such open failure"
+    text = "It may have been fixed, its job may be running again, or its pull request was closed."
+    return _render("message", selection, now, HTTPStatus.NOT_FOUND, title=title, text=text)
+
+
+def _render(
+    name: str, selection: Selection, now: int, status: int, /, **content: object
+) -> Response:
+    template = _environment().get_template(f"{name}.html")
+    return HTMLResponse(template.render(selection=selection, now=now, **content), status, _HEADERS)
+
+
+def _is_web_url(url: str) -> bool:
+    return re.match(r"(?i)https?://\S+\Z", url) is not None
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(_PACKAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = (wording.duration, wording.moment, wording.number, wording.counted, clean, shorten)
+    environment.filters.update({helper.__name__: helper for helper in helpers})
+    environment.tests["web_url"] = _is_web_url
+    environment.globals.update(
+        style=Markup(_STYLE),
+        STATES=wording.STATES,
+        VERDICTS=wording.VERDICTS,
+        FILTERS=wording.FILTERS,
+        UNOWNED=UNOWNED,
+    )
+    return environment

@@ -1,0 +1,76 @@
+"""What the query string asks to see."""
+
+import re
+from collections.abc import Collection, Mapping
+from urllib.parse import urlencode
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from router.errors import RouterError
+from router.inert import plain
+from router.model import Verdict
+from router.server.status.records import MAX_NAME, State
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Each field is a query parameter. An empty one selects everything."""
+
+    q: str = ""
+    repo: str = ""
+    team: str = ""
+    state: str = ""
+    verdict: str = ""
+    operator: str = ""
+    page: int = 1
+    operator_page: int = 1
+    failure: str = ""
+
+    @property
+    def filters(self) -> dict[str, str]:
+        names = ("q", "repo", "team", "state", "verdict", "operator")
+        return {name: value for name in names if (value := getattr(self, name))}
+
+    def link(self, **changes: object) -> str:
+        """Relative, so that the page works behind a proxy that adds a prefix."""
+        values = asdict(replace(self, **changes))
+        return "?" + urlencode({name: v for name, v in values.items() if v not in ("", 1)})
+
+    def narrowed(self, **filters: str) -> str:
+        return self.link(page=1, operator_page=1, failure="", **filters)
+
+
+def read_selection(query: Mapping[str, str]) -> Selection:
+    """Raises RouterError for a bad value. Other parameters, such as trackers, are ignored."""
+    return Selection(
+        q=_text(query, "q"),
+        repo=_text(query, "repo").lower(),
+        team=_text(query, "team"),
+        state=_choice(query, "state", list(State)),
+        verdict=_choice(query, "verdict", list(Verdict)),
+        operator=_text(query, "operator"),
+        page=_number(query, "page"),
+        operator_page=_number(query, "operator_page"),
+        failure=_text(query, "failure"),
+    )
+
+
+def _text(query: Mapping[str, str], name: str) -> str:
+    value = plain(query.get(name, ""))
+    if len(value) > MAX_NAME:
+        raise RouterError(f"“{name}” is too long. Use at most {MAX_NAME} characters.")
+    return value
+
+
+def _choice(query: Mapping[str, str], name: str, choices: Collection[str]) -> str:
+    value = _text(query, name).lower()
+    if value and value not in choices:
+        raise RouterError(f"“{name}” cannot be “{value}”. Use one of: {', '.join(choices)}.")
+    return value
+
+
+def _number(query: Mapping[str, str], name: str) -> int:
+    value = _text(query, name) or "1"
+    if not re.fullmatch("[1-9][0-9]*", value):
+        raise RouterError(f"“{name}” cannot be “{value}”. Use a whole number from 1 up.")
+    return int(value)

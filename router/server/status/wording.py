@@ -1,0 +1,50 @@
+"""How the page words states, verdicts and times."""
+
+from datetime import UTC, datetime
+
+from router.model import Verdict
+from router.server.status.activity import DAY, HOUR, MINUTE
+from router.server.status.records import State
+
+STATES = {
+    State.WAITING: "Waiting",
+    State.ACKNOWLEDGED: "Acknowledged",
+    State.MUTED: "Muted",
+    State.NOT_PINGED: "Not pinged",
+}
+VERDICTS = {
+    Verdict.NEW: "New",
+    Verdict.UNKNOWN: "No baseline",
+    Verdict.BROKEN_TRUNK: "Broken on trunk",
+    Verdict.UNSTABLE: "Unstable job",
+    Verdict.FLAKY: "Flaky",
+    Verdict.INFRA: "Infrastructure",
+}
+FILTERS = {
+    "q": "Search",
+    "repo": "Repository",
+    "team": "Team",
+    "state": "State",
+    "verdict": "Verdict",
+    "operator": "Operator",
+}
+
+
+def duration(seconds: float) -> str:
+    """The two largest units, such as "2d 4h"."""
+    days, rest = divmod(max(0, int(seconds)), DAY)
+    hours, minutes = rest // HOUR, rest % HOUR // MINUTE
+    parts = ((days, "d"), (hours, "h")) if days else ((hours, "h"), (minutes, "m"))
+    return " ".join(f"{amount}{unit}" for amount, unit in parts if amount) or "<1m"
+
+
+def moment(seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+def counted(value: int, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if value == 1 else 's'}"

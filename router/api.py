@@ -33,10 +33,10 @@ class Router:
         """
         bases = [baseline] if isinstance(baseline, str | os.PathLike) else baseline
         return read_failures(
-            list(map(os.fspath, inputs)),
+            [os.fspath(name) for name in inputs],
             self._ownership,
             job=job,
-            baseline=list(map(os.fspath, bases)),
+            baseline=[os.fspath(name) for name in bases],
         )
 
     def who(self, path: StrPath) -> Owner:

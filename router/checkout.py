@@ -105,7 +105,8 @@ def _walk(root: Path) -> list[str]:
                 entries = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in scan]
         except OSError:
             continue
-        if prefix and ("pyvenv.cfg", False) in entries:
+        # A virtual environment, or another project's clone.
+        if prefix and (("pyvenv.cfg", False) in entries or (".git", True) in entries):
             continue
         files += [prefix + name for name, is_dir in entries if not is_dir]
         pending += [f"{prefix}{n}/" for n, is_dir in entries if is_dir and n not in _NOT_SOURCE]

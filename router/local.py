@@ -24,16 +24,15 @@ def find_checkout(owners: Path | None, repo_root: Path | None) -> tuple[Path, Pa
     owners = owners or checkout.find_rules(*filter(None, (repo_root, Path.cwd())))
     if repo_root:
         return owners, Path(os.path.normpath(repo_root.absolute()))
-    return owners, checkout.checkout_around(owners.parent)
+    # Rules from a pipe, as in `--owners <(...)`, have no folder of their own.
+    return owners, checkout.checkout_around(owners.parent if owners.is_file() else Path.cwd())
 
 
 def local_ownership(owners: Path | None, repo_root: Path | None) -> Ownership:
     owners, root = find_checkout(owners, repo_root)
     rule_file = checkout.read_rules(owners, root)
     codeowners = checkout.read_codeowners(root) if rule_file.rules.codeowners else None
-    # Rules from a pipe, as in `--owners <(...)`, are in no checkout.
-    files = checkout.list_files(root) if repo_root or not root.is_relative_to("/dev") else None
-    return Ownership(rule_file, files, codeowners)
+    return Ownership(rule_file, checkout.list_files(root), codeowners)
 
 
 def read_failures(

@@ -82,12 +82,19 @@ class Locator:
         ):
             path = named
         if not path and not named and not finding.place and not is_third_party(printed):
-            path = printed
+            path = _module_tail(printed, finding.module or "") or printed
         return Place(path, frame.line) if path else None
 
 
 def _base_name(path: str) -> str:
     return as_printed(path).rpartition("/")[2]
+
+
+def _module_tail(path: str, module: str) -> str | None:
+    """The end of a path that a dotted module spells too, which is how the log prints it."""
+    names = module.split(".")
+    tails = ("/".join(names[:end]) + ".py" for end in range(min(len(names), 50), 1, -1))
+    return next((tail for tail in tails if path.endswith("/" + tail)), None)
 
 
 def _could_hold_test(frame: Place, finding: Finding) -> bool:

@@ -39,13 +39,14 @@ class ModuleResolver:
         # pytest's reports spell `../../dev/test_x.py` as `......dev.test_x`.
         names = module.lstrip(".").split(".")
         lead = "../" if module.startswith(".") else ""
-        if "/" in module or ":" in module:
+        if "/" in module or ":" in module or names[0] == "__main__":
             return None
         end = len(names)
         while end > 1 and names[end - 1][:1].isupper():
             end -= 1
-        stems = ["/".join(names[:cut]) for cut in range(min(end + 1, len(names)), 0, -1)[:3]]
-        for stem in stems:
+        # A file's name may start with a capital, and a class's in a test file may not.
+        cuts = [end + 1, end] + ([end - 1] if names[end - 2].startswith("test_") else [])
+        for stem in ("/".join(names[:cut]) for cut in cuts if 0 < cut <= len(names)):
             if (found := self._paths.resolve(f"{lead}{stem}.py")) and found in self._files:
                 return found
         # Not listed: a new file, or there is no list.

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from router.attribute.files import FileList, only
 from router.rules import Rules
@@ -123,15 +123,15 @@ class PathResolver:
         """Drop the folders of the runner or container."""
         roots = [at for at in range(1, len(parts)) if self.is_own_name(parts[at - 1])]
         listed = [at for at in range(1, len(parts)) if "/".join(parts[at:]) in self.files]
-        if start := next((at for at in listed if at in roots), None):
-            return "/".join(parts[start:])
-        if start := next((at for at in reversed(roots) if self._is_known(parts[at:])), None):
-            return "/".join(parts[start:])
-        if absolute and "/".join(parts) in self.files and len(parts) > 1:
+        if absolute and len(parts) > 1 and "/".join(parts) in self.files:
             return "/".join(parts)
-        if listed and self._can_hold_checkout(parts[: listed[0]], parts[listed[0] :], absolute):
-            return "/".join(parts[listed[0] :])
-        return None
+        # The longest listed ending comes first: the name can occur inside the repository too.
+        starts = chain(
+            (at for at in listed[:1] if self._can_hold_checkout(parts[:at], parts[at:], absolute)),
+            (at for at in listed if at in roots),
+            (at for at in reversed(roots) if self._is_known(parts[at:])),
+        )
+        return next(("/".join(parts[at:]) for at in starts), None)
 
     def _can_hold_checkout(self, dropped: list[str], kept: list[str], absolute: bool) -> bool:
         """Keeps an unlisted backends/new/setup.py from passing for the root's setup.py."""
@@ -143,7 +143,7 @@ class PathResolver:
             return True
         if len(kept) == 1:
             return not self._name and not folders.intersection(dropped[1:])
-        return not any(f"{a}/{b}" in folders for a, b in pairwise(dropped))
+        return not any(self.files.has(f"{a}/{b}") for a, b in pairwise(dropped))
 
     @cached_property
     def _unlisted_prefixes(self) -> frozenset[tuple[str, ...]]:

@@ -104,7 +104,9 @@ def _jest(target: Target) -> str:
 
 def _mocha(target: Target) -> str:
     files = [target.path] if target.path else []
-    return shlex.join(["npx", "mocha", *files, "--fgrep", target.test])
+    # A failed hook is named after its suite, and runs with it.
+    title = re.split(r' ?"(?:before|after) (?:all|each)" hook', target.test, maxsplit=1)[0]
+    return shlex.join(["npx", "mocha", *files, *(["--fgrep", title] if title else [])])
 
 
 def _maven(target: Target) -> str:

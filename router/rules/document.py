@@ -156,10 +156,12 @@ class _Builder:
             self._report.error(
                 line, f'a YAML value cannot start with @; put it in quotes, "{text}", or drop the @'
             )
+        # A long string can hold a whole list, so it counts as several values.
+        size = 1 + len(text) // 16
         if event.style:
-            return Scalar(line, 1, text)
+            return Scalar(line, size, text)
         wrapped = bool(event.end_mark and event.end_mark.line >= line)
-        return Scalar(line, 1, "" if text in ("~", "null") else text, wrapped)
+        return Scalar(line, size, "" if text in ("~", "null") else text, wrapped)
 
     def _collection(self, start: yaml.NodeEvent, line: int, depth: int) -> Node:
         if depth >= MAX_YAML_DEPTH:

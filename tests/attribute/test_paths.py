@@ -98,6 +98,11 @@ def test_a_package_under_src_is_found_from_its_installed_copy():
     assert path_of(finding, files=files) == "src/tool/cli.py"
 
 
+def test_the_repositorys_name_inside_a_path_is_not_its_root():
+    path = "android/org/widgets/core/test/Helper.kt"
+    assert path_of(traceback(f"/workspace/{path}"), files=[*FILES, path]) == path
+
+
 def test_a_pull_requests_new_files_resolve():
     finding = failed("test_new.py::t")
     owners = ownership().with_files(["backends/arm/test/test_new.py"])
@@ -118,6 +123,22 @@ def test_r06_the_traceback_settles_an_ambiguous_class_name():
     name = "ops.test_add"
     assert path_of(failed(f"{name}::t", module=name)) is None
     assert path_of(failed(f"{name}::t", module=name, frames=(Place(GPU_TEST),))) == GPU_TEST
+
+
+def test_r06_a_frame_confirms_a_class_name_that_no_list_or_rule_knows():
+    name, frames = "lib.test_a.Case", (Place("/w/checkout/lib/test_a.py"),)
+    failure = ownership(files=None).attribute(
+        failed(f"{name}::t", module=name, frames=frames), None
+    )
+    assert failure.test == "lib/test_a.py::Case::t"
+
+
+def test_a_script_that_runs_its_own_tests_is_found_by_its_frame():
+    frames = (Place(GPU_TEST, 3, "test_a"),)
+    finding = failed(
+        "__main__.Case.test_a", runner="unittest", module="__main__.Case", frames=frames
+    )
+    assert path_of(finding, files=[*FILES, "core/__main__.py"]) == GPU_TEST
 
 
 def test_r07_a_collection_error_is_a_failure_of_its_file():

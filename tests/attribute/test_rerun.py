@@ -49,6 +49,7 @@ def test_the_command_runs_just_that_test(tmp_path, runner, test, says):
         ("nextest", "a::b", None, "cargo nextest run --workspace -E 'test(=a::b)'"),
         ("jest", "sum \u203a adds (1)", None, r"npx jest -t '^sum adds \(1\)$'"),
         ("mocha", "sum adds", None, "npx mocha --fgrep 'sum adds'"),
+        ("mocha", 'sum "before all" hook for "adds"', None, "npx mocha --fgrep sum"),
         ("gradle", "a.BTest.c()", "a.BTest", "./gradlew test --tests a.BTest.c"),
         ("swift-testing", "adds(a:)", None, "swift test --filter adds"),
         ("pytest", "../../dev/test_a.py::test_b[1]", None, "pytest -k test_b"),

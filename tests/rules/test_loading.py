@@ -178,6 +178,7 @@ NESTED_ALIASES = "a0: &a0 [x]\n" + "".join(
     ("text", "says"),
     [
         pytest.param(NESTED_ALIASES, "do not nest aliases", id="aliases"),
+        pytest.param(f"a: [&a {'x ' * 9000}{', *a' * 9000}]", "do not nest", id="long-alias"),
         pytest.param("a: &a [*a]", "no &a is above", id="recursion"),
         pytest.param("[" * 500_000, "nested more than", id="depth"),
         pytest.param("#" * (MAX_RULES_BYTES + 1), "larger than", id="size"),

@@ -1,15 +1,27 @@
 """The registry of log dialects."""
 
 from router.parse.dialect import Dialect
+from router.parse.dialects.cargo import Cargo
 from router.parse.dialects.compiler import Compiler
 from router.parse.dialects.ctest import CTest
+from router.parse.dialects.go.events import GoJson
+from router.parse.dialects.go.text import GoText
+from router.parse.dialects.gradle import Gradle
 from router.parse.dialects.gtest import GoogleTest
+from router.parse.dialects.javac import Javac
+from router.parse.dialects.jest import Jest
 from router.parse.dialects.lint import Lint
+from router.parse.dialects.maven import Maven
+from router.parse.dialects.mocha import Mocha
+from router.parse.dialects.nextest import Nextest
 from router.parse.dialects.pip import Pip
 from router.parse.dialects.pytest import Pytest
 from router.parse.dialects.run_test import RunTest
+from router.parse.dialects.rustc import Rustc
+from router.parse.dialects.swift_testing import SwiftTesting
 from router.parse.dialects.traceback import Traceback
 from router.parse.dialects.unittest import Unittest
+from router.parse.dialects.xctest import XCTest
 
 # They see a line, and finish, in this order: a runner comes before whatever runs it, and
 # before the dialects for errors that any program may print.
@@ -17,10 +29,22 @@ DIALECTS: tuple[type[Dialect], ...] = (
     Pytest,
     Unittest,
     GoogleTest,
+    GoJson,
+    GoText,
+    Nextest,
+    Cargo,
+    Jest,
+    Mocha,
+    Maven,
+    Gradle,
+    XCTest,
+    SwiftTesting,
     CTest,
     RunTest,
     Lint,
     Compiler,
+    Rustc,
+    Javac,
     Pip,
     Traceback,
 )

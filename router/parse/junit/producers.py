@@ -11,6 +11,7 @@ from router.parse.junit.reader import Case, Suite
 from router.parse.traces.go import go_test_place
 from router.parse.traces.js import spec_place
 from router.parse.traces.jvm import class_place, method_name
+from router.parse.traces.rust import rust_module
 
 # The names that runners give their outermost suite.
 _SIGNATURES = {
@@ -69,10 +70,6 @@ def identify(case: Case, language: str | None, runner: str | None, error: Error)
     elif language is None:
         place = place or next(iter(error.frames), None)
     return Identity(_joined("." if runner == "gtest" else "::", group, name), group or None, place)
-
-
-def rust_module(binary: str, test: str) -> str:
-    return "::".join([binary.replace("-", "_"), *test.split("::")[:-1]])
 
 
 def _pytest(class_name: str, name: str, place: Place | None) -> Identity:

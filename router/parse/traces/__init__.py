@@ -12,3 +12,7 @@ _MESSAGE_LINES = 6
 def gist(lines: Iterable[str]) -> str | None:
     """The start of a message that may run on into a long diff."""
     return "\n".join(islice(filter(None, map(str.strip, lines)), _MESSAGE_LINES)) or None
+
+
+def indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from router.model import Finding, Place
 from router.parse.finding import Error
 from router.parse.patterns import rx
-from router.parse.traces import gist
+from router.parse.traces import gist, indent
 
 # "file.go:12: text", from t.Error and t.Log, or with a column from the compiler and vet.
 ENTRY = r"\s*+(?:vet: )?((?:[A-Za-z]:)?[^\s:]++)(?<=\.go):(\d{1,9})(?::\d++)?:(?: (.*))?$"
@@ -32,8 +32,8 @@ def go_error(lines: Sequence[str]) -> Error:
         return Error(gist(line for line in lines if not rx(_RUNNER).match(line)))
     # Errors and logs look alike. The last entry is the error more often, and always after Fatal.
     number, entry = entries[-1]
-    indent = _indent(lines[number])
-    more = takewhile(lambda line: _indent(line) > indent, lines[number + 1 :])
+    margin = indent(lines[number])
+    more = takewhile(lambda line: indent(line) > margin, lines[number + 1 :])
     if "race detected" in (entry[3] or ""):
         return Error(entry[3], None, _stack(lines))
     own = [frame for frame in frames if frame.path.endswith("_test.go")][-1:]
@@ -48,7 +48,8 @@ def go_build_error(lines: Sequence[str]) -> tuple[Error, Place | None]:
     for line in lines:
         if entry := rx(ENTRY).match(line):
             return Error(entry[3]), Place(entry[1], int(entry[2]))
-    return Error(gist(line for line in lines if not line.startswith("# "))), None
+    said = (line for line in lines if not line.startswith(("# ", "ok ", "? ", "PASS")))
+    return Error(gist(said) or "build failed"), None
 
 
 def without_parents(findings: Sequence[Finding]) -> list[Finding]:
@@ -93,7 +94,3 @@ def _stack(lines: Sequence[str]) -> tuple[Place, ...]:
             function = call.rpartition("(")[0].rpartition("/")[2].partition(".")[2]
             frames.append(Place(frame[1], int(frame[2]), function or None))
     return tuple(reversed(frames))
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())

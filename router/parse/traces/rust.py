@@ -32,6 +32,11 @@ def rust_error(lines: Sequence[str]) -> Error | None:
     return None
 
 
+def rust_module(binary: str | None, test: str) -> str | None:
+    crate = [binary.replace("-", "_")] if binary else []
+    return None if " " in test else "::".join([*crate, *test.split("::")[:-1]]) or None
+
+
 def _panic(rest: str, more: list[str]) -> Error:
     if not rest.startswith("'"):
         return Error(gist(more), None, _without_position(rest)[1])

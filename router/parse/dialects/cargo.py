@@ -1,0 +1,93 @@
+"""`cargo test`, and any other user of Rust's test harness."""
+
+from itertools import takewhile
+
+from router.model import Finding, Kind, Place
+from router.parse import limits
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome
+from router.parse.patterns import rx
+from router.parse.traces.rust import PANIC, rust_error, rust_module
+
+_BINARY = r"\s*+Running (?:unittests )?(?:(\S++) \()?\S*[/\\]deps[/\\](\w++)-"
+_RESULT = (
+    r"test (\S++(?: - .{0,300}?\(line \d++\))?)(?: - [a-z ]{1,20}?)? \.\.\. (FAILED|Error: .*)"
+)
+_BLOCK = r"---- (.+) stdout ----$"
+_LISTS = ("failures:", "successes:")
+_SIGNAL = r"\s*+process didn't exit successfully: `[^`]*+` \((signal: .*)\)"
+
+
+class Cargo(Dialect):
+    triggers = ("/deps/", "FAILED", " stdout ----", " panicked at ", " ... Error: ", " passed; ")
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._binary: str | None = None
+        self._source: str | None = None
+        self._start = 0
+        self._failed: dict[str, None] = {}
+        # Not only of failed tests: --nocapture and --show-output print expected panics too.
+        self._errors: dict[str, Error | None] = {}
+
+    def read(self, line: str) -> None:
+        if len(self._failed) + len(self._errors) > 2 * limits.FAILURES:
+            self.finish()
+        if found := rx(_RESULT).match(line):
+            if found[2] == "FAILED":
+                self._failed[found[1]] = None
+            else:
+                self._errors[found[1]] = rust_error([found[2]])
+        elif found := rx(r"(\S++) --- FAILED$").match(line):
+            self._failed[found[1]] = None
+        elif found := rx(_BLOCK).match(line):
+            lines = self.log.take(lambda text: text in _LISTS or rx(_BLOCK).match(text))
+            self._errors[found[1]] = rust_error(lines)
+        elif line.startswith("test result: "):
+            self._end_binary(line)
+        elif " panicked at " in line and (found := rx(PANIC).search(line[:1000])):
+            self._errors[found[1]] = rust_error([line, *self.log.ahead(8)])
+        elif "/deps/" in line and (found := rx(_BINARY).match(line)):
+            self.finish()
+            self._source, self._binary, self._start = found[1], found[2], self.log.next
+        elif self._binary and (found := rx(_SIGNAL).match(line)):
+            self._report_crash(found[1])
+
+    def finish(self) -> None:
+        for test in self._failed:
+            error = self._errors.get(test) or Error(None)
+            self.outcome.report(rust_finding("cargo", self._binary, test, error))
+        self._failed, self._errors = {}, {}
+
+    def _end_binary(self, line: str) -> None:
+        if line.startswith("test result: FAILED"):
+            listed = filter(str.strip, reversed(self.log.since(self._start)))
+            for name in takewhile(lambda text: text.startswith("    "), listed):
+                self._failed.setdefault(name.strip(), None)
+        if passes := [f"test {test} ... ok" for test in self.outcome.failing("cargo", 100)]:
+            for passed in self.log.containing(passes, self._start):
+                test = passed.removeprefix("test ").removesuffix(" ... ok")
+                self.outcome.passed("cargo", test, rust_module(self._binary, test))
+        self.finish()
+        self._binary, self._source, self._start = None, None, self.log.next
+
+    def _report_crash(self, signal: str) -> None:
+        """The harness died, and at best has named the test that it was running."""
+        lines = self.log.before(30, self._start)
+        running = r"test (\S++) \.\.\. (?!ok|FAILED|ignored)|thread '(?!main')([^']++)'"
+        named = [found[1] or found[2] for line in lines if (found := rx(running).match(line))]
+        source = Place(self._source) if self._source else None
+        test = named[-1] if named else self._source or self._binary or ""
+        error = rust_error(lines) or Error(signal, frames=(source,) if source else ())
+        self._failed[test], self._errors[test] = None, error
+        self.finish()
+
+
+def rust_finding(runner: str, binary: str | None, test: str, error: Error) -> Finding:
+    place = next(iter(error.frames), None)
+    if doctest := rx(r"(\S++) - .*\(line (\d{1,9})\)").match(test):
+        place = Place(doctest[1], int(doctest[2]))
+    module = rust_module(binary, test)
+    return finding(Kind.TEST, error, test=test, runner=runner, place=place, module=module)

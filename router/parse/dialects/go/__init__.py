@@ -1,0 +1,1 @@
+"""`go test`: plain, with -v or -json, and under gotestsum."""

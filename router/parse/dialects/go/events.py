@@ -1,0 +1,78 @@
+"""The events of `go test -json`."""
+
+from collections import defaultdict, deque
+from functools import partial
+
+import msgspec
+
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.dialects.go.results import Results, has_crash
+from router.parse.outcome import Outcome
+from router.parse.traces.go import go_error
+
+_OUTPUT_LINES = 500
+_RUNNING_TESTS = 10_000
+
+
+class _Event(msgspec.Struct, rename="pascal"):
+    action: str
+    package: str = ""
+    test: str = ""
+    output: str = ""
+    import_path: str = ""
+
+
+class GoJson(Dialect):
+    triggers = ('"Action":"',)
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._results = Results(outcome)
+        # By package, then by running test. The package's own output is under "".
+        self._output: dict[str, dict[str, deque[str]]] = defaultdict(
+            partial(defaultdict, partial(deque, maxlen=_OUTPUT_LINES))
+        )
+        self._explained: set[str] = set()
+
+    def read(self, line: str) -> None:
+        try:
+            event = msgspec.json.decode(line[line.find("{") :], type=_Event)
+        except (msgspec.DecodeError, RecursionError):
+            return
+        package = event.package or event.import_path.partition(" ")[0]
+        running = self._output[package]
+        if event.action in ("output", "build-output"):
+            if len(running) > _RUNNING_TESTS:
+                del running[next(iter(running))]
+            running[event.test].append(event.output.rstrip("\n"))
+        elif event.action == "build-fail":
+            self._results.build_failed(package, list(running.pop("", ())))
+        elif event.action in ("pass", "fail", "skip"):
+            end = self._end_test if event.test else self._end_package
+            end(event)
+
+    def finish(self) -> None:
+        self._results.report()
+
+    def _end_test(self, event: _Event) -> None:
+        output = list(self._output[event.package].pop(event.test, ()))
+        if event.action == "fail":
+            self._explained.add(event.package)
+            self._results.failed(event.package, event.test, go_error(output))
+        elif event.action == "pass":
+            self._results.passed(event.package, event.test)
+
+    def _end_package(self, event: _Event) -> None:
+        running = self._output.pop(event.package)
+        explained = event.package in self._explained
+        self._explained.discard(event.package)
+        if event.action != "fail":
+            return
+        output = [line for lines in running.values() for line in lines]
+        if any(line.endswith(("[build failed]", "[setup failed]")) for line in output):
+            if not self.outcome.build_failed:
+                self._results.build_failed(event.package, output)
+        elif not explained or has_crash(output):
+            unfinished = next(filter(None, reversed(running)), None)
+            self._results.package_failed(event.package, output, unfinished)

@@ -1,0 +1,39 @@
+"""Errors of the Java, Kotlin and Scala compilers, alone or under Maven and Gradle."""
+
+from urllib.parse import unquote
+
+from router.model import Kind, Place
+from router.parse.cursor import Cursor
+from router.parse.dialect import Dialect
+from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome
+from router.parse.patterns import rx
+
+_FILE = r"(?:file://)?(/?(?:[A-Za-z]:)?[^:\s][^:]{0,500}+)"
+_SOURCES = (".java", ".kt", ".kts", ".scala", ".groovy")
+# Maven's "[5,16]", old Kotlin's " (5, 16)", or "5:16".
+_POSITION = r"(?:\[| \()?(\d{1,9})(?:[,:] ?\d++)?[\])]?:?"
+_MARKED = rf"(?:\[ERROR\]|e:) {_FILE}:{_POSITION} (?:error: )?(.+)"
+_PLAIN = rf"(?:\s*+\[javac\] )?{_FILE}:{_POSITION} error: (.+)"
+
+
+class Javac(Dialect):
+    triggers = ("[ERROR] ", ": error: ", ".kt:")
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._files: set[str] = set()
+
+    def read(self, line: str) -> None:
+        found = rx(_MARKED).match(line) or rx(_PLAIN).match(line)
+        if not found or not found[1].endswith(_SOURCES):
+            return
+        path = unquote(found[1]) if "file://" in line else found[1]
+        # A file's first error, since the rest mostly follow from it.
+        if path in self._files and self.outcome.build_failed:
+            return
+        self._files.add(path)
+        notes = (rx(r"(?:\[ERROR\])?\s*+(symbol ?: .*)").match(x) for x in self.log.ahead(3))
+        symbol = next((" ".join(note[1].split()) for note in notes if note), "")
+        error = Error(f"{found[3]}\n{symbol}")
+        self.outcome.report(finding(Kind.BUILD, error, place=Place(path, int(found[2]))))

@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from router.attribute import failure_key
-from router.ledger import Told
+from router.ledger import Ledger, Told
 from router.model import Failure, Kind, Verdict
 from router.plan.notices import Decision, Notice, Reason, Subject
+from router.plan.pings import INFRA_CAUSE
 from router.reconcile.outcome import Outcome, Report, Target
 from router.server.status.records import (
     AUTHOR,
@@ -110,16 +111,17 @@ def _standings(report: Report) -> Iterator[tuple[Failure, Standing]]:
 
 def _standing(report: Report, notice: Notice, failure: Failure, spared: Reason | None) -> Standing:
     account, subject = report.ledger.account(notice.owner), report.subject
+    cause = _ledger_cause(failure, report.ledger)
     deliveries = (
-        _delivery("GitHub", account.github, notice.github, failure, spared),
-        _delivery("Slack", account.slack, notice.slack, failure, spared),
+        _delivery("GitHub", account.github, notice.github, cause, spared),
+        _delivery("Slack", account.slack, notice.slack, cause, spared),
     )
     told = any(delivery.told for delivery in deliveries)
     ack = notice.ack if told or not spared else None
     if ack:
         state = State.ACKNOWLEDGED
     elif spared:
-        state = State.NOT_PINGED
+        state = State.INFORMED if told else State.NOT_PINGED
     elif notice.muted:
         state = State.MUTED
     else:
@@ -138,13 +140,22 @@ def _standing(report: Report, notice: Notice, failure: Failure, spared: Reason |
     )
 
 
+def _ledger_cause(failure: Failure, ledger: Ledger) -> str:
+    """The name under which a ping for this failure is recorded."""
+    if ledger.incident:
+        return f"episode-{ledger.incident.episode}"
+    return INFRA_CAUSE if failure.verdict is Verdict.INFRA else failure.cause
+
+
 def _delivery(
-    destination: str, told: Told, decision: Decision, failure: Failure, spared: Reason | None
+    destination: str, told: Told, decision: Decision, cause: str, spared: Reason | None
 ) -> Delivery:
-    heard = failure.cause in told.causes
+    heard = cause in told.causes
     reason = (spared or decision.reason).text
+    if heard and not spared and not decision.ping:
+        reason = "" if decision.reason is Reason.ALREADY_TOLD else f"no more for now ({reason})"
     if decision.ping and not spared and not heard:
-        if failure.cause in decision.ping.causes:
+        if cause in decision.ping.causes:
             reason = "a ping is due, but has not been delivered"
         elif decision.reason is Reason.NEW_CAUSE:
             reason = "the latest ping was for other causes"

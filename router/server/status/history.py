@@ -19,7 +19,7 @@ def record_history(connection: Connection, repo: str, report: Report, now: int) 
             if told.first_at
         }
         for destination, told in heard.items():
-            # An incident that is reopened starts a new account, with a new first ping.
+            # With the summary deleted, an account starts again from a new first ping.
             tally = identity(*key, destination, told.first_at)
             for number, at in enumerate(_take_new_pings(connection, tally, told, now)):
                 ping = identity(tally, *told.size, number, now)
@@ -27,8 +27,10 @@ def record_history(connection: Connection, repo: str, report: Report, now: int) 
                     insert(pings).values(id=ping, destination=destination, at=at, **row)
                 )
         if heard and (ack := acks.get(owner)):
-            pinged_at = min(told.first_at for told in heard.values())
-            answer = identity(*key, pinged_at)
+            # An incident pings once each time that it is opened, and wants an answer each time.
+            incident = report.ledger.incident
+            pinged_at = min(told.last_at if incident else told.first_at for told in heard.values())
+            answer = identity(*key, incident.episode if incident else 0)
             known = connection.scalar(select(answers.c.id).where(answers.c.id == answer))
             if not known and ack.at >= pinged_at:
                 connection.execute(

@@ -22,6 +22,8 @@ class State(StrEnum):
     WAITING = "waiting"
     ACKNOWLEDGED = "acknowledged"
     MUTED = "muted"
+    # Pinged, but no answer is due: an infrastructure fault, or a failure that proved flaky.
+    INFORMED = "informed"
     NOT_PINGED = "not_pinged"
 
 
@@ -39,7 +41,7 @@ class Delivery(Record, frozen=True):
 
     destination: str
     told: bool = False
-    # Why the latest reconcile sent a ping, or sent none.
+    # Why the latest reconcile sent a ping, or sent none. Empty where one ping was enough.
     reason: str = ""
     # These three cover all of the owner's pings on the pull request or incident.
     pings: int = 0

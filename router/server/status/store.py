@@ -60,10 +60,12 @@ def _update_sightings(
         for seen in report.ledger.seen
         if seen.state == "waiting" and not report.subject.closed
     }
+    # An entry without a cause stands for the failures that did not fit the ledger.
+    keep_all = outcome.retry or "" in unsettled
     kept = {
         row.failure_id: (row.cause, row.first_seen)
         for row in connection.execute(select(table).where(table.c.target == key))
-        if row.failure_id in found or row.cause in unsettled or outcome.retry
+        if row.failure_id in found or row.cause in unsettled or keep_all
     }
     sightings = {id_: (failure.cause, now) for id_, failure in found.items()} | kept
     connection.execute(delete(table).where(table.c.target == key))

@@ -10,6 +10,7 @@ STATES = {
     State.WAITING: "Waiting",
     State.ACKNOWLEDGED: "Acknowledged",
     State.MUTED: "Muted",
+    State.INFORMED: "Informed",
     State.NOT_PINGED: "Not pinged",
 }
 VERDICTS = {

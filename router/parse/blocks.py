@@ -16,7 +16,10 @@ _ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
 _BOM = rb"(?:\xef\xbb\xbf)?+"
 _JOB = rb"(?m)^" + _BOM + rb"([^\t\n]{1,500}+)\t[^\t\n]{0,500}+\t" + _BOM + rb"\d{4}-\d\d-\d\dT"
 
-_compiled = cache(re.compile)
+
+@cache
+def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+    return re.compile(pattern)
 
 
 def line_blocks(chunks: Iterable[bytes], on_long_line: Callable[[], None]) -> Iterator[bytes]:
@@ -114,10 +117,11 @@ def _short(line: bytes) -> bytes:
 
 
 def _without_colour(block: bytes) -> bytes:
-    # Searching for one byte is many times as fast as the pattern's own scan.
-    first = block.find(b"\x1b")
-    if first < 0:
-        return block
-    last = block.index(b"\n", block.rindex(b"\x1b"))
-    view = memoryview(block)
-    return b"".join([view[:first], _compiled(_ESCAPE).sub(b"", block[first:last]), view[last:]])
+    # Searching for one byte is many times as fast as the pattern's own scan, and escapes cluster.
+    parts: list[bytes | memoryview] = []
+    end = 0
+    while (start := block.find(b"\x1b", end)) >= 0:
+        parts.append(memoryview(block)[end:start])
+        end = block.index(b"\n", block.rindex(b"\x1b", start, start + 2048))
+        parts.append(_compiled(_ESCAPE).sub(b"", block[start:end]))
+    return b"".join([*parts, memoryview(block)[end:]]) if parts else block

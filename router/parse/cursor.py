@@ -1,21 +1,20 @@
 """A position in a log, and the lines around it."""
 
+import sys
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from itertools import compress, count
 
 from router.parse import limits
 from router.parse.patterns import rx
+from router.parse.search import Search
 
 ERROR_MARK = "##[error]"
 STEP_STARTS = ("##[group]Run ", "Post job cleanup.")
 STEP_FAILED = ERROR_MARK + "Process completed with exit code"
 
 # A timestamp from Actions or Jenkins, then the step and seconds of `docker build`.
-_PREFIX = r"\ufeff?+(?:\[?\d{4}-\d\d-\d\dT[\d:.]{8,18}+Z\]? ?\ufeff?+)?+(?:#\d++ \d++\.\d++ )?+"
+_PREFIX = r"\n\ufeff?(?:\[?[-0-9]{10}T[:.0-9]{8,18}Z\]? ?\ufeff?|)(?:#[0-9]+ [0-9]+\.[0-9]+ |)"
 _STEP_EDGES = (
     *STEP_STARTS,
     STEP_FAILED,
@@ -23,11 +22,10 @@ _STEP_EDGES = (
     ERROR_MARK + "The action ",
     ERROR_MARK + "The runner has ",
 )
-
-
-def matcher(strings: Iterable[str]) -> BytesAhoCorasick:
-    # Only leftmost matching is vectorised.
-    return BytesAhoCorasick([text.encode() for text in strings], MatchKind.LeftmostFirst)
+_GROUP_END = b"##[endgroup]"
+# Lines are decoded in batches, which start at about this many bytes a line asked for.
+_LINE_GUESS = 100
+_FIRST_BATCH = 1500
 
 
 class Cursor:
@@ -42,7 +40,7 @@ class Cursor:
         self._blocks: list[bytes] = []
         self._starts: list[int] = []
         self._loaded = 0
-        self._prefix = rx(_PREFIX).match
+        self._without_prefixes = rx(_PREFIX).sub
         # Where the hit's line starts.
         self.position = 0
         # Where the first line that has not been read or taken starts.
@@ -51,8 +49,7 @@ class Cursor:
 
     def before(self, count: int, since: int = 0) -> list[str]:
         """Up to `count` lines before the hit, oldest first, none of them from before `since`."""
-        lines = islice(self.backward(self.position, since), count)
-        return [line.removeprefix(ERROR_MARK) for line, _ in lines][::-1]
+        return _unmarked(self.marked_before(self.position, count, since))
 
     def since(self, position: int) -> list[str]:
         """The lines from an earlier position up to the hit. Of very many, the last."""
@@ -60,97 +57,109 @@ class Cursor:
 
     def ahead(self, count: int) -> list[str]:
         """The next lines, which are left for other dialects to see."""
-        return [line for line, _ in islice(self._forward(), count)]
+        return [line for lines, _ in self._batches(count) for line in lines]
 
     def take(self, until: Callable[[str], object], limit: int | None = None) -> list[str]:
         """Consumes the next lines, up to but not including the first for which `until` holds.
 
         No dialect is called for them. Of very many, the first and the last are returned.
         """
-        half = limits.BLOCK_LINES // 2
-        head: list[str] = []
-        tail: deque[str] = deque(maxlen=half)
-        for line, end in islice(self._forward(), limit):
-            if until(line):
+        taken: list[str] = []
+        for lines, raw in self._batches(sys.maxsize if limit is None else limit):
+            stop = next(compress(count(), map(until, lines)), len(lines))
+            taken += lines[:stop]
+            self.next += len(raw) - len(raw.split(b"\n", stop)[-1])
+            if len(taken) > limits.BLOCK_LINES:
+                del taken[limits.BLOCK_LINES // 2 : -limits.BLOCK_LINES // 2]
+            if stop < len(lines):
                 break
-            (head if len(head) < half else tail).append(line)
-            self.next = end
-        head += tail
-        return head
+        return taken
 
     def take_line(self) -> str | None:
         """Consumes the next line. None at the end of the step."""
-        for line, end in self._forward():
-            self.next = end
-            return line
+        for lines, raw in self._batches(1):
+            if lines:
+                self.next += len(raw)
+                return lines[0]
         return None
 
     def containing(self, needles: Iterable[str], since: int) -> Iterator[str]:
         """Searches the recent lines from `since` up to the hit, without reading each."""
-        search = matcher(needles)
+        search = Search(needles)
         position = max(since, self.position - limits.LOOK_BACK_BYTES)
         while position < self.position and (found := self._block_at(position)):
             base, block = found
-            for start, end in _lines_hit(search, block, position - base, self.position - base):
+            for start, end in search.lines(block, position - base, self.position - base):
                 yield self._text(block[start:end])
             position = base + len(block)
 
-    def hits(self, search: BytesAhoCorasick) -> Iterator[str]:
+    def hits(self, search: Search) -> Iterator[str]:
         """Moves to each line that holds a trigger, and yields it with any "##[error]"."""
         while found := self._block_at(self.next):
             base, block = found
-            for start, end in _lines_hit(search, block, self.next - base, len(block)):
+            for start, end in search.lines(block, self.next - base, len(block)):
                 if base + start >= self.next:
                     self.position, self.next = base + start, base + end + 1
                     yield self._text(block[start:end])
             self.position = self.next = max(self.next, base + len(block))
 
-    def backward(self, position: int, since: int = 0) -> Iterator[tuple[str, int]]:
-        """The step's lines before `position`, newest first, with their marks and positions."""
+    def marked_before(self, end: int, count: int, since: int = 0) -> list[str]:
+        """Like `before`, from any recent position, and with each "##[error]" kept."""
         floor = max(since, self.step_start, self.position - limits.LOOK_BACK_BYTES)
-        while position > floor and (found := self._block_at(position - 1)):
-            base, block = found
-            while position > base:
-                start = block.rfind(b"\n", 0, position - base - 1) + 1
-                if base + start < floor:
-                    return
-                yield self._text(block[start : position - base - 1]), base + start
-                position = base + start
+        if end <= floor or not count:
+            return []
+        size = min(count * _LINE_GUESS, 8 * _FIRST_BATCH)
+        while True:
+            start = max(floor, end - size)
+            raw = self._bytes(start, end)
+            if start == floor or raw.count(b"\n") > count:
+                return self._text(b"\n".join(raw.split(b"\n")[-count - 1 : -1])).split("\n")
+            size *= 4
 
-    def skip_group(self, signs: tuple[bytes, ...]) -> bytes | None:
-        """Skips the group that the hit opens if one of `signs` is in it, and returns that sign."""
-        seen = b""
-        while len(seen) < limits.CONTEXT_CHARS and (found := self._block_at(self.next + len(seen))):
-            base, block = found
-            start = self.next + len(seen) - base
-            end = block.find(b"##[endgroup]", start)
-            seen += block[start : block.index(b"\n", end) + 1 if end >= 0 else None]
-            if end >= 0 and len(seen) < limits.CONTEXT_CHARS:
-                sign = next((sign for sign in signs if sign in seen), None)
-                if sign is None or b"##[error]" in seen:
-                    return None
-                self.next += len(seen)
-                return sign
-        return None
+    def skip_group(self) -> bytes:
+        """Skips the group that the hit opens, if it is a step's header, and returns it."""
+        base, block = self._block_at(self.position) or (0, b"")
+        start = self.next - base
+        end = block.find(_GROUP_END, start, start + limits.CONTEXT_CHARS)
+        if end < 0:
+            block, start = self._bytes(self.next, self.next + limits.CONTEXT_CHARS), 0
+            end = block.find(_GROUP_END)
+        header = block[start : block.rfind(b"\n", start, max(start, end)) + 1]
+        # A script can open a group of its own whose title starts with "Run".
+        if b"shell: " not in header and b"with:\n" not in header and b"env:\n" not in header:
+            return b""
+        if b"##[" in header:
+            return b""
+        self.next += len(header)
+        return header
 
-    def _forward(self) -> Iterator[tuple[str, int]]:
-        position = self.next
-        while found := self._block_at(position):
+    def _batches(self, most: int) -> Iterator[tuple[list[str], bytes]]:
+        """The step's next lines, each batch with the bytes that it starts."""
+        position, size = self.next, min((most - 1) * _LINE_GUESS, _FIRST_BATCH)
+        while most > 0 and (found := self._block_at(position)):
             base, block = found
-            start, size = position - base, len(block)
-            while start < size:
-                end = block.index(b"\n", start)
-                line = self._text(block[start:end])
-                if line.startswith(_STEP_EDGES):
-                    return
-                start = end + 1
-                yield line.removeprefix(ERROR_MARK), base + start
-            position = base + size
+            start = position - base
+            raw = block[start : block.find(b"\n", start + size) + 1 or len(block)]
+            text = self._text(raw[:-1])
+            lines = text.split("\n")[:most]
+            if "#" in text or STEP_STARTS[1] in text:
+                edge = next((i for i, x in enumerate(lines) if x.startswith(_STEP_EDGES)), None)
+                if edge is not None:
+                    lines, most = lines[:edge], 0
+                lines = _unmarked(lines)
+            yield lines, raw
+            position, most, size = position + len(raw), most - len(lines), min(2 * size, 1 << 16)
 
     def _text(self, raw: bytes) -> str:
-        line = raw.decode(errors="replace")
-        prefix = self._prefix(line)
-        return line[prefix.end() :] if prefix else line
+        return self._without_prefixes("\n", "\n" + raw.decode(errors="replace"))[1:]
+
+    def _bytes(self, start: int, end: int) -> bytes:
+        parts = []
+        while start < end and (found := self._block_at(start)):
+            base, block = found
+            parts.append(block[start - base : end - base])
+            start = base + len(block)
+        return b"".join(parts)
 
     def _block_at(self, position: int) -> tuple[int, bytes] | None:
         while position >= self._loaded:
@@ -167,13 +176,5 @@ class Cursor:
         return (self._starts[index], self._blocks[index]) if index >= 0 else None
 
 
-def _lines_hit(
-    search: BytesAhoCorasick, block: bytes, first: int, last: int
-) -> Iterator[tuple[int, int]]:
-    """The start and end of each line with a match between two offsets."""
-    end = -1
-    for _, at, _ in search.find_matches_as_indexes(memoryview(block)[first:last]):
-        at += first
-        if at > end:
-            end = block.index(b"\n", at)
-            yield block.rfind(b"\n", 0, at) + 1, end
+def _unmarked(lines: list[str]) -> list[str]:
+    return [line.removeprefix(ERROR_MARK) for line in lines]

@@ -1,6 +1,7 @@
 """Finds the specific error in Python failure text: a traceback, or any of pytest's styles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from msgspec import Struct
 
@@ -20,7 +21,8 @@ _ERROR_ENDINGS = ("Error", "Exception", "Failed", "Failure", "Interrupt", "Exit"
 _NATIVE_FRAME = r'\s*+File "([^"]++)", line (\d{1,9})(?:,? in (\S++))?'
 _PYTEST_FRAME = r"((?:[A-Za-z]:)?[^\s:][^:]{0,500}+):(\d{1,9})(?:$|: ?(?:in (\S++)$|(.*)))"
 # The bars of an exception group, and the rank that torch.distributed adds.
-_MARGIN = r"\[rank\d++\]: ?|\s++[|+](?: |$)"
+_MARGIN = r"\n(?:\[rank\d++\]: ?| ++[|+](?: |(?=\n)))"
+_LINK = rf"\n *+({'|'.join(CHAINED)}).*"
 # Advice that PyTorch appends to messages.
 _TRAILERS = ("To execute this test, run", "Set TORCHDYNAMO_VERBOSE", "Set TORCH_LOGS")
 _RUNNER_FRAMES = r"-packages[/\\](?:_pytest|pluggy)[/\\]"
@@ -51,8 +53,18 @@ def explain(lines: Sequence[str]) -> Error | None:
     while chain and _hides(chosen, chain[-1]):
         chosen = chain.pop()
         frames = frames + chosen.frames
-    own = tuple(frame for frame in frames if not rx(_RUNNER_FRAMES).search(frame.path))
-    return Error(chosen.message or None, chosen.error_type, own, captured)
+    message = chosen.message
+    if message and chain and chain[-1].causes_next:
+        reason = chain[-1].message.partition("\n")[0]
+        if reason not in message:
+            message += f"\nCaused by {chain[-1].error_type}: {reason}"
+    context = captured[-limits.CONTEXT_CHARS :]
+    return Error(message or None, chosen.error_type, own_frames(frames), context)
+
+
+def own_frames(frames: Iterable[Place]) -> tuple[Place, ...]:
+    """Leaves out pytest's own frames, which every native traceback of it starts with."""
+    return tuple(frame for frame in frames if not _is_pytests(frame.path))
 
 
 def typed_error(text: str) -> Error:
@@ -70,6 +82,10 @@ def native_frame(line: str) -> Place | None:
     return Place(found[1], int(found[2]), found[3]) if found else None
 
 
+def _is_pytests(path: str) -> bool:
+    return ("_pytest" in path or "pluggy" in path) and bool(rx(_RUNNER_FRAMES).search(path))
+
+
 def _is_class_path(name: str) -> bool:
     return "." in name and rx(r"_?[A-Z][a-z]").match(name.rpartition(".")[2]) is not None
 
@@ -82,39 +98,32 @@ def _hides(outer: _Raised, inner: _Raised) -> bool:
     return bool(operators_in(f"{inner.error_type}: {inner.message}"))
 
 
-def _split_captured(lines: Sequence[str]) -> tuple[Sequence[str], str]:
-    for index, line in enumerate(lines):
-        if line.startswith("-") and rx(r"-++ Captured ").match(line):
-            return lines[:index], "\n".join(lines[index + 1 :])[-limits.CONTEXT_CHARS :]
-    return lines, ""
+def _split_captured(lines: Sequence[str]) -> tuple[str, str]:
+    text = "\n".join(["", *lines])
+    found = rx(r"\n-++ Captured .*").search(text) if "- Captured " in text else None
+    return (text[: found.start()], text[found.end() :]) if found else (text, "")
 
 
-def _chain(lines: Sequence[str]) -> Iterator[_Raised]:
-    marked = any(line.startswith("E  ") for line in lines)
-    read = _pytest_style if marked and not _opens_native(lines) else _native
-    part: list[str] = []
-    for line in lines:
-        if line.startswith(("[rank", " ")) and (margin := rx(_MARGIN).match(line)):
-            line = line[margin.end() :] if read is _native else line
-        if line.lstrip().startswith(CHAINED):
-            for raised in read(part):
-                raised.causes_next = _CAUSED in line
-                yield raised
-            part = []
-        else:
-            part.append(line)
-    yield from read(part)
-
-
-def _opens_native(lines: Sequence[str]) -> bool:
-    """A native traceback may quote pytest's output in its message."""
-    return any(line.startswith(TRACEBACK) for line in lines[:2])
+def _chain(text: str) -> Iterator[_Raised]:
+    """Each line of `text` follows a line feed."""
+    # A native traceback may quote pytest's output in its message.
+    opens_native = any(line.startswith(TRACEBACK) for line in text.split("\n", 3)[1:3])
+    read = _pytest_style if "\nE  " in text and not opens_native else _native
+    if read is _native and ("[rank" in text or "Exception Group" in text):
+        text = rx(_MARGIN).sub("\n", text)
+    parts = rx(_LINK).split(text) if "the above exception" in text or _CAUSED in text else [text]
+    for part, link in zip_longest(parts[::2], parts[1::2]):
+        for raised in read(part.split("\n")):
+            raised.causes_next = link == _CAUSED
+            yield raised
 
 
 def _native(lines: Sequence[str]) -> Iterator[_Raised]:
     """Tracebacks as Python prints them. A group's members follow it, and the first one counts."""
     raised, indent = _Raised(), None
     for line in lines:
+        if indent == 0 and not raised.error_type and line.startswith("    "):
+            continue
         text = line.lstrip()
         if text.startswith("+-") and rx(r"\+-++ [2-9] -").match(text):
             break

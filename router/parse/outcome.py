@@ -1,7 +1,7 @@
 """Collects what the dialects find in one job's log, and decides what failed the job."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum, auto
 from itertools import islice
 
@@ -10,6 +10,9 @@ from msgspec.structs import replace
 
 from router.model import Finding, Kind
 from router.parse import limits
+
+# Enough to see past the wrappers of scripts that call scripts.
+_SUSPECTS_KEPT = 8
 
 
 class Ending(Enum):
@@ -21,9 +24,9 @@ class Ending(Enum):
 
 
 class Suspect(Struct, frozen=True):
-    """An error that the program may have survived."""
+    """An error that the program may have survived. Few matter, so each is read on demand."""
 
-    finding: Finding
+    read: Callable[[], Finding | None]
     # Where its text ends.
     position: int
 
@@ -36,7 +39,7 @@ class Outcome:
         self.reported = 0
         # More failures came than are kept.
         self.overflowed = False
-        self.last_suspect: Suspect | None = None
+        self.suspects: deque[Suspect] = deque(maxlen=_SUSPECTS_KEPT)
         self._tests: dict[Hashable, Finding] = {}
         self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)
         self._failing_in_step: set[Hashable] = set()
@@ -77,22 +80,13 @@ class Outcome:
         """The ids of the runner's tests that have failed so far, and not passed since."""
         return list(islice(self._failing[runner], most))
 
-    def suspect(self, found: Finding, position: int) -> None:
+    def suspect(self, read: Callable[[], Finding | None], position: int) -> None:
         """Records an error that counts only if nothing better explains a failed step."""
-        if not found.generic or not self.last_suspect:
-            self.last_suspect = Suspect(found, position)
-
-    def confirm(self, since: int) -> Finding | None:
-        """Hands over the last suspect, if it came after `since`, for the caller to report."""
-        suspect = self.last_suspect
-        if not suspect or suspect.position < since or suspect.finding.generic:
-            return None
-        self.last_suspect = None
-        return suspect.finding
+        self.suspects.append(Suspect(read, position))
 
     def moved_on(self) -> None:
         """The step got further (a test run or an install ended), so it survived earlier errors."""
-        self.last_suspect = None
+        self.suspects.clear()
         if self._builds:
             self._outlived, self._builds = list(self._builds.values()), {}
 
@@ -117,7 +111,8 @@ class Outcome:
             self._keep(self._faults, [*found, fault])
             self._keep(self._guesses, [guess])
         self._builds, self._in_step, self._failing_in_step = {}, {}, set()
-        self.last_suspect, self.ending = None, Ending.UNKNOWN
+        self.suspects.clear()
+        self.ending = Ending.UNKNOWN
 
     def retried(self, fault: Finding) -> None:
         """The step that met this fault ran again and passed."""
@@ -142,6 +137,14 @@ class Outcome:
     def _has_room(self, store: dict[Hashable, Finding]) -> bool:
         self.overflowed |= len(store) >= limits.FAILURES
         return len(store) < limits.FAILURES
+
+
+def likeliest(suspects: Sequence[Suspect], since: int = 0) -> tuple[Finding, int] | None:
+    """The last suspect that is more than a wrapper, with its position."""
+    for suspect in reversed(suspects):
+        if suspect.position >= since and (found := suspect.read()) and not found.generic:
+            return found, suspect.position
+    return None
 
 
 def _key(found: Finding) -> Hashable:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from functools import cache
 
-from ahocorasick_rs import AhoCorasick, BytesAhoCorasick
+from ahocorasick_rs import AhoCorasick
 
 from router.parse import steps
-from router.parse.cursor import ERROR_MARK, Cursor, matcher
+from router.parse.cursor import ERROR_MARK, STEP_STARTS, Cursor
 from router.parse.dialect import Dialect
 from router.parse.dialects import DIALECTS
 from router.parse.outcome import Outcome
+from router.parse.search import Search
 
 _STEPS = -1
 
@@ -27,6 +28,9 @@ def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
 
     job = steps.Steps(log, outcome, finish_dialects)
     for marked in log.hits(in_blocks):
+        if marked.startswith(STEP_STARTS):
+            job.read(marked)
+            continue
         hits = in_line.find_matches_as_indexes(marked, overlapping=True)
         line, unread = marked.removeprefix(ERROR_MARK), log.next
         for owner in sorted({owners[trigger] for trigger, _, _ in hits}):
@@ -42,12 +46,12 @@ def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
 
 
 @cache
-def _searches() -> tuple[BytesAhoCorasick, AhoCorasick, list[int]]:
+def _searches() -> tuple[Search, AhoCorasick, list[int]]:
     """A fast search for lines with any trigger, a full one for those lines, and whose each is."""
     owned = [(trigger, _STEPS) for trigger in steps.TRIGGERS]
     owned += [(trigger, i) for i, dialect in enumerate(DIALECTS) for trigger in dialect.triggers]
     triggers = [trigger for trigger, _ in owned]
-    # The fast search is vectorised only up to 64 strings, so one that holds another is left out.
+    # A trigger that holds another adds nothing to the fast search but its cost.
     distinct = dict.fromkeys(triggers)
     needed = [one for one in distinct if sum(other in one for other in distinct) == 1]
-    return matcher(needed), AhoCorasick(triggers), [owner for _, owner in owned]
+    return Search(needed), AhoCorasick(triggers), [owner for _, owner in owned]

@@ -1,13 +1,12 @@
 """Follows the steps of an Actions job, and finds what stopped one that no dialect explains."""
 
 from collections.abc import Callable
-from itertools import islice
 
 from router.model import Finding, Kind
 from router.parse.cursor import ERROR_MARK, STEP_FAILED, STEP_STARTS, Cursor
 from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
-from router.parse.outcome import Ending, Outcome
+from router.parse.outcome import Ending, Outcome, likeliest
 from router.parse.patterns import rx
 from router.parse.telling import Rank, Telling, most_telling
 from router.parse.wrappers import is_wrapper
@@ -15,9 +14,6 @@ from router.parse.wrappers import is_wrapper
 TRIGGERS = (ERROR_MARK, *STEP_STARTS)
 
 _LAST_LINES = 120
-# A step's header shows its script, then one of these.
-_SCRIPT = b"shell: "
-_HEADER_SIGNS = (_SCRIPT, b"with:\n", b"env:\n")
 _CANCELLED = r"##\[error\](?:The operation|A task|The run|The job) was cancel|##\[error\]Canceling"
 # How other CI systems, make and the shell end a failed run.
 _GAVE_UP = (
@@ -41,11 +37,10 @@ class Steps:
 
     def read(self, line: str) -> None:
         if line.startswith(STEP_STARTS):
-            sign = self._log.skip_group(_HEADER_SIGNS) if line.startswith("#") else None
-            # A script can open a group of its own whose title starts with "Run".
-            if sign or not line.startswith("#"):
+            header = self._log.skip_group() if line[0] == "#" else None
+            if header != b"":
                 self._end(self._ending_before_next_step())
-                self._title, self._is_script = line, sign == _SCRIPT
+                self._title, self._is_script = line, b"shell: " in (header or b"")
         elif rx(_CANCELLED).match(line):
             self._cancelled = True
         elif line.startswith(ERROR_MARK):
@@ -102,21 +97,15 @@ class Steps:
             timed_out = fault_kind(text) is Kind.TIMEOUT
             return finding(Kind.TIMEOUT, Error(text)) if timed_out else None, None
         end = self._error[1] if self._error else self._log.position
-        last = list(islice(self._log.backward(end), _LAST_LINES))[::-1]
-        suspect = self._outcome.last_suspect
-        if suspect and not suspect.finding.generic:
-            later = [line for line, position in last if position >= suspect.position]
-            telling = most_telling(later) if ending is Ending.FAILED else None
-            far = len(later) == _LAST_LINES
-            if not telling or not _outweighs(telling, far=far):
-                return suspect.finding, None
-        else:
-            lines = [line for line, _ in last] or [self._error[0] if self._error else ""]
-            telling = most_telling(lines)
-            if ending is Ending.UNKNOWN and not suspect and not _ends_badly(telling, lines):
-                return None, None
-        if not telling:
-            return None, suspect.finding if suspect else None
+        suspect, since = likeliest(self._outcome.suspects) or (None, 0)
+        if suspect and ending is Ending.UNKNOWN:
+            return suspect, None
+        lines = self._log.marked_before(end, _LAST_LINES, since)
+        telling = most_telling(lines or [self._error[0] if self._error else ""])
+        if suspect and not (telling and _outweighs(telling, far=len(lines) == _LAST_LINES)):
+            return suspect, None
+        if not telling or (ending is Ending.UNKNOWN and not _ends_badly(telling, lines)):
+            return None, None
         certain = telling.finding.kind is not Kind.ERROR or telling.rank is Rank.OPERATOR
         return (telling.finding, None) if certain else (None, telling.finding)
 
@@ -131,10 +120,8 @@ def _outweighs(telling: Telling, *, far: bool) -> bool:
     return far or (telling.index > 3 and (telling.is_last or telling.rank is Rank.ERROR))
 
 
-def _ends_badly(telling: Telling | None, lines: list[str]) -> bool:
+def _ends_badly(telling: Telling, lines: list[str]) -> bool:
     """Whether a log with no verdict of the runner's shows by itself that it failed."""
-    if telling is None:
-        return False
     if any(rx(_GAVE_UP).search(line) for line in lines[-3:] if not line.startswith("+")):
         return True
     if telling.rank is Rank.OPERATOR:

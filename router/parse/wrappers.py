@@ -39,7 +39,10 @@ _WRAPPERS = (
     r"no stepcurrent file found",
     r"errors while running ctest",
     r"(?:unknown )?(?:failed|failure|error)[.!]?$",
+    # A summary cut to the width of a terminal, before it said anything
+    r".{0,20}\.\.\.$",
     # Exceptions that only carry another
+    r"unexpected exception when running",
     r"an error occurred when running the .{0,200} pass",
     r"caused by (?:sample|reference|error) input",
     r"process \d+ (?:exited with error code \d+ and exception|terminated with the following)",

@@ -1,13 +1,19 @@
-"""A package that pip, uv or build could not build."""
+"""A package that pip could not build."""
+
+from functools import partial
 
 from msgspec.structs import replace
 
-from router.model import Kind
+from router.model import Finding, Kind
+from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome, Suspect, likeliest
 from router.parse.telling import Rank, most_telling
 
 _OUTPUT_LINES = 60
+# A traceback that ends within this many bytes is part of the build's output.
+_NEAR = 3000
 
 
 class Pip(Dialect):
@@ -18,22 +24,28 @@ class Pip(Dialect):
         "Successfully installed",
     )
 
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._last = -_NEAR
+
     def read(self, line: str) -> None:
         if line.startswith("Successfully installed"):
+            # pip has other ways to install a package that it could not build.
             self.outcome.moved_on()
         # A compiler's or CMake's error in the output has been reported already.
-        elif not self.outcome.build_failed and not line.startswith("+"):
-            self._report(line.strip())
+        elif not self.outcome.build_failed and self.log.position > self._last + _NEAR:
+            self._last = self.log.position
+            inner = [one for one in self.outcome.suspects if one.position > self._last - _NEAR]
+            read = partial(_read, line.strip(), self.log.before(_OUTPUT_LINES), inner)
+            self.outcome.suspect(read, self.log.next)
 
-    def _report(self, line: str) -> None:
-        found = self.outcome.confirm(self.log.position - 2000)
-        if not found:
-            telling = most_telling(self.log.before(_OUTPUT_LINES))
-            if telling and telling.rank >= Rank.COMPLAINT:
-                found = telling.finding
-        if not found:
-            self.outcome.report(finding(Kind.BUILD, Error(line)))
-        elif found.kind is Kind.ERROR:
-            self.outcome.report(replace(found, kind=Kind.BUILD))
-        else:
-            self.outcome.suspect(found, self.log.next)
+
+def _read(line: str, output: list[str], inner: list[Suspect]) -> Finding:
+    if raised := likeliest(inner):
+        found = raised[0]
+    elif (telling := most_telling(output)) and telling.rank >= Rank.COMPLAINT:
+        found = telling.finding
+    else:
+        # It names the package, so it is more than a wrapper here.
+        found = replace(finding(Kind.BUILD, Error(line)), generic=False)
+    return replace(found, kind=Kind.BUILD) if found.kind is Kind.ERROR else found

@@ -1,12 +1,12 @@
 """PyTorch's run_test.py, which runs each test file in a process of its own and retries it."""
 
-from msgspec.structs import replace
+from functools import partial
 
-from router.model import Kind, Place
+from router.model import Finding, Kind, Place
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
+from router.parse.outcome import Outcome, likeliest
 from router.parse.patterns import rx
 
 _LOG_FILE = r"PRINTING LOG FILE of (\S++)"
@@ -29,7 +29,8 @@ class RunTest(Dialect):
             self._reported = self.outcome.reported
         elif line.startswith("Command took >"):
             place = Place(f"{self._file}.py") if self._file else None
-            self.outcome.suspect(finding(Kind.TIMEOUT, Error(line), place=place), self.log.next)
+            read = partial(finding, Kind.TIMEOUT, Error(line), place=place)
+            self.outcome.suspect(read, self.log.next)
         elif self.outcome.reported > self._reported:
             return
         elif line.startswith(_CONSISTENT):
@@ -37,10 +38,14 @@ class RunTest(Dialect):
         elif (found := rx(_FAILED).match(line)) and found[1] == self._file:
             self._report_file(found[1], found[2])
 
+    def _cause(self) -> Finding | None:
+        suspect = likeliest(self.outcome.suspects, self._start)
+        return suspect[0] if suspect else None
+
     def _report_tests(self, line: str) -> None:
         """Tests that hung or died before pytest could say so."""
         listed = line.partition(": ")[2]
-        cause = self.outcome.confirm(self._start)
+        cause = self._cause()
         error = Error(cause.message, cause.error_type, cause.frames) if cause else Error(None)
         for test in rx(r"'([^']++)'").findall(listed) if listed.startswith("[") else [listed]:
             place = Place(test.partition("::")[0])
@@ -48,8 +53,8 @@ class RunTest(Dialect):
 
     def _report_file(self, name: str, signal: str | None) -> None:
         """With --keep-going other files follow, and must not hide what stopped this one."""
-        cause = self.outcome.confirm(self._start)
+        cause = self._cause()
         if not cause:
             error = Error(f"{name} failed! {signal or ''}")
-            cause = replace(finding(Kind.ERROR, error), place=Place(f"{name}.py"))
+            cause = finding(Kind.ERROR, error, place=Place(f"{name}.py"))
         self.outcome.report(cause)

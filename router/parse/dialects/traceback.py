@@ -1,16 +1,16 @@
 """A Python traceback outside any test."""
 
-from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
-from router.model import Kind
+from router.model import Finding, Kind
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.explain import CHAINED, TRACEBACK, explain
 from router.parse.faults import fault_kind
-from router.parse.finding import Error, finding
+from router.parse.finding import finding
 from router.parse.outcome import Outcome
 from router.parse.patterns import rx
 
@@ -38,39 +38,40 @@ class Traceback(Dialect):
             return
         before = self.log.before(_CONTEXT_LINES, self._last_end)
         self._last_end = self.log.next
-        error = explain(lines)
-        if error and not (before and before[-1].startswith(_SURVIVED)):
-            self._suspect(replace(error, context="\n".join(before)))
-
-    def _suspect(self, error: Error) -> None:
-        headline = (error.message or "").partition("\n")[0]
-        kind = fault_kind(f"{error.error_type}: {headline}") or Kind.ERROR
-        if error.error_type != "KeyboardInterrupt":
-            self.outcome.suspect(finding(kind, error), self.log.next)
+        if not (before and before[-1].startswith(_SURVIVED)):
+            self.outcome.suspect(partial(_read, lines, before), self.log.next)
 
     def _take_chain(self, first: str) -> list[str]:
         if "Exception Group" in first:
             return [first, *self.log.take(lambda line: not line.lstrip().startswith(("|", "+-")))]
-        bare = _margin_remover(first, self.log.ahead(1))
+        width = _margin(first, self.log.ahead(1))
         lines: list[str] = []
         while len(lines) < limits.BLOCK_LINES:
-            frames = self.log.take(lambda line: not bare(line).startswith(" "))
-            raised = self.log.take(lambda line: TRACEBACK in line, limit=1)
-            lines += [f"{TRACEBACK}:", *map(bare, frames + raised)]
-            ahead = [bare(line) for line in self.log.ahead(_MESSAGE_LINES)]
+            taken = self.log.take(lambda line: not line.startswith(" ", width))
+            taken += self.log.take(lambda line: TRACEBACK in line, limit=1)
+            lines += [f"{TRACEBACK}:", *(line[width:] for line in taken)]
+            ahead = [line[width:] for line in self.log.ahead(_MESSAGE_LINES)]
             link = _next_link(ahead)
             if link is None:
                 return lines + _rest_of_message(lines[-1], ahead)
-            lines += map(bare, self.log.take(lambda _: False, link + 1)[:-1])
+            lines += ahead[:link]
+            self.log.take(lambda _: False, link + 1)
         return lines
 
 
-def _margin_remover(first: str, following: list[str]) -> Callable[[str], str]:
+def _read(lines: list[str], before: list[str]) -> Finding | None:
+    error = explain(lines)
+    if not error or error.error_type == "KeyboardInterrupt":
+        return None
+    headline = (error.message or "").partition("\n")[0]
+    kind = fault_kind(f"{error.error_type}: {headline}") or Kind.ERROR
+    return finding(kind, replace(error, context="\n".join(before)))
+
+
+def _margin(first: str, following: list[str]) -> int:
     """pip indents a traceback, and loggers put a prefix of steady width on each line."""
     width = first.index(TRACEBACK)
-    if width and following and following[0][width:].startswith("  File "):
-        return lambda line: line[width:]
-    return lambda line: line
+    return width if following and following[0].startswith("  File ", width) else 0
 
 
 def _next_link(ahead: list[str]) -> int | None:

@@ -5,7 +5,7 @@ from msgspec import Struct
 from router.model import Place
 from router.parse.cursor import Cursor
 from router.parse.dialects.pytest import ids
-from router.parse.explain import native_frame
+from router.parse.explain import native_frame, own_frames
 from router.parse.finding import Error
 from router.parse.patterns import rx
 
@@ -13,7 +13,6 @@ FATAL = ("Fatal Python error: ", "Windows fatal exception: ")
 TIMEOUT = "+ Timeout +"
 
 _STACK_LINE = r"$|\s|(?:Current t|T)hread 0x|Stack \(most|Extension modules|Python runtime|~++ "
-_RUNNER = r"[/\\](?:_pytest|pluggy)[/\\]"
 
 
 class Crash(Struct, frozen=True):
@@ -33,10 +32,9 @@ def read_crash(line: str, log: Cursor, since: int) -> Crash:
     else:
         message = line[min(line.find(mark) for mark in FATAL if mark in line) :]
         frames = _stack(log.take(lambda text: not rx(_STACK_LINE).match(text)), "Current t")[::-1]
-    in_pytest = any(rx(_RUNNER).search(frame.path) for frame in frames)
-    own = tuple(frame for frame in frames if not rx(_RUNNER).search(frame.path))
+    own = own_frames(frames)
     error = Error(message, frames=own, context="\n".join(before))
-    return Crash(error, _running(before, own), in_pytest)
+    return Crash(error, _running(before, own), in_pytest=len(own) < len(frames))
 
 
 def _stack(lines: list[str], heading: str) -> list[Place]:

@@ -1,5 +1,6 @@
 """Reads pytest's progress lines, report and summary into sessions."""
 
+from functools import partial
 from itertools import takewhile
 
 from router.model import Kind
@@ -24,6 +25,7 @@ _END_OF_REPORT = (
     r"|-++ (?:generated xml|coverage: |JSON report)|!!!++ "
 )
 _TITLE = r"_++ (?!_ )(.+) _++$"
+_END_OF_SECTION = rf"(?=[-_=!1-9])(?:{_TITLE}|{_END_OF_REPORT})"
 _OUTCOMES = ("FAILED", "ERROR ", "SUBFAIL", "RERUN ", "PASSED ", "SKIPPED ", "XFAIL ", "XPASS ")
 # Up to this many, the tests that failed earlier are searched for by name.
 _FEW = 50
@@ -66,14 +68,15 @@ class Pytest(Dialect):
 
     def _read_part(self, part: str) -> None:
         """All of it is taken, so that no dialect mistakes a test's output for the job's."""
-        untitled = self.log.take(_ends_section)
+        untitled = self.log.take(rx(_END_OF_SECTION).match)
         if part == "FAILURES":
             self._session.add_one_liners(untitled)
+        lasting = set(map(ids.title_of, self._session.failed)) if part == "RERUNS" else ()
         while title := self._take_title():
-            lines = self.log.take(_ends_section)
+            lines = self.log.take(rx(_END_OF_SECTION).match)
             if part in ("FAILURES", "ERRORS") and self._has_room():
                 self._session.add_section(title, lines)
-            elif part == "RERUNS" and self._has_room():
+            elif part == "RERUNS" and title not in lasting and self._has_room():
                 self._session.add_first_attempt(title, lines)
 
     def _take_title(self) -> str | None:
@@ -85,7 +88,9 @@ class Pytest(Dialect):
         """An excerpt of a log may start below the banner."""
         found = rx(_TITLE).match(line)
         if found and not self._started and rx(r"(?:ERROR \w|(?:\w++\.)?test)").match(found[1]):
-            lines = self.log.take(lambda text: _ends_section(text) or ids.word_first(text))
+            lines = self.log.take(
+                lambda text: rx(_END_OF_SECTION).match(text) or ids.word_first(text)
+            )
             if any(text.startswith(("E  ", "Traceback")) for text in lines) and self._has_room():
                 self._session.add_section(found[1], lines)
 
@@ -131,7 +136,7 @@ class Pytest(Dialect):
         if crash.in_pytest or (self._started and crash.test):
             self._session.crashes.append(crash)
         kind = Kind.TIMEOUT if TIMEOUT in line else Kind.ERROR
-        self.outcome.suspect(finding(kind, crash.error), self.log.next)
+        self.outcome.suspect(partial(finding, kind, crash.error), self.log.next)
 
     def _end_session(self, *, complete: bool) -> None:
         session, self._session = self._session, Session(self.log.next)
@@ -155,12 +160,6 @@ class Pytest(Dialect):
         lines = self.log.containing(names - {""}, session.start) if names - {""} else ()
         said = (ids.word_first(line) or ids.word_after(line) for line in lines if "PASSED" in line)
         return {one[1] for one in said if one and one[0] == "PASSED"} - session.failed.keys()
-
-
-def _ends_section(line: str) -> object:
-    if line.startswith("_"):
-        return rx(_TITLE).match(line)
-    return line[:1] in "=-!123456789" and rx(_END_OF_REPORT).match(line)
 
 
 def _ends_entry(line: str) -> object:

@@ -71,7 +71,9 @@ class Locator:
         in_file = [frame for frame in finding.frames if _could_hold_test(frame, finding)]
         in_function = [frame for frame in in_file if frame.function == function]
         # An inherited test runs in its base class's file, so the function alone decides last.
-        elsewhere = [] if named else [f for f in finding.frames if f.function == function]
+        # Given one file outside its root folder, pytest names just that folder.
+        names_file = "." in _base_name(named or "")
+        elsewhere = [] if names_file else [f for f in finding.frames if f.function == function]
         frame = next(iter(in_function or in_file or elsewhere), None)
         if frame is None:
             return None

@@ -6,6 +6,8 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from router.attribute.modules import JVM_SUFFIXES
+from router.attribute.names import from_class
 from router.attribute.steps import distinct_handles
 from router.model import Failure, Verdict
 
@@ -20,6 +22,9 @@ def failure_key(failure: Failure) -> Hashable:
     path = failure.path or ""
     if path.endswith(".go"):
         return failure.test, posixpath.dirname(path), failure.cause
+    # Gradle's log leaves out the package, which its report has.
+    if path.endswith(JVM_SUFFIXES):
+        return from_class(failure.test), path, failure.cause
     return failure.test, path if path.endswith(_SCRIPTS) else "", failure.cause
 
 

@@ -18,7 +18,7 @@ def name_and_parameters(finding: Finding) -> str:
     """What `tests` rules see: the id without its file or package."""
     test = finding.test or ""
     if finding.runner in _DOTTED_RUNNERS:
-        return _from_class(test)
+        return from_class(test)
     if finding.runner in ("pytest", None):
         head, separator, name = test.partition("::")
         if separator:
@@ -43,13 +43,16 @@ def canonical_id(finding: Finding, path: str | None) -> str | None:
         return path + separator + name
     names = head.split(".")
     stem = path.rpartition("/")[2].removesuffix(".py")
+    # For one file outside its root folder, pytest leaves the module's name empty.
+    if stem not in names and not names[0]:
+        names = [stem, *filter(None, names)]
     if stem not in names:
         return test
     classes = names[len(names) - names[::-1].index(stem) :]
     return "::".join([path, *classes]) + separator + name
 
 
-def _from_class(test: str) -> str:
+def from_class(test: str) -> str:
     """`pkg.mod.Class.name (x=1)` from its class on."""
     dotted = re.split(r"[\[( ]", test, maxsplit=1)[0]
     return ".".join(dotted.split(".")[-2:]) + test[len(dotted) :]

@@ -8,7 +8,7 @@ from router.attribute.files import FileList
 from router.attribute.locate import Locator
 from router.attribute.names import canonical_id, name_and_parameters
 from router.attribute.paths import PathResolver
-from router.attribute.rerun import rerun_command
+from router.attribute.rerun import likely_runner, rerun_command
 from router.attribute.steps import Claim, Steps, distinct_handles
 from router.model import Evidence, Failure, Finding, Kind, Verdict
 from router.rules import RuleFile
@@ -41,6 +41,7 @@ class Ownership:
         path = place.path if place else None
         test = canonical_id(finding, path)
         claim = self.claim(finding, path, job)
+        runner = finding.runner or likely_runner(test, path, self.files)
         verdict, evidence = _first_verdict(finding)
         return Failure(
             kind=finding.kind,
@@ -58,7 +59,7 @@ class Ownership:
             cc=self.cc(claim),
             reason=claim.reason,
             evidence=evidence,
-            rerun=rerun_command(finding.runner, test, path, finding.module),
+            rerun=rerun_command(runner, test, path, finding.module),
             traceback_paths=self.locator.traceback_paths(finding),
             generic=finding.generic,
         )

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from router.attribute.files import FileList
+from router.attribute.modules import JVM_SUFFIXES
 from router.attribute.paths import is_from_root
 from router.inert import MASK
 
@@ -28,11 +30,20 @@ def rerun_command(
     # Log text must not become an option of the command.
     if any(text and text[0] in "-@" for text in (test, path, module)):
         return None
-    if runner is None and path and path.endswith(".py") and test.startswith(path):
-        runner = "pytest"
     if runner not in _COMMANDS:
         return None
     return _COMMANDS[runner](Target(test, path if path and is_from_root(path) else None, module))
+
+
+def likely_runner(test: str | None, path: str | None, files: FileList) -> str | None:
+    """For a report that does not say what wrote it."""
+    if not test or not path:
+        return None
+    if path.endswith(".py") and test.startswith(path):
+        return "pytest"
+    if path.endswith(JVM_SUFFIXES):
+        return "gradle" if "gradlew" in files else "maven" if "pom.xml" in files else None
+    return None
 
 
 def _literal(text: str) -> str:
@@ -86,6 +97,12 @@ def _go(target: Target) -> str:
 def _cargo(target: Target) -> str:
     if doctest := re.fullmatch(r"\S+ - (\S*) ?\(line \d+\).*", target.test):
         return shlex.join(["cargo", "test", "--workspace", "--doc", "--", doctest[1]])
+    # A program that crashed is named by its source file.
+    if target.test.endswith(".rs"):
+        program = re.search(r"(?:^|/)tests/([\w-]+)(?:/main)?\.rs$", target.test)
+        return shlex.join(
+            ["cargo", "test", "--workspace", *(["--test", program[1]] if program else [])]
+        )
     return shlex.join(["cargo", "test", "--workspace", "--", "--exact", target.test])
 
 

@@ -71,6 +71,12 @@ def test_the_tests_own_frame_outranks_its_id(printed, function):
     assert (failure.test, failure.line, failure.teams) == (f"{GPU_TEST}::test_a[1]", 7, ("gpu",))
 
 
+@pytest.mark.parametrize("files", [FILES, None])
+def test_an_id_with_only_the_borrowed_folder_is_settled_by_the_frame(files):
+    finding = failed("backends/arm/test::test_a", frames=(Place(GPU_TEST, 7, "test_a"),))
+    assert ownership(files=files).attribute(finding, None).test == f"{GPU_TEST}::test_a"
+
+
 def test_an_inherited_test_stays_with_the_file_that_collected_it():
     frames = (Place("core/program.py", 7, "test_a"),)
     assert path_of(failed(f"{ARM_TEST}::Case::test_a", frames=frames)) == ARM_TEST
@@ -139,6 +145,11 @@ def test_a_script_that_runs_its_own_tests_is_found_by_its_frame():
         "__main__.Case.test_a", runner="unittest", module="__main__.Case", frames=frames
     )
     assert path_of(finding, files=[*FILES, "core/__main__.py"]) == GPU_TEST
+
+
+def test_r06_an_empty_module_name_is_filled_from_the_traceback():
+    finding = failed(".Case::test_a", module=".Case", frames=(Place(GPU_TEST, 3, "test_a"),))
+    assert ownership().attribute(finding, None).test == f"{GPU_TEST}::Case::test_a"
 
 
 def test_r07_a_collection_error_is_a_failure_of_its_file():

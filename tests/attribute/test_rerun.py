@@ -46,6 +46,7 @@ def test_the_command_runs_just_that_test(tmp_path, runner, test, says):
         ("ctest", "a.b", None, r"ctest --output-on-failure -R '^a\.b$'"),
         ("go", "TestA/x+y", "m/p", r"go test m/p -run '^TestA$/^x\+y$'"),
         ("cargo", "a::b", None, "cargo test --workspace -- --exact a::b"),
+        ("cargo", "tests/crash.rs", None, "cargo test --workspace --test crash"),
         ("nextest", "a::b", None, "cargo nextest run --workspace -E 'test(=a::b)'"),
         ("jest", "sum \u203a adds (1)", None, r"npx jest -t '^sum adds \(1\)$'"),
         ("mocha", "sum adds", None, "npx mocha --fgrep 'sum adds'"),

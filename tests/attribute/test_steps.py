@@ -169,3 +169,11 @@ def test_go_tests_of_one_name_in_two_packages_stay_apart():
     owners = ownership(files=["a/x_test.go", "b/x_test.go"])
     findings = [failed("TestNew", runner="go", module=f"example.com/m/{p}") for p in "ab"]
     assert len(merge(owners.attribute(finding, None) for finding in findings)) == 2
+
+
+def test_gradles_log_and_report_give_one_entry():
+    owners = ownership(files=["gradlew", "src/test/java/com/x/FooTest.java"])
+    report = failed("com.x.FooTest.adds", module="com.x.FooTest")
+    log = failed("FooTest.adds", runner="gradle", module="FooTest")
+    (merged,) = merge(owners.attribute(finding, None) for finding in (report, log))
+    assert merged.rerun == "./gradlew test --tests com.x.FooTest.adds"

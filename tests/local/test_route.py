@@ -83,6 +83,13 @@ def test_a_baseline_tells_new_from_broken_unless_it_is_missing(checkout):
     assert result.problems[0].source == "gone.log"
 
 
+@pytest.mark.parametrize("output_format", ["text", "markdown", "slack"])
+def test_every_format_shows_the_test_and_its_error(checkout, output_format):
+    printed = checkout.run("route", "--format", output_format, stdin=ARM_LOG).stdout
+    assert f"{ARM_TEST}::test_a" in printed
+    assert "no such width" in printed
+
+
 def test_r19_a_run_flags_an_owner_with_no_destination(checkout):
     checkout.write("owners.yaml", "teams:\n  arm: {paths: backends/arm}\n  idle: {jobs: x}")
     done = checkout.run("route", stdin=ARM_LOG)

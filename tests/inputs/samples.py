@@ -68,3 +68,16 @@ class Trickle:
         if not block and self.error:
             raise self.error
         return block
+
+
+def outline(findings):
+    """Each test, with its file's name and its message's first line."""
+    found = {
+        f"flaky {finding.test}" if finding.recovered else finding.test: (
+            finding.place and finding.place.path.rpartition("/")[2],
+            finding.message and finding.message.partition("\n")[0],
+        )
+        for finding in findings
+    }
+    assert len(found) == len(findings)
+    return found

@@ -3,7 +3,7 @@
 import pytest
 
 from router.model import Kind
-from tests.inputs.samples import RUNNERS, parse, recorded
+from tests.inputs.samples import RUNNERS, outline, parse, recorded
 
 NOT_READY = "the till was not ready"
 GO = {
@@ -73,19 +73,6 @@ EXPECTED = {
     "gradle-full.log": JAVA | {SECOND_TIME: ("CartTest.java", NOT_READY)},
     "gradle-build.log": {None: ("Cart.java", "cannot find symbol")},
 }
-
-
-def outline(findings):
-    """Each test, with its file's name and its message's first line."""
-    found = {
-        f"flaky {finding.test}" if finding.recovered else finding.test: (
-            finding.place and finding.place.path.rpartition("/")[2],
-            finding.message and finding.message.partition("\n")[0],
-        )
-        for finding in findings
-    }
-    assert len(found) == len(findings)
-    return found
 
 
 @pytest.mark.parametrize("name", EXPECTED)

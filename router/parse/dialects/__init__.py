@@ -26,13 +26,13 @@ from router.parse.dialects.xctest import XCTest
 # They see a line, and finish, in this order: a runner comes before whatever runs it, and
 # before the dialects for errors that any program may print.
 DIALECTS: tuple[type[Dialect], ...] = (
+    Nextest,
+    Cargo,
     Pytest,
     Unittest,
     GoogleTest,
     GoJson,
     GoText,
-    Nextest,
-    Cargo,
     Jest,
     Mocha,
     Maven,

@@ -15,13 +15,14 @@ _BINARY = r"\s*+Running (?:unittests )?(?:(\S++) \()?\S*[/\\]deps[/\\](\w++)-"
 _RESULT = (
     r"test (\S++(?: - .{0,300}?\(line \d++\))?)(?: - [a-z ]{1,20}?)? \.\.\. (FAILED|Error: .*)"
 )
+_QUIET_RESULT = r"([\w:]++) --- FAILED$"
 _BLOCK = r"---- (.+) stdout ----$"
 _LISTS = ("failures:", "successes:")
 _SIGNAL = r"\s*+process didn't exit successfully: `[^`]*+` \((signal: .*)\)"
 
 
 class Cargo(Dialect):
-    triggers = ("/deps/", "FAILED", " stdout ----", " panicked at ", " ... Error: ", " passed; ")
+    triggers = ("/deps/", "FAILED", " stdout ----", " panicked at ", " passed; ")
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
@@ -36,12 +37,12 @@ class Cargo(Dialect):
         if len(self._failed) + len(self._errors) > 2 * limits.FAILURES:
             self.finish()
         if found := rx(_RESULT).match(line):
-            if found[2] == "FAILED":
-                self._failed[found[1]] = None
-            else:
-                self._errors[found[1]] = rust_error([found[2]])
-        elif found := rx(r"(\S++) --- FAILED$").match(line):
             self._failed[found[1]] = None
+        elif rx(_QUIET_RESULT).match(line):
+            # The rest of the progress is taken, since it looks like pytest's.
+            progress = self.log.take(lambda text: text in _LISTS, limits.BLOCK_LINES)
+            for found in filter(None, map(rx(_QUIET_RESULT).match, [line, *progress])):
+                self._failed[found[1]] = None
         elif found := rx(_BLOCK).match(line):
             lines = self.log.take(lambda text: text in _LISTS or rx(_BLOCK).match(text))
             self._errors[found[1]] = rust_error(lines)
@@ -63,7 +64,12 @@ class Cargo(Dialect):
 
     def _end_binary(self, line: str) -> None:
         if line.startswith("test result: FAILED"):
-            listed = filter(str.strip, reversed(self.log.since(self._start)))
+            lines = self.log.since(self._start)
+            # With --nocapture, an error that a test returns stands in place of its result.
+            for found in filter(None, map(rx(_RESULT).match, lines)):
+                if found[2] != "FAILED":
+                    self._errors[found[1]] = rust_error([found[2]])
+            listed = filter(str.strip, reversed(lines))
             for name in takewhile(lambda text: text.startswith("    "), listed):
                 self._failed.setdefault(name.strip(), None)
         if passes := [f"test {test} ... ok" for test in self.outcome.failing("cargo", 100)]:

@@ -15,7 +15,8 @@ from router.parse.patterns import rx
 from router.parse.traces.jvm import class_place, jvm_error
 
 _TEST = (
-    r"(?:Gradle Test Run \S++ > )?(?:Gradle Test Executor \d++ > )?(\w[^>:]*+)(?<= )> (.+) FAILED"
+    r"(?:Gradle Test Run \S++ > )?(?:Gradle Test Executor \d++ > )?"
+    r"(?:Gradle suite > Gradle test > )?(\w[^>:]*+)(?<= )> (.+) (FAILED|PASSED)"
 )
 _WENT_WRONG = "* What went wrong:"
 
@@ -25,20 +26,20 @@ class Gradle(Dialect):
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
-        # The failures of the running task, by the words that name them, and where the first is.
-        self._failed: dict[str, Finding] = {}
+        # The failures of the running task, by class and method, and where the first is.
+        self._failed: dict[tuple[str, str], Finding] = {}
         self._first = 0
 
     def read(self, line: str) -> None:
         line = line.rstrip()
         if line.endswith(" FAILED") and (found := rx(_TEST).fullmatch(line)):
-            self._read_test(line.removesuffix(" FAILED"), found[1].strip(), found[2])
+            self._read_test(found[1].strip(), found[2])
         elif self._failed and rx(r"\d++ tests? completed").match(line):
             self._find_retries()
         elif line.startswith("FAILURE: Build ") and not self.outcome.step_is_explained:
             self._read_cause()
 
-    def _read_test(self, words: str, class_name: str, method: str) -> None:
+    def _read_test(self, class_name: str, method: str) -> None:
         error = jvm_error(self.log.take(lambda text: text[:1].strip()))
         if not error.error_type and not rx(r"[\w.$]++").fullmatch(class_name):
             return
@@ -47,15 +48,15 @@ class Gradle(Dialect):
         if not self._failed:
             self._first = self.log.position
         if len(self._failed) < limits.BLOCK_LINES:
-            self._failed[words] = failure
+            self._failed[class_name, method] = failure
 
     def _find_retries(self) -> None:
         """A pass counts only within the task: another may run the same test on another JDK."""
         results = self.log.containing([" PASSED", " FAILED", "> Task "], self._first)
         for line in takewhile(lambda text: not text.startswith("> Task "), results):
-            words, _, status = line.rstrip().rpartition(" ")
-            if failure := self._failed.get(words):
-                self.outcome.report(replace(failure, recovered=status == "PASSED"))
+            found = rx(_TEST).fullmatch(line.rstrip())
+            if found and (failure := self._failed.get((found[1].strip(), found[2]))):
+                self.outcome.report(replace(failure, recovered=found[3] == "PASSED"))
         self._failed.clear()
 
     def _read_cause(self) -> None:

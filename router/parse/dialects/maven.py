@@ -6,6 +6,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from router.model import Finding, Kind
+from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind
@@ -17,17 +18,29 @@ from router.parse.traces.jvm import class_place, jvm_error, method_name
 # Maven can be told to put the time, and its thread, before the level.
 _LEVEL = r"(?:[\d:., -]{1,30}+)?(?:\[[\w -]{1,30}+\] )?\[(?:ERROR|WARNING|WARN|INFO)\] ?"
 _CLASS = r"[\w$]++(?:\.[\w$]++)*+"
-_SUMMARY_ENTRY = r"  (?!Run \d)(?:[\w$]++>)?([\w$.]+)[.#]([^\s:>]++)(?::\d++)?\S*+ ?(?:» )?(.*)"
+_FAILED_HEADINGS = ("Failures:", "Errors:", "Failed tests:", "Tests in error:")
+_FLAKY_HEADINGS = ("Flakes:", "Flaked tests:")
+# "Class.method:9 message", "Class>Base.method:9 » message" or "method(Class): message"
+_SUMMARY_ENTRY = r"  ++(?!Run \d)(?:([\w$]++)>)?([\w$]++[.(][^\s:>]++)\S*+ ?(?:» )?(.*)"
 _GOAL = r"Failed to execute goal (\S++ )?.{0,300}?on project [^:]++: (.*)"
 _LINTERS = r"checkstyle|spotless|pmd|spotbugs|license|apache-rat|formatter|ktlint|fmt-"
 
 
 class Maven(Dialect):
-    triggers = ("<<< FAILURE!", "<<< ERROR!", "[ERROR] ", "Flake")
+    triggers = (
+        "<<< FAILURE!",
+        "<<< ERROR!",
+        "[ERROR] ",
+        "Flake",
+        "Failed tests:",
+        "Tests in error:",
+    )
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
         self._class: str | None = None
+        # Saves looking ahead again from each of many headings.
+        self._no_count_before = 0
         # By class without its package, and method: that is all that the summary may say.
         self._seen: dict[tuple[str, str], Finding] = {}
 
@@ -35,11 +48,10 @@ class Maven(Dialect):
         text = _unlevelled(line).strip()
         if "<<< " in text and "Time elapsed" in text:
             self._read_result(text)
-        elif text in ("Flakes:", "Flaked tests:"):
+        elif text in _FLAKY_HEADINGS:
             self._read_flakes()
-        elif text in ("Failures:", "Errors:") and not self._seen:
-            for entry in filter(None, map(rx(_SUMMARY_ENTRY).match, self._section())):
-                self.outcome.report(_test(entry[1], entry[2], Error(entry[3])))
+        elif text.startswith(_FAILED_HEADINGS) and not self._seen:
+            self._read_summary(text.partition(":")[2])
         elif text == "Crashed tests:":
             name = _unlevelled("".join(self.log.ahead(1))).strip()
             if rx(_CLASS).fullmatch(name):
@@ -60,6 +72,20 @@ class Maven(Dialect):
         self._seen[_short(class_name, method)] = failure
         self.outcome.report(failure)
 
+    def _read_summary(self, first: str) -> None:
+        """All that a quiet run, or the end of a log, says."""
+        # Other tools have such headings too, but no such count after them.
+        if self.log.position < self._no_count_before:
+            return
+        ahead = self.log.ahead(limits.BLOCK_LINES)
+        if not any("Tests run: " in line for line in ahead):
+            self._no_count_before = self.log.position + sum(map(len, ahead)) // 2
+            return
+        for entry in filter(None, map(rx(_SUMMARY_ENTRY).match, [first, *self._section()])):
+            class_name, method = _split(entry[2], None)
+            if class_name:
+                self.outcome.report(_test(entry[1] or class_name, method, Error(entry[3])))
+
     def _read_flakes(self) -> None:
         for name, first_run in pairwise(self._section()):
             if first_run.lstrip().startswith("Run 1:"):
@@ -75,7 +101,7 @@ class Maven(Dialect):
     def _section(self) -> list[str]:
         def ends(line: str) -> bool:
             text = _unlevelled(line).strip()
-            return text.startswith("Tests run:") or text in ("Errors:", "Flakes:", "Flaked tests:")
+            return text.startswith(("Tests run:", *_FLAKY_HEADINGS))
 
         return [_unlevelled(line) for line in self.log.take(ends)]
 

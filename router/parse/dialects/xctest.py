@@ -13,7 +13,7 @@ _RESULT = rf"Test [Cc]ase '{_NAME}' (passed|failed|started)(?: on '(?:Clone \d++
 _AT = r"([^:]{1,1000}+):(\d{1,9})"
 _ASSERTION = rf"{_AT}: error: {_NAME} : (.*)"
 _COMPILER = rf"{_AT}:\d++: error: (.+)"
-_FATAL = r"(?:(\S+\.swift):(\d{1,9}): )?(Fatal error: .+)"
+_FATAL = r"(?:\S+\.swift:\d++: )?(Fatal error: .+)"
 _RESTART = rf"Restarting after unexpected exit.{{0,40}}? in {_NAME}"
 _LISTED = rf"\s++{_NAME}$"
 
@@ -39,12 +39,10 @@ class XCTest(Dialect):
             place = Place(found[1], int(found[2]))
             self.outcome.report(finding(Kind.BUILD, Error(found[3]), place=place))
         elif "Fatal error: " in text and (found := rx(_FATAL).match(text)):
-            self._read_crash(found[3], Place(found[1], int(found[2])) if found[1] else None)
+            self._read_crash(found[1])
         elif text.startswith("Restarting after"):
             found = rx(_RESTART).match(text)
-            self._read_crash(
-                "The test crashed or timed out", None, found and _names(found.groups())
-            )
+            self._read_crash("The test crashed or timed out", found and _names(found.groups()))
         elif text == "Failing tests:":
             for entry in self.log.take(lambda entry: not entry[:1].isspace()):
                 if found := rx(_LISTED).match(entry):
@@ -60,15 +58,13 @@ class XCTest(Dialect):
             self.outcome.passed("xctest", test, class_name)
         self._explained = None
 
-    def _read_crash(
-        self, message: str, place: Place | None, named: tuple[str, str] | None = None
-    ) -> None:
+    def _read_crash(self, message: str, named: tuple[str, str] | None = None) -> None:
         results = filter(None, map(rx(_RESULT).match, reversed(self.log.before(50))))
         last = next(results, None)
         if last and last[5] == "started":
             named = _names(last.groups())
         if named:
-            self._report(*named, message, place)
+            self._report(*named, message, None)
 
     def _report(
         self,

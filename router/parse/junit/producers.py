@@ -67,7 +67,7 @@ def identify(case: Case, language: str | None, runner: str | None, error: Error)
         return Identity(test, group or None, place or class_place(group, error))
     if language == "js":
         place = place or spec_place(error)
-    elif language is None:
+    elif language != "python":
         place = place or next(iter(error.frames), None)
     return Identity(_joined("." if runner == "gtest" else "::", group, name), group or None, place)
 

@@ -236,7 +236,7 @@ class ReportReader:
         elif name.startswith("system-"):
             holder = self._case or self._suite
             self._text = holder.output = holder.output or Excerpt()
-            self._text.add("\n")
+            self._text.add("\n\n")
         elif name == "skipped" and self._case:
             self._case.skipped = True
 

@@ -56,7 +56,7 @@ class GoText(Dialect):
             self._reruns.clear()
         elif ".go:" in line and not line[0].isspace() and rx(ENTRY).match(line):
             heading = "".join(self.log.before(1))
-            if named := rx(r"# \[?([^\s\]]++)\]?(?: \[\S++\])?$|=== Errors").match(heading):
+            if named := rx(r"# \[?([^\s\]]++)\]?(?: \[\S+\])?$|=== Errors").match(heading):
                 self._results.build_failed(named[1], [line])
 
     def finish(self) -> None:

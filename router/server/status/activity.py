@@ -81,5 +81,5 @@ def read_activity(connection: Connection, selection: Selection, now: int) -> Act
 
 def _round_up(value: float) -> int:
     """The top of an axis: a round number whose half is whole."""
-    tops = (step * int(10**power) for power in count() for step in (2, 4, 6, 8, 10))
-    return next(top for top in tops if top >= value)
+    tops = (step * int(10**power) for power in count() for step in (1, 2, 3, 4, 6, 8))
+    return next(top for top in tops if top >= value and top % 2 == 0)

@@ -86,6 +86,11 @@ def _render(
     return HTMLResponse(template.render(selection=selection, now=now, **content), status, _HEADERS)
 
 
+def _breakable(name: str) -> Markup:
+    """Lets a narrow screen wrap a path or a dotted name between its parts."""
+    return Markup("<wbr>").join(re.split(r"(?<=[./])|(?<=::)", name))
+
+
 def _is_web_url(url: str) -> bool:
     return re.match(r"(?i)https?://\S+\Z", url) is not None
 
@@ -102,6 +107,7 @@ def _environment() -> Environment:
     )
     helpers = (wording.duration, wording.moment, wording.number, wording.counted, clean, shorten)
     environment.filters.update({helper.__name__: helper for helper in helpers})
+    environment.filters["breakable"] = _breakable
     environment.tests["web_url"] = _is_web_url
     environment.globals.update(
         style=Markup(_STYLE),

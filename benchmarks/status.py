@@ -1,0 +1,69 @@
+"""Times the status page with 10,000 stored failures, queries included, against one with 100.
+
+    python -m benchmarks.status [URL of an empty PostgreSQL database]
+
+Exits with 1 if any view takes more than 300 ms.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+
+from router.plan.notices import Ack
+from router.server.status import StatusStore, status_response
+from tests.server.status import samples
+
+ALLOWED_SECONDS = 0.3
+PER_PULL = 20
+
+
+def fill(store: StatusStore, start: int, stop: int) -> None:
+    for first in range(start, stop, PER_PULL):
+        number = first // PER_PULL + 1
+        at = samples.ago(minutes=37 * number)
+        failures = [
+            samples.failure(f"test_case[{n}]", f"team{n // 5 % 17}", f"aten.op{n % 301}.default")
+            for n in range(first, first + PER_PULL)
+        ]
+        ack = Ack("owner", samples.seconds(at) + 900) if number % 2 else None
+        samples.record(store, samples.pinged(failures, at, ack, number=number), at)
+
+
+def median_seconds(store: StatusStore, query: dict[str, str]) -> float:
+    times = []
+    for _ in range(15):
+        start = time.perf_counter()
+        response = status_response(store, query, samples.NOW, ())
+        times.append(time.perf_counter() - start)
+        assert response.status_code == 200
+    return statistics.median(times)
+
+
+def measure(store: StatusStore) -> float:
+    fill(store, 0, 100)
+    views = {
+        "overview": {},
+        "last page": {"page": "200"},
+        "one team": {"team": "team3"},
+        "one cell": {"team": "team3", "operator": "aten.op15.default"},
+        "search that matches all": {"q": "unsupported operator", "state": "waiting"},
+        "one failure": {"failure": samples.listed(store)[0]},
+    }
+    few = {name: median_seconds(store, query) for name, query in views.items()}
+    fill(store, 100, 10_000)
+    assert "Open failures 10,000" in samples.shown(store)
+    many = {name: median_seconds(store, query) for name, query in views.items()}
+    for name, seconds in many.items():
+        print(f"{name}: {seconds * 1000:.0f} ms, {seconds / few[name]:.1f} times 100 failures")
+    return max(many.values())
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        url = sys.argv[1] if sys.argv[1:] else f"sqlite:///{folder}/status.db"
+        return measure(samples.new_store(url)) > ALLOWED_SECONDS
+
+
+if __name__ == "__main__":
+    sys.exit(main())

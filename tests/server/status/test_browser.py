@@ -1,0 +1,150 @@
+"""The page in a real Chromium."""
+
+import os
+
+import pytest
+
+from router.model import Evidence
+from router.plan.notices import Ack
+from router.server.status import FailedWork
+from tests.server.status import showcase
+from tests.server.status.browser import CHROMIUM, chromium, serving
+from tests.server.status.samples import NOW, failure, listed, new_store, pinged, record, seconds
+
+MARKUP = """"'></title></a><b id=live>x</b><img src=/leak><script>window.ran=1</script>{{7*7}}"""
+LONG = "W" * 150
+# The lowest WCAG contrast of any text against the background behind it.
+CONTRAST = """() => {
+  const light = (colour) => {
+    const [r, g, b] = colour.match(/[\\d.]+/g).map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const behind = (node) => {
+    const colour = getComputedStyle(node).backgroundColor;
+    return colour === "rgba(0, 0, 0, 0)" ? behind(node.parentElement) : colour;
+  };
+  const hasText = (node) => [...node.childNodes].some((n) => n.nodeType === 3 && n.data.trim());
+  const ratios = [...document.querySelectorAll("body *")].filter(hasText).map((node) => {
+    const style = getComputedStyle(node);
+    const ratio = light(node.tagName === "text" ? style.fill : style.color) / light(behind(node));
+    return Math.max(ratio, 1 / ratio);
+  });
+  return [light(behind(document.body)) > 0.5 ? "light" : "dark", Math.min(...ratios)];
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("chromium is not on PATH")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def urls(tmp_path_factory):
+    store = new_store(f"sqlite:///{tmp_path_factory.mktemp('status')}/status.db")
+    showcase.fill(store)
+    for number, odd in enumerate((MARKUP, LONG), 1):
+        evidence = Evidence(odd, 'https://github.example/"id="live')
+        one = failure(odd, odd, odd, jobs=(odd,), target=odd, evidence=evidence)
+        record(store, pinged([one], ack=Ack(odd, seconds(NOW), odd), number=number, title=odd))
+    with serving(store, [FailedWork(MARKUP, MARKUP + LONG, NOW)]) as url:
+        yield {
+            "overview": url,
+            "markup": f"{url}?failure={listed(store, team=MARKUP)[0]}",
+            "long": f"{url}?failure={listed(store, team=LONG)[0]}",
+            "filtered": f"{url}?q={MARKUP}&team={MARKUP}&operator={MARKUP}",
+            "refused": f"{url}?state={MARKUP}",
+        }
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
+
+
+def tab_to(page, selector):
+    for _ in range(150):
+        page.keyboard.press("Tab")
+        if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
+            assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
+            return
+    pytest.fail(f"Tab never reaches {selector}")
+
+
+def follow(page):
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+@pytest.mark.parametrize("view", ["overview", "markup", "filtered", "refused"])
+def test_markup_stays_text_and_nothing_else_is_requested(page, urls, view):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(urls[view], wait_until="networkidle")
+    assert MARKUP in page.inner_text("main")
+    assert page.locator("#live, img, script").count() == 0
+    assert requests == [page.url]
+
+
+def test_the_policy_would_stop_a_script_or_style_that_got_in(page, urls):
+    page.goto(urls["overview"])
+    ran, display = page.evaluate("""() => {
+      for (const [tag, text] of [["script", "window.ran = 1"], ["style", "main {display: none}"]])
+        document.body.append(Object.assign(document.createElement(tag), {textContent: text}));
+      return [window.ran, getComputedStyle(document.querySelector("main")).display];
+    }""")
+    assert (ran, display) == (None, "grid")
+
+
+def test_the_keyboard_alone_filters_opens_a_failure_and_returns(page, urls):
+    page.goto(urls["overview"])
+    page.keyboard.press("Tab")
+    assert page.inner_text(":focus") == "Skip to the content"
+    follow(page)
+    page.keyboard.press("Tab")
+    page.keyboard.type("softmax")
+    follow(page)
+    assert page.inner_text("#open") == "1"
+    tab_to(page, "summary")
+    page.keyboard.press("Enter")
+    assert page.get_by_role("columnheader", name="Median").is_visible()
+    tab_to(page, "#failures tbody a")
+    follow(page)
+    assert "flaky" in page.inner_text("#why")
+    tab_to(page, "main a")
+    follow(page)
+    assert page.get_by_role("searchbox", name="Search").input_value() == "softmax"
+
+
+def test_it_works_without_scripts(browser, urls):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(urls["overview"])
+        assert page.get_by_role("img", name="Bar chart").count() == 2
+        page.get_by_role("link", name="Next").click()
+        assert page.locator("#failures tbody tr").count() == 9
+        page.get_by_role("link", name=f"14 failures of {showcase.QUANTIZE} on arm").click()
+        assert page.locator("#failures tbody tr").count() == 14
+
+
+@pytest.mark.parametrize("width", [320, 390, 700, 1000])
+def test_the_page_never_scrolls_sideways(page, urls, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    for view, url in urls.items():
+        page.goto(url)
+        page.evaluate("document.querySelector('details')?.setAttribute('open', '')")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, view
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_both_colour_schemes_are_readable(page, urls, scheme):
+    page.emulate_media(color_scheme=scheme)
+    for view in ("overview", "markup"):
+        page.goto(urls[view])
+        shade, contrast = page.evaluate(CONTRAST)
+        assert shade == scheme
+        assert contrast >= 4.5

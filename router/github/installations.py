@@ -1,0 +1,20 @@
+"""The repositories on which a GitHub App is installed."""
+
+from router.github.auth import GitHub
+from router.patience import Patience
+from router.records import Record, Repo
+
+
+class _Installation(Record, frozen=True):
+    id: int
+    suspended_at: str | None = None
+
+
+def installed_repositories(github: GitHub, patience: Patience) -> list[str]:
+    names = []
+    for installation in github.client(patience).pages(_Installation, "/app/installations"):
+        if installation.suspended_at is None:
+            client = github.client(patience, installation.id)
+            listed = client.pages(Repo, "/installation/repositories", "repositories")
+            names += [repository.full_name for repository in listed]
+    return names

@@ -1,0 +1,129 @@
+"""The connection to SQLite or PostgreSQL, and the few things in which they differ."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+
+from router.errors import RouterError
+from router.server.logs import describe, log
+
+T = TypeVar("T")
+
+_FORMS = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME."
+_LONGEST_PAUSE_SECONDS = 5.0
+# Without these, a database that vanishes from the network holds a thread for many minutes.
+_POSTGRES_OPTIONS = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "15"}
+
+
+class Database:
+    def __init__(self, address: str) -> None:
+        url = _parse(address)
+        self.is_sqlite = url.drivername == "sqlite"
+        if self.is_sqlite:
+            self._claim = _claim_file(str(url.database))
+        self.engine = sa.create_engine(
+            url,
+            pool_size=10,
+            max_overflow=20,
+            pool_pre_ping=not self.is_sqlite,
+            hide_parameters=True,
+        )
+        sa.event.listen(self.engine, "connect", _tune_sqlite if self.is_sqlite else _tune_postgres)
+
+    def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+        """An insert that takes ON CONFLICT."""
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+
+    def upsert(self, table: sa.Table, **row: object) -> sa.Insert:
+        statement = self.insert(table).values(row)
+        return statement.on_conflict_do_update(index_elements=table.primary_key, set_=row)
+
+    def transact(self, action: Callable[[sa.Connection], T]) -> T:
+        """Run a transaction, outwaiting any outage. It may take effect twice."""
+
+        def attempt() -> T:
+            with self.engine.begin() as connection:
+                return action(connection)
+
+        return outwait(attempt)
+
+    def write(self, statement: sa.Executable) -> None:
+        self.transact(lambda connection: connection.execute(statement))
+
+    def read(self, statement: sa.Executable) -> list[Any]:
+        return self.transact(lambda connection: list(connection.execute(statement)))
+
+
+def outwait(action: Callable[[], T]) -> T:
+    """Repeat an action for as long as the database is away."""
+    pause = 0.1
+    while True:
+        try:
+            return action()
+        except (DBAPIError, sa.exc.TimeoutError) as error:
+            if isinstance(error, DBAPIError) and not _is_outage(error):
+                raise
+            log.warning("waiting for the database", error=describe(error))
+        time.sleep(pause)
+        pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+
+def digest(key: str) -> str:
+    """A primary key of fixed length and alphabet, from any text."""
+    return sha256(key.encode(errors="replace")).hexdigest()[:32]
+
+
+def _is_outage(error: DBAPIError) -> bool:
+    return error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)
+
+
+def _parse(address: str) -> sa.URL:
+    try:
+        url = sa.make_url(address)
+    except (ArgumentError, ValueError):
+        raise RouterError(f"DATABASE_URL is not a database address. {_FORMS}") from None
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        if "@" in (url.host or ""):
+            raise RouterError("DATABASE_URL has an @ in its password. Write it as %40.")
+        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query})
+    if url.drivername != "sqlite":
+        raise RouterError(f"DATABASE_URL names a database that is not supported. {_FORMS}")
+    if url.database in (None, "", ":memory:"):
+        raise RouterError(f"DATABASE_URL names no file, so a restart would lose events. {_FORMS}")
+    return url
+
+
+def _claim_file(path: str) -> sqlite3.Connection:
+    """A lock that ends with the process. Whoever gets it knows that earlier servers are gone."""
+    try:
+        claim = sqlite3.connect(f"{path}-lock", timeout=1)
+        claim.execute("PRAGMA journal_mode=OFF")
+        claim.execute("BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise RouterError(
+                f"{path}: another server is using this database. "
+                "Stop it, or use PostgreSQL to run several replicas."
+            ) from None
+        raise RouterError(
+            f"{path}: {error}. Set DATABASE_URL to a file in a folder that this user can write to."
+        ) from None
+    return claim
+
+
+def _tune_sqlite(connection: Any, _record: object) -> None:
+    # FULL: an acknowledged delivery outlasts a power cut too.
+    for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _tune_postgres(connection: Any, _record: object) -> None:
+    # A replica that freezes in a transaction would keep its row locks.
+    connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+    connection.commit()

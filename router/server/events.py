@@ -1,0 +1,117 @@
+"""Reads GitHub's deliveries: is it signed, and which work does it ask for?"""
+
+import hmac
+from typing import Annotated
+from urllib.parse import parse_qs
+
+import msgspec
+from msgspec import Meta
+
+from router.ledger import has_marker
+from router.records import Authored, Job, Record, Run
+from router.server.settings import REPOSITORY_NAME
+from router.server.work import Lookup, Reconcile, Trigger
+
+RepositoryName = Annotated[str, Meta(pattern=REPOSITORY_NAME)]
+Number = Annotated[int, Meta(gt=0, lt=2**31)]
+
+# The actions that can change what should be said.
+ACTIONS = {
+    "workflow_run": ("completed",),
+    "workflow_job": ("completed",),
+    "pull_request": (
+        "opened",
+        "reopened",
+        "synchronize",
+        "ready_for_review",
+        "converted_to_draft",
+        "closed",
+    ),
+    "issue_comment": ("created", "edited"),
+}
+
+
+class _Repository(Record, frozen=True):
+    full_name: RepositoryName
+
+
+class _Thread(Authored, frozen=True, kw_only=True):
+    number: Number
+    pull_request: Record | None = None
+
+
+class _Payload(Record, frozen=True):
+    action: str = ""
+    repository: _Repository | None = None
+    workflow_run: Run | None = None
+    workflow_job: Job | None = None
+    pull_request: _Thread | None = None
+    issue: _Thread | None = None
+    comment: Authored | None = None
+
+
+def is_signed(secret: str, body: bytes, signature: str) -> bool:
+    expected = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+    return hmac.compare_digest(expected.encode(), signature.encode())
+
+
+def payload_of(body: bytes) -> bytes:
+    """The JSON in a body. Repository hooks and Slack send it as the form field `payload`."""
+    if body.lstrip()[:1] == b"{":
+        return body
+    fields = parse_qs(body.decode(), max_num_fields=20)
+    if "payload" not in fields:
+        raise ValueError("it is neither JSON nor a form with a `payload` field")
+    return fields["payload"][0].encode()
+
+
+def read_event(event: str, delivery: str, body: bytes) -> Trigger | None:
+    """None for what needs no work. Raises ValueError for what GitHub would not send."""
+    if event not in ACTIONS and event != "ping":
+        return None
+    payload = msgspec.json.decode(payload_of(body), type=_Payload)
+    if event == "ping":
+        # A new repository hook says hello, which tells the sweep of the repository.
+        return Trigger(delivery, payload.repository.full_name) if payload.repository else None
+    if payload.action not in ACTIONS[event]:
+        return None
+    if payload.repository is None:
+        raise ValueError("it names no `repository`")
+    repo = payload.repository.full_name
+    if event == "workflow_run" and payload.workflow_run:
+        return run_trigger(repo, payload.workflow_run, delivery)
+    if event == "workflow_job" and payload.workflow_job:
+        return _job_trigger(repo, payload.workflow_job, delivery)
+    if event == "pull_request" and payload.pull_request:
+        return Trigger(delivery, repo, Reconcile(repo, payload.pull_request.number), delivery)
+    if event == "issue_comment" and payload.issue and payload.comment:
+        work = _commented(repo, payload.issue, payload.comment)
+        return Trigger(delivery, repo, work, delivery) if work else None
+    raise ValueError(f"it lacks the fields of a `{event}` event")
+
+
+def run_trigger(repo: str, run: Run, delivery: str | None = None) -> Trigger:
+    identity = f"{repo.lower()} run {run.id} {run.run_attempt} {run.status} {run.conclusion}"
+    return Trigger(identity, repo, Lookup(repo, run.id, run), delivery)
+
+
+def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
+    """Hundreds of jobs pass for each push. Only one that failed before is news by itself."""
+    identity = f"{repo.lower()} job {job.id} {job.run_attempt} {job.status} {job.conclusion}"
+    has_failed = f"{repo.lower()} failed {job.head_branch} {job.name}"
+    work = Lookup(repo, job.run_id)
+    if job.failed:
+        return Trigger(identity, repo, work, delivery, leaves=has_failed)
+    if job.passed:
+        needs = has_failed if job.run_attempt == 1 else None
+        return Trigger(identity, repo, work, delivery, needs=needs)
+    return None
+
+
+def _commented(repo: str, thread: _Thread, comment: Authored) -> Reconcile | None:
+    # The bot's own comments and its incidents' issues begin with the marker.
+    if has_marker(comment.body):
+        return None
+    if thread.pull_request is not None:
+        return Reconcile(repo, thread.number)
+    return Reconcile(repo) if has_marker(thread.body) else None

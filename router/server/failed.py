@@ -1,0 +1,32 @@
+"""The list of work that needs the operator."""
+
+import time
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from router.server.database import Database
+from router.server.status import FailedWork
+from router.server.tables import failed
+
+
+def list_failure(database: Database, name: str, error: str) -> bool:
+    """True if this is news: not listed yet, or listed with another error."""
+    insert = database.insert(failed).values(
+        key=name.lower(), name=name, error=error, at=time.time()
+    )
+    statement = insert.on_conflict_do_update(
+        index_elements=failed.primary_key,
+        set_={"error": error, "at": insert.excluded.at},
+        where=failed.c.error != error,
+    )
+    return bool(database.read(statement.returning(failed.c.key)))
+
+
+def clear_failure(database: Database, name: str) -> None:
+    database.write(failed.delete().where(failed.c.key == name.lower()))
+
+
+def failed_work(connection: sa.Connection) -> list[FailedWork]:
+    rows = connection.execute(failed.select().order_by(failed.c.at.desc()))
+    return [FailedWork(row.name, row.error, datetime.fromtimestamp(row.at, UTC)) for row in rows]

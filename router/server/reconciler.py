@@ -1,0 +1,109 @@
+"""Calls `reconcile`, with what the server adds before and after it."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+import sqlalchemy as sa
+
+from router.errors import ServiceError
+from router.ledger import Click
+from router.reconcile import reconcile
+from router.reconcile.outcome import Outcome, Target
+from router.reconcile.runtime import Runtime
+from router.reconcile.targets import targets_of_run
+from router.server import metrics
+from router.server.database import Database, outwait
+from router.server.logs import log, scrub
+from router.server.queues import Queues
+from router.server.settings import Settings
+from router.server.status import StatusStore
+from router.server.tables import clicks, watched
+from router.server.work import Lookup, Order, Reconcile, key_of
+
+
+@dataclass(kw_only=True)
+class Reconciler:
+    runtime: Runtime
+    database: Database
+    queues: Queues
+    status: StatusStore
+    settings: Settings
+
+    def look_up(self, work: Lookup, order: Order) -> None:
+        due = order.due + self.settings.group_wait
+        for pr in self._pull_requests_of(work):
+            self.queues.submit(Order(Reconcile(work.repo, pr), due, order.delivery))
+
+    def _pull_requests_of(self, work: Lookup) -> list[int | None]:
+        """None stands for trunk. Each of a run's jobs asks, so the answer is kept."""
+        memory, key = self.runtime.memory, f"targets of {key_of(work)}"
+        if stored := memory.get(key):
+            return msgspec.json.decode(stored, type=list[int | None])
+        repository = self.runtime.repository(work.repo)
+        targets = targets_of_run(repository, work.run or repository.run(work.run_id))
+        if found := [target.pr for target in targets]:
+            memory.put(key, msgspec.json.encode(found))
+        return found
+
+    def reconcile(self, work: Reconcile) -> Outcome:
+        target, started = Target(work.repo, work.pr), time.time()
+        rows = self.database.read(
+            clicks.select().where(clicks.c.key == key_of(work)).order_by(clicks.c.at)
+        )
+        pressed = [msgspec.json.decode(row.click, type=Click) for row in rows]
+        with metrics.reconcile_seconds.time():
+            outcome = reconcile(self.runtime, target, clicks=pressed)
+        _log(outcome, sent=self.runtime.send, seconds=time.time() - started)
+        self._set_alarm(work, outcome)
+        self.database.transact(lambda connection: self._watch(connection, work, outcome, started))
+        outwait(lambda: self.status.record(target, outcome, datetime.now(UTC)))
+        if outcome.retry:
+            problems = "; ".join(f"{each.source}: {each.message}" for each in outcome.problems)
+            raise ServiceError(problems, transient=True)
+        if rows:
+            self.database.write(clicks.delete().where(clicks.c.id.in_([row.id for row in rows])))
+        return outcome
+
+    def _set_alarm(self, work: Reconcile, outcome: Outcome) -> None:
+        times = [each.ledger.wake_at for each in outcome.reports if each.ledger.wake_at]
+        # Work that is retried sets its alarm when it succeeds, or its tries would never run out.
+        if times and self.runtime.send and not outcome.retry:
+            soonest = time.time() + self.settings.timings.soonest_wake
+            self.queues.submit(Order(work, max(min(times), soonest)))
+
+    def _watch(
+        self, connection: sa.Connection, work: Reconcile, outcome: Outcome, started: float
+    ) -> None:
+        repository = work.repo.lower()
+        which = watched.c.number == work.pr if work.pr else watched.c.incident
+        connection.execute(watched.delete().where(watched.c.repository == repository, which))
+        for report in outcome.reports:
+            subject = report.subject
+            if subject.number and report.failures and not subject.closed:
+                row = self.database.upsert(
+                    watched,
+                    repository=repository,
+                    number=subject.number,
+                    incident=subject.is_incident,
+                    draft=subject.draft,
+                    at=started,
+                )
+                connection.execute(row)
+
+
+def _log(outcome: Outcome, *, sent: bool, seconds: float) -> None:
+    for problem in outcome.problems:
+        log.warning("problem", error=scrub(f"{problem.source}: {problem.message}"))
+    for warning in outcome.warnings:
+        log.warning("warning", error=scrub(warning))
+    notices = [notice for report in outcome.reports for notice in report.notices]
+    log.info(
+        "reconciled",
+        failures=sum(len(report.failures) for report in outcome.reports),
+        github=[notice.owner for notice in notices if notice.github.ping],
+        slack=[notice.owner for notice in notices if notice.slack.ping],
+        dry_run=not sent,
+        seconds=round(seconds, 3),
+    )

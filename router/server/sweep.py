@@ -1,0 +1,151 @@
+"""Catches the events that never arrived, and prunes old records."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice, takewhile
+from typing import Any
+
+from router.errors import ServiceError
+from router.github.installations import installed_repositories
+from router.github.repository import Repository, timestamp
+from router.ledger import has_marker
+from router.patience import Patience
+from router.reconcile.runtime import Runtime
+from router.records import Run
+from router.server import tables
+from router.server.database import Database
+from router.server.events import run_trigger
+from router.server.intake import BATCH, Intake, Receipt
+from router.server.logs import log
+from router.server.queues import Queues
+from router.server.status import StatusStore
+from router.server.work import Order, Reconcile, Sweep
+
+HOUR = 3600
+DAY = 24 * HOUR
+# Runs can be listed only by when they began. GitHub ends a hosted job after six hours.
+LONGEST_RUN = 8 * HOUR
+# After an outage. Well within the time for which events are known to be taken.
+FURTHEST_BACK = 3 * DAY
+# Allows for a clock that differs from GitHub's.
+OVERLAP = 60
+# GitHub lists no more runs than this for one filter.
+MOST_LISTED = 1000
+
+KEEP = {
+    tables.taken: 7 * DAY,
+    tables.clicks: 7 * DAY,
+    tables.memory: 30 * DAY,
+    tables.failed: 30 * DAY,
+    tables.watched: 30 * DAY,
+}
+KEEP_WORKFLOWS = DAY
+KEEP_STATUS = 90 * DAY
+
+
+@dataclass(kw_only=True)
+class Sweeper:
+    runtime: Runtime
+    database: Database
+    queues: Queues
+    intake: Intake
+    status: StatusStore
+    first_start: float
+
+    def make_rounds(self) -> None:
+        now = time.time()
+        for table, seconds in KEEP.items():
+            self.database.write(table.delete().where(table.c.at < now - seconds))
+        self.queues.prune(now - KEEP_WORKFLOWS)
+        self.status.prune(_moment(now - KEEP_STATUS))
+        for name in self._repositories():
+            self.queues.submit(Order(Sweep(name), now))
+
+    def _repositories(self) -> list[str]:
+        github, rule_file = self.runtime.github, self.runtime.rule_file
+        if github.is_app:
+            return installed_repositories(github, Patience(self.runtime.sleep))
+        # A token may see thousands of repositories that have no webhook.
+        named = [*(self.runtime.slack_repositories or ()), rule_file and rule_file.rules.repository]
+        heard = [row.name for row in self.database.read(tables.repositories.select())]
+        return list({name.lower(): name for name in [*named, *heard] if name}.values())
+
+    def sweep(self, name: str) -> None:
+        now, known = time.time(), tables.repositories
+        this = known.c.key == name.lower()
+        rows = self.database.read(known.select().where(this))
+        last = max((rows and rows[0].swept_at) or self.first_start, now - FURTHEST_BACK)
+        try:
+            repository = self.runtime.repository(name)
+            missed = self._take_runs(repository, max(self.first_start, last - LONGEST_RUN))
+        except ServiceError as error:
+            if error.code != 404:
+                raise
+            log.warning("no longer swept: the repository is gone, or hidden from this token")
+            self.database.write(known.delete().where(this))
+            return
+        for work in self._changed_threads(repository, _moment(last - OVERLAP)):
+            self.queues.submit(Order(work, now))
+            missed += 1
+        self.database.write(self.database.upsert(known, key=name.lower(), name=name, swept_at=now))
+        log.info("swept", missed=missed)
+
+    def _take_runs(self, repository: Repository, since: float) -> int:
+        triggers = (run_trigger(repository.name, run) for run in _ended(repository, _moment(since)))
+        missed = 0
+        while batch := list(islice(triggers, BATCH)):
+            receipts = self.database.transact(lambda link: self.intake.store(link, batch))
+            missed += receipts.count(Receipt.QUEUED)
+        return missed
+
+    def _changed_threads(self, repository: Repository, since: datetime) -> set[Reconcile]:
+        ours = tables.watched.c.repository == repository.name.lower()
+        watched = {
+            row.number: row for row in self.database.read(tables.watched.select().where(ours))
+        }
+        if not watched:
+            return set()
+        numbers = {*_commented(repository, since, watched), *_moved(repository, since, watched)}
+        return {Reconcile(repository.name, None if watched[n].incident else n) for n in numbers}
+
+
+def _ended(repository: Repository, since: datetime) -> Iterator[Run]:
+    """Newest first. Some may come twice."""
+    span = f">={timestamp(since)}"
+    while True:
+        runs = list(repository.runs(status="completed", created=span))
+        yield from runs
+        if len(runs) < MOST_LISTED or runs[-1].created_at is None:
+            return
+        earlier = f"{timestamp(since)}..{timestamp(runs[-1].created_at)}"
+        if earlier == span:
+            return
+        span = earlier
+
+
+def _commented(
+    repository: Repository, since: datetime, watched: Mapping[int, Any]
+) -> Iterator[int]:
+    """Threads with a comment that their last reconcile may not have seen."""
+    for comment in repository.comments_since(since):
+        number = int(comment.issue_url.rpartition("/")[2] or 0)
+        if number not in watched or has_marker(comment.body) or not comment.created_at:
+            continue
+        # GitHub's times are whole seconds.
+        if comment.created_at.timestamp() >= int(watched[number].at):
+            yield number
+
+
+def _moved(repository: Repository, since: datetime, watched: Mapping[int, Any]) -> Iterator[int]:
+    """Pull requests that were closed, or went into or out of draft."""
+    pulls = repository.pulls(state="all", sort="updated", direction="desc")
+    for pull in takewhile(lambda pull: pull.updated_at and pull.updated_at >= since, pulls):
+        known = watched.get(pull.number)
+        if known and (pull.state != "open" or pull.draft != known.draft):
+            yield pull.number
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

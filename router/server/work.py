@@ -1,0 +1,78 @@
+"""The kinds of work, and what asks for them.
+
+An Order is stored as JSON and outlasts upgrades: add fields with defaults, and rename none.
+"""
+
+from msgspec import Struct
+
+from router.ledger import Click
+from router.records import Run
+
+
+class Reconcile(Struct, frozen=True, tag="reconcile"):
+    repo: str
+    # None for trunk.
+    pr: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.repo}#{self.pr}" if self.pr else f"{self.repo} trunk"
+
+
+class Lookup(Struct, frozen=True, tag="lookup"):
+    """Find the pull requests of a run."""
+
+    repo: str
+    run_id: int
+    # None where only a job's event named it.
+    run: Run | None = None
+
+    def __str__(self) -> str:
+        return f"{self.repo} run {self.run_id}"
+
+
+class Sweep(Struct, frozen=True, tag="sweep"):
+    """Look for the events of one repository that never arrived."""
+
+    repo: str
+
+    def __str__(self) -> str:
+        return f"{self.repo} sweep"
+
+
+class Rounds(Struct, frozen=True, tag="rounds"):
+    """Prune, and start each repository's sweep."""
+
+    def __str__(self) -> str:
+        return "rounds"
+
+
+Work = Reconcile | Lookup | Sweep | Rounds
+
+
+def key_of(work: Work) -> str:
+    """Work with the same key never runs side by side. GitHub's names ignore case."""
+    return str(work).lower()
+
+
+class Order(Struct, frozen=True, omit_defaults=True):
+    work: Work
+    # Seconds since the epoch.
+    due: float
+    # GitHub's id of the delivery that asked first, for the log.
+    delivery: str | None = None
+    # The tries that have failed.
+    tries: int = 0
+
+
+class Trigger(Struct, frozen=True):
+    """All that is kept of an event."""
+
+    # A trigger whose identity was already taken starts nothing.
+    identity: str
+    repo: str | None = None
+    work: Work | None = None
+    delivery: str | None = None
+    click: Click | None = None
+    # A mark that it leaves, and one without which it starts nothing.
+    leaves: str | None = None
+    needs: str | None = None

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from router.server.status.records import UNOWNED, OpenFailure, State
@@ -161,7 +162,9 @@ def _chosen(selection: Selection) -> Conditions:
 
 
 def _chosen_owners(selection: Selection) -> Conditions:
-    return _standings(selection) + _among_chosen(owners.c.failure_id, selection)
+    # The rows themselves answer for team and state, but the matrix's cells still need the team.
+    rest = replace(selection, state="", team=selection.team if selection.operator else "")
+    return _standings(selection) + _among_chosen(owners.c.failure_id, rest)
 
 
 def _standings(selection: Selection) -> Conditions:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, Engine, Table, delete, insert, select
@@ -15,6 +16,11 @@ from router.server.status.records import MAX_NAME, OpenFailure, clean
 Row = dict[str, object]
 
 
+class Sighting(NamedTuple):
+    cause: str
+    first_seen: int
+
+
 class StatusStore:
     """Callers serialise `record` per target, as they do `reconcile`."""
 
@@ -25,19 +31,22 @@ class StatusStore:
 
     def record(self, target: Target, outcome: Outcome, now: datetime) -> None:
         """Replace the target's open failures. Recording an outcome twice changes nothing."""
+        key, at = target_key(target), int(now.timestamp())
+        repo = clean(target.repo.lower(), MAX_NAME)
         found = open_failures(target, outcome)
-        key, repo, at = (
-            target_key(target),
-            clean(target.repo.lower(), MAX_NAME),
-            int(now.timestamp()),
-        )
+        with self.engine.connect() as connection:
+            kept = _kept_sightings(connection, key, found, outcome)
+        sightings = {id_: Sighting(failure.cause, at) for id_, failure in found.items()} | kept
+        # Built first, so that the transaction holds its locks only while it writes.
+        replacements = {
+            table: [row | {"target": key, "recorded_at": at} for row in rows]
+            for table, rows in _rows(repo, found, sightings).items()
+        }
         with self.engine.begin() as connection:
-            # Writing first takes SQLite's lock at once; a reader that turns writer may be refused.
-            for table in (tables.failures, tables.owners, tables.operators):
+            for table, rows in replacements.items():
                 connection.execute(delete(table).where(table.c.target == key))
-            first_seen = _update_sightings(connection, key, found, outcome, at)
-            for table, rows in _rows(repo, found, first_seen).items():
-                _insert(connection, table, rows, key, at)
+                if rows:
+                    connection.execute(insert(table), rows)
             for report in outcome.reports:
                 record_history(connection, repo, report, at)
 
@@ -49,10 +58,10 @@ class StatusStore:
                 connection.execute(delete(table).where(time < int(before.timestamp())))
 
 
-def _update_sightings(
-    connection: Connection, key: str, found: Mapping[str, OpenFailure], outcome: Outcome, now: int
-) -> dict[str, int]:
-    """When each failure was first seen. One that is absent but not known to be fixed is kept."""
+def _kept_sightings(
+    connection: Connection, key: str, found: Mapping[str, OpenFailure], outcome: Outcome
+) -> dict[str, Sighting]:
+    """Those of the failures that are still there, or are absent but not known to be fixed."""
     table = tables.sightings
     unsettled = {
         seen.cause
@@ -62,25 +71,19 @@ def _update_sightings(
     }
     # An entry without a cause stands for the failures that did not fit the ledger.
     keep_all = outcome.retry or "" in unsettled
-    kept = {
-        row.failure_id: (row.cause, row.first_seen)
+    return {
+        row.failure_id: Sighting(row.cause, row.first_seen)
         for row in connection.execute(select(table).where(table.c.target == key))
         if row.failure_id in found or row.cause in unsettled or keep_all
     }
-    sightings = {id_: (failure.cause, now) for id_, failure in found.items()} | kept
-    connection.execute(delete(table).where(table.c.target == key))
-    rows: list[Row] = [
-        {"failure_id": id_, "cause": cause, "first_seen": first_seen}
-        for id_, (cause, first_seen) in sightings.items()
-    ]
-    _insert(connection, table, rows, key, now)
-    return {id_: first_seen for id_, (_, first_seen) in sightings.items()}
 
 
 def _rows(
-    repo: str, found: Mapping[str, OpenFailure], first_seen: Mapping[str, int]
+    repo: str, found: Mapping[str, OpenFailure], sightings: Mapping[str, Sighting]
 ) -> dict[Table, list[Row]]:
+    first_seen = {id_: sighting.first_seen for id_, sighting in sightings.items()}
     return {
+        tables.sightings: [{"failure_id": id_, **s._asdict()} for id_, s in sightings.items()],
         tables.failures: [
             {
                 "id": id_,
@@ -112,10 +115,3 @@ def _words(failure: OpenFailure) -> str:
     texts = [failure.name, failure.place, failure.error, failure.cause, failure.target]
     texts += [failure.subject.text, failure.title, *failure.operators]
     return " ".join([*texts, *(job.text for job in failure.jobs)]).casefold()
-
-
-def _insert(connection: Connection, table: Table, rows: list[Row], key: str, now: int) -> None:
-    if rows:
-        connection.execute(
-            insert(table), [row | {"target": key, "recorded_at": now} for row in rows]
-        )

@@ -26,7 +26,10 @@ ARCHIVE_NESTING = 5
 REPORT_CHARS = 512 << 20
 REPORT_CASES = 1_000_000
 # Tags and references: "<" and "&".
-REPORT_MARKUP = 10_000_000
+REPORT_MARKUP = 5_000_000
+# Failed attempts, and the lines of their text and output.
+REPORT_FAILURES = 150_000
+REPORT_FAILURE_LINES = 3_000_000
 REPORT_DEPTH = 256
 # The text of one failure, or one tag.
 REPORT_TEXT_CHARS = 1_000_000

@@ -122,7 +122,8 @@ def test_failures_in_and_after_very_deep_suites_are_found():
 @pytest.mark.parametrize(
     ("limit", "value"),
     [
-        ("FAILURES", 5),
+        ("REPORT_FAILURES", 5),
+        ("REPORT_FAILURE_LINES", 5),
         ("REPORT_CASES", 5),
         ("REPORT_CHARS", 100_000),
         ("REPORT_MARKUP", 5000),
@@ -130,7 +131,7 @@ def test_failures_in_and_after_very_deep_suites_are_found():
 )
 def test_past_a_limit_the_first_failures_are_kept(monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)
-    parsed = parse(report(*(failing(number) for number in range(2000))))
+    parsed = parse(report(*(failing(number, "a\nb") for number in range(2000))))
     assert 0 < len(parsed.findings) < 2000
     assert "not read" in only_problem(parsed)
 

@@ -153,6 +153,10 @@ def test_a_pytest_rerun_shows_as_an_uncounted_case():
     assert parse(f'<testsuite name="pytest" tests="2">{PASSING * 2}</testsuite>').findings == ()
 
 
+def test_cases_with_no_name_are_no_retry():
+    assert not only(report(case("<failure/>", ""), case("", ""))).recovered
+
+
 def test_two_jest_tests_with_one_title_are_no_retry():
     assert not only(f'<testsuites name="jest tests">{FIRST}{PASSING}</testsuites>').recovered
 

@@ -172,7 +172,7 @@ TESTS = {
         [ERROR] shop.CartTest  Time elapsed: 0.01 s  <<< ERROR!
         java.lang.IllegalStateException: no power
         """,
-        {"shop.CartTest.total[1]": (None, "too low"), "shop.CartTest": (None, "no power")},
+        {"shop.CartTest.total{int}[1]": (None, "too low"), "shop.CartTest": (None, "no power")},
     ),
     "surefire 3": (
         """
@@ -187,8 +187,8 @@ TESTS = {
         [INFO]   Run 2: PASS
         """,
         {
-            "shop.CartTest.total[1]": (None, "too low"),
-            "flaky shop.CartTest.opens": (None, "not ready"),
+            "shop.CartTest.total(String)[1]": (None, "too low"),
+            "flaky shop.CartTest.opens(Path)": (None, "not ready"),
         },
     ),
     "surefire's summary alone": (
@@ -225,7 +225,7 @@ TESTS = {
 
         2 tests completed, 1 failed
         """,
-        {"flaky CartTest.opens": ("CartTest.kt", None)},
+        {"flaky CartTest.opens()": ("CartTest.kt", None)},
     ),
     "gradle, a pass in another task": (
         """
@@ -235,7 +235,7 @@ TESTS = {
         CartTest > opens() PASSED
         9 tests completed, 1 failed
         """,
-        {"CartTest.opens": ("CartTest.kt", None)},
+        {"CartTest.opens()": ("CartTest.kt", None)},
     ),
     "gradle with TestNG": (
         """

@@ -94,6 +94,11 @@ def test_the_frame_of_an_actions_log_changes_nothing(name):
     assert parse(stamped).findings == recorded(name)
 
 
+@pytest.mark.parametrize("name", EXPECTED)
+def test_trailing_spaces_change_nothing(name):
+    assert parse((RUNNERS / name).read_bytes().replace(b"\n", b"  \n")).findings == recorded(name)
+
+
 @pytest.mark.parametrize("runner", ["go", "cargo", "jest", "mocha", "maven"])
 def test_a_passing_run_is_silent(runner):
     assert recorded(f"{runner}-green.log") == ()

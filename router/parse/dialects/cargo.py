@@ -29,23 +29,24 @@ class Cargo(Dialect):
         self._binary: str | None = None
         self._source: str | None = None
         self._start = 0
+        self._heading = ""
         self._failed: dict[str, None] = {}
         # Not only of failed tests: --nocapture and --show-output print expected panics too.
         self._errors: dict[str, Error | None] = {}
 
     def read(self, line: str) -> None:
+        line = line.rstrip()
         if len(self._failed) + len(self._errors) > 2 * limits.FAILURES:
             self.finish()
         if found := rx(_RESULT).match(line):
             self._failed[found[1]] = None
         elif rx(_QUIET_RESULT).match(line):
             # The rest of the progress is taken, since it looks like pytest's.
-            progress = self.log.take(lambda text: text in _LISTS, limits.BLOCK_LINES)
+            progress = self.log.take(_ends_block, limits.BLOCK_LINES)
             for found in filter(None, map(rx(_QUIET_RESULT).match, [line, *progress])):
                 self._failed[found[1]] = None
         elif found := rx(_BLOCK).match(line):
-            lines = self.log.take(lambda text: text in _LISTS or rx(_BLOCK).match(text))
-            self._errors[found[1]] = rust_error(lines)
+            self._read_block(found[1])
         elif line.startswith("test result: "):
             self._end_binary(line)
         elif " panicked at " in line and (found := rx(PANIC).search(line[:1000])):
@@ -61,6 +62,13 @@ class Cargo(Dialect):
             error = self._errors.get(test) or Error(None)
             self.outcome.report(rust_finding("cargo", self._binary, test, error))
         self._failed, self._errors = {}, {}
+
+    def _read_block(self, test: str) -> None:
+        headings = [text.strip() for text in self.log.before(2) if text.startswith(_LISTS)]
+        self._heading = headings[-1] if headings else self._heading
+        if self._heading == "failures:":
+            self._failed[test] = None
+        self._errors[test] = rust_error(self.log.take(_ends_block))
 
     def _end_binary(self, line: str) -> None:
         if line.startswith("test result: FAILED"):
@@ -89,6 +97,10 @@ class Cargo(Dialect):
         error = rust_error(lines) or Error(signal, frames=(source,) if source else ())
         self._failed[test], self._errors[test] = None, error
         self.finish()
+
+
+def _ends_block(line: str) -> bool:
+    return line.startswith((*_LISTS, "test result: ")) or bool(rx(_BLOCK).match(line.rstrip()))
 
 
 def rust_finding(runner: str, binary: str | None, test: str, error: Error) -> Finding:

@@ -60,7 +60,7 @@ class Gradle(Dialect):
         self._failed.clear()
 
     def _read_cause(self) -> None:
-        lines = self.log.ahead(40)
+        lines = [text.rstrip() for text in self.log.ahead(40)]
         if _WENT_WRONG in lines:
             said = list(takewhile(str.strip, lines[lines.index(_WENT_WRONG) + 1 :]))
             causes = [text.lstrip(" >") for text in said if text.lstrip().startswith("> ")]

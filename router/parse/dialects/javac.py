@@ -35,5 +35,5 @@ class Javac(Dialect):
         self._files.add(path)
         notes = (rx(r"(?:\[ERROR\])?\s*+(symbol ?: .*)").match(x) for x in self.log.ahead(3))
         symbol = next((" ".join(note[1].split()) for note in notes if note), "")
-        error = Error(f"{found[3]}\n{symbol}")
+        error = Error(f"{found[3].rstrip()}\n{symbol}")
         self.outcome.report(finding(Kind.BUILD, error, place=Place(path, int(found[2]))))

@@ -13,7 +13,7 @@ from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
 from router.parse.outcome import Outcome
 from router.parse.patterns import rx
-from router.parse.traces.jvm import class_place, jvm_error, method_name
+from router.parse.traces.jvm import class_place, jvm_error
 
 # Maven can be told to put the time, and its thread, before the level.
 _LEVEL = r"(?:[\d:., -]{1,30}+)?(?:\[[\w -]{1,30}+\] )?\[(?:ERROR|WARNING|WARN|INFO)\] ?"
@@ -41,7 +41,6 @@ class Maven(Dialect):
         self._class: str | None = None
         # Saves looking ahead again from each of many headings.
         self._no_count_before = 0
-        # By class without its package, and method: that is all that the summary may say.
         self._seen: dict[tuple[str, str], Finding] = {}
 
     def read(self, line: str) -> None:
@@ -136,14 +135,15 @@ def _split(name: str, running: str | None) -> tuple[str, str]:
 
 
 def _short(class_name: str, method: str) -> tuple[str, str]:
-    return class_name.rpartition(".")[2], method_name(method)
+    """Only some lines give the package, and the types of the method's parameters."""
+    return class_name.rpartition(".")[2], rx(r"[({][\w$., ]*+[)}]").sub("", method)
 
 
 def java_finding(runner: str, class_name: str, method: str, error: Error) -> Finding:
     return finding(
         Kind.TEST,
         error,
-        test=".".join(filter(None, (class_name, method_name(method)))),
+        test=".".join(filter(None, (class_name, method))),
         runner=runner,
         place=class_place(class_name, error),
         module=class_name or None,

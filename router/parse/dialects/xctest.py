@@ -8,7 +8,7 @@ from router.parse.outcome import Outcome
 from router.parse.patterns import rx
 
 # "-[Module.Class test]" on Apple's systems, "Class.test" on Linux and in parallel runs.
-_NAME = r"(?:-\[(\S++) ([^\]]++)\]|([\w.]+)[./](\w++)(?:\([\w:]*+\))?)"
+_NAME = r"(?:-\[(\S++) ([^\]]++)\]|(?:([\w./]+)[./])?(\w++)(?:\([\w:]*+\))?)"
 _RESULT = rf"Test [Cc]ase '{_NAME}' (passed|failed|started)(?: on '(?:Clone \d++ of )?(.*?) - )?"
 _AT = r"([^:]{1,1000}+):(\d{1,9})"
 _ASSERTION = rf"{_AT}: error: {_NAME} : (.*)"
@@ -45,7 +45,7 @@ class XCTest(Dialect):
             self._read_crash("The test crashed or timed out", found and _names(found.groups()))
         elif text == "Failing tests:":
             for entry in self.log.take(lambda entry: not entry[:1].isspace()):
-                if found := rx(_LISTED).match(entry):
+                if (found := rx(_LISTED).match(entry.rstrip())) and entry.rstrip()[-1] in ")]":
                     class_name, method = _names(found.groups())
                     if _test(class_name, method) not in self._failed:
                         self._report(class_name, method, None, None)
@@ -55,7 +55,7 @@ class XCTest(Dialect):
         if status == "failed":
             self._report(class_name, method, None, None, device)
         elif status == "passed" and self._failed.get(test) == (class_name, device):
-            self.outcome.passed("xctest", test, class_name)
+            self.outcome.passed("xctest", test, class_name or None)
         self._explained = None
 
     def _read_crash(self, message: str, named: tuple[str, str] | None = None) -> None:
@@ -80,14 +80,16 @@ class XCTest(Dialect):
         self._explained, self._failed[test] = test, (class_name, device)
         error = Error(message, frames=(place,) if place else ())
         self.outcome.report(
-            finding(Kind.TEST, error, test=test, runner="xctest", place=place, module=class_name)
+            finding(
+                Kind.TEST, error, test=test, runner="xctest", place=place, module=class_name or None
+            )
         )
 
 
 def _names(groups: tuple[str, ...]) -> tuple[str, str]:
-    return groups[0] or groups[2], groups[1] or groups[3]
+    return groups[0] or groups[2] or "", groups[1] or groups[3]
 
 
 def _test(class_name: str, method: str) -> str:
     """Without the module, which only some lines give."""
-    return f"{class_name.rpartition('.')[2]}.{method}"
+    return f"{class_name.rpartition('.')[2]}.{method}".removeprefix(".")

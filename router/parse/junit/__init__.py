@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 
 from router.model import Parsed, Problem
-from router.parse import limits
 from router.parse.formats import OTHER_XML, Foreign
 from router.parse.junit.attempts import Attempts
 from router.parse.junit.reader import ReportReader
@@ -24,8 +23,6 @@ def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | 
     if not reader.is_junit:
         return OTHER_XML
     problems = list(reader.problems)
-    if attempts.too_many:
-        problems.append(f"has more than {limits.FAILURES:,} failures, and the rest were not read")
     if attempts.unlisted and not problems:
         problems.append("counts failures that it does not list; give the log of the run too")
     return Parsed(attempts.findings(), tuple(Problem(source, message) for message in problems))

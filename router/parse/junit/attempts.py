@@ -18,7 +18,6 @@ _NEVER_REPEAT = ("jest", "mocha")
 
 class Attempts:
     def __init__(self) -> None:
-        self.too_many = False
         # Some suite counts failures and lists none.
         self.unlisted = False
         self._first: dict[Hashable, Finding] = {}
@@ -51,9 +50,7 @@ class Attempts:
         if not case.faults:
             if not case.skipped:
                 self._add_pass(key, case)
-        elif len(self._last) >= limits.FAILURES and key not in self._last:
-            self.too_many = True
-        elif signed_by(case.suite) in _NEVER_REPEAT:
+        elif signed_by(case.suite) in _NEVER_REPEAT or "name" not in own:
             self._add_fault(len(self._last), case)
         else:
             self._add_fault(key, case)
@@ -75,7 +72,7 @@ class Attempts:
         if key in self._first:
             self._last[key] = replace(self._first[key], recovered=True)
         elif case.suite.attributes.get("name") == "pytest":
-            if hash(key) in self._passed and len(self._passed_twice) < limits.FAILURES:
+            if hash(key) in self._passed and len(self._passed_twice) < limits.REPORT_FAILURES:
                 unrecorded = Fault("rerun", {}, Excerpt())
                 self._passed_twice[key] = Case(case.suite, case.attributes, [unrecorded])
             self._passed.add(hash(key))

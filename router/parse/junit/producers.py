@@ -10,7 +10,7 @@ from router.parse.finding import Error
 from router.parse.junit.reader import Case, Suite
 from router.parse.traces.go import go_test_place
 from router.parse.traces.js import spec_place
-from router.parse.traces.jvm import class_place, method_name
+from router.parse.traces.jvm import class_place
 from router.parse.traces.rust import rust_module
 
 # The names that runners give their outermost suite.
@@ -63,7 +63,7 @@ def identify(case: Case, language: str | None, runner: str | None, error: Error)
         title = class_name if class_name.endswith(name) else whole
         return Identity(title or None, None, place or spec_place(error))
     if language == "jvm" or runner == "maven":
-        test = _joined(".", group, method_name(name))
+        test = _joined(".", group, name)
         return Identity(test, group or None, place or class_place(group, error))
     if language == "js":
         place = place or spec_place(error)
@@ -81,8 +81,11 @@ def _pytest(class_name: str, name: str, place: Place | None) -> Identity:
     stem = re.split(r"[/\\]", file.path)[-1].removesuffix(".py")
     parts = (class_name or name).split(".")
     if stem not in parts:
-        # An inherited test: the file is its base class's.
-        return _pytest(class_name, name, None) if class_name else Identity(name, None, file)
+        # An inherited test's file is its base class's, and its own module is in the class name.
+        inherited = class_name and any(part.startswith("test_") for part in parts)
+        return Identity(
+            _joined("::", class_name, name), class_name or None, None if inherited else file
+        )
     classes = parts[len(parts) - parts[::-1].index(stem) :]
     test = "::".join([file.path, *classes, name]) if class_name else file.path
     return Identity(test, class_name or name, file)

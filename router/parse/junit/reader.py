@@ -1,6 +1,5 @@
 """Streams the test cases out of a JUnit report."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
@@ -18,7 +17,7 @@ _INHERITED = ("name", "file", "filepath", "hostname")
 _MAX_FAULTS_PER_CASE = 10
 _MAX_ATTRIBUTE = 4096
 _MAX_RESTARTS = 1000
-_CASE_START = re.compile("(?=<test(?:case|suite))")
+_CASE_OR_SUITE = "<test"
 # Makes the parser hand over the text that it holds.
 _FLUSH = "<!---->"
 
@@ -101,14 +100,14 @@ class ReportReader:
         self._case: Case | None = None
         self._text: Excerpt | None = None
         self._done: list[Case | Suite] = []
-        self._count = 0
+        self._failures = self._lines = 0
         self._muted = False
 
     def read(self, texts: Iterable[str]) -> Iterator[Case | Suite]:
         """Each case and each suite, as it ends."""
         repair = Repair()
         parser, restarts = self._new_parser(), 0
-        for piece in self._pieces(repair(texts)):
+        for piece in self._pieces(repair, texts):
             suite = self._suite
             parser.feed(piece)
             if (log := parser.feed_error_log) and log.filter_from_fatals():
@@ -132,19 +131,17 @@ class ReportReader:
         yield from self._done
         yield self._suite
 
-    def _pieces(self, texts: Iterable[str]) -> Iterator[str]:
+    def _pieces(self, repair: Repair, texts: Iterable[str]) -> Iterator[str]:
         """At most one case each, so that a fault in the XML costs no more than that."""
-        characters = markup = 0
-        for text in texts:
-            characters += len(text)
-            markup += text.count("<") + text.count("&")
-            for piece in _CASE_START.split(text):
-                if (
-                    self._count > limits.REPORT_CASES
-                    or characters > limits.REPORT_CHARS
-                    or markup > limits.REPORT_MARKUP
-                ):
+        pieces = 0
+        for text in repair(texts):
+            if repair.characters > limits.REPORT_CHARS or repair.markup > limits.REPORT_MARKUP:
+                self.problems[_TOO_BIG] = None
+            first, *rest = text.split(_CASE_OR_SUITE)
+            for piece in (first, *(_CASE_OR_SUITE + piece for piece in rest)):
+                if (pieces := pieces + 1) > limits.REPORT_CASES:
                     self.problems[_TOO_BIG] = None
+                if _TOO_BIG in self.problems:
                     return
                 yield piece
 
@@ -178,7 +175,6 @@ class ReportReader:
         else:
             self._start_detail(name, attributes)
             return
-        self._count += 1
         self.is_junit = True
 
     def end(self, tag: str) -> None:
@@ -244,12 +240,21 @@ class ReportReader:
         if case := self._case:
             if not case.faults and case.attributes.get("status", "").lower() in _FAILED:
                 case.faults.append(Fault("failure", {}, Excerpt()))
-            if case.faults:
-                case.suite.failing = True
-                if any(fault.text.trimmed for fault in case.faults):
-                    self.problems[_TOO_LONG] = None
-            self._done.append(case)
+            if not case.faults or self._admit_failure(case):
+                self._done.append(case)
         self._case = self._text = None
+
+    def _admit_failure(self, case: Case) -> bool:
+        case.suite.failing = True
+        if any(fault.text.trimmed for fault in case.faults):
+            self.problems[_TOO_LONG] = None
+        lines = sum(str(fault.text).count("\n") for fault in case.faults)
+        self._lines += min(lines + str(case.output or "").count("\n"), limits.BLOCK_LINES)
+        self._failures += 1
+        if self._failures > limits.REPORT_FAILURES or self._lines > limits.REPORT_FAILURE_LINES:
+            self.problems[_TOO_BIG] = None
+            return False
+        return True
 
 
 def _local(tag: str) -> str:

@@ -19,9 +19,14 @@ _ELEMENT = (
 _STRAY_BRACKET = re.compile(rf"<(?!{_ELEMENT}[\s/>]|/{_ELEMENT}\s*+>)", re.ASCII)
 _STRAY_AMPERSAND = re.compile(r"&(?!(?:lt|gt|amp|quot|apos|#[0-9]{1,7}|#x[0-9A-Fa-f]{1,6});)")
 _REFERENCE = re.compile(r"&#(?!10;|xA;)(?:([0-9]{1,7})|x([0-9A-Fa-f]{1,6}));")
-_ILLEGAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufeff\ufffe\uffff]")
-# Colour: raw, as a reference, and as pytest and Surefire spell the escape that XML forbids.
-_COLOUR = re.compile(r"(?:\x1b|&(?:amp;?)?#(?:0*27|x0*1[bB]);|#x1B)\[[0-9;]{0,40}[A-Za-z]")
+_CONTROLS = bytes([*range(9), 11, 12, *range(14, 32)])
+_NON_CHARACTERS = "\ufeff\ufffe\uffff"
+# Colour: raw, as a reference, and as Surefire and pytest spell the escape that XML forbids.
+# Apart, since a pattern that starts with one fixed character is searched for much faster.
+_COLOURS = [
+    re.compile(rf"{escape}\[[0-9;]{{0,40}}[A-Za-z]")
+    for escape in ("\x1b", "&(?:amp;?)?#(?:0*27|x0*1[bB]);", "#x1B")
+]
 
 _OPENING = rf"""<{_NAME}(?:\s++{_NAME}\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'))*+"""
 _WHOLE_TAG = re.compile(rf"{_OPENING}\s*+/?>|</", re.ASCII)
@@ -38,12 +43,15 @@ class Repair:
     def __init__(self) -> None:
         # Some tag lost attributes, being malformed or past the limit.
         self.cut_a_tag = False
+        # What has been read. Markup, being slower to read, is counted apart.
+        self.characters = self.markup = 0
         self._section_end: str | None = None
         self._open_tag = ""
 
     def __call__(self, texts: Iterable[str]) -> Iterator[str]:
         for text in _cut_between_tokens(texts):
-            yield "".join(self._sections(_ILLEGAL.sub("", _COLOUR.sub("", text))))
+            self.characters += len(text)
+            yield "".join(self._sections(_legal(text)))
         yield self._markup("", more=False)
 
     def _sections(self, text: str) -> Iterator[str]:
@@ -67,6 +75,7 @@ class Repair:
                 return
 
     def _markup(self, text: str, *, more: bool) -> str:
+        self.markup += 1 + text.count("<") + text.count("&")
         text = _REFERENCE.sub(_if_legal, _STRAY_AMPERSAND.sub("&amp;", text))
         text = self._open_tag + _STRAY_BRACKET.sub("&lt;", text).replace("]]>", "]]&gt;")
         self._open_tag = ""
@@ -85,9 +94,18 @@ class Repair:
         return f"{found[0]}{found[1] or ''}>"
 
 
+def _legal(text: str) -> str:
+    for colour in _COLOURS:
+        text = colour.sub("", text)
+    for character in _NON_CHARACTERS:
+        text = text.replace(character, "")
+    return text.encode().translate(None, _CONTROLS).decode()
+
+
 def _if_legal(reference: re.Match[str]) -> str:
     code = int(reference[1]) if reference[1] else int(reference[2], 16)
-    return "" if code > 0x10FFFF or _ILLEGAL.match(chr(code)) else reference[0]
+    legal = code in (9, 10, 13) or 32 <= code < 0xD800 or 0xE000 <= code < 0xFFFE
+    return reference[0] if legal or 0x10000 <= code <= 0x10FFFF else ""
 
 
 def _cut_between_tokens(texts: Iterable[str]) -> Iterator[str]:

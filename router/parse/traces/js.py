@@ -12,7 +12,7 @@ _POSITION = r":(\d{1,9}):\d++\)?(?: \{)?$"
 _THROWN = r"(?:Uncaught )?((?=\w*?(?:Error|Exception)\b)\w++)(?: \[\w++\])?:\s*+(.*)"
 # An excerpt of the source, or Mocha's diff.
 _AFTER_MESSAGE = r"(?:> *+)?\d++ \||\+ expected - actual"
-_TEST_FILE = r"[._-](?:test|spec|cy)\.\w++$|(?:^|[/\\])(?:tests?|specs?|__tests__)[/\\]"
+_TEST_FILE = r"(?:^|[/\\._-])(?:tests?|spec|cy)\.\w++$|(?:^|[/\\])(?:tests?|specs?|__tests__)[/\\]"
 
 
 def is_js(lines: Sequence[str]) -> bool:

@@ -56,11 +56,6 @@ def class_place(class_name: str, error: Error) -> Place | None:
     return next(own, None)
 
 
-def method_name(printed: str) -> str:
-    """Without the "()" or "(String)" that JUnit 5 adds and Surefire may leave out."""
-    return rx(r"(?<=\w)[({][\w$., \[\]]*+[)}](?=\[|$)").sub("", printed, count=1)
-
-
 def _add(thrown: _Thrown, line: str) -> None:
     if frame := rx(_FRAME).match(line):
         thrown.in_stack = True

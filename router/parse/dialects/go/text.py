@@ -41,6 +41,7 @@ class GoText(Dialect):
     def read(self, line: str) -> None:
         if line.startswith("{"):
             return
+        line = line.rstrip()
         if "--- " in line and (found := rx(_RESULT).search(line)):
             self._read_result(line, found[1], found[2])
         elif line.startswith(("FAIL", "ok ")) and (found := rx(_PACKAGE).match(line)):
@@ -55,7 +56,7 @@ class GoText(Dialect):
                     self._results.passed(package, test)
             self._reruns.clear()
         elif ".go:" in line and not line[0].isspace() and rx(ENTRY).match(line):
-            heading = "".join(self.log.before(1))
+            heading = "".join(self.log.before(1)).rstrip()
             if named := rx(r"# \[?([^\s\]]++)\]?(?: \[\S+\])?$|=== Errors").match(heading):
                 self._results.build_failed(named[1], [line])
 

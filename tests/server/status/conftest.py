@@ -4,7 +4,13 @@ from tests.server.status.samples import new_store
 
 
 @pytest.fixture
-def store(tmp_path):
-    store = new_store(f"sqlite:///{tmp_path}/status.db")
+def store(request, tmp_path):
+    """On SQLite, unless the test is marked `on_both_databases`."""
+    url = f"sqlite:///{tmp_path}/status.db"
+    if getattr(request, "param", None) == "postgres":
+        server = request.getfixturevalue("postgres")
+        server.start()
+        url = server.new_database().replace("postgresql:", "postgresql+psycopg:")
+    store = new_store(url)
     yield store
     store.engine.dispose()

@@ -4,6 +4,7 @@ import html
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from sqlalchemy import create_engine
 
 from router.ledger import Account, Ledger, Ping, Told
@@ -15,6 +16,8 @@ from router.server.status import StatusStore, status_response
 NOW = datetime(2026, 3, 17, 15, 30, tzinfo=UTC)
 REPO = "example/executorch"
 JOB = "pull / unittest / linux-job"
+
+on_both_databases = pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
 
 
 def ago(**units):

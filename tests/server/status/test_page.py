@@ -20,6 +20,7 @@ from tests.server.status.samples import (
     listed,
     markup,
     notice,
+    on_both_databases,
     pinged,
     record,
     report,
@@ -49,6 +50,7 @@ def test_teams_show_their_count_age_and_answers(store):
     assert "Unowned 1 5h 1 not pinged" in shown(store)
 
 
+@on_both_databases
 def test_every_count_links_to_that_many_failures(store):
     showcase.fill(store)
     counts = links(markup(store), r"\d+(?: [a-z ]+)?")
@@ -57,6 +59,7 @@ def test_every_count_links_to_that_many_failures(store):
         assert len(listed(store, **query)) == int(label.split()[0]), query
 
 
+@on_both_databases
 def test_paging_reaches_every_failure_and_operator_once(store):
     for number in (1, 2):
         many = [failure(f"test_{n}", operator=f"aten.op{n % 30}") for n in range(70)]
@@ -84,6 +87,7 @@ def test_paging_reaches_every_failure_and_operator_once(store):
         ({"team": "", "page": "", "utm_source": "chat"}, 3),
     ],
 )
+@on_both_databases
 def test_filters_narrow_the_list(store, query, count):
     record(store, pinged([ADD, failure("test_Ärger[5%]", verdict=Verdict.FLAKY)]))
     record(store, pinged([failure(team="vulkan")], number=2, repo="example/other"))

@@ -17,6 +17,7 @@ from tests.server.status.samples import (
     failure,
     listed,
     notice,
+    on_both_databases,
     pinged,
     record,
     report,
@@ -42,6 +43,7 @@ def episode(number, at):
     return Ping(causes=(f"episode-{number}",), at=seconds(at))
 
 
+@on_both_databases
 def test_recording_twice_counts_once(store):
     one = pinged([ADD], ago(hours=2), Ack("arm-owner", seconds(ago(minutes=90))))
     record(store, one, ago(hours=1))
@@ -52,6 +54,7 @@ def test_recording_twice_counts_once(store):
     assert "Time to acknowledge 30m" in first
 
 
+@on_both_databases
 def test_a_failure_keeps_its_age_and_address_while_others_come_and_go(store):
     record(store, pinged([ADD, failure("test_fixed")]), ago(days=2, hours=3))
     address = listed(store, q="test_add")
@@ -128,6 +131,7 @@ def test_an_answer_before_the_ping_is_not_timed(store):
     assert "1 acknowledged" in shown(store)
 
 
+@on_both_databases
 def test_pruning_forgets_only_what_is_older(store):
     record(store, pinged([ADD], ago(days=9), Ack("a", seconds(ago(days=9)))), ago(days=9))
     still_red = pinged([MUL], ago(days=9), number=2)
@@ -143,6 +147,7 @@ def test_pruning_forgets_only_what_is_older(store):
             assert connection.scalar(select(func.count()).select_from(table)) == 0
 
 
+@on_both_databases
 def test_text_that_a_database_would_refuse_is_cleaned(store):
     token = "ghp_" + "a1" * 18
     long_name = "".join(chr(0x4E00 + n * 7919 % 20000) for n in range(5000))

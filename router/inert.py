@@ -33,14 +33,17 @@ _UNPRINTABLE = (
     r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff\ud800-\udfff]"
 )
 
-# Compiled on first use, which keeps them out of the start-up time.
-_compiled = cache(re.compile)
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """On first use, which keeps it out of the start-up time."""
+    return re.compile(pattern)
 
 
 def mask(text: str) -> str:
     """Hide strings that look like credentials."""
     text = _compiled(_TOKEN).sub(MASK, text)
-    return _compiled(_LABELLED).sub(lambda found: (found[1] or found[2]) + MASK, text)
+    return _compiled(_LABELLED).sub(rf"\1\2{MASK}", text)
 
 
 def plain(text: str) -> str:

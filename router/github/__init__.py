@@ -1,0 +1,1 @@
+"""The GitHub adapter: the only code that imports PyGithub."""

@@ -1,0 +1,134 @@
+"""Credentials: a token, or a GitHub App with one installation per owner."""
+
+from collections.abc import Mapping
+from threading import Lock
+from urllib.parse import urlsplit
+
+from github import Auth
+from jwt import PyJWTError
+from msgspec import field
+
+from router.errors import RouterError, ServiceError
+from router.github.client import Client, Connections, connect
+from router.github.repository import Repository
+from router.patience import Patience
+from router.records import Record, User
+
+ACTIONS_BOT = "github-actions[bot]"
+
+
+class _App(Record, frozen=True):
+    slug: str
+
+
+class _Installation(Record, frozen=True):
+    id: int
+    permissions: dict[str, str] = field(default_factory=dict)
+
+
+class _InstallationAuth(Auth.Auth):
+    """PyGithub's self-renewing token, behind a lock: it renews through a single connection."""
+
+    def __init__(self, app: Auth.AppAuth, installation: int, url: str) -> None:
+        self._auth = app.get_installation_auth(installation, requester=connect(app, url).requester)
+        self._lock = Lock()
+
+    @property
+    def token_type(self) -> str:
+        return "token"
+
+    @property
+    def token(self) -> str:
+        with self._lock:
+            return self._auth.token
+
+
+class GitHub:
+    """One per process; safe to share between threads."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._url = environment.get("GITHUB_API_URL", "").rstrip("/") or "https://api.github.com"
+        if urlsplit(self._url).scheme not in ("http", "https"):
+            raise RouterError("GITHUB_API_URL must start with https://. Correct it, or unset it.")
+        self._app = _app_auth(environment)
+        self._connections = Connections(self._app or _token_auth(environment), self._url)
+        self._installations: dict[int, Connections] = {}
+        self._login: str | None = None
+
+    @property
+    def is_app(self) -> bool:
+        return self._app is not None
+
+    def repository(self, name: str, patience: Patience) -> Repository:
+        client = Client(self._connections, patience)
+        if self._app is None:
+            return Repository(name, client)
+        # Asked each time, since reinstalling the App changes the id.
+        found = client.find(_Installation, f"/repos/{name}/installation")
+        if found is None:
+            raise ServiceError(f"The GitHub App is not installed on {name}. Install it.", code=404)
+        return Repository(name, self.client(patience, found.id))
+
+    def client(self, patience: Patience, installation: int | None = None) -> Client:
+        """Speaks as the token or the App itself, or as one of the App's installations."""
+        if self._app is None or installation is None:
+            return Client(self._connections, patience)
+        if installation not in self._installations:
+            auth = _InstallationAuth(self._app, installation, self._url)
+            self._installations[installation] = Connections(auth, self._url)
+        return Client(self._installations[installation], patience)
+
+    def app_permissions(self, name: str, patience: Patience) -> Mapping[str, str] | None:
+        """What the App is granted on a repository; None for a token."""
+        if self._app is None:
+            return None
+        client = Client(self._connections, patience)
+        return client.get(_Installation, f"/repos/{name}/installation").permissions
+
+    def login(self, patience: Patience) -> str:
+        """The name under which comments appear."""
+        if self._login is None:
+            self._login = self._ask_login(Client(self._connections, patience))
+        return self._login
+
+    def _ask_login(self, client: Client) -> str:
+        if self._app:
+            return f"{client.get(_App, '/app').slug}[bot]"
+        try:
+            return client.get(User, "/user").login
+        except ServiceError as error:
+            if error.code in (403, 404):
+                return ACTIONS_BOT
+            raise
+
+
+def _token_auth(environment: Mapping[str, str]) -> Auth.Token:
+    token = environment.get("GITHUB_TOKEN", "").strip()
+    if not token:
+        raise RouterError(
+            "No GitHub credentials. Set GITHUB_TOKEN (`gh auth token` prints yours), "
+            "or GITHUB_APP_ID with GITHUB_APP_PRIVATE_KEY."
+        )
+    if not (token.isascii() and token.isprintable()):
+        raise RouterError(
+            "GITHUB_TOKEN holds a line break or another stray character. Set it anew."
+        )
+    return Auth.Token(token)
+
+
+def _app_auth(environment: Mapping[str, str]) -> Auth.AppAuth | None:
+    app_id = environment.get("GITHUB_APP_ID", "").strip()
+    # Environment files hold a key on one line.
+    key = environment.get("GITHUB_APP_PRIVATE_KEY", "").replace("\\n", "\n").strip()
+    if not app_id and not key:
+        return None
+    if not app_id or not key:
+        raise RouterError("Set both GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY, or neither.")
+    auth = Auth.AppAuth(app_id, key)
+    try:
+        auth.create_jwt()
+    except (PyJWTError, ValueError, TypeError, AttributeError):
+        raise RouterError(
+            "GITHUB_APP_PRIVATE_KEY is not a private key. Set it to the text of the .pem file."
+        ) from None
+    return auth

@@ -1,0 +1,226 @@
+"""The REST routes of one repository, typed."""
+
+from base64 import b64decode
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import BinaryIO, TypeVar
+from urllib.parse import quote
+
+from router.errors import ServiceError
+from router.github.client import PAGE_SIZE, Client, decode
+from router.github.downloads import download
+from router.parallel import Once
+from router.records import (
+    Artifact,
+    Authored,
+    ChangedFile,
+    Comment,
+    Commit,
+    Issue,
+    Job,
+    Pull,
+    Record,
+    Repo,
+    Run,
+    User,
+)
+
+T = TypeVar("T")
+Posted = TypeVar("Posted", bound=Authored)
+
+# Long enough for a write that timed out at GitHub's edge to show in a listing.
+SETTLE_SECONDS = 2.0
+
+
+class _Content(Record, frozen=True):
+    content: str = ""
+    encoding: str = ""
+
+
+class _TreeEntry(Record, frozen=True):
+    path: str
+    type: str = "blob"
+
+
+class _Tree(Record, frozen=True):
+    tree: tuple[_TreeEntry, ...] = ()
+    truncated: bool = False
+
+
+class _Comparison(Record, frozen=True):
+    merge_base_commit: Commit
+
+
+class _Permission(Record, frozen=True):
+    permission: str = "none"
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Repository:
+    def __init__(self, name: str, client: Client) -> None:
+        self.name = name
+        self.client = client
+        self._root = f"/repos/{name}"
+        self._about: Once[Repo] = Once()
+
+    # Files and commits
+
+    @property
+    def about(self) -> Repo:
+        return self._about.get(None, lambda: self.client.get(Repo, self._root))
+
+    @property
+    def default_branch(self) -> str:
+        return self.about.default_branch
+
+    def file_list(self, ref: str) -> list[str] | None:
+        """None where GitHub gives only a part, which would resolve paths wrongly."""
+        tree = self.client.find(_Tree, f"{self._root}/git/trees/{quote(ref)}", recursive=1)
+        if tree is None or tree.truncated:
+            return None
+        return [entry.path for entry in tree.tree if entry.type == "blob"]
+
+    def file(self, name: str, ref: str) -> bytes | None:
+        path = f"{self._root}/contents/{quote(name)}"
+        found = self.client.find(_Content, path, ref=ref)
+        if found is None:
+            return None
+        if found.encoding == "base64":
+            return b64decode(found.content)
+        # Over 1 MB.
+        raw = self.client.request("GET", path, {"ref": ref}, accept="application/vnd.github.raw")
+        return raw.body.encode()
+
+    def history(self, ref: str) -> list[Commit]:
+        """The newest hundred commits, newest first."""
+        path = f"{self._root}/commits"
+        return self.client.find(list[Commit], path, sha=ref, per_page=PAGE_SIZE) or []
+
+    def merge_base(self, base: str, head: str) -> str | None:
+        path = f"{self._root}/compare/{quote(base)}...{quote(head)}"
+        found = self.client.find(_Comparison, path, per_page=1)
+        return found.merge_base_commit.sha if found else None
+
+    # Actions
+
+    def run(self, run_id: int) -> Run:
+        return self.client.get(Run, f"{self._root}/actions/runs/{run_id}")
+
+    def runs(self, **filters: str) -> Iterator[Run]:
+        return self.client.pages(Run, f"{self._root}/actions/runs", "workflow_runs", **filters)
+
+    def jobs(self, run_id: int) -> list[Job]:
+        # After a partial re-run, `latest` has been seen to omit the jobs that were not re-run.
+        path = f"{self._root}/actions/runs/{run_id}/jobs"
+        return list(self.client.pages(Job, path, "jobs", filter="all"))
+
+    def artifacts(self, run_id: int) -> list[Artifact]:
+        path = f"{self._root}/actions/runs/{run_id}/artifacts"
+        return list(self.client.pages(Artifact, path, "artifacts"))
+
+    def read_log(self, job_id: int, read: Callable[[BinaryIO], T]) -> T:
+        return download(self.client, f"{self._root}/actions/jobs/{job_id}/logs", read)
+
+    def read_artifact(self, artifact_id: int, read: Callable[[BinaryIO], T]) -> T:
+        return download(self.client, f"{self._root}/actions/artifacts/{artifact_id}/zip", read)
+
+    # Pull requests, issues and people
+
+    def pull(self, number: int) -> Pull:
+        return self.client.get(Pull, f"{self._root}/pulls/{number}")
+
+    def pulls(self, **filters: str) -> Iterator[Pull]:
+        return self.client.pages(Pull, f"{self._root}/pulls", **filters)
+
+    def pulls_of_commit(self, sha: str) -> list[Pull]:
+        return self.client.find(list[Pull], f"{self._root}/commits/{sha}/pulls") or []
+
+    def changed_files(self, number: int) -> list[ChangedFile]:
+        return list(self.client.pages(ChangedFile, f"{self._root}/pulls/{number}/files"))
+
+    def issues(self, **filters: str) -> Iterator[Issue]:
+        try:
+            listed = self.client.pages(Issue, f"{self._root}/issues", **filters)
+            yield from (issue for issue in listed if issue.pull_request is None)
+        except ServiceError as error:
+            # 410: issues are switched off. 422: the `creator` has never been seen.
+            if error.code not in (410, 422):
+                raise
+
+    def comments(self, number: int) -> list[Comment]:
+        return list(self.client.pages(Comment, f"{self._root}/issues/{number}/comments"))
+
+    def comments_since(self, moment: datetime) -> Iterator[Comment]:
+        return self.client.pages(Comment, f"{self._root}/issues/comments", since=timestamp(moment))
+
+    def user_exists(self, login: str) -> bool:
+        return self.client.find(User, f"/users/{quote(login)}") is not None
+
+    def permission(self, login: str) -> str | None:
+        """admin, write, read or none; None where the token may not ask."""
+        path = f"{self._root}/collaborators/{quote(login)}/permission"
+        try:
+            return (self.client.find(_Permission, path) or _Permission()).permission
+        except ServiceError as error:
+            if error.code == 403:
+                return None
+            raise
+
+    def can_write(self, login: str) -> bool:
+        return self.permission(login) in ("admin", "write")
+
+    def team_members(self, handle: str) -> list[str]:
+        organisation, slug = handle.removeprefix("@").split("/", 1)
+        members = self.client.pages(User, f"/orgs/{organisation}/teams/{slug}/members")
+        return [member.login for member in members]
+
+    # Writes
+
+    def create_comment(self, number: int, body: str) -> Comment:
+        path = f"{self._root}/issues/{number}/comments"
+        return self._create(Comment, path, {"body": body}, lambda: self.comments(number))
+
+    def edit_comment(self, comment_id: int, body: str) -> None:
+        self.client.request(
+            "PATCH", f"{self._root}/issues/comments/{comment_id}", body={"body": body}
+        )
+
+    def create_issue(self, title: str, body: str) -> Issue:
+        fields = {"title": title, "body": body}
+        return self._create(
+            Issue, f"{self._root}/issues", fields, lambda: list(islice(self.issues(), PAGE_SIZE))
+        )
+
+    def edit_issue(self, number: int, **fields: str) -> None:
+        self.client.request("PATCH", f"{self._root}/issues/{number}", body=fields)
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        path = f"{self._root}/issues/{number}/labels"
+        self.client.request("POST", path, body={"labels": list(labels)})
+
+    def react(self, comment_id: int) -> None:
+        path = f"{self._root}/issues/comments/{comment_id}/reactions"
+        self.client.request("POST", path, body={"content": "+1"})
+
+    def _create(
+        self,
+        shape: type[Posted],
+        path: str,
+        fields: dict[str, str],
+        listing: Callable[[], list[Posted]],
+    ) -> Posted:
+        """POST once. After an answer that leaves it open, look whether it was stored."""
+        try:
+            return decode(self.client.request("POST", path, body=fields).body, shape, path)
+        except ServiceError as error:
+            if error.unsure and self.client.patience.wait(SETTLE_SECONDS):
+                # The marker in the body makes it unique.
+                for posted in listing():
+                    if (posted.body or "").strip() == fields["body"].strip():
+                        return posted
+            # It may still turn up, so only a later reconcile, which reads first, sends it again.
+            raise

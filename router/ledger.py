@@ -1,0 +1,219 @@
+"""Who was told what. It lives in a hidden marker on the first line of the bot's own posts.
+
+The format is permanent: add fields with defaults, and rename or remove none.
+"""
+
+import re
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from router.errors import RouterError
+from router.model import Kind
+
+VERSION = 1
+MAX_PINGS = 3
+MAX_CAUSES = 50
+# Leaves 25,000 of GitHub's 65,536 characters for the text.
+MAX_MARKER = 40_000
+_MAX_UNPACKED = 8_000_000
+_MARKER = re.compile(r"<!-- owner-router:v(\d{1,4}) (\S*) -->")
+
+
+class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    pass
+
+
+class Ping(Entry, frozen=True):
+    """What one message tells one owner."""
+
+    causes: tuple[str, ...] = ()
+    # Grounds other than a cause: a `/router ping` comment, an escalation.
+    occasions: tuple[str, ...] = ()
+    # Seconds since the epoch.
+    at: int = 0
+    # The newest comment at that time. Later ones are replies.
+    after: int = 0
+
+
+class Told(Entry, frozen=True):
+    """All that one owner has heard at one destination."""
+
+    causes: tuple[str, ...] = ()
+    occasions: tuple[str, ...] = ()
+    pings: int = 0
+    first_at: int = 0
+    last_at: int = 0
+    after: int = 0
+
+    def plus(self, ping: Ping) -> "Told":
+        return Told(
+            causes=_united(self.causes, ping.causes)[:MAX_CAUSES],
+            occasions=_united(self.occasions, ping.occasions),
+            pings=self.pings + bool(ping.causes),
+            first_at=self.first_at or ping.at,
+            last_at=ping.at if ping.causes or not self.last_at else self.last_at,
+            after=self.after if self.first_at else ping.after,
+        )
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Grows with every ping, so of two copies the larger is the later."""
+        return self.pings, len(self.occasions)
+
+
+class Intent(Entry, frozen=True, kw_only=True):
+    """A Slack message that was about to be posted, and may have been."""
+
+    key: str
+    channel: str
+    ping: Ping
+
+
+class Thread(Entry, frozen=True):
+    channel: str
+    ts: str
+    # A hash of the message as it stands, which saves needless updates.
+    shown: str = ""
+
+
+class Account(Entry, frozen=True):
+    github: Told = Told()
+    slack: Told = Told()
+    thread: Thread | None = None
+    intent: Intent | None = None
+
+
+class Seen(Entry, frozen=True, kw_only=True):
+    """A failure of an earlier reconcile, kept to tell later whether it was fixed."""
+
+    job: str
+    kind: Kind
+    # Empty where this stands for the rest of a job's failures.
+    cause: str = ""
+    test: str | None = None
+    label: str = ""
+    owners: tuple[str, ...] = ()
+    commit: str = ""
+    state: Literal["failing", "waiting", "fixed", "flaky"] = "failing"
+
+
+class Click(Entry, frozen=True, kw_only=True):
+    """A press of a Slack button."""
+
+    action: Literal["ack", "mute"]
+    # The pull request, or the incident's issue.
+    number: int
+    team: str
+    user: str
+    channel: str
+    at: int
+
+
+class Incident(Entry, frozen=True, kw_only=True):
+    # A team, the handles of one CODEOWNERS rule, or nobody.
+    owners: tuple[str, ...] = ()
+    causes: tuple[str, ...] = ()
+    first_red: str
+    last_green: str | None = None
+    # Each is a commit and its subject line.
+    suspects: tuple[tuple[str, str], ...] = ()
+    # The teams that a mass failure hits.
+    affected: tuple[str, ...] = ()
+    # Counts the times that it was opened.
+    episode: int = 1
+    # The newest comment when it was last reopened.
+    after: int = 0
+    resolved: bool = False
+
+
+class Ledger(Entry, frozen=True):
+    role: Literal["summary", "note"] = "summary"
+    # By team name, or by "@handle" for an owner that only CODEOWNERS names.
+    accounts: dict[str, Account] = field(default_factory=dict)
+    # The handles that are live mentions in the text below the marker.
+    live: tuple[str, ...] = ()
+    seen: tuple[Seen, ...] = ()
+    clicks: tuple[Click, ...] = ()
+    # Command comments that got their reaction or their answer.
+    answered: tuple[int, ...] = ()
+    labels: tuple[str, ...] = ()
+    # When something falls due without any event: a reminder, a mute's end, an undelivered ping.
+    wake_at: int | None = None
+    incident: Incident | None = None
+
+    def account(self, owner: str) -> Account:
+        return self.accounts.get(owner, Account())
+
+    def with_account(self, owner: str, **changes: object) -> "Ledger":
+        changed = replace(self.account(owner), **changes)
+        return replace(self, accounts={**self.accounts, owner: changed})
+
+    def absorbing(self, note: "Ledger") -> "Ledger":
+        """Take in what another of the bot's comments records."""
+        accounts = dict(self.accounts)
+        for owner, theirs in note.accounts.items():
+            if theirs.github.size > (ours := self.account(owner)).github.size:
+                accounts[owner] = replace(ours, github=theirs.github)
+        return replace(self, accounts=accounts, answered=_united_ids(self.answered, note.answered))
+
+
+def _united(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*first, *second]))
+
+
+def _united_ids(first: Iterable[int], second: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted({*first, *second}))
+
+
+def has_marker(body: str | None) -> bool:
+    return _MARKER.match(body or "") is not None
+
+
+def read_marker(body: str | None, source: str) -> Ledger | None:
+    """The ledger on the first line. The caller checks that the bot wrote the body."""
+    found = _MARKER.match(body or "")
+    if found is None:
+        return None
+    if int(found[1]) > VERSION:
+        raise RouterError(f"{source} was written by a newer owner-router. Upgrade this one.")
+    try:
+        packed = zlib.decompressobj().decompress(b64decode(found[2], validate=True), _MAX_UNPACKED)
+        return msgspec.json.decode(packed, type=Ledger)
+    except (ValueError, zlib.error, msgspec.DecodeError):
+        raise RouterError(
+            f"{source}: the hidden first line, which records who was pinged, is damaged. "
+            "Restore it from the edit history, or delete the post (a ping may then repeat)."
+        ) from None
+
+
+def write_marker(ledger: Ledger) -> str:
+    """Base64 keeps mentions and comment ends out of it. Too large a ledger forgets detail."""
+    while len(marker := _packed(ledger)) > MAX_MARKER and (smaller := _shrunk(ledger)) != ledger:
+        ledger = smaller
+    return marker
+
+
+def _packed(ledger: Ledger) -> str:
+    packed = b64encode(zlib.compress(msgspec.json.encode(ledger))).decode()
+    return f"<!-- owner-router:v{VERSION} {packed} -->"
+
+
+def _shrunk(ledger: Ledger) -> Ledger:
+    if len(ledger.seen) > 1:
+        return replace(ledger, seen=ledger.seen[: len(ledger.seen) // 2])
+    # An owner whose causes are forgotten is never pinged again, so that nothing repeats.
+    sizes = {name: len(a.github.causes + a.slack.causes) for name, a in ledger.accounts.items()}
+    for owner in sorted(sizes, key=sizes.__getitem__, reverse=True)[: len(sizes) // 8 + 1]:
+        account = ledger.account(owner)
+        github, slack = (
+            replace(told, causes=(), pings=MAX_PINGS) if told.causes else told
+            for told in (account.github, account.slack)
+        )
+        ledger = ledger.with_account(owner, github=github, slack=slack)
+    return ledger

@@ -1,0 +1,41 @@
+"""A cache for what never changes once it exists, such as a finished job's parsed log."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class Memory(Protocol):
+    """Used from several threads. Entries may vanish at any time."""
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, value: bytes) -> None: ...
+
+
+class ProcessMemory:
+    """Lasts as long as one command. The server has one in its database."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, bytes] = {}
+
+    def get(self, key: str) -> bytes | None:
+        return self._entries.get(key)
+
+    def put(self, key: str, value: bytes) -> None:
+        self._entries[key] = value
+
+
+def remembered(memory: Memory, key: str, shape: type[T], compute: Callable[[], T]) -> T:
+    stored = memory.get(key)
+    if stored is not None:
+        try:
+            return msgspec.msgpack.decode(stored, type=shape)
+        except msgspec.DecodeError:
+            pass  # Another release wrote it, in another shape.
+    value = compute()
+    memory.put(key, msgspec.msgpack.encode(value))
+    return value

@@ -1,0 +1,138 @@
+"""GitHub's REST records, cut down to the fields that are used."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+_FAILED = ("failure", "timed_out")
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class User(Record, frozen=True):
+    login: str = ""
+    type: str = "User"
+
+
+class Label(Record, frozen=True):
+    name: str
+
+
+class Repo(Record, frozen=True):
+    full_name: str = ""
+    default_branch: str = ""
+    has_issues: bool = True
+    html_url: str = ""
+
+
+class Branch(Record, frozen=True):
+    ref: str = ""
+    sha: str = ""
+    # Null once a fork is deleted.
+    repo: Repo | None = None
+
+
+class Authored(Record, frozen=True):
+    body: str | None = None
+    user: User | None = None
+    html_url: str = ""
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user else ""
+
+
+class Comment(Authored, frozen=True, kw_only=True):
+    id: int
+    created_at: datetime | None = None
+    issue_url: str = ""
+
+
+class Issue(Authored, frozen=True, kw_only=True):
+    number: int
+    title: str = ""
+    state: str = "open"
+    labels: tuple[Label, ...] = ()
+    comments: int | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    closed_at: datetime | None = None
+    # Present on pull requests, which the issue routes list too.
+    pull_request: dict[str, object] | None = None
+
+    def has_label(self, name: str) -> bool:
+        return any(label.name.lower() == name.lower() for label in self.labels)
+
+
+class Pull(Issue, frozen=True, kw_only=True):
+    head: Branch
+    base: Branch
+    draft: bool = False
+
+
+class PullLink(Record, frozen=True):
+    number: int
+
+
+class ChangedFile(Record, frozen=True):
+    filename: str
+    status: str = "modified"
+    previous_filename: str | None = None
+    patch: str | None = None
+
+
+class CommitDetail(Record, frozen=True):
+    message: str = ""
+
+
+class Commit(Record, frozen=True):
+    sha: str
+    html_url: str = ""
+    commit: CommitDetail = CommitDetail()
+
+
+class Progress(Record, frozen=True):
+    """What runs and jobs share."""
+
+    id: int
+    name: str | None = None
+    head_sha: str = ""
+    head_branch: str | None = None
+    run_attempt: int = 1
+    status: str | None = None
+    conclusion: str | None = None
+    html_url: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.conclusion == "success"
+
+    @property
+    def failed(self) -> bool:
+        return self.conclusion in _FAILED
+
+    @property
+    def pending(self) -> bool:
+        return self.conclusion is None
+
+
+class Run(Progress, frozen=True, kw_only=True):
+    event: str = ""
+    head_repository: Repo | None = None
+    pull_requests: tuple[PullLink, ...] | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+
+
+class Job(Progress, frozen=True, kw_only=True):
+    run_id: int = 0
+    started_at: datetime | None = None
+
+
+class Artifact(Record, frozen=True):
+    id: int
+    name: str
+    expired: bool = False
+    created_at: datetime | None = None

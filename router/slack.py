@@ -1,0 +1,157 @@
+"""The Slack adapter: the only code that imports slack-sdk."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from http.client import HTTPException
+from itertools import count
+from typing import Any, NamedTuple
+
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web import SlackResponse
+
+from router.errors import ServiceError
+from router.inert import plain, shorten
+from router.patience import Patience
+
+EVENT_TYPE = "owner_router_ping"
+TRIES = 4
+TIMEOUT_SECONDS = 15
+
+_WAIT = ("ratelimited", "rate_limited", "service_unavailable")
+_MAY_HAVE_POSTED = ("fatal_error", "internal_error", "request_timeout")
+_BAD_TOKEN = "Set SLACK_BOT_TOKEN to a valid bot token with the `chat:write` scope."
+_ADVICE = {
+    "is_archived": "Unarchive the channel, or name another in owners.yaml.",
+    "channel_not_found": "Check the channel in owners.yaml, and invite the bot if it is private.",
+    "not_in_channel": "Invite the bot to the channel.",
+    "invalid_auth": _BAD_TOKEN,
+    "not_authed": _BAD_TOKEN,
+    "token_revoked": _BAD_TOKEN,
+    "account_inactive": _BAD_TOKEN,
+}
+# Errors by which a channel's history stays closed to this token, however often it asks.
+_NO_HISTORY = ("missing_scope", "not_in_channel", "channel_not_found", "thread_not_found")
+
+
+class Posted(NamedTuple):
+    channel: str
+    ts: str
+    payload: Mapping[str, Any]
+
+
+class Slack:
+    def __init__(self, token: str, url: str | None, patience: Patience) -> None:
+        self._patience = patience
+        # The default handler resends after a dropped connection, which can post twice.
+        self._client = WebClient(
+            token=token,
+            base_url=(url or WebClient.BASE_URL).rstrip("/") + "/",
+            timeout=TIMEOUT_SECONDS,
+            retry_handlers=[],
+        )
+
+    def post(
+        self,
+        channel: str,
+        text: str,
+        blocks: Sequence[Mapping[str, Any]],
+        payload: Mapping[str, str],
+        thread: str | None = None,
+    ) -> Posted:
+        reply = self._call(
+            "chat_postMessage",
+            channel=channel,
+            text=text,
+            blocks=list(blocks),
+            thread_ts=thread,
+            metadata={"event_type": EVENT_TYPE, "event_payload": dict(payload)},
+            parse="none",
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+        return Posted(str(reply["channel"]), str(reply["ts"]), payload)
+
+    def update(self, channel: str, ts: str, text: str, blocks: Sequence[Mapping[str, Any]]) -> None:
+        self._call(
+            "chat_update", channel=channel, ts=ts, text=text, blocks=list(blocks), parse="none"
+        )
+
+    def posted_since(
+        self, channel: str, oldest: int, thread: str | None = None
+    ) -> Iterator[Posted]:
+        """This product's messages in a channel or thread; none where the token may not look."""
+        if channel.startswith("#"):
+            return
+        method = "conversations_replies" if thread else "conversations_history"
+        where = {"ts": thread} if thread else {"oldest": str(oldest)}
+        messages = self._pages(
+            method, "messages", channel=channel, include_all_metadata=True, **where
+        )
+        try:
+            for message in messages:
+                metadata = message.get("metadata") or {}
+                if metadata.get("event_type") == EVENT_TYPE:
+                    yield Posted(channel, message["ts"], metadata.get("event_payload") or {})
+        except ServiceError as error:
+            if error.code not in _NO_HISTORY:
+                raise
+
+    def scopes(self) -> set[str]:
+        headers = {key.lower(): value for key, value in self._call("auth_test").headers.items()}
+        return set(str(headers.get("x-oauth-scopes", "")).replace(",", " ").split())
+
+    def channel(self, name_or_id: str) -> Mapping[str, Any] | None:
+        if not name_or_id.startswith("#"):
+            found: Mapping[str, Any] = self._call("conversations_info", channel=name_or_id)[
+                "channel"
+            ]
+            return found
+        listed = self._pages(
+            "conversations_list", "channels", types="public_channel,private_channel"
+        )
+        return next((channel for channel in listed if channel["name"] == name_or_id[1:]), None)
+
+    def _pages(self, method: str, key: str, **arguments: object) -> Iterator[Mapping[str, Any]]:
+        cursor = None
+        while True:
+            page = self._call(method, limit=200, cursor=cursor, **arguments)
+            yield from page[key] or ()
+            if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
+                return
+
+    def _call(self, method: str, **arguments: object) -> SlackResponse:
+        """Repeats a request only where Slack says that it did nothing and asks to wait."""
+        for attempt in count(1):
+            try:
+                reply: SlackResponse = getattr(self._client, method)(**arguments)
+                break
+            except SlackApiError as error:
+                refusal, pause = _refusal(error.response)
+                if pause is None or attempt >= TRIES or not self._patience.wait(pause):
+                    raise refusal from None
+            except (OSError, HTTPException, SlackClientError, ValueError) as error:
+                message = f"Slack did not answer ({type(error).__name__}). The next run catches up."
+                raise ServiceError(message, transient=True, unsure=True) from None
+        return reply
+
+
+def _refusal(response: Any) -> tuple[ServiceError, float | None]:
+    """The error, and the seconds to wait if the request may be repeated."""
+    # For a body that is not JSON, slack-sdk hands over a plain dict.
+    is_parsed = isinstance(response, SlackResponse)
+    status = response.status_code if is_parsed else response.get("status", 0)
+    headers = {key.lower(): value for key, value in (response.headers if is_parsed else {}).items()}
+    name = str(response.get("error") or "")
+    code = name if name.isidentifier() else f"HTTP {status}"
+    said = f"Slack answered {shorten(plain(code), 80)}."
+    if status == 429 or code in _WAIT:
+        after = str(headers.get("retry-after", ""))
+        error = ServiceError(f"{said} The next run catches up.", code=code, transient=True)
+        return error, float(after) if after.isdigit() else 1.0
+    if status >= 500 or code in _MAY_HAVE_POSTED or code != name:
+        message = f"{said} The next run catches up."
+        return ServiceError(message, code=code, transient=True, unsure=True), None
+    advice = _ADVICE.get(code, "")
+    if code == "missing_scope":
+        advice = f"Grant the Slack app `{plain(response.get('needed') or 'chat:write')}`."
+    return ServiceError(f"{said} {advice}".strip(), code=code), None

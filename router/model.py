@@ -97,7 +97,7 @@ class Failure(Struct, frozen=True, kw_only=True):
     jobs: tuple[str, ...] = ()
     verdict: Verdict = Verdict.UNKNOWN
     teams: tuple[str, ...] = ()
-    # Handles with their "@". Where `teams` is empty, these are what CODEOWNERS names.
+    # Handles with their "@": the teams' lists, and what CODEOWNERS names.
     cc: tuple[str, ...] = ()
     # The rule that won, or what was tried.
     reason: str = ""
@@ -107,6 +107,8 @@ class Failure(Struct, frozen=True, kw_only=True):
     # The repository's files that the traceback passes through.
     traceback_paths: tuple[str, ...] = ()
     generic: bool = False
+    # No rule covers it, so it is the fallback team's or nobody's.
+    uncovered: bool = False
 
 
 class Result(Struct, frozen=True):

@@ -62,6 +62,7 @@ class Ownership:
             rerun=rerun_command(runner, test, path, finding.module),
             traceback_paths=self.locator.traceback_paths(finding),
             generic=finding.generic,
+            uncovered=claim.uncovered,
         )
 
     def covers(self, path: str) -> bool:
@@ -100,7 +101,7 @@ class Ownership:
         if note := self._steps.by_codeowners(path).reason:
             lack += f" ({note})"
         fallback = self._steps.by_role("fallback", self.rules.fallback, f"the fallback: {lack}")
-        return fallback or Claim(reason=f"unowned: {lack}")
+        return Claim(fallback.teams, reason=fallback.reason or f"unowned: {lack}", uncovered=True)
 
 
 def _error_text(finding: Finding) -> str:

@@ -17,6 +17,7 @@ class Claim(Struct, frozen=True):
     handles: tuple[str, ...] = ()
     # Without owners, a reason says why the step found none.
     reason: str = ""
+    uncovered: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.teams or self.handles)

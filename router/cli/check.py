@@ -11,7 +11,7 @@ from router.cli.output import complain, emit, finish, warn
 from router.inert import plain
 from router.local import find_checkout, local_ownership
 from router.onboarding import audit
-from router.render.terminal import counted
+from router.render.wording import counted
 from router.rules import InvalidRulesError
 
 
@@ -78,5 +78,7 @@ def _check_online(ownership: Ownership, repo: str | None, root: Path) -> None:
         raise click.UsageError("--online needs --repo OWNER/NAME, or `repository:` in the rules.")
     from router.online import check_online
 
-    finish(check_online(ownership.rules, repo))
+    problems, warnings = check_online(ownership.rules, repo)
+    warn(warnings)
+    finish(problems)
     emit(f"The online checks for {plain(repo)} found no problem.")

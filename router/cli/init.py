@@ -12,7 +12,7 @@ from router.errors import RouterError
 from router.inert import plain
 from router.onboarding.draft import draft
 from router.onboarding.teams import Proposal, Survey
-from router.render.terminal import counted
+from router.render.wording import counted
 
 
 @click.command()

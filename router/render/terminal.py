@@ -7,6 +7,7 @@ from enum import StrEnum
 from router.causes import Cause, group_by_cause
 from router.inert import plain, shorten
 from router.model import Failure, Kind, Result, Verdict
+from router.render.wording import counted, distinct, tally
 
 MAX_CAUSES = 20
 MAX_ITEMS = 5
@@ -34,14 +35,6 @@ _VERDICTS = {
     Verdict.FLAKY: ("flaky", Style.YELLOW),
     Verdict.INFRA: ("infrastructure", Style.YELLOW),
 }
-_NOUNS = {
-    Kind.TEST: "failing test",
-    Kind.BUILD: "build error",
-    Kind.LINT: "lint error",
-    Kind.INFRA: "infrastructure fault",
-    Kind.TIMEOUT: "timeout",
-    Kind.ERROR: "failed step",
-}
 _UNOWNED = "Unowned"
 _AUTHOR = "For the author"
 _CODEOWNERS = "From CODEOWNERS"
@@ -59,10 +52,6 @@ def paint(text: str, style: Style, *, colour: bool) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if colour else text
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 class _Page:
     def __init__(self, colour: bool, width: int | None) -> None:
         self._colour = colour
@@ -77,7 +66,7 @@ class _Page:
         return paint(text, style, colour=self._colour)
 
     def _section(self, name: str, failures: list[Failure]) -> Iterator[str]:
-        yield f"{self._paint(_safe(name), Style.TEAM)}  {_tally(failures)}"
+        yield f"{self._paint(_safe(name), Style.TEAM)}  {tally(failures)}"
         causes = sorted(group_by_cause(failures), key=_urgency)
         same_owners = len({(failure.cc, failure.reason) for failure in failures}) == 1
         if same_owners:
@@ -101,13 +90,13 @@ class _Page:
         yield f"  {self._paint('●', style)} {self._paint(headline, Style.BOLD)}"
         yield from (f"    {self._paint(line, Style.BOLD)}" for line in continued)
         yield from (f"    {piece}" for line in rest for piece in self._wrapped(line))
-        operators = _distinct(name for failure in failures for name in failure.operators)
+        operators = distinct(name for failure in failures for name in failure.operators)
         yield from self._row("operator", [", ".join(operators)], Style.CYAN)
-        yield from self._row("target", _distinct(f.target for f in failures), Style.CYAN)
-        tests = _distinct(failure.test for failure in failures)
+        yield from self._row("target", distinct(f.target for f in failures), Style.CYAN)
+        tests = distinct(failure.test for failure in failures)
         yield from self._row("test" if len(tests) == 1 else f"{len(tests):,} tests", tests)
-        yield from self._row("at", _distinct(map(_position, failures)))
-        yield from self._row("job", _distinct(job for failure in failures for job in failure.jobs))
+        yield from self._row("at", distinct(map(_position, failures)))
+        yield from self._row("job", distinct(job for failure in failures for job in failure.jobs))
         yield from self._row("verdict", _verdicts(failures), style)
         # A shortened command or list of owners would be a wrong one.
         yield from self._row("rerun", [lead.rerun or ""], limit=None)
@@ -121,10 +110,10 @@ class _Page:
         return list(map(plain, wrap(line, max(self._width - 4, 20), break_on_hyphens=False)))
 
     def _owners(self, failures: Sequence[Failure], owner: str) -> Iterator[str]:
-        handles = " ".join(_distinct(handle for failure in failures for handle in failure.cc))
+        handles = " ".join(distinct(handle for failure in failures for handle in failure.cc))
         nobody = "" if owner in (_UNOWNED, _AUTHOR) else "nobody: the team has no cc list"
         yield from self._row("cc", [handles or nobody], Style.GREEN, limit=None)
-        yield from self._row("rule", _distinct(failure.reason for failure in failures), Style.DIM)
+        yield from self._row("rule", distinct(failure.reason for failure in failures), Style.DIM)
 
     def _row(
         self,
@@ -148,7 +137,7 @@ class _Page:
                 return self._paint(f"No failures in what could be read.{unread}", Style.YELLOW)
             return self._paint("No failures found.", Style.GREEN)
         teams = len({team for failure in failures for team in failure.teams})
-        parts = [_tally(failures), counted(len({f.cause for f in failures}), "cause")]
+        parts = [tally(failures), counted(len({f.cause for f in failures}), "cause")]
         parts += [counted(teams, "team")] if teams else []
         return self._paint(", ".join(parts) + "." + unread, Style.BOLD)
 
@@ -174,13 +163,6 @@ def _urgency(cause: Cause) -> tuple[int, int]:
     return min(map(_rank, cause.failures)), -len(cause.failures)
 
 
-def _tally(failures: Iterable[Failure]) -> str:
-    nouns = Counter(
-        "flaky test" if f.test and f.verdict is Verdict.FLAKY else _NOUNS[f.kind] for f in failures
-    )
-    return ", ".join(counted(number, noun) for noun, number in nouns.items())
-
-
 def _error_lines(failure: Failure) -> list[str]:
     text = ": ".join(filter(None, (failure.error_type, failure.message)))
     lines = [safe for line in text.splitlines() if (safe := _safe(line))] or ["(no message)"]
@@ -197,20 +179,16 @@ def _position(failure: Failure) -> str | None:
 
 
 def _verdicts(failures: Sequence[Failure]) -> list[str]:
-    tally = Counter((failure.verdict, failure.evidence) for failure in failures)
+    counts = Counter((failure.verdict, failure.evidence) for failure in failures)
     lines = []
-    for (verdict, evidence), number in tally.items():
-        text = _VERDICTS[verdict][0] + (f" ({number:,})" if len(tally) > 1 else "")
+    for (verdict, evidence), number in counts.items():
+        text = _VERDICTS[verdict][0] + (f" ({number:,})" if len(counts) > 1 else "")
         if evidence:
             text += f": {evidence.text}" + (f" ({evidence.url})" if evidence.url else "")
         elif verdict is Verdict.UNKNOWN:
             text += ": no baseline to compare with"
         lines.append(text)
     return lines
-
-
-def _distinct(texts: Iterable[str | None]) -> list[str]:
-    return list(dict.fromkeys(filter(None, texts)))
 
 
 def _safe(text: str, limit: int | None = MAX_LINE) -> str:

@@ -1,0 +1,1 @@
+"""Decides who hears what, each decision with a named reason. No network, no clock."""

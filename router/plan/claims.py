@@ -1,0 +1,90 @@
+"""Sorts failures by owner, into those that are theirs to fix and those that ping nobody."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from router.model import Failure, Kind, Verdict
+from router.plan.notices import Reason
+from router.rules import Rules
+from router.rules.patterns import matches_path
+from router.triage.jobs import JobResult, State
+
+# One team, or the handles of one CODEOWNERS rule.
+Party = tuple[str, ...]
+
+_EXCUSES = {
+    Verdict.BROKEN_TRUNK: Reason.BROKEN_TRUNK,
+    Verdict.FLAKY: Reason.FLAKY,
+    Verdict.UNSTABLE: Reason.UNSTABLE,
+    Verdict.INFRA: Reason.INFRA,
+}
+
+
+class Claim(Struct, frozen=True):
+    """One job's failure, laid at one owner's door."""
+
+    # None for the author's own (lint), and where no rule gives an owner.
+    owner: str | None
+    failure: Failure
+    # Why it pings nobody.
+    excuse: Reason | None = None
+
+
+def parties(failure: Failure, rules: Rules) -> list[Party]:
+    listed = {handle.lower() for team in failure.teams for handle in rules.teams[team].cc}
+    handles = tuple(handle for handle in failure.cc if handle.lower() not in listed)
+    return [(team,) for team in failure.teams] + ([handles] if handles else [])
+
+
+def owners(failure: Failure, rules: Rules) -> list[str]:
+    return [owner for party in parties(failure, rules) for owner in party]
+
+
+def shared_causes(failures: Iterable[Failure], rules: Rules) -> set[str]:
+    hit: dict[str, set[Party]] = defaultdict(set)
+    for failure in failures:
+        if not failure.generic:
+            hit[failure.cause].update(parties(failure, rules))
+    return {cause for cause, found in hit.items() if len(found) > rules.max_teams}
+
+
+def claims_of(results: Sequence[JobResult], changed: Sequence[str], rules: Rules) -> list[Claim]:
+    excused = [(f, _excuse(f, result)) for result in results for f in result.failures]
+    shared = shared_causes((failure for failure, excuse in excused if excuse is None), rules)
+    inside = {
+        name
+        for name, team in rules.teams.items()
+        if team.self_contained and changed and all(matches_path(team.paths, p) for p in changed)
+    }
+    touched = set(changed)
+
+    claims: list[Claim] = []
+    for failure, excuse in excused:
+        names: list[str | None] = [*owners(failure, rules)] or [None]
+        if excuse:
+            claims += [Claim(name, failure, excuse) for name in names]
+        elif inside and failure.kind != Kind.LINT and _untouched(failure, touched):
+            claims += [
+                Claim(n, failure, None if n in inside else Reason.OUTSIDE_CHANGE) for n in names
+            ]
+        elif failure.cause in shared and failure.kind != Kind.LINT:
+            others = (name for name in names if name not in (rules.fallback, None))
+            claims += [Claim(name, failure, Reason.SHARED_FAULT) for name in others]
+            claims.append(Claim(rules.fallback, failure))
+        else:
+            claims += [Claim(name, failure) for name in names]
+    return claims
+
+
+def _excuse(failure: Failure, result: JobResult) -> Reason | None:
+    if failure.verdict in _EXCUSES:
+        return _EXCUSES[failure.verdict]
+    if result.state == State.PASSED:
+        return Reason.GREEN_JOB
+    return Reason.RERUNNING if result.rerunning else None
+
+
+def _untouched(failure: Failure, changed: set[str]) -> bool:
+    return failure.path not in changed and changed.isdisjoint(failure.traceback_paths)

@@ -1,0 +1,137 @@
+"""What people's comments and Slack clicks ask for, replayed in order at every reconcile."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from router.ledger import Click, Ledger, has_marker
+from router.plan.commands import Command, Mistake, commands
+from router.plan.notices import Ack, Subject
+from router.records import Comment
+from router.rules import Rules
+
+
+class Rights(Struct, frozen=True):
+    """All logins and handles are in lower case."""
+
+    writers: Collection[str] = ()
+    # The members of each "@org/team" that could be listed.
+    members: Mapping[str, Collection[str]] = {}
+
+    def is_listed(self, login: str, handles: Sequence[str]) -> bool:
+        login = login.lower()
+        return any(
+            handle == f"@{login}" or login in self.members.get(handle, ())
+            for handle in map(str.lower, handles)
+        )
+
+
+@dataclass
+class Conversation:
+    acks: dict[str, Ack] = field(default_factory=dict)
+    # Until when each team is muted; None for good.
+    mutes: dict[str, int | None] = field(default_factory=dict)
+    # For each team, one occasion per `/router ping`.
+    requests: dict[str, list[str]] = field(default_factory=dict)
+    obeyed: list[int] = field(default_factory=list)
+    mistakes: dict[int, Mistake] = field(default_factory=dict)
+    last_comment: int = 0
+
+    def is_muted(self, owner: str, now: int) -> bool:
+        return owner in self.mutes and ((until := self.mutes[owner]) is None or now < until)
+
+
+def handles_of(owner: str, rules: Rules) -> tuple[str, ...]:
+    team = rules.teams.get(owner)
+    return team.cc if team else (owner,) if owner.startswith("@") else ()
+
+
+def read_conversation(
+    subject: Subject,
+    comments: Sequence[Comment],
+    ledger: Ledger,
+    involved: Collection[str],
+    rules: Rules,
+    rights: Rights,
+) -> Conversation:
+    """`involved` are the owners that have failures here."""
+    reader = _Reader(subject, ledger, involved, rules, rights)
+    since = ledger.incident.after if ledger.incident else 0
+    clicks = sorted(ledger.clicks, key=lambda click: click.at)
+    for comment in comments:
+        while clicks and clicks[0].at <= _time(comment):
+            reader.click(clicks.pop(0))
+        if comment.id > since and not has_marker(comment.body):
+            reader.comment(comment)
+    for click in clicks:
+        reader.click(click)
+    reader.said.last_comment = max((comment.id for comment in comments), default=0)
+    return reader.said
+
+
+def _time(comment: Comment) -> int:
+    return int(comment.created_at.timestamp()) if comment.created_at else 0
+
+
+@dataclass
+class _Reader:
+    subject: Subject
+    ledger: Ledger
+    involved: Collection[str]
+    rules: Rules
+    rights: Rights
+    said: Conversation = field(default_factory=Conversation)
+
+    def click(self, click: Click) -> None:
+        if click.action == "mute":
+            self.said.mutes[click.team] = None
+        self.said.acks.setdefault(click.team, Ack(click.user, click.at))
+
+    def comment(self, comment: Comment) -> None:
+        login = comment.author
+        is_author = login.lower() == self.subject.author.lower()
+        is_writer = login.lower() in self.rights.writers
+        theirs = [
+            owner
+            for owner in dict.fromkeys([*self.rules.teams, *self.involved])
+            if self.rights.is_listed(login, handles_of(owner, self.rules))
+        ]
+        for command in commands(comment, self.rules):
+            if isinstance(command, Mistake):
+                if theirs or is_writer or is_author:
+                    self.said.mistakes.setdefault(comment.id, command)
+            elif is_writer or command.team in theirs or (command.team is None and theirs):
+                self._obey(command, comment, theirs)
+            elif is_author and command.verb == "ping" and command.team:
+                self._request(command.team, "author", comment)
+        # The author was never pinged, so their own comments answer nothing.
+        for owner in [] if is_author else theirs:
+            account = self.ledger.account(owner)
+            if any(t.first_at and comment.id > t.after for t in (account.github, account.slack)):
+                self.said.acks.setdefault(owner, Ack(login, _time(comment)))
+
+    def _obey(self, command: Command, comment: Comment, theirs: Sequence[str]) -> None:
+        at = _time(comment)
+        if command.team is None or command.verb == "ack":
+            own = [owner for owner in theirs if owner in self.involved]
+            is_writer = comment.author.lower() in self.rights.writers
+            default = own or (self.involved if is_writer else theirs)
+            for owner in [command.team] if command.team else default:
+                first = self.said.acks[owner].at if owner in self.said.acks else at
+                self.said.acks[owner] = Ack(comment.author, first, command.note)
+        elif command.verb == "mute":
+            until = at + int(command.duration.total_seconds()) if command.duration else None
+            self.said.mutes[command.team] = until
+        elif command.verb == "unmute":
+            self.said.mutes.pop(command.team, None)
+        else:
+            self._request(command.team, str(comment.id), comment)
+            return
+        self.said.obeyed.append(comment.id)
+
+    def _request(self, team: str, by: str, comment: Comment) -> None:
+        requests = self.said.requests.setdefault(team, [])
+        if (occasion := f"ping-{by}") not in requests:
+            requests.append(occasion)
+            self.said.obeyed.append(comment.id)

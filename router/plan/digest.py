@@ -1,0 +1,78 @@
+"""Counts, per team, what never earned a ping."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from router.ledger import Ledger
+from router.model import Failure, Kind, Verdict
+from router.plan.claims import owners
+from router.plan.progress import label
+from router.records import Issue
+from router.rules import Rules
+from router.triage.jobs import JobResult, State
+
+UNOWNED = "(unowned)"
+TOPICS = {
+    "flaky": "Flaky tests",
+    "unstable": "Unstable jobs",
+    "incidents": "Open incidents",
+    "green_jobs": "Failing tests in jobs that stay green",
+}
+
+
+class Item(Struct, frozen=True):
+    name: str
+    # In how many job runs.
+    count: int
+    url: str | None
+
+
+class Digest(Struct, frozen=True):
+    owner: str
+    # By the keys of TOPICS, most frequent first.
+    topics: dict[str, list[Item]]
+
+
+def digests(
+    results: Sequence[JobResult], incidents: Iterable[tuple[Issue, Ledger]], rules: Rules
+) -> list[Digest]:
+    counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    urls: dict[tuple[str, str], str | None] = {}
+    for result in results:
+        entries = (
+            (owner, *entry)
+            for failure in result.failures
+            if (entry := _entry(failure, result))
+            for owner in owners(failure, rules) or [UNOWNED]
+        )
+        for owner, topic, name, url in dict.fromkeys(entries):
+            counts[owner][topic][name] += 1
+            urls.setdefault((topic, name), url)
+    for issue, ledger in incidents:
+        name = f"#{issue.number} {issue.title}"
+        urls["incidents", name] = issue.html_url
+        for owner in (ledger.incident and ledger.incident.owners) or [UNOWNED]:
+            counts[owner]["incidents"][name] += 1
+    return [
+        Digest(
+            owner,
+            {
+                topic: [Item(name, n, urls[topic, name]) for name, n in found[topic].most_common()]
+                for topic in TOPICS
+                if topic in found
+            },
+        )
+        for owner, found in sorted(counts.items())
+    ]
+
+
+def _entry(failure: Failure, result: JobResult) -> tuple[str, str, str | None] | None:
+    if failure.verdict == Verdict.FLAKY:
+        return None if failure.kind == Kind.INFRA else ("flaky", label(failure), result.url)
+    if result.state == State.PASSED:
+        return "green_jobs", label(failure), result.url
+    if failure.verdict == Verdict.UNSTABLE:
+        return "unstable", result.name, (failure.evidence and failure.evidence.url) or result.url
+    return None

@@ -1,0 +1,148 @@
+"""Decides which issue each lasting failure of trunk belongs in."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from router.inert import plain, shorten
+from router.ledger import Incident, Ledger
+from router.model import Failure, Kind, Verdict
+from router.plan.claims import Party, parties, shared_causes
+from router.records import Commit, Issue
+from router.rules import Rules
+from router.triage.jobs import job_key
+
+MAX_CAUSES = 1000
+MAX_SUSPECTS = 20
+
+
+class Streak(Struct, frozen=True):
+    """A failure of two consecutive runs or more."""
+
+    failure: Failure
+    first_red: str
+    # None where no run within reach is free of it.
+    last_green: str | None
+
+
+@dataclass
+class Case:
+    """An incident, and its issue if that exists yet."""
+
+    incident: Incident
+    issue: Issue | None = None
+    ledger: Ledger = Ledger()  # noqa: RUF009 (it is frozen)
+    reopening: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.issue is None or self.issue.state == "open" or self.reopening
+
+    def covers(self, failure: Failure, party: Party) -> bool:
+        is_theirs = bool(self.incident.affected) or party == self.incident.owners
+        return is_theirs and failure.cause in self.incident.causes
+
+
+def is_incident_material(failure: Failure) -> bool:
+    """Lint is its author's, faults are the infra team's, and a generic line proves no repeat."""
+    excused = failure.verdict in (Verdict.FLAKY, Verdict.UNSTABLE, Verdict.INFRA)
+    return not (excused or failure.generic or failure.kind == Kind.LINT)
+
+
+def parties_of(failure: Failure, rules: Rules) -> list[Party]:
+    return parties(failure, rules) or [()]
+
+
+def uncovered(failures: Sequence[Failure], cases: Sequence[Case], rules: Rules) -> list[Failure]:
+    return [
+        failure
+        for failure in failures
+        if not all(
+            any(case.is_open and case.covers(failure, party) for case in cases)
+            for party in parties_of(failure, rules)
+        )
+    ]
+
+
+def assign(
+    streaks: Sequence[Streak],
+    failing: Sequence[Failure],
+    cases: list[Case],
+    history: Sequence[Commit],
+    rules: Rules,
+) -> None:
+    """Adds each streak to an open case, reopens a closed one, or appends a new one."""
+    shared = shared_causes(failing, rules)
+    hit: dict[str, set[Party]] = defaultdict(set)
+    for streak in streaks:
+        hit[streak.first_red].update(parties(streak.failure, rules))
+    for case in cases:
+        if case.is_open and case.incident.owners:
+            hit[case.incident.first_red].add(case.incident.owners)
+
+    age = {commit.sha: index for index, commit in enumerate(history)}
+    for streak in sorted(streaks, key=lambda streak: -age[streak.first_red]):
+        is_mass = streak.failure.cause in shared or len(hit[streak.first_red]) > rules.max_teams
+        for party in parties_of(streak.failure, rules):
+            if any(_holds(case, streak, party) for case in cases):
+                continue
+            owners = party if not is_mass else (rules.fallback,) if rules.fallback else ()
+            case = _case_for(streak, party, owners, cases, _onset(streak, owners, history, age))
+            causes = (*case.incident.causes, streak.failure.cause)
+            case.incident = replace(
+                case.incident, causes=tuple(dict.fromkeys(causes))[-MAX_CAUSES:]
+            )
+            if is_mass:
+                everyone = (*case.incident.affected, *(o for p in hit[streak.first_red] for o in p))
+                case.incident = replace(case.incident, affected=tuple(sorted({*everyone, *party})))
+
+
+def _holds(case: Case, streak: Streak, party: Party) -> bool:
+    """An issue that a person closed stays closed for as long as the same break lasts."""
+    if not case.covers(streak.failure, party):
+        return False
+    is_same_break = streak.last_green in (None, case.incident.last_green)
+    return case.is_open or (is_same_break and not case.incident.resolved)
+
+
+def _case_for(
+    streak: Streak, party: Party, owners: Party, cases: list[Case], onset: Incident
+) -> Case:
+    key = job_key(streak.failure.jobs[0])
+    for case in cases:
+        incident = case.incident
+        watches_job = any(job_key(seen.job) == key for seen in case.ledger.seen)
+        began_together = incident.first_red == streak.first_red or (
+            streak.last_green is None and watches_job
+        )
+        if case.is_open and began_together and (incident.owners == owners or incident.affected):
+            return case
+    for case in cases:
+        if (
+            not case.is_open
+            and case.incident.owners == owners
+            and case.covers(streak.failure, party)
+        ):
+            episode = case.incident.episode + 1
+            case.incident = replace(onset, causes=case.incident.causes, episode=episode)
+            case.ledger = replace(case.ledger, seen=(), clicks=())
+            case.reopening = True
+            return case
+    cases.append(Case(onset))
+    return cases[-1]
+
+
+def _onset(
+    streak: Streak, owners: Party, history: Sequence[Commit], age: dict[str, int]
+) -> Incident:
+    between = history[age[streak.first_red] : age[streak.last_green]] if streak.last_green else []
+    subjects = ((c.sha, c.commit.message.partition("\n")[0]) for c in between[:MAX_SUSPECTS])
+    return Incident(
+        owners=owners,
+        first_red=streak.first_red,
+        last_green=streak.last_green,
+        suspects=tuple((sha, shorten(plain(subject), 100)) for sha, subject in subjects),
+    )

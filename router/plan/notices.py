@@ -1,0 +1,99 @@
+"""What a plan says: for each owner, what to send and why."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from router.ledger import Ping
+from router.model import Failure
+
+
+class Reason(StrEnum):
+    """Why a ping is sent or withheld. The value is the name in JSON, `text` the explanation."""
+
+    text: str
+
+    def __new__(cls, value: str, text: str = "") -> "Reason":
+        member = str.__new__(cls, value)
+        member._value_ = value
+        member.text = text
+        return member
+
+    NEW_CAUSE = "new_cause", "a cause that they have not heard of"
+    REQUESTED = "requested", "someone asked for a ping"
+    ESCALATED = "escalated", "still red, and nobody has answered"
+
+    ALREADY_TOLD = "already_told", "already pinged for these causes"
+    TOLD_IN_STACK = "told_in_stack", "already pinged lower in this stack"
+    TOLD_TODAY = "told_today", "already told of this fault today"
+    PING_LIMIT = "ping_limit", "already pinged three times here"
+    CAUSE_LIMIT = "cause_limit", "already pinged for 50 causes here"
+    DRAFT = "draft", "the pull request is a draft"
+    CLOSED = "closed", "it is closed"
+    SUPERSEDED = "superseded", "a newer commit was pushed"
+    MUTED = "muted", "muted"
+    NOBODY = "nobody", "the cc list holds nobody but the author or bots"
+    NO_CHANNEL = "no_channel", "no Slack channel is set"
+    SLACK_OFF = "slack_off", "there is no Slack token for this repository"
+    UNSETTLED = "unsettled", "an earlier message may have arrived, and Slack cannot tell yet"
+    FIXED = "fixed", "nothing of theirs is failing"
+
+    BROKEN_TRUNK = "broken_trunk", "already failing on trunk"
+    FLAKY = "flaky", "flaky"
+    UNSTABLE = "unstable", "the job is marked unstable"
+    INFRA = "infra", "a runner or network fault"
+    GREEN_JOB = "green_job", "the job is green all the same"
+    RERUNNING = "rerunning", "the job is being run again"
+    OUTSIDE_CHANGE = (
+        "outside_change",
+        "the change stays inside another, self-contained team's paths",
+    )
+    SHARED_FAULT = "shared_fault", "a shared fault that hits many teams"
+
+
+class Decision(Struct, frozen=True):
+    """For one destination. `ping` is None where nothing is sent."""
+
+    reason: Reason
+    ping: Ping | None = None
+
+
+class Ack(Struct, frozen=True):
+    # A GitHub login, or a Slack user's name.
+    who: str
+    # Seconds since the epoch.
+    at: int
+    note: str = ""
+
+
+class Notice(Struct, frozen=True, kw_only=True):
+    # A team's name, or "@handle" for an owner that only CODEOWNERS names.
+    owner: str
+    # The failures that are theirs to fix.
+    owed: tuple[Failure, ...] = ()
+    # Their failures that ping nobody, each with the reason.
+    spared: tuple[tuple[Reason, Failure], ...] = ()
+    # Whom a ping on GitHub mentions: never the author or a bot.
+    cc: tuple[str, ...] = ()
+    github: Decision
+    slack: Decision
+    ack: Ack | None = None
+    muted: bool = False
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    """The pull request, or the issue of a trunk incident, that a plan is about."""
+
+    repo: str
+    # None for an issue that has yet to be opened.
+    number: int | None
+    title: str = ""
+    url: str = ""
+    commit: str = ""
+    author: str = ""
+    # The branch that it is judged against, or that is broken.
+    trunk: str = ""
+    is_incident: bool = False
+    draft: bool = False
+    closed: bool = False
+    superseded: bool = False

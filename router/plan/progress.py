@@ -1,0 +1,96 @@
+"""Tells what a later run fixed and what remains."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from router.inert import plain, shorten
+from router.ledger import Seen
+from router.model import Failure, Kind
+from router.plan.claims import owners
+from router.rules import Rules
+from router.triage.jobs import JobResult, State, by_key, job_key, would_show
+
+# What fits a marker with room to spare. Past it, a job's other failures are kept as one entry.
+MAX_SEEN = 300
+MAX_FIXED = 100
+
+
+def label(failure: Failure) -> str:
+    return shorten(plain(failure.test or failure.message or failure.path or failure.kind), 160)
+
+
+def track(
+    before: Sequence[Seen],
+    results: Sequence[JobResult],
+    rules: Rules,
+    concerns: Callable[[Failure], bool] = lambda _: True,
+) -> tuple[Seen, ...]:
+    """What fails now, then what failed before, each in its present state."""
+    red = [
+        (result, failure)
+        for result in results
+        if result.state == State.FAILED
+        # A job that is red for flakes alone is still red.
+        for failure in result.lasting or result.failures
+        if concerns(failure)
+    ]
+    listed = {(job_key(r.name), f.test, f.cause) for r in results for f in r.failures}
+    failing = {(job_key(r.name), f.test) for r in results for f in r.lasting if f.test}
+    red_keys = {job_key(result.name) for result, _ in red}
+    jobs = by_key(results)
+    shown = {(key, kind) for key in jobs for kind in Kind if would_show(kind, jobs[key])}
+
+    carried = []
+    for seen in before:
+        key = job_key(seen.job)
+        if (key, seen.test, seen.cause) in listed or (not seen.cause and key in red_keys):
+            continue
+        if seen.state in ("fixed", "flaky"):
+            if (key, seen.test) not in failing:
+                carried.append(seen)
+        elif (key, seen.kind) not in shown:
+            carried.append(replace(seen, state="waiting"))
+        elif (key, seen.test) not in failing:
+            # Only a push can fix something. On the same commit, it merely went away.
+            same_commit = jobs[key][0].commit == seen.commit
+            carried.append(replace(seen, state="flaky" if same_commit else "fixed"))
+
+    waiting = [seen for seen in carried if seen.state == "waiting"]
+    gone = [seen for seen in carried if seen.state != "waiting"]
+    return (*_bounded([*_current(red, rules), *waiting]), *gone[:MAX_FIXED])
+
+
+def is_open(seen: Seen) -> bool:
+    return seen.state in ("failing", "waiting")
+
+
+def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[Seen]:
+    return [
+        Seen(
+            job=result.name,
+            kind=failure.kind,
+            cause=failure.cause,
+            test=failure.test,
+            label="" if failure.test else label(failure),
+            owners=tuple(owners(failure, rules)),
+            commit=result.commit,
+        )
+        for result, failure in red
+    ]
+
+
+def _bounded(entries: list[Seen]) -> list[Seen]:
+    """Every job keeps an entry, so that none is taken for green while it has not run again."""
+    rank: Counter[tuple[str, tuple[str, ...]]] = Counter()
+    ranked = []
+    for seen in entries:
+        rank[seen.job, seen.owners] += 1
+        ranked.append((rank[seen.job, seen.owners], seen))
+    entries = [seen for _, seen in sorted(ranked, key=lambda pair: pair[0])]
+    rest = {
+        seen.job: replace(seen, cause="", test=None, label=f"more failures in {seen.job}")
+        for seen in entries[MAX_SEEN:]
+    }
+    return [*rest.values(), *entries[:MAX_SEEN]]

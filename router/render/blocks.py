@@ -1,0 +1,154 @@
+"""Slack messages: a team's first one, which is kept up to date, and the replies in its thread."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from router.causes import group_by_cause
+from router.model import Failure
+from router.plan.notices import Notice, Reason
+from router.plan.pings import INFRA_CAUSE
+from router.plan.plan import Plan
+from router.plan.progress import is_open
+from router.render import facts
+from router.render.comments import news, occasion
+from router.render.facts import Detail
+from router.render.markup import SLACK, name, some
+from router.render.messages import SlackMessage
+from router.render.wording import counted, distinct, tally
+
+Block = dict[str, Any]
+
+# Slack's limits are 3,000 characters a section and 50 blocks; about 13,000 characters in all
+# has been refused too (slackapi/bolt-js#2509).
+MAX_SECTION = 3000
+MAX_MESSAGE = 11_000
+DETAILS = (Detail(8, 3, 300), Detail(4, 2, 200), Detail(2, 1, 100), Detail(0, 0, 0))
+
+
+def first_message(notice: Notice, plan: Plan, channel: str) -> SlackMessage:
+    faults = _faults(notice, plan)
+    failures = [*notice.owed, *faults]
+    seen = [entry for entry in plan.ledger.seen if notice.owner in entry.owners]
+    if failures:
+        state = f"❌ {name(notice.owner, SLACK)}: {tally(failures)}"
+    elif notice.spared:
+        state = f"⚠️ {name(notice.owner, SLACK)}: nothing to fix here ({notice.spared[0][0].text})"
+    elif any(map(is_open, seen)):
+        state = f"⏳ {name(notice.owner, SLACK)}: waiting for CI"
+    else:
+        state = (
+            f"✅ {name(notice.owner, SLACK)}: resolved"
+            if seen
+            else f"{name(notice.owner, SLACK)}: take a look"
+        )
+    handles = some([h.removeprefix("@") for h in notice.cc], 30, SLACK.code)
+    closing = [
+        *facts.progress_lines(seen, SLACK, 3),
+        facts.shared_line(notice, plan, SLACK),
+        facts.status_line(notice, SLACK),
+        f"On GitHub: cc {handles}" if handles and notice.owed else "",
+    ]
+    opening = [
+        facts.bump_line(plan, SLACK),
+        facts.onset_line(plan, SLACK),
+    ]
+    buttons = _buttons(notice, plan) if notice.owed else []
+    return _message(notice, plan, channel, state, failures, (opening, closing), buttons)
+
+
+def reply(notice: Notice, plan: Plan, channel: str, thread_ts: str) -> SlackMessage:
+    assert notice.slack.ping
+    causes = notice.slack.ping.causes
+    failures = news(notice, causes) if list(causes) != [INFRA_CAUSE] else []
+    failures += _faults(notice, plan) if INFRA_CAUSE in causes else []
+    state = f"{name(notice.owner, SLACK)}: {occasion(notice.slack.reason, plan)}"
+    message = _message(notice, plan, channel, state, failures, ([], []), [])
+    return replace(message, thread_ts=thread_ts)
+
+
+def section(lines: Sequence[str]) -> list[Block]:
+    """Lines are dropped whole, since a cut could leave a code span open."""
+    kept: list[str] = []
+    for line in filter(None, lines):
+        if sum(map(_length, kept)) + len(kept) + _length(line) <= MAX_SECTION:
+            kept.append(line)
+    text = {"type": "mrkdwn", "text": "\n".join(kept), "verbatim": True}
+    return [{"type": "section", "text": text}] if kept else []
+
+
+def fits(blocks: Sequence[Block]) -> bool:
+    return _length(json.dumps(blocks, ensure_ascii=False)) <= MAX_MESSAGE
+
+
+def _length(text: str) -> int:
+    # Slack does not say what it counts, so take the larger unit.
+    return len(text.encode())
+
+
+def _faults(notice: Notice, plan: Plan) -> list[Failure]:
+    is_infra = notice.owner == plan.rules.infra
+    return [failure for why, failure in notice.spared if is_infra and why == Reason.INFRA]
+
+
+def _message(
+    notice: Notice,
+    plan: Plan,
+    channel: str,
+    state: str,
+    failures: Sequence[Failure],
+    around: tuple[Sequence[str], Sequence[str]],
+    buttons: Sequence[Block],
+) -> SlackMessage:
+    subject = plan.subject
+    label = f"{subject.repo}#{subject.number}" if subject.number else subject.repo
+    place = SLACK.link(label, subject.url)
+    if subject.is_incident:
+        place = f"on {SLACK.code(subject.trunk)}, {place}"
+    elif place:
+        place = f"in {place} {SLACK.code(subject.title, 120)}"
+    mentions = " ".join(_mentions(notice, plan))
+    top = section([f"{SLACK.bold(state)} {place}".strip(), mentions, *around[0]])
+    for detail in DETAILS:
+        blocks = [*top, *_causes(failures, plan, detail), *section(around[1]), *buttons]
+        if fits(blocks):
+            break
+    # What notifications show. It holds nothing from a log, since Slack links addresses in it.
+    text = " ".join(filter(None, (state, label and f"({label})", mentions)))
+    return SlackMessage(team=notice.owner, channel=channel, text=text, blocks=tuple(blocks))
+
+
+def _mentions(notice: Notice, plan: Plan) -> list[str]:
+    team = plan.rules.teams.get(notice.owner)
+    ids = distinct(team.slack.mentions) if team and team.slack else []
+    return [f"<!subteam^{id_}>" if id_.startswith("S") else f"<@{id_}>" for id_ in ids]
+
+
+def _causes(failures: Sequence[Failure], plan: Plan, detail: Detail) -> Iterator[Block]:
+    causes = sorted(group_by_cause(failures), key=lambda cause: -len(cause.failures))
+    for cause in causes[: detail.causes]:
+        lines = (f"• {fact}" for fact in facts.cause_facts(cause, plan, SLACK, detail))
+        yield from section([facts.error_line(cause.first, SLACK, detail.error_length), *lines])
+    if (left := len(causes) - detail.causes) > 0:
+        yield from section([f"… and {counted(left, 'more cause')}."])
+
+
+def _buttons(notice: Notice, plan: Plan) -> list[Block]:
+    subject = plan.subject
+    if not plan.background.buttons or subject.closed:
+        return []
+    value = {"repo": subject.repo, "number": subject.number, "team": notice.owner}
+    offered = (("ack", "Acknowledge", notice.ack is None), ("mute", "Mute", not notice.muted))
+    elements = [
+        {
+            "type": "button",
+            "action_id": action,
+            "text": {"type": "plain_text", "text": label},
+            "value": json.dumps({**value, "incident": subject.is_incident}),
+        }
+        for action, label, useful in offered
+        if useful
+    ]
+    return [{"type": "actions", "elements": elements}] if elements else []

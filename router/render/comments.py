@@ -1,0 +1,94 @@
+"""The short comments that follow a summary: later pings, and answers to wrong commands."""
+
+from collections.abc import Iterator, Sequence
+
+from router.model import Failure
+from router.plan.commands import Mistake
+from router.plan.notices import Notice, Reason
+from router.plan.plan import Plan
+from router.render import facts
+from router.render.facts import Detail
+from router.render.markup import GITHUB
+from router.render.messages import Post
+from router.render.summary import cause_items, heading, together
+from router.render.wording import distinct
+
+# GitHub notifies about 50 distinct people per comment (commercialhaskell/stackage#2250).
+MAX_MENTIONS = 50
+# So that a comment's marker and text stay small, however many owners share a few handles.
+MAX_OWNERS = 20
+ROOM = 25_000
+DETAILS = (Detail(3, 3, 300), Detail(1, 1, 100), Detail(0, 0, 0))
+
+USAGE = """\
+| Command | Does |
+|---|---|
+| `/router ack [TEAM] [note]` | Shows that you are on it |
+| `/router mute TEAM [DURATION]` | Stops the team's pings here, for good or for `12h`, `2d`, … |
+| `/router unmute TEAM` | Ends a mute |
+| `/router ping TEAM` | Pings the team again |"""
+
+
+def news(notice: Notice, causes: Sequence[str]) -> list[Failure]:
+    """The failures that a ping is about. One without causes of its own is about all."""
+    return [failure for failure in notice.owed if failure.cause in causes] or list(notice.owed)
+
+
+def occasion(reason: Reason, plan: Plan) -> str:
+    if reason == Reason.REQUESTED:
+        return "you are asked to take a look"
+    if reason == Reason.ESCALATED:
+        return "this is still red, and nobody has answered"
+    return "this is broken again" if plan.subject.is_incident else "a new failure"
+
+
+def first_batch(notices: Sequence[Notice]) -> list[Notice]:
+    """Those of the pings that fit one comment's mentions."""
+    batch, handles = [], set[str]()
+    for notice in notices:
+        if len(handles | set(notice.cc)) <= MAX_MENTIONS:
+            batch.append(notice)
+            handles.update(notice.cc)
+    return batch
+
+
+def ping_comments(notices: Sequence[Notice], plan: Plan) -> Iterator[Post]:
+    waiting = list(notices)
+    while batch := first_batch(waiting)[:MAX_OWNERS]:
+        yield _ping(batch, plan, distinct(h for notice in batch for h in notice.cc), is_last=True)
+        sent = {notice.owner for notice in batch}
+        waiting = [notice for notice in waiting if notice.owner not in sent]
+    # What is left has a cc list too long for one comment.
+    for notice in waiting:
+        for start in range(0, len(notice.cc), MAX_MENTIONS):
+            end = start + MAX_MENTIONS
+            yield _ping([notice], plan, notice.cc[start:end], is_last=end >= len(notice.cc))
+
+
+def answer(comment_id: int, mistake: Mistake) -> Post:
+    text = f"{GITHUB.code(mistake.typed, 80)} did nothing. {mistake.complaint}\n\n{USAGE}"
+    return Post(text=text, answers=(comment_id,))
+
+
+def _ping(batch: Sequence[Notice], plan: Plan, handles: Sequence[str], *, is_last: bool) -> Post:
+    for detail in DETAILS:
+        parts = (
+            part for group in together(batch) for part in _section(group, plan, handles, detail)
+        )
+        text = "\n\n".join(filter(None, parts))
+        if len(text.encode()) <= ROOM:
+            break
+    pinged = tuple(notice.owner for notice in batch) if is_last else ()
+    return Post(text=text, pinged=pinged, live=tuple(handles))
+
+
+def _section(
+    group: Sequence[Notice], plan: Plan, handles: Sequence[str], detail: Detail
+) -> Iterator[str]:
+    first = group[0]
+    assert first.github.ping
+    at = f" at {plan.subject.commit[:7]}" if plan.subject.commit else ""
+    yield f"**{heading(group)}: {occasion(first.github.reason, plan)}**{at}"
+    yield cause_items(news(first, first.github.ping.causes), plan, detail)
+    yield facts.shared_line(first, plan, GITHUB)
+    yield "cc " + " ".join(h for notice in group for h in notice.cc if h in handles)

@@ -1,0 +1,136 @@
+"""The sentences that GitHub's and Slack's messages share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from router.causes import Cause
+from router.ledger import Seen
+from router.model import Failure, Verdict
+from router.plan.notices import Notice, Reason
+from router.plan.plan import Plan
+from router.render.markup import Markup, name, some
+from router.render.wording import counted, distinct
+
+# Longer than this, a command is left out: a shortened one would not work.
+_LONGEST_COMMAND = 400
+_VERDICTS = {Verdict.NEW: "New: ", Verdict.UNKNOWN: "Not known to be new: "}
+
+
+class Detail(Struct, frozen=True):
+    """How much to say. Messages step down through these until they fit."""
+
+    causes: int
+    items: int
+    error_length: int
+
+
+def error_line(failure: Failure, markup: Markup, length: int) -> str:
+    text = ": ".join(filter(None, (failure.error_type, failure.message)))
+    return markup.code(text, length) if text else "The log gives no message"
+
+
+def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Iterator[str]:
+    """What goes below a cause's error line."""
+    failures = cause.failures
+    operators = distinct(operator for failure in failures for operator in failure.operators)
+    targets = some(distinct(failure.target for failure in failures), 3, markup.code)
+    if operators:
+        noun = "Operator" if len(operators) == 1 else "Operators"
+        yield f"{noun} {some(operators, 5, markup.code)}" + (f" on {targets}" if targets else "")
+    elif targets:
+        yield f"Target {targets}"
+    if where := where_it_fails(failures, markup, detail.items):
+        yield where
+    if jobs := job_links(failures, plan, markup, detail.items):
+        yield f"In {jobs}"
+    yield verdict_line(failures, markup)
+    for quote in plan.background.bumps.quotes(operators):
+        yield f"The release notes say {markup.code(quote)}"
+    if (rerun := cause.first.rerun) and len(rerun) <= _LONGEST_COMMAND:
+        yield f"Rerun: {markup.code(rerun, _LONGEST_COMMAND)}"
+
+
+def where_it_fails(failures: Sequence[Failure], markup: Markup, most: int) -> str:
+    if tests := distinct(failure.test for failure in failures):
+        noun = "Test" if len(tests) == 1 else f"{len(tests):,} tests:"
+        return f"{noun} {some(tests, most, markup.code)}"
+    places = distinct(f"{f.path}:{f.line}" if f.path and f.line else f.path for f in failures)
+    return f"At {some(places, most, markup.code)}" if places else ""
+
+
+def job_links(failures: Iterable[Failure], plan: Plan, markup: Markup, most: int) -> str:
+    jobs = distinct(job for failure in failures for job in failure.jobs)
+    return some(jobs, most, lambda job: markup.link(markup.code(job), plan.job_urls.get(job)))
+
+
+def verdict_line(failures: Sequence[Failure], markup: Markup) -> str:
+    lead = min(failures, key=lambda failure: list(Verdict).index(failure.verdict))
+    if lead.evidence is None:
+        return "There is no baseline, so it is not known to be new"
+    prefix = _VERDICTS.get(lead.verdict, "")
+    text = lead.evidence.text
+    return prefix + markup.link(text if prefix else text[0].upper() + text[1:], lead.evidence.url)
+
+
+def bump_line(plan: Plan, markup: Markup) -> str:
+    moved = [
+        f"{markup.code(bump.name)} from {markup.code(bump.old, 50)} to {markup.code(bump.new, 50)}"
+        for bump in plan.background.bumps.moved
+    ]
+    return f"This pull request moves {some(moved, 5, str)}." if moved else ""
+
+
+def commit_link(sha: str, plan: Plan, markup: Markup) -> str:
+    return markup.link(sha[:7], f"{plan.background.repository_url}/commit/{sha}")
+
+
+def onset_line(plan: Plan, markup: Markup) -> str:
+    incident = plan.ledger.incident
+    if incident is None:
+        return ""
+    red = commit_link(incident.first_red, plan, markup)
+    if incident.last_green is None:
+        return f"Red since {red} or earlier: no recent run is free of it."
+    green = commit_link(incident.last_green, plan, markup)
+    return f"Last green: {green}. First red: {red}."
+
+
+def shared_line(notice: Notice, plan: Plan, markup: Markup) -> str:
+    """Says whose pings were withheld in favour of this one."""
+    causes = {failure.cause for failure in notice.owed}
+    withheld = distinct(
+        claim.owner
+        for claim in plan.claims
+        if claim.excuse == Reason.SHARED_FAULT and claim.failure.cause in causes
+    )
+    if plan.ledger.incident:
+        withheld = list(plan.ledger.incident.affected)
+    if not withheld or notice.owner != plan.rules.fallback:
+        return ""
+    names = some(withheld, 20, lambda owner: name(owner, markup))
+    return f"This is a shared fault, so only the fallback team is pinged. It also hits {names}."
+
+
+def status_line(notice: Notice, markup: Markup) -> str:
+    parts = []
+    if notice.ack:
+        note = f": {markup.code(notice.ack.note)}" if notice.ack.note else "."
+        parts.append(f"👀 {markup.code(notice.ack.who)} is on it{note}")
+    if notice.muted:
+        parts.append("🔇 Muted.")
+    return " ".join(parts)
+
+
+def progress_lines(seen: Sequence[Seen], markup: Markup, most: int) -> Iterator[str]:
+    headings = {
+        "fixed": "✅ Fixed",
+        "flaky": "🎲 Flaky, gone on a retry",
+        "waiting": "⏳ Failed earlier, and not run again yet",
+    }
+    still_red = {entry.test or entry.label for entry in seen if entry.state == "failing"}
+    for state, heading in headings.items():
+        labels = distinct(entry.test or entry.label for entry in seen if entry.state == state)
+        if labels := [label for label in labels if label not in still_red]:
+            shown = some(labels, most, markup.code) if most else counted(len(labels), "failure")
+            yield f"{markup.bold(heading + ':')} {shown}"

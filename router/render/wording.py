@@ -1,0 +1,30 @@
+"""Counts and lists, worded the same in every format."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from router.model import Failure, Kind, Verdict
+
+_NOUNS = {
+    Kind.TEST: "failing test",
+    Kind.BUILD: "build error",
+    Kind.LINT: "lint error",
+    Kind.INFRA: "infrastructure fault",
+    Kind.TIMEOUT: "timeout",
+    Kind.ERROR: "failed step",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(failures: Iterable[Failure]) -> str:
+    nouns = Counter(
+        "flaky test" if f.test and f.verdict is Verdict.FLAKY else _NOUNS[f.kind] for f in failures
+    )
+    return ", ".join(counted(number, noun) for noun, number in nouns.items())
+
+
+def distinct(texts: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, texts)))

@@ -1,0 +1,1 @@
+"""Gives each failure a verdict, with its evidence. No network, no clock."""

@@ -1,0 +1,106 @@
+"""What a job's result on one commit can prove."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from functools import lru_cache
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from router.model import Failure, Kind, Result, Verdict
+
+# Dr. CI's form, "(default, 1, 3, runner)": shard, shard count and all that follows.
+_SHARD_OF = re.compile(r"(?:, ?|(?<=\())(\d{1,3}), ?(\d{1,3})(?:,[^()]*)?(?=\)|$)")
+_SHARD = re.compile(
+    r"(?i)\b(?:shard|split|chunk)[ _:=-]{0,2}\d+(?: ?(?:/|of) ?\d+)?|\b\d+ ?/ ?\d+(?=[,)\]]|$)"
+)
+_UNSTABLE_SUFFIX = re.compile(r"(?i), ?unstable(?=\))| \(unstable\)")
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Shard = TypeVar("Shard", bound=_Named)
+
+
+class State(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    # Pending, skipped or cancelled, which proves nothing.
+    OPEN = auto()
+
+
+class JobResult(Struct, frozen=True, kw_only=True):
+    """The last attempt of one job that came to an end."""
+
+    name: str
+    commit: str
+    state: State
+    url: str | None = None
+    # A passed job has some too: flakes, and tests that it does not fail for.
+    failures: tuple[Failure, ...] = ()
+    # False where the log went unread, so that a failure may be missing.
+    complete: bool = True
+    rerunning: bool = False
+
+    @property
+    def lasting(self) -> list[Failure]:
+        return [failure for failure in self.failures if failure.verdict != Verdict.FLAKY]
+
+
+@lru_cache(maxsize=4096)
+def job_key(name: str) -> str:
+    """A job's identity across commits.
+
+    Tests move between shards, so the shard cannot be part of it (pytorch/test-infra#4328).
+    """
+    name = _SHARD_OF.sub(lambda n: "" if 0 < int(n[1]) <= int(n[2]) else n[0], name)
+    return _UNSTABLE_SUFFIX.sub("", _SHARD.sub("", name))
+
+
+def by_key(results: Iterable[Shard]) -> dict[str, list[Shard]]:
+    shards = defaultdict(list)
+    for result in results:
+        shards[job_key(result.name)].append(result)
+    return dict(shards)
+
+
+def would_show(kind: Kind, shards: Sequence[JobResult]) -> bool:
+    """Whether the job got far enough that a failure of this kind would have shown."""
+    return bool(shards) and all(_would_show(kind, shard) for shard in shards)
+
+
+def _would_show(kind: Kind, result: JobResult) -> bool:
+    if result.state != State.FAILED:
+        return result.state == State.PASSED
+    if not result.complete:
+        return False
+    reached = {f.kind for f in result.lasting if f.kind == Kind.TEST or not f.generic}
+    if kind == Kind.INFRA:
+        return bool(result.lasting)
+    return Kind.TEST in reached or kind in reached
+
+
+def results_of(result: Result, commit: str, job: str | None = None) -> list[JobResult]:
+    """Local files, as the results of the jobs that they name. An unnamed job is called ""."""
+    found: dict[str, list[Failure]] = defaultdict(list)
+    for failure in result.failures:
+        for name in failure.jobs or ("",):
+            found[name].append(replace(failure, jobs=(name,) if name else ()))
+    results = []
+    for name, failures in (found or {job or "": []}).items():
+        state = State.OPEN if result.problems else State.PASSED
+        if any(failure.verdict != Verdict.FLAKY for failure in failures):
+            state = State.FAILED
+        complete = not result.problems
+        results.append(
+            JobResult(
+                name=name, commit=commit, state=state, failures=tuple(failures), complete=complete
+            )
+        )
+    return results

@@ -1,0 +1,70 @@
+"""Weighs the evidence for each failure of a job."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from router.ledger import Ledger
+from router.model import Evidence, Failure, Kind, Verdict
+from router.records import Issue
+from router.rules import Rules
+from router.rules.words import matches_words
+from router.triage.baseline import Judgement, Sample, compare
+from router.triage.jobs import JobResult, job_key
+from router.triage.known import Known
+
+
+class TrunkEvidence(Struct, frozen=True, kw_only=True):
+    # By job key: the job on the merge base, or on the nearest earlier commit where it ran.
+    base: Mapping[str, Sample] = field(default_factory=dict)
+    # By job key: its other failed runs that count, such as on newer trunk.
+    others: Mapping[str, Sequence[Sample]] = field(default_factory=dict)
+    incidents: Sequence[tuple[Issue, Ledger]] = ()
+
+
+def triage(result: JobResult, rules: Rules, known: Known, trunk: TrunkEvidence) -> JobResult:
+    key = job_key(result.name)
+    unstable = known.unstable(result.name)
+    deterministic = matches_words(rules.deterministic_jobs, result.name)
+
+    def judge(failure: Failure) -> Judgement:
+        if failure.verdict == Verdict.FLAKY:
+            return Verdict.FLAKY, failure.evidence or Evidence("it passed on a retry", result.url)
+        if failure.kind == Kind.INFRA:
+            return Verdict.INFRA, Evidence("not a fault of the code", result.url)
+        if unstable:
+            return Verdict.UNSTABLE, unstable
+        compared = compare(failure, trunk.base.get(key), trunk.others.get(key, ()))
+        if failure.evidence:
+            # Local files come with their own baseline.
+            compared = failure.verdict, failure.evidence
+        if incident := _incident(failure, compared[0], trunk.incidents):
+            text = f"trunk is broken the same way: issue {incident.number}"
+            return Verdict.BROKEN_TRUNK, Evidence(text, incident.html_url)
+        excusable = compared[0] != Verdict.BROKEN_TRUNK and failure.kind != Kind.LINT
+        if excusable and not deterministic and (flaky := known.flaky(failure, result.name)):
+            return Verdict.FLAKY, flaky
+        return compared
+
+    judged = ((failure, *judge(failure)) for failure in result.failures)
+    failures = tuple(replace(f, verdict=verdict, evidence=why) for f, verdict, why in judged)
+    return replace(result, failures=failures)
+
+
+def _incident(
+    failure: Failure, verdict: Verdict, incidents: Sequence[tuple[Issue, Ledger]]
+) -> Issue | None:
+    """The open issue about this failure. The cause will do where trunk's logs show the test."""
+    if failure.generic:
+        return None
+    sharing = [
+        (issue, ledger)
+        for issue, ledger in incidents
+        if ledger.incident and failure.cause in ledger.incident.causes
+    ]
+    for issue, ledger in sharing:
+        failing = (seen for seen in ledger.seen if seen.state in ("failing", "waiting"))
+        if any((seen.test, seen.cause) == (failure.test, failure.cause) for seen in failing):
+            return issue
+    return sharing[0][0] if sharing and verdict == Verdict.BROKEN_TRUNK else None

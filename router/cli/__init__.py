@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 
 import click
@@ -30,8 +31,13 @@ def cli() -> None:
 
 
 def main() -> None:
+    guarded(lambda: cli(prog_name="owner-router"))
+
+
+def guarded(work: Callable[[], object]) -> None:
+    """Ends the process with a message and status 2, never with a traceback."""
     try:
-        cli(prog_name="owner-router")
+        work()
     except RouterError as error:
         complain(str(error))
         sys.exit(2)

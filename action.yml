@@ -1,0 +1,71 @@
+name: owner-router
+description: Pings the team that owns a CI failure on GitHub and Slack, with the real error, once.
+branding:
+  icon: at-sign
+  color: blue
+
+inputs:
+  step:
+    description: >-
+      `notify` reconciles what the event is about. `find` only works out what that is, so that
+      another job can notify inside the right concurrency group.
+    default: notify
+  target:
+    description: One entry of find's `targets`, as JSON. By default the event decides.
+    default: ""
+  send:
+    description: With `false`, it is a dry run that writes only the step summary.
+    default: "false"
+  owners:
+    description: A local rules file. By default the rules come from the default branch.
+    default: ""
+  github-token:
+    description: Needs actions and contents (read), and issues and pull-requests (write).
+    default: ${{ github.token }}
+  app-id:
+    description: With `app-private-key`, posts as a GitHub App, whose team mentions do notify.
+    default: ""
+  app-private-key:
+    description: The App's private key.
+    default: ""
+  slack-token:
+    description: A Slack bot token. Without it, Slack is left out.
+    default: ""
+
+outputs:
+  targets:
+    description: From `find`, a JSON list. Each entry has `pr` (null for trunk) and `group`.
+    value: ${{ steps.router.outputs.targets }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.12"
+        update-environment: false
+
+    # -I keeps Python from importing anything out of the workspace.
+    - name: Install owner-router
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/owner-router"
+        "$RUNNER_TEMP/owner-router/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+
+    - id: router
+      name: Run owner-router
+      shell: bash
+      env:
+        INPUT_STEP: ${{ inputs.step }}
+        INPUT_TARGET: ${{ inputs.target }}
+        INPUT_SEND: ${{ inputs.send }}
+        INPUT_OWNERS: ${{ inputs.owners }}
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        GITHUB_APP_ID: ${{ inputs.app-id }}
+        GITHUB_APP_PRIVATE_KEY: ${{ inputs.app-private-key }}
+        SLACK_BOT_TOKEN: ${{ inputs.slack-token }}
+      run: |
+        "$RUNNER_TEMP/owner-router/bin/python" -I -m router.action

@@ -1,0 +1,117 @@
+"""What a reconcile decided and said, in each of the command line's formats."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from router.inert import plain
+from router.ledger import Told
+from router.model import Result
+from router.plan.notices import Decision, Notice
+from router.reconcile.outcome import Outcome, Report
+from router.render.json import json_document, render_json
+from router.render.messages import SlackMessage
+from router.render.terminal import Style, paint, render_terminal
+
+
+def outcome_json(outcome: Outcome, *, sent: bool) -> str:
+    notices = [_notice(notice, report) for report in outcome.reports for notice in report.notices]
+    return render_json(
+        Result(outcome.failures, outcome.problems),
+        notices=notices,
+        dry_run=not sent,
+        comments=[text for report in outcome.reports for _, text in _posts(report)],
+        slack=_slack_posts(outcome),
+    )
+
+
+def outcome_markdown(outcome: Outcome) -> str:
+    texts = [text for report in outcome.reports for _, text in _posts(report)]
+    return "\n\n---\n\n".join(texts) or "Nothing to post."
+
+
+def outcome_slack(outcome: Outcome) -> str:
+    return json_document(messages=_slack_posts(outcome))
+
+
+def outcome_text(outcome: Outcome, *, sent: bool, colour: bool) -> str:
+    def title(text: str) -> str:
+        return "\n" + paint(plain(text), Style.TEAM, colour=colour)
+
+    lines = [render_terminal(Result(outcome.failures, outcome.problems), colour=colour)]
+    for report in outcome.reports:
+        if report.notices:
+            lines.append(title(f"Pings for {_place(report)}"))
+            lines += (f"  {line}" for line in decision_lines(report, sent=sent))
+        if not sent:
+            for heading, text in (*_posts(report), *map(_slack_text, report.messages.slack_posts)):
+                lines += [title(heading), *(f"  │ {line}".rstrip() for line in text.splitlines())]
+    if not sent:
+        lines.append(paint("\nDry run: nothing was sent. Add --send.", Style.BOLD, colour=colour))
+    return "\n".join(lines)
+
+
+def decision_lines(report: Report, *, sent: bool) -> Iterator[str]:
+    width = max((len(plain(notice.owner)) for notice in report.notices), default=0)
+    for notice in report.notices:
+        account = report.ledger.account(notice.owner)
+        for label, where, decision, told in (
+            (plain(notice.owner), "GitHub", notice.github, account.github),
+            ("", "Slack ", notice.slack, account.slack),
+        ):
+            state = "no ping"
+            if decision.ping:
+                state = "pinged" if _arrived(decision, told) else "NOT DELIVERED"
+                state = state if sent else "would ping"
+                state += f" {' '.join(notice.cc)}" if label else ""
+            yield f"{label:<{width}}  {where}  {state}: {decision.reason.text}"
+
+
+def _arrived(decision: Decision, told: Told) -> bool:
+    ping = decision.ping
+    return bool(ping and {*ping.causes[:1], *ping.occasions} <= {*told.causes, *told.occasions})
+
+
+def _place(report: Report) -> str:
+    subject = report.subject
+    return (
+        f"{subject.repo}#{subject.number}" if subject.number else f"a new issue in {subject.repo}"
+    )
+
+
+def _notice(notice: Notice, report: Report) -> dict[str, Any]:
+    def destination(decision: Decision, told: Told) -> dict[str, object]:
+        return {
+            "ping": decision.ping is not None,
+            "delivered": _arrived(decision, told),
+            "reason": decision.reason,
+            "why": decision.reason.text,
+        }
+
+    account = report.ledger.account(notice.owner)
+    return {
+        "owner": notice.owner,
+        "number": report.subject.number,
+        "cc": notice.cc,
+        "causes": list(dict.fromkeys(failure.cause for failure in notice.owed)),
+        "github": destination(notice.github, account.github),
+        "slack": destination(notice.slack, account.slack),
+        "acknowledged_by": notice.ack.who if notice.ack else None,
+    }
+
+
+def _posts(report: Report) -> Iterator[tuple[str, str]]:
+    messages = report.messages
+    if messages.summary:
+        heading = f"Issue: {messages.title}" if messages.title else "Summary comment"
+        yield heading, messages.summary.text
+    yield from (("New comment", post.text) for post in messages.comments)
+
+
+def _slack_posts(outcome: Outcome) -> list[SlackMessage]:
+    return [message for report in outcome.reports for message in report.messages.slack_posts]
+
+
+def _slack_text(message: SlackMessage) -> tuple[str, str]:
+    where = "in the thread in" if message.thread_ts else "to"
+    sections = (block["text"]["text"] for block in message.blocks if block["type"] == "section")
+    return f"Slack message {where} {message.channel}", "\n".join(sections)

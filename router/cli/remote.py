@@ -1,0 +1,40 @@
+"""What the commands that talk to GitHub share."""
+
+import os
+import re
+from pathlib import Path
+
+import click
+
+from router import checkout
+from router.reconcile import Runtime
+
+
+def _repository_name(_context: click.Context, _option: click.Parameter, value: str) -> str:
+    found = re.fullmatch(
+        r"(?:https://[^/]+/)?([\w.-]+/[\w.-]+?)(?:\.git)?/?", value.strip(), re.ASCII
+    )
+    if not found:
+        raise click.BadParameter("write it as OWNER/NAME, such as pytorch/executorch.")
+    return found[1]
+
+
+repo_option = click.option(
+    "--repo", required=True, metavar="OWNER/NAME", callback=_repository_name, help="The repository."
+)
+owners_option = click.option(
+    "--owners",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Local rules. Default: owners.yaml or .github/owners.yaml on the default branch.",
+)
+send_option = click.option(
+    "--send", is_flag=True, help="Post. Without it nothing is written anywhere."
+)
+
+
+def make_runtime(owners: Path | None, *, send: bool, root: Path | None = None) -> Runtime:
+    rule_file = (
+        checkout.read_rules(owners, checkout.checkout_around(owners.parent)) if owners else None
+    )
+    return Runtime(environment=os.environ, send=send, rule_file=rule_file, checkout=root)

@@ -1,0 +1,1 @@
+"""Reads the present state from GitHub. Nothing here writes."""

@@ -1,0 +1,40 @@
+"""Looks up who, of those who commented, may speak for a team."""
+
+from collections.abc import Collection, Sequence
+
+from router.errors import ServiceError
+from router.github.repository import Repository
+from router.ledger import has_marker
+from router.parallel import each
+from router.plan.commands import command_lines
+from router.plan.conversation import Rights, handles_of
+from router.records import Comment
+from router.rules import Rules
+
+# Each costs a request, and anyone can comment.
+MAX_LOOKUPS = 30
+
+
+def read_rights(
+    repository: Repository, comments: Sequence[Comment], involved: Collection[str], rules: Rules
+) -> Rights:
+    commanders = list(dict.fromkeys(c.author for c in comments if c.author and command_lines(c)))
+    commanders = commanders[:MAX_LOOKUPS]
+    can_write = each(repository.can_write, commanders)
+    writers = {login.lower() for login, may in zip(commanders, can_write, strict=True) if may}
+
+    has_replies = any(not has_marker(comment.body) for comment in comments)
+    owners = {*involved, *rules.teams} if len(writers) < len(commanders) else involved
+    handles = {h.lower() for owner in owners for h in handles_of(owner, rules) if "/" in h}
+
+    def members(handle: str) -> set[str]:
+        try:
+            return {login.lower() for login in repository.team_members(handle)}
+        except ServiceError as error:
+            # The Actions token cannot list a team. Its members then count by write access only.
+            if error.code in (403, 404):
+                return set()
+            raise
+
+    teams = sorted(handles) if has_replies else []
+    return Rights(writers, dict(zip(teams, each(members, teams), strict=True)))

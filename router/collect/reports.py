@@ -1,0 +1,60 @@
+"""Ties JUnit artifacts to jobs, which GitHub does not do."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from router.attribute import failure_key
+from router.collect.attempts import Attempt
+from router.model import Failure, Kind
+from router.records import Artifact
+
+_NOISE = {"test", "tests", "junit", "report", "reports", "result", "results", "xml", "job"}
+
+
+def named_job(artifact: Artifact, attempts: Sequence[Attempt]) -> Attempt | None:
+    """The one job whose name shares most words with the artifact's."""
+    wanted = _words(artifact.name)
+    scores = [len(wanted & _words(f"{a.job.name} {a.job.id}")) for a in attempts]
+    best = max(scores, default=0)
+    return attempts[scores.index(best)] if best and scores.count(best) == 1 else None
+
+
+def job_of(
+    artifact: Artifact,
+    reported: Sequence[Failure],
+    attempts: Sequence[Attempt],
+    logged: Mapping[int, Sequence[Failure]],
+) -> Attempt | None:
+    """`logged` holds what each failed job's log shows, by the job's id."""
+    tests = {failure.test for failure in reported if failure.test}
+    failed = [attempt for attempt in attempts if attempt.job.id in logged]
+    showing = [a for a in failed if any(failure.test in tests for failure in logged[a.job.id])]
+    named = named_job(artifact, attempts)
+    if showing:
+        return named if named in showing else showing[0]
+    unexplained = [a for a in failed if all(f.kind == Kind.ERROR for f in logged[a.job.id])]
+    ended = [attempt for attempt in attempts if attempt.job.passed or attempt.job.failed]
+    # Otherwise it may be a green job's, whose failures must ping nobody.
+    green = [attempt for attempt in ended if attempt.job.passed]
+    return named or next(iter(unexplained or green or failed), None)
+
+
+def is_stale(artifact: Artifact, attempt: Attempt) -> bool:
+    """Uploaded by an earlier attempt."""
+    made, started = artifact.created_at, attempt.job.started_at
+    return bool(attempt.job.run_attempt > 1 and made and started and made < started)
+
+
+def combined(logged: Sequence[Failure], reported: Sequence[Failure]) -> list[Failure]:
+    """One account of each test. A report explains a log that shows only a wrapper's line."""
+    specific = {failure.test for failure in logged if failure.test and not failure.generic}
+    added = {failure_key(f): f for f in reported if f.test is None or f.test not in specific}
+    tests = {None, *(failure.test for failure in added.values())} if added else set()
+    kept = (
+        f for f in logged if not (f.generic and f.test in tests) and failure_key(f) not in added
+    )
+    return [*kept, *added.values()]
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", name.lower())) - _NOISE

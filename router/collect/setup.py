@@ -1,0 +1,91 @@
+"""The rules, CODEOWNERS, file list and flaky rules, all from the default branch."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from router import checkout
+from router.attribute import CODEOWNERS_PLACES, CodeOwners, Ownership
+from router.errors import BrokenRulesError, MissingRulesError, RouterError
+from router.github.repository import Repository
+from router.model import Problem
+from router.parallel import pool
+from router.rules import RuleFile, Rules, load_rules
+from router.triage.known import FlakyRules
+
+RULES_PLACES = ("owners.yaml", ".github/owners.yaml")
+FLAKY_RULES_PLACES = ("flaky-rules.json", ".github/flaky-rules.json")
+
+
+class Setup(Struct, frozen=True):
+    ownership: Ownership
+    flaky: FlakyRules
+
+    @property
+    def rules(self) -> Rules:
+        return self.ownership.rules
+
+
+def load_setup(repository: Repository, rule_file: RuleFile | None, root: Path | None) -> Setup:
+    """`rule_file` and the checkout at `root` stand in for what the branch holds."""
+    files = repository.file_list(repository.default_branch)
+    listed = set(files) if files is not None else None
+    with pool() as threads:
+        found = None if root else threads.submit(_first, repository, CODEOWNERS_PLACES, listed)
+        rule_file = rule_file or _rules(repository, listed)
+        flaky = _flaky_rules(repository, rule_file.rules, listed)
+    if root:
+        ownership = Ownership(rule_file, checkout.list_files(root), checkout.read_codeowners(root))
+        return Setup(ownership, flaky)
+    source = found.result() if found and rule_file.rules.codeowners else None
+    return Setup(Ownership(rule_file, files, CodeOwners.parse(*source) if source else None), flaky)
+
+
+def refuse_other_repository(rule_file: RuleFile, name: str) -> None:
+    """Keeps a fork, or a copied example, from pinging another project's people."""
+    meant = rule_file.rules.repository
+    if meant and meant.lower() != name.lower():
+        raise BrokenRulesError(
+            f"{rule_file.at('repository')}: these rules are for {meant}, so nothing is sent to "
+            f"{name}. Change `repository:` if they are meant for it."
+        )
+
+
+def _first(
+    repository: Repository, places: Sequence[str], listed: Collection[str] | None
+) -> tuple[bytes, str] | None:
+    for place in places:
+        if listed is None or place in listed:
+            data = repository.file(place, repository.default_branch)
+            if data is not None:
+                return data, place
+    return None
+
+
+def _rules(repository: Repository, listed: Collection[str] | None) -> RuleFile:
+    source = _first(repository, RULES_PLACES, listed) or _first(repository, RULES_PLACES, None)
+    if source is None:
+        raise MissingRulesError(
+            f"{repository.name} has no {' or '.join(RULES_PLACES)} on {repository.default_branch} "
+            "(or the token lacks `contents: read`). Draft one with `owner-router init` and merge "
+            "it, or try a local one with --owners FILE."
+        )
+    try:
+        return load_rules(*source)
+    except RouterError as error:
+        raise BrokenRulesError(f"{repository.name}: {error}") from None
+
+
+def _flaky_rules(
+    repository: Repository, rules: Rules, listed: Collection[str] | None
+) -> FlakyRules:
+    places = (rules.flaky_rules,) if rules.flaky_rules else FLAKY_RULES_PLACES
+    if source := _first(repository, places, listed):
+        page = f"{repository.about.html_url}/blob/{repository.default_branch}/{source[1]}"
+        return FlakyRules(*source, url=page)
+    flaky = FlakyRules()
+    if rules.flaky_rules:
+        missing = f"not on {repository.default_branch}. Correct `flaky_rules` in owners.yaml."
+        flaky.problems.append(Problem(rules.flaky_rules, missing))
+    return flaky

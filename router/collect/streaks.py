@@ -1,0 +1,99 @@
+"""Trunk's newest result for each job, and how far back its failures go."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from router.attribute import failure_key
+from router.collect.results import Reader
+from router.collect.trunk import Trunk
+from router.model import Failure, Kind
+from router.parallel import Once, each
+from router.plan.incidents import Streak
+from router.records import Run
+from router.triage.baseline import provable
+from router.triage.jobs import JobResult, State, by_key, job_key, would_show
+
+# How many runs of a workflow are searched for a result, or for the start of a failure.
+DEPTH = 15
+
+Shards = Sequence[JobResult]
+
+
+class Timelines:
+    def __init__(
+        self, reader: Reader, trunk: Trunk, judge: Callable[[JobResult], JobResult]
+    ) -> None:
+        self._reader = reader
+        self._judge = judge
+        self._runs: dict[str | None, list[Run]] = defaultdict(list)
+        for run in trunk.runs:
+            if len(self._runs[run.name]) < DEPTH:
+                self._runs[run.name].append(run)
+        self._workflow_of: dict[str, str | None] = {}
+        self._shards: Once[Shards] = Once()
+
+    def newest(self, watched: Collection[str]) -> list[JobResult]:
+        """The newest results of the jobs that have failed lately, and of the `watched` ones."""
+        for workflow in self._runs:
+            ours = (job for job in watched if job.startswith(f"{workflow} / "))
+            self._workflow_of.update(dict.fromkeys(map(job_key, ours), workflow))
+        each(self._find_failed, list(self._runs))
+        found = each(lambda key: next(self._results(key), ()), sorted(self._workflow_of))
+        return [result for shards in found for result in shards]
+
+    def streaks(self, failures: Sequence[Failure]) -> list[Streak]:
+        """Those of the newest failures that the run before showed too."""
+        by_job: dict[str, list[Failure]] = defaultdict(list)
+        for failure in failures:
+            by_job[job_key(failure.jobs[0])].append(failure)
+        found = each(lambda key: self._streaks(key, by_job[key]), by_job)
+        return [streak for streaks in found for streak in streaks]
+
+    def _find_failed(self, workflow: str | None) -> None:
+        for run in self._runs[workflow]:
+            if run.passed:
+                return
+            failed = (a.name for a in self._reader.attempts([run]) if a.job.failed)
+            self._workflow_of.update(dict.fromkeys(map(job_key, failed), workflow))
+            if run.failed:
+                return
+
+    def _results(self, key: str) -> Iterator[Shards]:
+        """Newest first, less the runs that say nothing: unfinished, cancelled, a lost runner."""
+        for run in self._runs[self._workflow_of[key]]:
+
+            def read(run: Run = run) -> Shards:
+                attempts = by_key(self._reader.attempts([run])).get(key, [])
+                return [self._judge(result) for result in self._reader.results(attempts)]
+
+            shards = self._shards.get((run.id, key), read)
+            red = [shard for shard in shards if shard.state == State.FAILED]
+            telling = any(f.kind != Kind.INFRA for shard in red for f in shard.failures)
+            if telling or would_show(Kind.TEST, shards) or not all(s.complete for s in red):
+                yield shards
+
+    def _streaks(self, key: str, failures: Sequence[Failure]) -> list[Streak]:
+        results = self._results(key)
+        newest = next(results)[0].commit
+        first_red = dict.fromkeys((failure.cause for failure in failures), newest)
+        last_green: dict[str, str] = {}
+        confirmed: set[Failure] = set()
+        going = list(failures)
+        for shards in results:
+            shown = [f for shard in shards if shard.state == State.FAILED for f in shard.lasting]
+            same, causes = provable(shown), {failure.cause for failure in shown}
+            reached = {kind for kind in Kind if would_show(kind, shards)}
+            confirmed.update(failure for failure in going if failure_key(failure) in same)
+            going = [f for f in going if f in confirmed or f.kind not in reached]
+            for failure in going:
+                if failure.cause in causes:
+                    first_red[failure.cause] = shards[0].commit
+                elif failure.kind in reached:
+                    last_green[failure.cause] = shards[0].commit
+            if not (going := [failure for failure in going if failure.cause not in last_green]):
+                break
+        return [
+            Streak(failure, first_red[failure.cause], last_green.get(failure.cause))
+            for failure in failures
+            if failure in confirmed
+        ]

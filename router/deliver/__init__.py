@@ -1,0 +1,1 @@
+"""Sends what a plan holds, and records each ping once it has arrived."""

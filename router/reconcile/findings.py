@@ -1,0 +1,112 @@
+"""A pull request's judged job results: from its Actions runs, or from local files."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from router.attribute import Ownership
+from router.collect import posts
+from router.collect.evidence import lineage_of, trunk_samples
+from router.collect.results import Reader
+from router.ledger import Ledger
+from router.local import read_failures
+from router.parallel import pool
+from router.plan.plan import Background
+from router.reconcile.session import Session
+from router.records import ChangedFile, Issue, Pull, Run
+from router.triage.bumps import find_bumps
+from router.triage.jobs import JobResult, results_of
+from router.triage.known import Known
+from router.triage.verdicts import TrunkEvidence, triage
+
+
+class LocalFiles(Struct, frozen=True):
+    """The way in for CI systems other than Actions."""
+
+    inputs: Sequence[str]
+    job: str | None = None
+    baseline: Sequence[str] = ()
+
+
+class Findings(Struct, frozen=True):
+    results: Sequence[JobResult]
+    changed: Sequence[str]
+    background: Background
+
+
+def from_runs(session: Session, pull: Pull, head: str, runs: Sequence[Run]) -> Findings:
+    repository = session.repository
+    is_red = any(run.failed for run in runs)
+    with pool() as threads:
+        # What a failed run is sure to need starts now, beside the listing of its jobs.
+        listed = threads.submit(session.source.attempts, runs)
+        files = threads.submit(repository.changed_files, pull.number)
+        lineage = threads.submit(lineage_of, repository, pull, head) if is_red else None
+        threads.submit(session.login)
+        session.setup()
+        reader = Reader(session.source, _ownership(session, files.result()))
+        listed.result()
+
+        attempts = reader.attempts(runs)
+        failed = [attempt for attempt in attempts if attempt.job.failed]
+        read = threads.submit(reader.results, attempts, retries=True)
+        if not failed:
+            return _judged(session, pull, read.result(), files.result(), (), TrunkEvidence())
+        issues = threads.submit(session.known_issues)
+        incidents = threads.submit(_open_incidents, session)
+        ancestry = lineage.result() if lineage else lineage_of(repository, pull, head)
+        base, others = trunk_samples(reader, ancestry, failed)
+
+    # An incident that the pull request's own merge began is no excuse for it.
+    innocent = [
+        (issue, ledger)
+        for issue, ledger in incidents.result()
+        if ledger.incident and ledger.incident.first_red not in ancestry.own
+        if ancestry.trunk.branch == repository.default_branch
+    ]
+    evidence = TrunkEvidence(base=base, others=others, incidents=innocent)
+    return _judged(session, pull, read.result(), files.result(), issues.result(), evidence)
+
+
+def from_files(session: Session, pull: Pull, local: LocalFiles) -> Findings:
+    files = session.repository.changed_files(pull.number)
+    ownership = _ownership(session, files)
+    result = read_failures(local.inputs, ownership, job=local.job, baseline=local.baseline)
+    session.problems += result.problems
+    results = results_of(result, pull.head.sha, local.job)
+    if not result.failures:
+        return _judged(session, pull, results, files, (), TrunkEvidence())
+    evidence = TrunkEvidence(incidents=_open_incidents(session))
+    return _judged(session, pull, results, files, session.known_issues(), evidence)
+
+
+def _ownership(session: Session, files: Sequence[ChangedFile]) -> Ownership:
+    new = (file.filename for file in files if file.status in ("added", "renamed", "copied"))
+    return session.setup().ownership.with_files(new)
+
+
+def _open_incidents(session: Session) -> list[tuple[Issue, Ledger]]:
+    if not session.rules.incidents:
+        return []
+    return posts.incidents(session.repository, session.bots(), "open")
+
+
+def _judged(
+    session: Session,
+    pull: Pull,
+    results: Sequence[JobResult],
+    files: Sequence[ChangedFile],
+    issues: Sequence[Issue],
+    evidence: TrunkEvidence,
+) -> Findings:
+    rules = session.rules
+    known = Known(issues, session.setup().flaky, pull)
+    return Findings(
+        results=[triage(r, rules, known, evidence) if r.failures else r for r in results],
+        changed=[name for f in files for name in (f.filename, f.previous_filename) if name],
+        background=Background(
+            sevs=known.sevs,
+            bumps=find_bumps(pull, files, rules.pins),
+            buttons=session.runtime.buttons,
+        ),
+    )

@@ -1,0 +1,106 @@
+"""What would have been said on recent pull requests, push by push. It writes nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import islice
+
+from msgspec.structs import replace
+
+from router.collect.attempts import is_ci, may_hold_failures
+from router.errors import ServiceError
+from router.ledger import Ledger
+from router.model import Failure, Problem
+from router.plan.claims import claims_of
+from router.plan.notices import Reason
+from router.plan.pings import Situation, plan_notices
+from router.reconcile.findings import from_runs
+from router.reconcile.pull import subject_of
+from router.reconcile.session import Session
+from router.records import Pull, Run
+
+# Each costs about as many requests as a reconcile.
+MAX_PUSHES = 5
+
+
+@dataclass
+class Replay:
+    pulls: int = 0
+    red_pulls: int = 0
+    # For each owner, the pull request of each ping.
+    pings: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    # Failures that pinged nobody, by the reason.
+    spared: Counter[Reason] = field(default_factory=Counter)
+    # Those that no rule covers, whether or not a fallback team gets them.
+    unowned: list[tuple[int, Failure]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def recent_pulls(session: Session, count: int) -> list[Pull]:
+    return list(islice(session.repository.pulls(state="all"), count))
+
+
+def replay_pulls(session: Session, pulls: list[Pull], advance: Callable[[int], None]) -> Replay:
+    replay = Replay()
+    for pull in pulls:
+        try:
+            _replay_pull(session, pull, replay)
+        except ServiceError as error:
+            if not error.transient:
+                raise
+            left = f"{error} This and the older pull requests were not replayed."
+            replay.problems.append(Problem(f"pull request {pull.number}", left))
+            break
+        replay.pulls += 1
+        advance(1)
+    replay.problems += session.outcome().problems
+    return replay
+
+
+def _replay_pull(session: Session, pull: Pull, replay: Replay) -> None:
+    # A pull request that is closed now was open when it ran.
+    subject = replace(subject_of(session, pull), closed=False)
+    ledger = Ledger()
+    unowned: dict[object, Failure] = {}
+    spared: set[tuple[Reason, str | None, str]] = set()
+    pushes = _red_pushes(session, pull)
+    for commit, runs in pushes:
+        findings = from_runs(session, pull, commit, runs)
+        claims = claims_of(findings.results, findings.changed, session.rules)
+        situation = Situation(subject=subject, rules=session.rules, now=session.now, ledger=ledger)
+        for notice in plan_notices(claims, situation):
+            if notice.github.ping:
+                told = ledger.account(notice.owner).github.plus(notice.github.ping)
+                ledger = ledger.with_account(notice.owner, github=told)
+                replay.pings[notice.owner].append(pull.number)
+        spared.update((c.excuse, c.failure.test, c.failure.cause) for c in claims if c.excuse)
+        for failure in (claim.failure for claim in claims if claim.failure.uncovered):
+            unowned.setdefault((failure.test, failure.path, failure.jobs), failure)
+    replay.red_pulls += bool(pushes)
+    replay.spared.update(reason for reason, _, _ in spared)
+    replay.unowned += [(pull.number, failure) for failure in unowned.values()]
+
+
+def _red_pushes(session: Session, pull: Pull) -> list[tuple[str, list[Run]]]:
+    """Oldest first. A merged pull request's last push is green, so the earlier ones tell more."""
+    origin = pull.head.repo.full_name if pull.head.repo else None
+
+    def is_its_own(run: Run) -> bool:
+        # Branch names are reused, by forks and over time.
+        same_origin = (
+            not (origin and run.head_repository) or run.head_repository.full_name == origin
+        )
+        started = run.created_at or pull.created_at
+        if not (same_origin and started and pull.created_at):
+            return same_origin
+        return pull.created_at <= started <= (pull.closed_at or started)
+
+    repository = session.repository
+    earlier = islice(repository.runs(branch=pull.head.ref, event="pull_request"), 100)
+    runs = [*repository.runs(head_sha=pull.head.sha), *filter(is_its_own, earlier)]
+    pushes: dict[str, list[Run]] = defaultdict(list)
+    for run in sorted({run.id: run for run in runs}.values(), key=lambda run: run.id):
+        if is_ci(run) and may_hold_failures(run):
+            pushes[run.head_sha].append(run)
+    red = [push for push in pushes.items() if any(r.failed or r.run_attempt > 1 for r in push[1])]
+    return red[-MAX_PUSHES:]

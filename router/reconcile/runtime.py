@@ -1,0 +1,51 @@
+"""All that a reconcile takes from the world outside: credentials, a cache and the time."""
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from router.github.auth import GitHub
+from router.github.repository import Repository
+from router.memory import Memory, ProcessMemory
+from router.patience import Patience
+from router.rules import RuleFile
+from router.slack import Slack
+
+
+@dataclass(kw_only=True)
+class Runtime:
+    """One per process; safe to share between threads."""
+
+    environment: Mapping[str, str]
+    # Without it nothing is written anywhere.
+    send: bool = False
+    # Stands in for each repository's own owners.yaml.
+    rule_file: RuleFile | None = None
+    # Stands in for the default branch's file list and CODEOWNERS.
+    checkout: Path | None = None
+    memory: Memory = field(default_factory=ProcessMemory)
+    # Whether Slack messages get buttons, which only a server can answer.
+    buttons: bool = False
+    # The lower-case names of the repositories that may use the Slack token; None for all.
+    slack_repositories: Collection[str] | None = None
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    sleep: Callable[[float], None] = time.sleep
+
+    @cached_property
+    def github(self) -> GitHub:
+        """Raises RouterError where credentials are missing or malformed."""
+        return GitHub(self.environment)
+
+    def repository(self, name: str) -> Repository:
+        """A handle for one piece of work, with a fresh budget for waiting."""
+        return self.github.repository(name, Patience(self.sleep))
+
+    def slack(self, repository: str) -> Slack | None:
+        token = self.environment.get("SLACK_BOT_TOKEN", "").strip()
+        allowed = self.slack_repositories is None or repository.lower() in self.slack_repositories
+        if not (token and allowed):
+            return None
+        return Slack(token, self.environment.get("SLACK_API_URL"), Patience(self.sleep))

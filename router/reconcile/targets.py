@@ -1,0 +1,94 @@
+"""From a run or an event to the pull requests, or the trunk, that it is about."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from router.collect.attempts import is_ci
+from router.collect.evidence import GHSTACK_BRANCH
+from router.collect.trunk import is_trunk_run
+from router.errors import RouterError
+from router.github.repository import Repository
+from router.ledger import has_marker
+from router.reconcile.outcome import Target
+from router.records import Comment, Issue, Job, Pull, Record, Run
+
+__all__ = ["is_trunk_run", "targets_of_commit", "targets_of_event", "targets_of_run"]
+
+_CIFLOW_TAG = re.compile(r"ciflow/.+/(\d{1,9})")
+
+
+class _Event(Record, frozen=True):
+    workflow_run: Run | None = None
+    workflow_job: Job | None = None
+    pull_request: Issue | None = None
+    issue: Issue | None = None
+    comment: Comment | None = None
+
+
+def targets_of_run(repository: Repository, run: Run) -> list[Target]:
+    branch = run.head_branch or ""
+    if not is_ci(run):
+        return []
+    is_pull = run.event.startswith("pull_request")
+    if not is_pull and (tag := _CIFLOW_TAG.fullmatch(branch)):
+        return [Target(repository.name, int(tag[1]))]
+    if not is_pull and branch == repository.default_branch:
+        return [Target(repository.name)] if is_trunk_run(run, repository.name, branch) else []
+    return [Target(repository.name, pull.number) for pull in _pulls_of(repository, run)]
+
+
+def targets_of_commit(repository: Repository, ref: str) -> list[Target]:
+    """Trunk for a commit of the default branch, else the open pull requests that it heads."""
+    base = repository.merge_base(repository.default_branch, ref)
+    if base is None:
+        raise RouterError(f"{repository.name} has no commit {ref}. Check it, or push it first.")
+    if base.startswith(ref.lower()) or ref == repository.default_branch:
+        return [Target(repository.name)]
+    pulls = [pull for pull in repository.pulls_of_commit(ref) if pull.state == "open"]
+    if not pulls:
+        raise RouterError(
+            f"{ref} is not on {repository.default_branch}, and GitHub lists no open pull request "
+            "for it. Name the pull request with --pr."
+        )
+    return [Target(repository.name, pull.number) for pull in pulls]
+
+
+def targets_of_event(
+    repository: Repository, event: str, payload: Mapping[str, Any]
+) -> list[Target]:
+    try:
+        found = msgspec.convert(payload, _Event)
+    except msgspec.ValidationError as error:
+        raise RouterError(f"The {event} event is not in GitHub's shape: {error}.") from None
+    if event == "workflow_run" and found.workflow_run:
+        return targets_of_run(repository, found.workflow_run)
+    if event == "workflow_job" and found.workflow_job:
+        return targets_of_run(repository, repository.run(found.workflow_job.run_id))
+    if event.startswith("pull_request") and found.pull_request:
+        return [Target(repository.name, found.pull_request.number)]
+    if event == "issue_comment" and found.issue and found.comment:
+        if has_marker(found.comment.body):
+            return []
+        if found.issue.pull_request is not None:
+            return [Target(repository.name, found.issue.number)]
+        return [Target(repository.name)] if has_marker(found.issue.body) else []
+    return []
+
+
+def _pulls_of(repository: Repository, run: Run) -> list[Pull]:
+    """A run's own list is empty for forks, and can name other repositories' pull requests."""
+    branch = run.head_branch or ""
+    if stacked := GHSTACK_BRANCH.fullmatch(branch):
+        branch = f"{stacked[1]}/head"
+    origin = (run.head_repository.full_name if run.head_repository else "") or repository.name
+    listed = repository.pulls(head=f"{origin.partition('/')[0]}:{branch}", state="all")
+    pulls = [pull for pull in listed if pull.head.ref == branch] if branch else []
+    # After a newer push, the pull request is reconciled as it stands now.
+    current = [pull for pull in pulls if pull.state == "open"]
+    exact = [pull for pull in current or pulls if pull.head.sha == run.head_sha]
+    if exact or current:
+        return exact or current
+    return [p for p in repository.pulls_of_commit(run.head_sha) if p.head.sha == run.head_sha]

@@ -1,6 +1,7 @@
 """Turns a log's chunks into blocks of whole lines, with no colour and no job prefix."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
@@ -13,8 +14,8 @@ BLOCK_BYTES = 1 << 18
 _CUT = " … ".encode()
 _ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
 # `gh run view --log` starts each line with its job and step.
-_BOM = rb"(?:\xef\xbb\xbf)?+"
-_JOB = rb"(?m)^" + _BOM + rb"([^\t\n]{1,500}+)\t[^\t\n]{0,500}+\t" + _BOM + rb"\d{4}-\d\d-\d\dT"
+_HEAD_BYTES = 1000
+_JOB = rb"(?m)^([^\t\n]{1,500}+)\t[^\t\n]{0,500}+\t\d{4}-\d\d-\d\dT"
 
 
 @cache
@@ -31,25 +32,27 @@ def line_blocks(chunks: Iterable[bytes], on_long_line: Callable[[], None]) -> It
         if length <= limits.LINE_BYTES < line_length:
             on_long_line()
         if end:
-            yield _without_colour(_with_short_lines(partial + memoryview(piece)[:end]))
+            yield _plain(_with_short_lines(partial + memoryview(piece)[:end]))
             partial, length = piece[end:], len(piece) - end
         else:
             partial, length = _short(partial + piece), line_length
     if partial:
-        yield _without_colour(_short(partial) + b"\n")
+        yield _plain(_short(partial) + b"\n")
 
 
 def by_job(blocks: Iterator[bytes]) -> Iterator[tuple[str | None, bytes]]:
     """Each block with its job, where the lines name one."""
-    first = next(blocks, b"")
-    prefixed = b"\t" in first[:4096] and _compiled(_JOB).search(first, 0, 4096)
+    head = b""
+    while len(head) < _HEAD_BYTES and (block := next(blocks, None)) is not None:
+        head += block
+    prefixed = _compiled(_JOB).search(head, 0, _HEAD_BYTES) if b"\t" in head else None
     job = prefixed[1] if prefixed else None
-    for block in chain([first], blocks):
+    for block in chain([head], blocks):
         if job is None:
             yield None, block
             continue
         # gh writes escapes in caret notation.
-        block = _without_colour(block.replace(b"^[[", b"\x1b["))
+        block = _plain(block.replace(b"^[[", b"\x1b["))
         start = 0
         while start < len(block):
             other = _next_job(block, start, job)
@@ -116,7 +119,10 @@ def _short(line: bytes) -> bytes:
     return line[: limits.LINE_HEAD_BYTES] + _CUT + line[-limits.LINE_TAIL_BYTES :]
 
 
-def _without_colour(block: bytes) -> bytes:
+def _plain(block: bytes) -> bytes:
+    # A byte order mark starts each part of a log that was put together from several.
+    if b"\xef" in block:
+        block = block.replace(BOM_UTF8, b"")
     # Searching for one byte is many times as fast as the pattern's own scan, and escapes cluster.
     parts: list[bytes | memoryview] = []
     end = 0

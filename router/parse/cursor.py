@@ -3,6 +3,7 @@
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import compress, count
 
 from router.parse import limits
@@ -13,8 +14,8 @@ ERROR_MARK = "##[error]"
 STEP_STARTS = ("##[group]Run ", "Post job cleanup.")
 STEP_FAILED = ERROR_MARK + "Process completed with exit code"
 
-# A timestamp from Actions or Jenkins, then the step and seconds of `docker build`.
-_PREFIX = r"\n\ufeff?(?:\[?[-0-9]{10}T[:.0-9]{8,18}Z\]? ?\ufeff?|)(?:#[0-9]+ [0-9]+\.[0-9]+ |)"
+# A timestamp from Actions or Jenkins, then the stage and the seconds that `docker build` adds.
+_PREFIX = r"(?:\[?[-0-9]{10}T[:.0-9]{8,18}Z\]? ?)?(?:#\d++ \d++\.\d++ )?"
 _STEP_EDGES = (
     *STEP_STARTS,
     STEP_FAILED,
@@ -22,6 +23,7 @@ _STEP_EDGES = (
     ERROR_MARK + "The action ",
     ERROR_MARK + "The runner has ",
 )
+_CLEANUP = STEP_STARTS[1].encode()
 _GROUP_END = b"##[endgroup]"
 # Lines are decoded in batches, which start at about this many bytes a line asked for.
 _LINE_GUESS = 100
@@ -40,7 +42,6 @@ class Cursor:
         self._blocks: list[bytes] = []
         self._starts: list[int] = []
         self._loaded = 0
-        self._without_prefixes = rx(_PREFIX).sub
         # Where the hit's line starts.
         self.position = 0
         # Where the first line that has not been read or taken starts.
@@ -83,14 +84,26 @@ class Cursor:
                 return lines[0]
         return None
 
+    def skip_to(self, text: str) -> None:
+        """Consumes lines unread, up to one that holds `text` or a mark of the runner's."""
+        while found := self._block_at(self.next):
+            base, block = found
+            start = self.next - base
+            at = block.find(text.encode(), start)
+            mark = block.find(b"##[", start, at if at >= 0 else None)
+            if max(at, mark) >= 0:
+                self.next = base + block.rfind(b"\n", 0, mark if mark >= 0 else at) + 1
+                return
+            self.next = base + len(block)
+
     def containing(self, needles: Iterable[str], since: int) -> Iterator[str]:
         """Searches the recent lines from `since` up to the hit, without reading each."""
-        search = Search(needles)
-        position = max(since, self.position - limits.LOOK_BACK_BYTES)
+        search = _search(frozenset(needles))
+        position = max(since, self.next - limits.LOOK_BACK_BYTES)
         while position < self.position and (found := self._block_at(position)):
             base, block = found
             for start, end in search.lines(block, position - base, self.position - base):
-                yield self._text(block[start:end])
+                yield _bare(block[start:end].decode(errors="replace"))
             position = base + len(block)
 
     def hits(self, search: Search) -> Iterator[str]:
@@ -100,12 +113,12 @@ class Cursor:
             for start, end in search.lines(block, self.next - base, len(block)):
                 if base + start >= self.next:
                     self.position, self.next = base + start, base + end + 1
-                    yield self._text(block[start:end])
+                    yield _bare(block[start:end].decode(errors="replace"))
             self.position = self.next = max(self.next, base + len(block))
 
     def marked_before(self, end: int, count: int, since: int = 0) -> list[str]:
         """Like `before`, from any recent position, and with each "##[error]" kept."""
-        floor = max(since, self.step_start, self.position - limits.LOOK_BACK_BYTES)
+        floor = max(since, self.step_start, self.next - limits.LOOK_BACK_BYTES)
         if end <= floor or not count:
             return []
         size = min(count * _LINE_GUESS, 8 * _FIRST_BATCH)
@@ -113,22 +126,28 @@ class Cursor:
             start = max(floor, end - size)
             raw = self._bytes(start, end)
             if start == floor or raw.count(b"\n") > count:
-                return self._text(b"\n".join(raw.split(b"\n")[-count - 1 : -1])).split("\n")
+                return _decoded(raw[:-1], last=count)
             size *= 4
+
+    @property
+    def has_timestamps(self) -> bool:
+        return bool(
+            self._blocks and rx(r"[-0-9]{10}T").match(self._blocks[-1][:11].decode("latin-1"))
+        )
 
     def skip_group(self) -> bytes:
         """Skips the group that the hit opens, if it is a step's header, and returns it."""
         base, block = self._block_at(self.position) or (0, b"")
         start = self.next - base
-        end = block.find(_GROUP_END, start, start + limits.CONTEXT_CHARS)
-        if end < 0:
+        end = block.find(b"##[", start, start + limits.CONTEXT_CHARS)
+        if end < 0 or end - start > limits.CONTEXT_CHARS - len(_GROUP_END):
             block, start = self._bytes(self.next, self.next + limits.CONTEXT_CHARS), 0
-            end = block.find(_GROUP_END)
-        header = block[start : block.rfind(b"\n", start, max(start, end)) + 1]
-        # A script can open a group of its own whose title starts with "Run".
-        if b"shell: " not in header and b"with:\n" not in header and b"env:\n" not in header:
+            end = block.find(b"##[")
+        if end < 0 or not block.startswith(_GROUP_END, end):
             return b""
-        if b"##[" in header:
+        header = block[start : block.rfind(b"\n", start, end) + 1]
+        # A script can open a group of its own whose title starts with "Run".
+        if b"env:\n" not in header and b"shell: " not in header and b"with:\n" not in header:
             return b""
         self.next += len(header)
         return header
@@ -140,18 +159,14 @@ class Cursor:
             base, block = found
             start = position - base
             raw = block[start : block.find(b"\n", start + size) + 1 or len(block)]
-            text = self._text(raw[:-1])
-            lines = text.split("\n")[:most]
-            if "#" in text or STEP_STARTS[1] in text:
+            lines = _decoded(raw[:-1])[:most]
+            if b"#" in raw or (b"P" in raw and _CLEANUP in raw):
                 edge = next((i for i, x in enumerate(lines) if x.startswith(_STEP_EDGES)), None)
                 if edge is not None:
                     lines, most = lines[:edge], 0
                 lines = _unmarked(lines)
             yield lines, raw
             position, most, size = position + len(raw), most - len(lines), min(2 * size, 1 << 16)
-
-    def _text(self, raw: bytes) -> str:
-        return self._without_prefixes("\n", "\n" + raw.decode(errors="replace"))[1:]
 
     def _bytes(self, start: int, end: int) -> bytes:
         parts = []
@@ -169,11 +184,29 @@ class Cursor:
             self._blocks.append(block)
             self._starts.append(self._loaded)
             self._loaded += len(block)
-            stale = bisect_right(self._starts, self.next - 2 * limits.LOOK_BACK_BYTES) - 1
+            stale = bisect_right(self._starts, self.next - limits.LOOK_BACK_BYTES) - 1
             if stale > 0:
                 del self._blocks[:stale], self._starts[:stale]
         index = bisect_right(self._starts, position) - 1
         return (self._starts[index], self._blocks[index]) if index >= 0 else None
+
+
+# Run after run, the same tests are looked for.
+_search = lru_cache(maxsize=4)(Search)
+
+
+def _decoded(raw: bytes, last: int = 0) -> list[str]:
+    """The lines, or the last few."""
+    return [
+        # Slicing off the usual timestamp is several times as fast as matching it.
+        line[29:] if line[27:29] == "Z " and line[10] == "T" and line[29:30] != "#" else _bare(line)
+        for line in raw.decode(errors="replace").split("\n")[-last:]
+    ]
+
+
+def _bare(line: str) -> str:
+    found = line[:1] in "2[#" and rx(_PREFIX).match(line)
+    return line[found.end() :] if found else line
 
 
 def _unmarked(lines: list[str]) -> list[str]:

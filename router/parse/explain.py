@@ -25,6 +25,8 @@ _MARGIN = r"\n(?:\[rank\d++\]: ?| ++[|+](?: |(?=\n)))"
 _LINK = rf"\n *+({'|'.join(CHAINED)}).*"
 # Advice that PyTorch appends to messages.
 _TRAILERS = ("To execute this test, run", "Set TORCHDYNAMO_VERBOSE", "Set TORCH_LOGS")
+# What cannot be more of a message: a shell's trace, a log record, the next traceback.
+_NEW_OUTPUT = r"\++ |\[?(?:INFO|WARNING|ERROR|DEBUG)\b|g?make|Traceback|During handling|The above"
 _RUNNER_FRAMES = r"-packages[/\\](?:_pytest|pluggy)[/\\]"
 
 
@@ -45,19 +47,19 @@ class _Raised(Struct):
 def explain(lines: Sequence[str]) -> Error | None:
     """The error that says most, with the frames that lead to it. None if no error is there."""
     body, captured = _split_captured(lines)
-    chain = [raised for raised in _chain(body) if raised.error_type or raised.lines]
-    if not chain:
+    chain = (raised for raised in _newest_first(body) if raised.error_type or raised.lines)
+    chosen = next(chain, None)
+    if not chosen:
         return None
-    chosen = chain.pop()
     frames = chosen.frames
-    while chain and _hides(chosen, chain[-1]):
-        chosen = chain.pop()
+    while (earlier := next(chain, None)) and _hides(chosen, earlier):
+        chosen = earlier
         frames = frames + chosen.frames
     message = chosen.message
-    if message and chain and chain[-1].causes_next:
-        reason = chain[-1].message.partition("\n")[0]
+    if message and earlier and earlier.causes_next:
+        reason = earlier.message.partition("\n")[0]
         if reason not in message:
-            message += f"\nCaused by {chain[-1].error_type}: {reason}"
+            message += f"\nCaused by {earlier.error_type}: {reason}"
     context = captured[-limits.CONTEXT_CHARS :]
     return Error(message or None, chosen.error_type, own_frames(frames), context)
 
@@ -69,12 +71,23 @@ def own_frames(frames: Iterable[Place]) -> tuple[Place, ...]:
 
 def typed_error(text: str) -> Error:
     """Splits "ValueError: message". Text that names no exception is all message."""
-    if text.startswith("assert "):
+    if text.startswith("assert ") and not text.startswith("assert failed"):
         return Error(text, "AssertionError")
     found = rx(_TYPE).match(text.partition("\n")[0])
     if found and (found[1].endswith(_ERROR_ENDINGS) or _is_class_path(found[1])):
         return Error(text[found.end() :].strip() or None, found[1])
     return Error(text or None)
+
+
+def rest_of_message(first: str, following: Iterable[str]) -> list[str]:
+    """Nothing marks the end of a message, so only lines that plainly belong to it are kept."""
+    introduces = first.rstrip().endswith(":")
+    lines = []
+    for line in following:
+        if rx(_NEW_OUTPUT).match(line) or not (introduces or line.startswith((" ", "\t"))):
+            break
+        lines.append(line)
+    return lines
 
 
 def native_frame(line: str) -> Place | None:
@@ -104,16 +117,16 @@ def _split_captured(lines: Sequence[str]) -> tuple[str, str]:
     return (text[: found.start()], text[found.end() :]) if found else (text, "")
 
 
-def _chain(text: str) -> Iterator[_Raised]:
-    """Each line of `text` follows a line feed."""
+def _newest_first(text: str) -> Iterator[_Raised]:
+    """The exceptions of a chain. Each line of `text` follows a line feed."""
     # A native traceback may quote pytest's output in its message.
     opens_native = any(line.startswith(TRACEBACK) for line in text.split("\n", 3)[1:3])
     read = _pytest_style if "\nE  " in text and not opens_native else _native
     if read is _native and ("[rank" in text or "Exception Group" in text):
         text = rx(_MARGIN).sub("\n", text)
     parts = rx(_LINK).split(text) if "the above exception" in text or _CAUSED in text else [text]
-    for part, link in zip_longest(parts[::2], parts[1::2]):
-        for raised in read(part.split("\n")):
+    for part, link in reversed(list(zip_longest(parts[::2], parts[1::2]))):
+        for raised in reversed(list(read(part.split("\n")))):
             raised.causes_next = link == _CAUSED
             yield raised
 
@@ -122,7 +135,9 @@ def _native(lines: Sequence[str]) -> Iterator[_Raised]:
     """Tracebacks as Python prints them. A group's members follow it, and the first one counts."""
     raised, indent = _Raised(), None
     for line in lines:
-        if indent == 0 and not raised.error_type and line.startswith("    "):
+        if indent == 0 and not raised.error_type and line.startswith("  "):
+            if line[2:3] == "F" and (frame := native_frame(line)):
+                raised.frames.append(frame)
             continue
         text = line.lstrip()
         if text.startswith("+-") and rx(r"\+-++ [2-9] -").match(text):

@@ -79,7 +79,8 @@ def _describe(
     text: str, error_type: str | None, runs_operators: bool
 ) -> tuple[str | None, tuple[str, ...], str | None, str, bool]:
     message = shorten(mask(text), limits.MESSAGE_CHARS)
-    operators = operators_in(f"{error_type}: {message}") if runs_operators else ()
+    typed = f"{error_type}: {message}" if error_type else message
+    operators = operators_in(typed) if runs_operators else ()
     target = target_in(message) if runs_operators else None
     cause = cause_of(error_type, message, operators)
     return message or None, operators, target, cause, is_wrapper(message, error_type)

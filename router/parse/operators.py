@@ -84,11 +84,13 @@ _PLACEHOLDERS = {
 # Partitioners report what they leave to the CPU, and graphs get printed. Neither is an error.
 _HARMLESS = (
     r"Op Support\]|\b[Ss]kip(?:ping|ped)\b|\bSKIP|\bINFO\b|\bDEBUG\b|\bWARNING\b|Warning:"
-    r"|[Ff]all(?:ing|s)? ?back to|not be (?:partition|delegat)|[Rr]ejected|call_function\[target="
+    r"|[Ff]all(?:ing|s)? ?back to|(?:not be|was not) (?:partition|delegat)|[Rr]ejected|call_function\[target="
     r"|^\s*+(?:%|[|│]|call_function\s|[\w:]++(?: \"[^\"]{0,99}\")? = (?:torch|executorch))"
 )
 # What follows these lists the operators that would have been right, or repeats the name.
-_ASIDE = r"(?i)schema = |\bsupported(?: \w{1,20}){0,2}(?::| are)|expecting|one of|available"
+_ASIDE = (
+    r"(?i)schema = |(?<!not )\bsupported(?: \w{1,20}){0,2}(?::| are)|expecting|one of|available"
+)
 _TARGETS = (
     ("TOSA-", r"TOSA-\d++(?:\.\d++){1,2}(?:\+\w++)*+"),
     ("thos-", r"\b[Ee]thos-[Uu]\d\d(?:-\d++)?"),

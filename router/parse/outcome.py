@@ -39,6 +39,7 @@ class Outcome:
         self.reported = 0
         # More failures came than are kept.
         self.overflowed = False
+        self.has_moved_on = False
         self.suspects: deque[Suspect] = deque(maxlen=_SUSPECTS_KEPT)
         self._tests: dict[Hashable, Finding] = {}
         self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)
@@ -87,6 +88,7 @@ class Outcome:
     def moved_on(self) -> None:
         """The step got further (a test run or an install ended), so it survived earlier errors."""
         self.suspects.clear()
+        self.has_moved_on = True
         if self._builds:
             self._outlived, self._builds = list(self._builds.values()), {}
 
@@ -112,7 +114,7 @@ class Outcome:
             self._keep(self._guesses, [guess])
         self._builds, self._in_step, self._failing_in_step = {}, {}, set()
         self.suspects.clear()
-        self.ending = Ending.UNKNOWN
+        self.ending, self.has_moved_on = Ending.UNKNOWN, False
 
     def retried(self, fault: Finding) -> None:
         """The step that met this fault ran again and passed."""

@@ -7,7 +7,6 @@ from ahocorasick_rs import AhoCorasick
 
 from router.parse import steps
 from router.parse.cursor import ERROR_MARK, STEP_STARTS, Cursor
-from router.parse.dialect import Dialect
 from router.parse.dialects import DIALECTS
 from router.parse.outcome import Outcome
 from router.parse.search import Search
@@ -19,14 +18,8 @@ def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
     """Reads one job's log into `outcome`."""
     in_blocks, in_line, owners = _searches()
     log = Cursor(blocks)
-    active: dict[int, Dialect] = {}
-
-    def finish_dialects() -> None:
-        for _, dialect in sorted(active.items()):
-            dialect.finish()
-        active.clear()
-
-    job = steps.Steps(log, outcome, finish_dialects)
+    job = steps.Steps(log, outcome)
+    active = job.dialects
     for marked in log.hits(in_blocks):
         if marked.startswith(STEP_STARTS):
             job.read(marked)

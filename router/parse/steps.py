@@ -1,9 +1,8 @@
 """Follows the steps of an Actions job, and finds what stopped one that no dialect explains."""
 
-from collections.abc import Callable
-
 from router.model import Finding, Kind
 from router.parse.cursor import ERROR_MARK, STEP_FAILED, STEP_STARTS, Cursor
+from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
 from router.parse.outcome import Ending, Outcome, likeliest
@@ -23,12 +22,13 @@ _GAVE_UP = (
 
 
 class Steps:
-    def __init__(self, log: Cursor, outcome: Outcome, finish_dialects: Callable[[], None]) -> None:
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
         self._log = log
         self._outcome = outcome
-        self._finish_dialects = finish_dialects
+        # Those that this step has called on, by their place in the registry.
+        self.dialects: dict[int, Dialect] = {}
         self._title = ""
-        self._is_script = False
+        self._header = b""
         # The runner's last error in this step, and where it ends.
         self._error: tuple[str, int] | None = None
         self._cancelled = False
@@ -40,7 +40,7 @@ class Steps:
             header = self._log.skip_group() if line[0] == "#" else None
             if header != b"":
                 self._end(self._ending_before_next_step())
-                self._title, self._is_script = line, b"shell: " in (header or b"")
+                self._title, self._header = line, header or b""
         elif rx(_CANCELLED).match(line):
             self._cancelled = True
         elif line.startswith(ERROR_MARK):
@@ -62,6 +62,10 @@ class Steps:
             unexplained = finding(Kind.ERROR, Error(None))
             self._outcome.end_step(guess=lost if self._any_failed else unexplained)
 
+    @property
+    def _is_script(self) -> bool:
+        return b"shell: " in self._header
+
     def _ending_before_next_step(self) -> Ending:
         if not self._error:
             return Ending.CANCELLED if self._cancelled else Ending.PASSED
@@ -72,11 +76,19 @@ class Steps:
         return Ending.PASSED if goes_on and not verdict else Ending.FAILED
 
     def _end(self, ending: Ending) -> None:
+        if self.dialects or self._action_faults or ending is not Ending.PASSED:
+            self._conclude(ending)
+        self._error, self._cancelled = None, False
+        self._log.step_start = self._log.next
+
+    def _conclude(self, ending: Ending) -> None:
         outcome = self._outcome
         if self._cancelled and not (self._error and fault_kind(self._error[0])):
             ending = Ending.CANCELLED
         outcome.ending = ending
-        self._finish_dialects()
+        for _, dialect in sorted(self.dialects.items()):
+            dialect.finish()
+        self.dialects.clear()
         fault = guess = None
         if ending in (Ending.FAILED, Ending.UNKNOWN):
             fault, guess = self._what_stopped_it(ending)
@@ -86,8 +98,6 @@ class Steps:
             outcome.retried(self._action_faults.pop(self._title))
         outcome.end_step(fault, guess)
         self._any_failed |= ending in (Ending.FAILED, Ending.CANCELLED)
-        self._error, self._cancelled = None, False
-        self._log.step_start = self._log.next
 
     def _what_stopped_it(self, ending: Ending) -> tuple[Finding | None, Finding | None]:
         """A fault that is certain, or else a guess."""
@@ -104,10 +114,16 @@ class Steps:
         telling = most_telling(lines or [self._error[0] if self._error else ""])
         if suspect and not (telling and _outweighs(telling, far=len(lines) == _LAST_LINES)):
             return suspect, None
-        if not telling or (ending is Ending.UNKNOWN and not _ends_badly(telling, lines)):
+        if not telling or (ending is Ending.UNKNOWN and not self._looks_failed(telling, lines)):
             return None, None
         certain = telling.finding.kind is not Kind.ERROR or telling.rank is Rank.OPERATOR
         return (telling.finding, None) if certain else (None, telling.finding)
+
+    def _looks_failed(self, telling: Telling, lines: list[str]) -> bool:
+        """Whether a log with no verdict of the runner's shows by itself that it failed."""
+        # Actions ends every log with its cleanup, so this one was cut, most likely near its error.
+        cut = self._log.has_timestamps and not self._outcome.has_moved_on
+        return (cut and telling.rank >= Rank.SIGNAL) or _ends_badly(telling, lines)
 
 
 def _outweighs(telling: Telling, *, far: bool) -> bool:
@@ -121,7 +137,6 @@ def _outweighs(telling: Telling, *, far: bool) -> bool:
 
 
 def _ends_badly(telling: Telling, lines: list[str]) -> bool:
-    """Whether a log with no verdict of the runner's shows by itself that it failed."""
     if any(rx(_GAVE_UP).search(line) for line in lines[-3:] if not line.startswith("+")):
         return True
     if telling.rank is Rank.OPERATOR:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from router.model import Finding, Kind
 from router.parse.cursor import ERROR_MARK
-from router.parse.explain import typed_error
+from router.parse.explain import native_frame, own_frames, typed_error
 from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
 from router.parse.operators import is_harmless, operator_errors
@@ -30,7 +30,8 @@ class Rank(IntEnum):
 # Shell traces, the runner's own lines, rules, stack frames, statistics and farewells.
 _NOISE = (
     r"\++ |##\[|\[command\]|::(?:group|endgroup|debug)|[\W_]*+$|(?:real|user|sys)\s++\d|at \S++ \("
-    r'|File "|Traceback \(|frame #\d|#\d++ ++0x|g?make\S*+ (?:Leaving|Entering)|={5}|sudo[: ]'
+    r'|File "|raise \w|ERROR: pip\'s dependency resolver'
+    r"|Traceback \(|frame #\d|#\d++ ++0x|g?make\S*+ (?:Leaving|Entering)|={5}|sudo[: ]'
     r"|(?:Cache|Compil\w++|Non-\w++|Average|Forced|Failed distributed|Unsupported compiler) "
     r"[\w /+()-]{0,50}?\s\s\d|(?:Cache location|Version \(client\)|Max cache size|Use direct/)"
     r"|Node(?:\.js)? \d++ |For more (?:details|information)|Tip: |If running on CI|hint: "
@@ -56,7 +57,8 @@ _COUNT_OF_NONE = r"(?i)\b(?:0|no) (?:errors|fail\w++)|(?:errors?|fail\w++)[:= ]+
 
 # An error this many lines before the end still outranks what follows it.
 _NEAR = 25
-_MORE_LINES = 4
+_MORE_LINES = 5
+_PLAIN_LINES = 3
 _RANKED_CHARS = 600
 
 
@@ -82,11 +84,15 @@ def most_telling(lines: Sequence[str]) -> Telling | None:
     # Of several wrappers the innermost, which comes first, says most.
     rank, index = max(near) if near else ranked[0]
     kind, index = _kind(lines, ranked, index)
-    text = _message(lines, near, rank, index)
+    text = _bare(lines[index]) if rank <= Rank.ORDINARY else _message(lines, near, index)
+    if kind is Kind.ERROR and rank is Rank.ORDINARY:
+        text = "\n".join(_bare(lines[last]) for _, last in near[-_PLAIN_LINES:])
     error = typed_error(text) if kind is Kind.ERROR else Error(text)
-    found = finding(kind, replace(error, context="\n".join(lines)))
+    # An excerpt may hold the end of a traceback without its start.
+    frames = filter(None, map(native_frame, lines[:index] if error.error_type else ()))
+    found = finding(kind, replace(error, frames=own_frames(frames)))
     if kind is Kind.ERROR and rank <= Rank.ORDINARY:
-        found = replace(found, generic=True)
+        found = replace(found, generic=True, operators=(), target=None)
     return Telling(found, rank, index, is_last=not said or index >= said[-1][1])
 
 
@@ -140,10 +146,8 @@ def _leads_to(between: Sequence[str], error: str) -> bool:
     return not new_command and not typed_error(_bare(error)).error_type
 
 
-def _message(lines: Sequence[str], near: list[tuple[Rank, int]], rank: Rank, best: int) -> str:
+def _message(lines: Sequence[str], near: list[tuple[Rank, int]], best: int) -> str:
     """The best line, then the lines that complete it."""
-    if rank <= Rank.ORDINARY:
-        return _bare(lines[best])
     # An exception's own line comes first, even where a later line of it names the operator.
     opening = [i for r, i in near if r >= Rank.ERROR and best - 3 <= i < best]
     if opening and _bare(lines[opening[-1]]).endswith(":"):

@@ -25,7 +25,7 @@ _TOOL = (
 )
 _MS_LINKER = r".{0,500}? : (?:fatal )?error (LNK(?!1120)\d++: .+)"
 _CMAKE = r"CMake Error(?: (?:at|in) (.{1,500}?)(?::(\d{1,9}))?(?: \(\w++\))?)?:(?: |$)(.*)"
-_NOT_OURS = r"^/(?:usr|opt|Applications|Library)/|-packages[/\\]|Program Files|/include/c\+\+/"
+_SYSTEM = r"^/(?:usr|opt)/.{0,200}include/|Xcode|-packages[/\\]|Program Files|/include/c\+\+/"
 _USED_FROM = rf"(?:In file included |\s++)from {_FILE}:(\d{{1,9}})|{_FILE}:(\d{{1,9}}):\d++: ++req"
 
 
@@ -51,7 +51,8 @@ class Compiler(Dialect):
         if found := rx(_GCC).match(text) or rx(_MSVC).match(text):
             if rx(_SOURCE).search(found[1]):
                 message = rx(r" \[[^\[\]]{1,500}\.vcxproj\]$").sub("", found[3])
-                self._report(message, self._own_file(Place(found[1], int(found[2]))))
+                if place := self._own_file(Place(found[1], int(found[2]))):
+                    self._report(message, place)
         elif text.startswith("CMake Error"):
             self._read_cmake(line)
         elif text.startswith("Undefined symbols"):
@@ -74,15 +75,16 @@ class Compiler(Dialect):
             kind = Kind.INFRA if fault_kind(message) is Kind.INFRA else Kind.BUILD
             self.outcome.report(finding(kind, Error(message), place=place))
 
-    def _own_file(self, place: Place) -> Place:
+    def _own_file(self, place: Place) -> Place | None:
         """For an error in a system header, the project's file that led to it."""
-        if not rx(_NOT_OURS).search(place.path):
+        if not rx(_SYSTEM).search(place.path):
             return place
         for line in reversed(self.log.before(20)):
             found = rx(_USED_FROM).match(line)
-            if found and not rx(_NOT_OURS).search(path := found[1] or found[3]):
+            if found and not rx(_SYSTEM).search(path := found[1] or found[3]):
                 return Place(path.strip(), int(found[2] or found[4]))
-        return place
+        # A compiler names that file only for the first of its errors.
+        return None if self.outcome.build_failed else place
 
     def _referrer(self) -> Place | None:
         """lld names the file on the line after its error."""

@@ -34,7 +34,8 @@ class CTest(Dialect):
         self._failed: _Failed | None = None
         self._seen: set[str] = set()
         self._reported = outcome.reported
-        self._verbose = False
+        # With -V, where the output of the running test starts.
+        self._verbose = 0
 
     def read(self, line: str) -> None:
         if found := rx(_RESULT).match(line):
@@ -48,7 +49,7 @@ class CTest(Dialect):
             self._read_list()
         elif rx(r"\d++: Test command: ").match(line):
             self.finish()
-            self._verbose, self._reported = True, self.outcome.reported
+            self._verbose, self._reported = self.log.next, self.outcome.reported
 
     def finish(self) -> None:
         failed, self._failed = self._failed, None
@@ -60,6 +61,7 @@ class CTest(Dialect):
 
     def _read_result(self, name: str, rest: str) -> None:
         status = " ".join(rx(r"\s[\d.]++ sec$").sub("", rest).replace("***", " ").split())
+        status = status.removesuffix(" Exception:")
         if status == "Passed":
             self.outcome.passed("ctest", name)
         elif not status.startswith(_NOT_FAILURES):
@@ -69,7 +71,8 @@ class CTest(Dialect):
             elif self.outcome.reported == self._reported:
                 # With -V the output comes before the result, numbered.
                 numbered = (
-                    rx(r"\d++: (?!Test |Working Dir)(.*)").match(x) for x in self.log.before(30)
+                    rx(r"\d++: (?!Test |Working Dir)(.*)").match(x)
+                    for x in self.log.before(100, self._verbose)
                 )
                 self._report(name, status, [found[1] for found in numbered if found])
 

@@ -8,17 +8,14 @@ from router.model import Finding, Kind
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.explain import CHAINED, TRACEBACK, explain
+from router.parse.explain import CHAINED, TRACEBACK, explain, rest_of_message
 from router.parse.faults import fault_kind
 from router.parse.finding import finding
 from router.parse.outcome import Outcome
-from router.parse.patterns import rx
 
 _SURVIVED = ("Exception ignored ", "--- Logging error ---")
 _MESSAGE_LINES = 20
 _CONTEXT_LINES = 40
-# What cannot be more of a message: a shell's trace, a log record, the next traceback.
-_NEW_OUTPUT = r"\++ |\[?(?:INFO|WARNING|ERROR|DEBUG)\b|g?make|Traceback|During handling|The above"
 
 
 class Traceback(Dialect):
@@ -50,10 +47,13 @@ class Traceback(Dialect):
             taken = self.log.take(lambda line: not line.startswith(" ", width))
             taken += self.log.take(lambda line: TRACEBACK in line, limit=1)
             lines += [f"{TRACEBACK}:", *(line[width:] for line in taken)]
-            ahead = [line[width:] for line in self.log.ahead(_MESSAGE_LINES)]
-            link = _next_link(ahead)
-            if link is None:
-                return lines + _rest_of_message(lines[-1], ahead)
+            # Most messages have one line, and then the link to the next traceback is near.
+            for count in (4, _MESSAGE_LINES):
+                ahead = [line[width:] for line in self.log.ahead(count)]
+                if link := _next_link(ahead):
+                    break
+            if not link:
+                return lines + rest_of_message(lines[-1], ahead)
             lines += ahead[:link]
             self.log.take(lambda _: False, link + 1)
         return lines
@@ -79,14 +79,3 @@ def _next_link(ahead: list[str]) -> int | None:
     start = next((i for i, line in enumerate(ahead) if line.startswith(TRACEBACK)), None)
     linked = start and any(line.startswith(CHAINED) for line in ahead[max(0, start - 2) : start])
     return start if linked else None
-
-
-def _rest_of_message(raised: str, ahead: list[str]) -> list[str]:
-    """Nothing marks the end of a message, so only lines that plainly belong to it are kept."""
-    introduces = raised.rstrip().endswith(":")
-    lines = []
-    for line in ahead:
-        if rx(_NEW_OUTPUT).match(line) or not (introduces or line.startswith((" ", "\t"))):
-            break
-        lines.append(line)
-    return lines

@@ -1,10 +1,13 @@
 """Python's unittest, and the runners that print like it (Django, xmlrunner)."""
 
+from msgspec.structs import replace
+
 from router.model import Kind
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.explain import explain
 from router.parse.finding import Error, finding
+from router.parse.operators import operator_errors
 from router.parse.outcome import Outcome
 from router.parse.patterns import rx
 
@@ -24,6 +27,7 @@ class Unittest(Dialect):
         self._run_start = log.step_start
         self._failed_before = False
         self._failed_now = False
+        self._context = ""
 
     def read(self, line: str) -> None:
         if found := rx(_HEADER).match(line):
@@ -43,9 +47,13 @@ class Unittest(Dialect):
         skip = opening.index(_RULES[1]) + 1 if _RULES[1] in opening else 0
         self.log.take(lambda _: False, skip)
         lines = self.log.take(_ends_failure)
-        context = "\n".join(self.log.before(60, self._run_start)) if not self._failed_now else ""
+        if not self._failed_now:
+            # The tests' output is mixed, so it can be trusted only if it blames one operator.
+            output = "\n".join(self.log.before(200, self._run_start))
+            blaming = {name: line for line, name in operator_errors(output)}
+            self._context = "".join(blaming.values()) if len(blaming) == 1 else ""
         error = explain(lines) or Error("\n".join(lines))
-        self._report(name, owner, Error(error.message, error.error_type, error.frames, context))
+        self._report(name, owner, replace(error, context=self._context))
 
     def _report(self, name: str, owner: str, error: Error) -> None:
         test, module = _identify(name, owner)

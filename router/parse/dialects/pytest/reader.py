@@ -10,6 +10,7 @@ from router.parse.dialect import Dialect
 from router.parse.dialects.pytest import ids
 from router.parse.dialects.pytest.crash import FATAL, TIMEOUT, read_crash
 from router.parse.dialects.pytest.session import Session
+from router.parse.explain import rest_of_message
 from router.parse.finding import finding
 from router.parse.outcome import Outcome
 from router.parse.patterns import rx
@@ -26,6 +27,8 @@ _END_OF_REPORT = (
 )
 _TITLE = r"_++ (?!_ )(.+) _++$"
 _END_OF_SECTION = rf"(?=[-_=!1-9])(?:{_TITLE}|{_END_OF_REPORT})"
+_LAST_FAILED = "run-last-failure: rerun previous"
+_DOTS = r"(\S++) [.sxXFER]++(?: |$)"
 _OUTCOMES = ("FAILED", "ERROR ", "SUBFAIL", "RERUN ", "PASSED ", "SKIPPED ", "XFAIL ", "XPASS ")
 # Up to this many, the tests that failed earlier are searched for by name.
 _FEW = 50
@@ -35,13 +38,14 @@ class Pytest(Dialect):
     triggers = (
         *(_START, _SUMMARY, "= PASSES =", "= warnings summary =", "___ "),
         *("FAIL", "ERROR", "RERUN", " passed", " failed", "error in ", "errors in "),
-        *(*FATAL, TIMEOUT),
+        *(*FATAL, TIMEOUT, "collected ", _LAST_FAILED),
     )
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
         self._session = Session(log.step_start)
         self._started = False
+        self._last_selection = ""
         # The last line that gave a test's outcome ends here.
         self._progress = log.step_start
 
@@ -50,6 +54,8 @@ class Pytest(Dialect):
         if _START in line:
             self.finish()
             self._started = True
+        elif line.startswith(("collected ", _LAST_FAILED)):
+            self._session.selection = line
         elif banner and banner[1] in _PARTS:
             self._read_part(banner[1])
         elif banner and banner[1] == _SUMMARY:
@@ -68,15 +74,16 @@ class Pytest(Dialect):
 
     def _read_part(self, part: str) -> None:
         """All of it is taken, so that no dialect mistakes a test's output for the job's."""
+        if part == "RERUNS" and self._session.no_rerun_helped:
+            self.log.skip_to("=== ")
         untitled = self.log.take(rx(_END_OF_SECTION).match)
         if part == "FAILURES":
             self._session.add_one_liners(untitled)
-        lasting = set(map(ids.title_of, self._session.failed)) if part == "RERUNS" else ()
         while title := self._take_title():
             lines = self.log.take(rx(_END_OF_SECTION).match)
             if part in ("FAILURES", "ERRORS") and self._has_room():
                 self._session.add_section(title, lines)
-            elif part == "RERUNS" and title not in lasting and self._has_room():
+            elif part == "RERUNS" and self._has_room():
                 self._session.add_first_attempt(title, lines)
 
     def _take_title(self) -> str | None:
@@ -103,12 +110,7 @@ class Pytest(Dialect):
 
     def _read_outcome(self, line: str) -> None:
         if said := ids.word_first(line):
-            # With no banner above it, only an indent shows that a message goes on.
-            ahead = self.log.ahead(1) if said[2] else []
-            if ahead and ahead[0].startswith((" ", "\t")):
-                ahead = self.log.ahead(10)
-            rest = takewhile(lambda text: text.startswith((" ", "\t")), ahead)
-            self._record(said[0], said[1], [said[2], *rest] if said[2] else None)
+            self._record(said[0], said[1], self._stray_message(said[2]) if said[2] else None)
         elif after := ids.word_after(line):
             self._record(*after)
         elif self._started and (alone := rx(r"(FAILED|ERROR|RERUN) *+(?:$|\[)").match(line)):
@@ -117,6 +119,12 @@ class Pytest(Dialect):
             self._progress = self.log.next
             if test := next(filter(None, map(ids.started, lines)), None):
                 self._record(alone[1], test)
+
+    def _stray_message(self, first: str) -> list[str]:
+        """A summary's line with no banner above it, as someone might paste it."""
+        before = "\n".join(self.log.before(20, self._progress))
+        self._session.output = before or self._session.output
+        return [first, *rest_of_message(first, takewhile(_continues_entry, self.log.ahead(10)))]
 
     def _record(self, word: str, test: str, summary: list[str] | None = None) -> None:
         self._progress = self.log.next
@@ -142,7 +150,9 @@ class Pytest(Dialect):
         session, self._session = self._session, Session(self.log.next)
         if not complete and session.crashes:
             session.blame_crash()
-        passes = self._passes(session) if self._started or complete or session.rerun else set()
+        repeats = complete and self._repeats(session)
+        ran = self._started or complete or session.rerun
+        passes = self._passes(session, repeats=repeats) if ran else set()
         for test in passes:
             self.outcome.passed("pytest", test)
         for found in session.findings(set(session.rerun) if complete else passes):
@@ -151,15 +161,40 @@ class Pytest(Dialect):
             self.outcome.moved_on()
         self._started = False
 
-    def _passes(self, session: Session) -> set[str]:
+    def _passes(self, session: Session, *, repeats: bool) -> set[str]:
         """The tests that failed earlier and passed in this session."""
-        waiting = [*self.outcome.failing("pytest", _FEW + 1), *session.rerun]
-        names = {test.rpartition("::")[2] for test in waiting if test not in session.failed}
-        if len(waiting) > _FEW:
-            names = {"PASSED"}
-        lines = self.log.containing(names - {""}, session.start) if names - {""} else ()
-        said = (ids.word_first(line) or ids.word_after(line) for line in lines if "PASSED" in line)
-        return {one[1] for one in said if one and one[0] == "PASSED"} - session.failed.keys()
+        earlier = self.outcome.failing("pytest", _FEW + 1)
+        waiting = [test for test in (*earlier, *session.rerun) if test not in session.failed]
+        if not waiting:
+            return set()
+        files = {f"{ids.path_of(test)} " for test in waiting[:_FEW]}
+        names = {test.rpartition("::")[2] or test for test in waiting if test}
+        passes, files_run = set(), set()
+        wanted = files | ({"PASSED"} if len(waiting) > _FEW else names)
+        for line in self.log.containing(wanted, session.start):
+            said = ids.word_first(line) or ids.word_after(line) if "PASSED" in line else None
+            if said and said[0] == "PASSED":
+                passes.add(said[1])
+            elif found := rx(_DOTS).match(line):
+                files_run.add(found[1])
+        # Without -v no pass is named, so only a run of the same tests shows one.
+        if files_run and repeats:
+            everything = self.outcome.failing("pytest", limits.FAILURES)
+            passes.update(test for test in everything if ids.path_of(test) in files_run)
+        return passes - session.failed.keys()
+
+    def _repeats(self, session: Session) -> bool:
+        """Whether a session that has just ended ran all the tests that failed in the last."""
+        last = self._last_selection
+        self._last_selection = session.selection
+        same = session.selection and (
+            session.selection == last or _LAST_FAILED in session.selection
+        )
+        return bool(same) and not "".join(self.log.before(1)).startswith("!")
+
+
+def _continues_entry(line: str) -> bool:
+    return not _ends_entry(line)
 
 
 def _ends_entry(line: str) -> object:

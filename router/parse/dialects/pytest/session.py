@@ -27,6 +27,10 @@ class Session:
         self.start = start
         # Each failed id, with the lines that the summary gives it.
         self.failed: dict[str, list[str]] = {}
+        # How pytest described the tests that it picked.
+        self.selection = ""
+        # What came before a summary with no report.
+        self.output = ""
         self.rerun: dict[str, None] = {}
         self.crashes: deque[Crash] = deque(maxlen=_CRASHES_KEPT)
         self._sections: dict[str, deque[Error]] = defaultdict(deque)
@@ -35,6 +39,11 @@ class Session:
 
     def __len__(self) -> int:
         return max(len(self.failed), len(self._sections))
+
+    @property
+    def no_rerun_helped(self) -> bool:
+        """Then the report of the first attempts adds nothing to that of the last."""
+        return bool(self.rerun) and self.rerun.keys() <= self.failed.keys()
 
     def add_failure(self, test: str, summary: list[str] | None = None) -> None:
         # A test's own error comes before that of its teardown.
@@ -103,7 +112,7 @@ class Session:
         if rx(_CRASHED).match(text):
             return self._crashed(test, text)
         error = explain(summary) if len(summary) > 1 and "\nE  " in text else None
-        return error or typed_error(text)
+        return replace(error or typed_error(text), context=self.output if len(self) == 1 else "")
 
     def _crashed(self, test: str, text: str) -> Error:
         name = test.partition("[")[0].rpartition("::")[2]

@@ -1,0 +1,54 @@
+"""Fuzzes the log parser: python fuzz/logs.py CORPUS_DIR -max_total_time=600
+
+Needs atheris. An input fails if the parser raises, takes more than two seconds, or gives another
+result when the log is read in small blocks. The first run fills the corpus from the test fixtures.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["router"]):
+    from router.parse import blocks
+    from router.parse.dialects import DIALECTS
+    from router.parse.log import parse_log
+
+FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
+SEED_BYTES = 3000
+WORDS = ("##[error]", "##[group]Run ", "##[endgroup]", "shell: ", "2026-01-01T00:00:00.0000000Z ")
+
+
+def check(data: bytes) -> None:
+    failed = len(data) % 2 == 0
+    blocks.BLOCK_BYTES = 1 << 18
+    whole = parse_log([data], "fuzz", failed=failed)
+    blocks.BLOCK_BYTES = 200
+    assert parse_log([data], "fuzz", failed=failed) == whole
+
+
+def seed(corpus: Path) -> None:
+    corpus.mkdir(parents=True)
+    for log in FIXTURES.rglob("*.log"):
+        data = log.read_bytes()
+        (corpus / f"{log.stem}-head").write_bytes(data[:SEED_BYTES])
+        (corpus / f"{log.stem}-tail").write_bytes(data[-SEED_BYTES:])
+
+
+def main() -> None:
+    corpus = Path(sys.argv[1])
+    if not corpus.exists():
+        seed(corpus)
+    words = {*WORDS, *(trigger for dialect in DIALECTS for trigger in dialect.triggers)}
+    with tempfile.NamedTemporaryFile("w") as dictionary:
+        for word in sorted(words):
+            print('"' + "".join(f"\\x{byte:02x}" for byte in word.encode()) + '"', file=dictionary)
+        dictionary.flush()
+        options = [f"-dict={dictionary.name}", "-timeout=2", f"-max_len={2 * SEED_BYTES}"]
+        atheris.Setup([sys.argv[0], *options, *sys.argv[1:]], check)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

@@ -31,7 +31,7 @@ class Rank(IntEnum):
 _NOISE = (
     r"\++ |##\[|\[command\]|::(?:group|endgroup|debug)|[\W_]*+$|(?:real|user|sys)\s++\d|at \S++ \("
     r'|File "|raise \w|ERROR: pip\'s dependency resolver'
-    r"|Traceback \(|frame #\d|#\d++ ++0x|g?make\S*+ (?:Leaving|Entering)|={5}|sudo[: ]'
+    r"|Traceback \(|frame #\d|#\d++ ++0x|g?make\S*+ (?:Leaving|Entering)|={5}|sudo[: ]"
     r"|(?:Cache|Compil\w++|Non-\w++|Average|Forced|Failed distributed|Unsupported compiler) "
     r"[\w /+()-]{0,50}?\s\s\d|(?:Cache location|Version \(client\)|Max cache size|Use direct/)"
     r"|Node(?:\.js)? \d++ |For more (?:details|information)|Tip: |If running on CI|hint: "

@@ -12,7 +12,7 @@ from router.model import Parsed, Problem
 from router.parse import limits
 from router.parse.collection import Member, read_collection
 from router.parse.formats import Foreign
-from router.parse.streams import BLOCK_BYTES, Budget, Read, blocks
+from router.parse.streams import Budget, Read, blocks
 
 # Not OSError, which is a fault of the stream underneath and is the caller's to handle.
 _GZIP_DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error)
@@ -28,6 +28,7 @@ _ZIP_DAMAGE = (
 )
 _ENTRY_SIGNATURE = b"PK\x01\x02"
 _ENCRYPTED = 0x1
+_IN_MEMORY_BYTES = 8 << 20
 
 _TOO_BIG = (
     f"unpacks to more than {limits.UNPACKED_BYTES >> 30} GiB, and the rest was not read; "
@@ -99,7 +100,7 @@ def read_zip(
             return stream.outcome(inner, name)
 
     # A zip's index is at its end, and the stream may not be able to seek.
-    with SpooledTemporaryFile(8 * BLOCK_BYTES) as copy:
+    with SpooledTemporaryFile(_IN_MEMORY_BYTES) as copy:
         for block in blocks(read):
             copy.write(block)
             # Counted here because zipfile loads the whole index into memory.

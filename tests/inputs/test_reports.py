@@ -69,15 +69,28 @@ def test_r07_a_collection_error_is_a_failure_of_its_file(route):
 
 
 def test_a_pytest_report_and_its_log_merge(route):
-    assert len(route("pytest-long.xml", "pytest-long.log")) == len(route("pytest-long.log"))
+    tests = [failure["test"] for failure in route("pytest-long.xml", "pytest-long.log")]
+    assert tests.count("tests/test_broken.py") == 1
+    assert tests.count("tests/test_cart.py::TestCart::test_total[3]") == 1
 
 
 @pytest.mark.parametrize("style", ["long", "short", "native"])
-def test_a_pytest_report_gives_the_errors_of_its_log(style):
-    def errors(name):
-        return {(f.error_type, f.message, f.cause, f.operators) for f in recorded(name)}
+@pytest.mark.parametrize(
+    "test",
+    [
+        *("test_broken", "test_total", "test_chained", "test_setup", "test_second_time"),
+        pytest.param(
+            "test_teardown_too",
+            marks=pytest.mark.xfail(strict=True, reason="the log gives the teardown's error"),
+        ),
+    ],
+)
+def test_a_pytest_report_gives_the_error_of_its_log(style, test):
+    def error(name):
+        [found] = [finding for finding in recorded(name) if test in finding.test]
+        return found.error_type, found.message, found.cause, found.operators
 
-    assert errors(f"pytest-{style}.xml") == errors(f"pytest-{style}.log")
+    assert error(f"pytest-{style}.xml") == error(f"pytest-{style}.log")
 
 
 @pytest.mark.parametrize(

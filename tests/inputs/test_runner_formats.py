@@ -201,17 +201,6 @@ TESTS = {
         """,
         {"CartTest.total": (None, "too low"), "CartTest.opens": (None, "IO not ready")},
     ),
-    "old surefire's summary alone": (
-        """
-        Failed tests:   total(shop.CartTest): too low
-
-        Tests in error:
-          opens(shop.CartTest)
-
-        Tests run: 2, Failures: 1, Errors: 1, Skipped: 0
-        """,
-        {"shop.CartTest.total": (None, "too low"), "shop.CartTest.opens": (None, None)},
-    ),
     "a crashed fork": (
         "[ERROR] Crashed tests:\n[ERROR] shop.CartTest",
         {"shop.CartTest": (None, "The forked JVM crashed or exited")},

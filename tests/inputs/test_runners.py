@@ -2,7 +2,9 @@
 
 import pytest
 
+from router.attribute import Ownership
 from router.model import Kind
+from router.rules import load_rules
 from tests.inputs.samples import RUNNERS, outline, parse, recorded
 
 NOT_READY = "the till was not ready"
@@ -116,5 +118,29 @@ def test_a_passing_run_is_silent(runner):
     ],
 )
 def test_the_package_or_class_is_named(name, runner, module):
-    [total] = [found for found in recorded(name) if (found.test or "").endswith(("Total", "total"))]
+    total = total_in(name)
     assert (total.runner, total.module) == (runner, module)
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("go.log", "go/cart/cart_test.go"),
+        ("gotestsum.xml", "go/cart/cart_test.go"),
+        ("nextest.log", "rust/src/lib.rs"),
+        ("maven.log", "java/src/test/java/com/example/CartTest.java"),
+        ("gradle.log", "java/src/test/java/com/example/CartTest.java"),
+        ("gradle.xml", "java/src/test/java/com/example/CartTest.java"),
+    ],
+)
+def test_the_package_or_class_leads_to_the_repositorys_file(name, path):
+    language, _, inside = path.partition("/")
+    root = RUNNERS / "programs" / language
+    files = [file.relative_to(root).as_posix() for file in root.rglob("*.*")]
+    ownership = Ownership(load_rules(b"version: 1\nteams: {}", "owners.yaml"), files)
+    assert ownership.attribute(total_in(name), None).path == inside
+
+
+def total_in(name):
+    [total] = [found for found in recorded(name) if (found.test or "").endswith(("Total", "total"))]
+    return total

@@ -22,7 +22,7 @@ _SIGNAL = r"\s*+process didn't exit successfully: `[^`]*+` \((signal: .*)\)"
 
 
 class Cargo(Dialect):
-    triggers = ("/deps/", "FAILED", " stdout ----", " panicked at ", " passed; ")
+    triggers = ("/deps/", "FAILED", " stdout ----", " passed; ")
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
@@ -49,8 +49,6 @@ class Cargo(Dialect):
             self._read_block(found[1])
         elif line.startswith("test result: "):
             self._end_binary(line)
-        elif " panicked at " in line and (found := rx(PANIC).search(line[:1000])):
-            self._errors[found[1]] = rust_error([line, *self.log.ahead(8)])
         elif "/deps/" in line and (found := rx(_BINARY).match(line)):
             self.finish()
             self._source, self._binary, self._start = found[1], found[2], self.log.next
@@ -73,10 +71,7 @@ class Cargo(Dialect):
     def _end_binary(self, line: str) -> None:
         if line.startswith("test result: FAILED"):
             lines = self.log.since(self._start)
-            # With --nocapture, an error that a test returns stands in place of its result.
-            for found in filter(None, map(rx(_RESULT).match, lines)):
-                if found[2] != "FAILED":
-                    self._errors[found[1]] = rust_error([found[2]])
+            self._read_uncaptured(lines)
             listed = filter(str.strip, reversed(lines))
             for name in takewhile(lambda text: text.startswith("    "), listed):
                 self._failed.setdefault(name.strip(), None)
@@ -86,6 +81,14 @@ class Cargo(Dialect):
                 self.outcome.passed("cargo", test, rust_module(self._binary, test))
         self.finish()
         self._binary, self._source, self._start = None, None, self.log.next
+
+    def _read_uncaptured(self, lines: list[str]) -> None:
+        """With --nocapture, errors are printed as they happen."""
+        for number, line in enumerate(lines):
+            if " panicked at " in line and (found := rx(PANIC).search(line[:1000])):
+                self._errors.setdefault(found[1], rust_error(lines[number : number + 9]))
+            elif (found := rx(_RESULT).match(line)) and found[2] != "FAILED":
+                self._errors.setdefault(found[1], rust_error([found[2]]))
 
     def _report_crash(self, signal: str) -> None:
         """The harness died, and at best has named the test that it was running."""

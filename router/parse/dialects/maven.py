@@ -6,7 +6,6 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from router.model import Finding, Kind
-from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind
@@ -18,7 +17,7 @@ from router.parse.traces.jvm import class_place, jvm_error
 # Maven can be told to put the time, and its thread, before the level.
 _LEVEL = r"(?:[\d:., -]{1,30}+)?(?:\[[\w -]{1,30}+\] )?\[(?:ERROR|WARNING|WARN|INFO)\] ?"
 _CLASS = r"[\w$]++(?:\.[\w$]++)*+"
-_FAILED_HEADINGS = ("Failures:", "Errors:", "Failed tests:", "Tests in error:")
+_FAILED_HEADINGS = ("Failures:", "Errors:")
 _FLAKY_HEADINGS = ("Flakes:", "Flaked tests:")
 # "Class.method:9 message", "Class>Base.method:9 » message" or "method(Class): message"
 _SUMMARY_ENTRY = r"  ++(?!Run \d)(?:([\w$]++)>)?([\w$]++[.(][^\s:>]++)\S*+ ?(?:» )?(.*)"
@@ -27,20 +26,11 @@ _LINTERS = r"checkstyle|spotless|pmd|spotbugs|license|apache-rat|formatter|ktlin
 
 
 class Maven(Dialect):
-    triggers = (
-        "<<< FAILURE!",
-        "<<< ERROR!",
-        "[ERROR] ",
-        "Flake",
-        "Failed tests:",
-        "Tests in error:",
-    )
+    triggers = ("<<< FAILURE!", "<<< ERROR!", "[ERROR] ", "Flake")
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
         self._class: str | None = None
-        # Saves looking ahead again from each of many headings.
-        self._no_count_before = 0
         self._seen: dict[tuple[str, str], Finding] = {}
 
     def read(self, line: str) -> None:
@@ -49,8 +39,8 @@ class Maven(Dialect):
             self._read_result(text)
         elif text in _FLAKY_HEADINGS:
             self._read_flakes()
-        elif text.startswith(_FAILED_HEADINGS) and not self._seen:
-            self._read_summary(text.partition(":")[2])
+        elif text in _FAILED_HEADINGS and not self._seen:
+            self._read_summary()
         elif text == "Crashed tests:":
             name = _unlevelled("".join(self.log.ahead(1))).strip()
             if rx(_CLASS).fullmatch(name):
@@ -71,16 +61,9 @@ class Maven(Dialect):
         self._seen[_short(class_name, method)] = failure
         self.outcome.report(failure)
 
-    def _read_summary(self, first: str) -> None:
+    def _read_summary(self) -> None:
         """All that a quiet run, or the end of a log, says."""
-        # Other tools have such headings too, but no such count after them.
-        if self.log.position < self._no_count_before:
-            return
-        ahead = self.log.ahead(limits.BLOCK_LINES)
-        if not any("Tests run: " in line for line in ahead):
-            self._no_count_before = self.log.position + sum(map(len, ahead)) // 2
-            return
-        for entry in filter(None, map(rx(_SUMMARY_ENTRY).match, [first, *self._section()])):
+        for entry in filter(None, map(rx(_SUMMARY_ENTRY).match, self._section())):
             class_name, method = _split(entry[2], None)
             if class_name:
                 self.outcome.report(_test(entry[1] or class_name, method, Error(entry[3])))

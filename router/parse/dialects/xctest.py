@@ -14,12 +14,11 @@ _AT = r"([^:]{1,1000}+):(\d{1,9})"
 _ASSERTION = rf"{_AT}: error: {_NAME} : (.*)"
 _COMPILER = rf"{_AT}:\d++: error: (.+)"
 _FATAL = r"(?:\S+\.swift:\d++: )?(Fatal error: .+)"
-_RESTART = rf"Restarting after unexpected exit.{{0,40}}? in {_NAME}"
 _LISTED = rf"\s++{_NAME}$"
 
 
 class XCTest(Dialect):
-    triggers = ("' failed", "' passed", "error: ", "Restarting after", "Failing tests:")
+    triggers = ("' failed", "' passed", "error: ", "Failing tests:")
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
@@ -40,9 +39,6 @@ class XCTest(Dialect):
             self.outcome.report(finding(Kind.BUILD, Error(found[3]), place=place))
         elif "Fatal error: " in text and (found := rx(_FATAL).match(text)):
             self._read_crash(found[1])
-        elif text.startswith("Restarting after"):
-            found = rx(_RESTART).match(text)
-            self._read_crash("The test crashed or timed out", found and _names(found.groups()))
         elif text == "Failing tests:":
             for entry in self.log.take(lambda entry: not entry[:1].isspace()):
                 if (found := rx(_LISTED).match(entry.rstrip())) and entry.rstrip()[-1] in ")]":
@@ -58,13 +54,11 @@ class XCTest(Dialect):
             self.outcome.passed("xctest", test, class_name or None)
         self._explained = None
 
-    def _read_crash(self, message: str, named: tuple[str, str] | None = None) -> None:
+    def _read_crash(self, message: str) -> None:
         results = filter(None, map(rx(_RESULT).match, reversed(self.log.before(50))))
         last = next(results, None)
         if last and last[5] == "started":
-            named = _names(last.groups())
-        if named:
-            self._report(*named, message, None)
+            self._report(*_names(last.groups()), message, None)
 
     def _report(
         self,

@@ -22,7 +22,7 @@ _OUTPUT_LINES = 500
 
 
 class GoText(Dialect):
-    triggers = ("FAIL", "--- PASS", "ok  ", ".go:", " runs, ")
+    triggers = ("FAIL", "--- PASS", "ok  ", ".go:")
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
@@ -50,11 +50,6 @@ class GoText(Dialect):
             self._read_summary(found[1], found[2], int(found[3] or 0))
         elif "FAIL " in line and (found := rx(_GOTESTSUM_RESULT).fullmatch(line)):
             self._read_gotestsum_result(found[2] or ".", found[3], grouped=bool(found[1]))
-        elif line.startswith("DONE ") and (found := rx(r"DONE (\d{1,9}) runs").match(line)):
-            for (package, test), reruns in self._reruns.items():
-                if reruns < int(found[1]) - 1:
-                    self._results.passed(package, test)
-            self._reruns.clear()
         elif ".go:" in line and not line[0].isspace() and rx(ENTRY).match(line):
             heading = "".join(self.log.before(1)).rstrip()
             if named := rx(r"# \[?([^\s\]]++)\]?(?: \[\S+\])?$|=== Errors").match(heading):
@@ -135,3 +130,12 @@ class GoText(Dialect):
             self._results.failed(package, test, go_error(output))
             # Old versions don't number the reruns.
             self._reruns[package, test] = rerun or self._reruns.get((package, test), -1) + 1
+        if done := rx(r"DONE (\d{1,9}) runs").match("".join(self.log.ahead(1))):
+            self._end_reruns(int(done[1]))
+
+    def _end_reruns(self, runs: int) -> None:
+        """A test that did not fail in the last run had passed by then."""
+        for (package, test), reruns in self._reruns.items():
+            if reruns < runs - 1:
+                self._results.passed(package, test)
+        self._reruns.clear()

@@ -131,6 +131,11 @@ class Incident(Entry, frozen=True, kw_only=True):
     after: int = 0
     resolved: bool = False
 
+    @property
+    def cause(self) -> str:
+        """However many causes join an issue, it makes one ping each time that it is opened."""
+        return f"episode-{self.episode}"
+
 
 class Ledger(Entry, frozen=True):
     role: Literal["summary", "note"] = "summary"

@@ -98,7 +98,7 @@ def _handle_fault(repository: Repository, login: str, handle: str) -> str | None
             if repository.permission(name) == "none":
                 return "cannot see the repository, so a mention is lost. Give them access."
         elif login == ACTIONS_BOT:
-            return "a team mention made with the Actions token notifies nobody. Use an App or list people."
+            return "with the Actions token, a team mention notifies nobody. List people instead."
         elif not repository.team_members(handle):
             return "the team has no members, so nobody is notified."
     except ServiceError as error:
@@ -115,9 +115,7 @@ def _slack_problems(slack: Slack, rules: Rules, warn: Callable[[str], None]) -> 
     if scopes and "chat:write" not in scopes:
         yield Problem("Slack", "Grant the Slack app `chat:write`.")
     if scopes and not scopes & _HISTORY_SCOPES:
-        warn(
-            "Without the Slack scope `channels:history`, a crash while posting can repeat a message."
-        )
+        warn("Without the Slack scope `channels:history`, a crash can repeat a message.")
     for name, team in rules.teams.items():
         if team.slack is None:
             continue

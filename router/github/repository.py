@@ -73,6 +73,11 @@ class Repository:
     def about(self) -> Repo:
         return self._about.get(None, lambda: self.client.get(Repo, self._root))
 
+    def _learn(self, about: Repo | None) -> None:
+        """Takes what another answer told of this repository, which saves asking."""
+        if about and about.default_branch:
+            self._about.get(None, lambda: about)
+
     @property
     def default_branch(self) -> str:
         return self.about.default_branch
@@ -131,7 +136,9 @@ class Repository:
     # Pull requests, issues and people
 
     def pull(self, number: int) -> Pull:
-        return self.client.get(Pull, f"{self._root}/pulls/{number}")
+        pull = self.client.get(Pull, f"{self._root}/pulls/{number}")
+        self._learn(pull.base.repo)
+        return pull
 
     def pulls(self, **filters: str) -> Iterator[Pull]:
         return self.client.pages(Pull, f"{self._root}/pulls", **filters)

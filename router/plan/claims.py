@@ -83,6 +83,8 @@ def _excuse(failure: Failure, result: JobResult) -> Reason | None:
         return _EXCUSES[failure.verdict]
     if result.state == State.PASSED:
         return Reason.GREEN_JOB
+    if result.awaits_evidence:
+        return Reason.AWAITS_EVIDENCE
     return Reason.RERUNNING if result.rerunning else None
 
 

@@ -44,6 +44,7 @@ class Reason(StrEnum):
     INFRA = "infra", "a runner or network fault"
     GREEN_JOB = "green_job", "the job is green all the same"
     RERUNNING = "rerunning", "the job is being run again"
+    AWAITS_EVIDENCE = "awaits_evidence", "the job's log on trunk could not be fetched yet"
     OUTSIDE_CHANGE = (
         "outside_change",
         "the change stays inside another, self-contained team's paths",

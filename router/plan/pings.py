@@ -92,8 +92,7 @@ def _notice(owner: str, claims: Sequence[Claim], situation: Situation) -> Notice
     incident = situation.ledger.incident
     causes = list(dict.fromkeys(failure.cause for failure in owed))
     if incident and causes:
-        # However many causes join an issue, it makes one ping each time that it is opened.
-        causes = [f"episode-{incident.episode}"]
+        causes = [incident.cause]
     idle = spared[0][0] if spared else Reason.FIXED
 
     team = situation.rules.teams.get(owner)

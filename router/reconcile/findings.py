@@ -64,7 +64,9 @@ def from_runs(session: Session, pull: Pull, head: str, runs: Sequence[Run]) -> F
         if ledger.incident and ledger.incident.first_red not in ancestry.own
         if ancestry.trunk.branch == repository.default_branch
     ]
-    evidence = TrunkEvidence(base=base, others=others, incidents=innocent)
+    evidence = TrunkEvidence(
+        base=base, others=others, incidents=innocent, interrupted=session.source.interrupted
+    )
     return _judged(session, pull, read.result(), files.result(), issues.result(), evidence)
 
 

@@ -183,11 +183,15 @@ class _Page:
         return some(reasons, min(self._detail.items, 2), code) if self._detail.items else ""
 
     def _unrelated(self) -> Iterator[str]:
-        excused: dict[Reason, list[Failure]] = defaultdict(list)
+        excused: dict[Reason, dict[Failure, None]] = defaultdict(dict)
         for claim in self._plan.claims:
             if claim.excuse and claim.excuse != Reason.SHARED_FAULT:
-                excused[claim.excuse].append(claim.failure)
-        merged = {reason: merge(excused[reason]) for reason in Reason if reason in excused}
+                excused[claim.excuse][claim.failure] = None
+        merged = {
+            reason: merge(f for f in found if not f.generic) + [f for f in found if f.generic]
+            for reason in Reason
+            if (found := excused.get(reason))
+        }
         if not merged:
             return
         total = counted(sum(map(len, merged.values())), "failure")
@@ -200,7 +204,11 @@ class _Page:
 
     def _excused_items(self, failures: Sequence[Failure]) -> Iterator[str]:
         detail = self._detail
-        shown = [cause.failures for cause in group_by_cause(failures)]
+        # A wrapper's line is the same for everyone, so it joins the jobs of one owner only.
+        groups: dict[object, list[Failure]] = defaultdict(list)
+        for failure in failures:
+            groups[failure.cause, failure.generic and failure.cc].append(failure)
+        shown = list(groups.values())
         for group in shown[: detail.causes]:
             parts = (
                 facts.error_line(group[0], GITHUB, min(detail.error_length, 160)),

@@ -47,6 +47,8 @@ class JobResult(Struct, frozen=True, kw_only=True):
     # False where the log went unread, so that a failure may be missing.
     complete: bool = True
     rerunning: bool = False
+    # An outage kept its log on trunk from being read, so its verdicts may yet change.
+    awaits_evidence: bool = False
 
     @property
     def lasting(self) -> list[Failure]:

@@ -21,6 +21,8 @@ class TrunkEvidence(Struct, frozen=True, kw_only=True):
     # By job key: its other failed runs that count, such as on newer trunk.
     others: Mapping[str, Sequence[Sample]] = field(default_factory=dict)
     incidents: Sequence[tuple[Issue, Ledger]] = ()
+    # A log is missing through an outage, not for good.
+    interrupted: bool = False
 
 
 def triage(result: JobResult, rules: Rules, known: Known, trunk: TrunkEvidence) -> JobResult:
@@ -49,7 +51,9 @@ def triage(result: JobResult, rules: Rules, known: Known, trunk: TrunkEvidence) 
 
     judged = ((failure, *judge(failure)) for failure in result.failures)
     failures = tuple(replace(f, verdict=verdict, evidence=why) for f, verdict, why in judged)
-    return replace(result, failures=failures)
+    samples = filter(None, (trunk.base.get(key), *trunk.others.get(key, ())))
+    unread = not all(shard.complete for sample in samples for shard in sample.shards)
+    return replace(result, failures=failures, awaits_evidence=trunk.interrupted and unread)
 
 
 def _incident(

@@ -143,7 +143,7 @@ def _standing(report: Report, notice: Notice, failure: Failure, spared: Reason |
 def _ledger_cause(failure: Failure, ledger: Ledger) -> str:
     """The name under which a ping for this failure is recorded."""
     if ledger.incident:
-        return f"episode-{ledger.incident.episode}"
+        return ledger.incident.cause
     return INFRA_CAUSE if failure.verdict is Verdict.INFRA else failure.cause
 
 

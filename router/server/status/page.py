@@ -16,6 +16,7 @@ from starlette.responses import HTMLResponse, Response
 
 from router.errors import RouterError
 from router.inert import shorten
+from router.render.wording import counted
 from router.server.status import queries, wording
 from router.server.status.activity import read_activity
 from router.server.status.records import UNOWNED, clean
@@ -105,7 +106,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (wording.duration, wording.moment, wording.number, wording.counted, clean, shorten)
+    helpers = (wording.duration, wording.moment, wording.number, counted, clean, shorten)
     environment.filters.update({helper.__name__: helper for helper in helpers})
     environment.filters["breakable"] = _breakable
     environment.tests["web_url"] = _is_web_url

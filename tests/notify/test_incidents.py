@@ -1,0 +1,192 @@
+"""A break on main is one issue and one ping."""
+
+import pytest
+
+from tests.fakes import cancelled, failed, passed, pending
+from tests.notify.world import (
+    ARM,
+    ARM_LOG,
+    ARM_TEST,
+    LINT,
+    LOST_RUNNER,
+    QNN_TEST,
+    WRAPPER,
+    XNN_LOG,
+    XNN_TEST,
+    log,
+    summary,
+    word,
+)
+
+RED = {"unittest": failed(ARM_LOG)}
+GREEN = {"unittest": passed()}
+
+
+def play(world, *runs):
+    """Each on a commit of its own, with its event. Returns the commits."""
+    commits = []
+    for jobs in runs:
+        commits.append(world.trunk(jobs).commit.sha)
+        assert world.notify().problems == ()
+    return commits
+
+
+def test_two_red_runs_open_an_issue_that_names_the_commits_and_suspects(world):
+    (green,) = play(world, GREEN)
+    untested = world.repo.commit(message="Rework @someone's pass (#12)\n\nBody")
+    (red,) = play(world, RED)
+    assert world.repo.issues == []
+    (second, _) = play(world, RED, RED)
+
+    (issue,) = world.repo.issues
+    assert (issue.notified, world.arm.notified) == (ARM, ["S00000ARM"])
+    assert f"Last green: [{green[:7]}]" in issue.body
+    assert f"First red: [{red[:7]}]" in issue.body
+    suspects = issue.body.partition("Suspects:")[2].partition("####")[0]
+    assert [sha in suspects for sha in (green, untested, red, second)] == [False, True, True, False]
+    assert f"#{issue.number}" in world.arm.messages[0].text
+    assert issue.comments == []
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        (RED, GREEN, RED),
+        (RED, {"unittest": failed(XNN_LOG)}),
+        2 * ({"unittest (unstable)": failed(ARM_LOG)},),
+        2 * ({"test-arm": failed(WRAPPER)},),
+        2 * ({"test-arm": failed(LOST_RUNNER)},),
+        2 * ({"lint": failed(LINT)},),
+    ],
+)
+def test_flakes_unstable_jobs_generic_lines_faults_and_lint_open_none(world, runs):
+    play(world, GREEN, *runs)
+    assert world.writes() == []
+
+
+def test_runs_that_prove_nothing_neither_break_a_streak_nor_close_it(world):
+    nothing = [{"unittest": outcome} for outcome in (cancelled(), failed(LOST_RUNNER), pending())]
+    play(world, GREEN, RED, *nothing, RED, *nothing)
+    assert [issue.state for issue in world.repo.issues] == ["open"]
+
+
+def test_it_closes_when_green_and_reopens_when_the_cause_returns(world):
+    play(world, GREEN, RED, RED, GREEN)
+    (issue,) = world.repo.issues
+    assert issue.state == "closed"
+    assert "resolved" in world.arm.messages[0].text
+    _, red, _, _ = play(world, GREEN, RED, RED, RED)
+    assert (world.repo.issues, issue.state) == ([issue], "open")
+    assert f"First red: [{red[:7]}]" in issue.body
+    assert (issue.notified, issue.edit_mentions, len(world.arm.messages)) == (ARM * 2, [], 2)
+
+
+def test_an_issue_closed_by_hand_stays_closed_until_the_next_break(world):
+    play(world, GREEN, RED, RED)
+    (issue,) = world.repo.issues
+    issue.close(by="maintainer")
+    play(world, RED)
+    assert issue.state == "closed"
+    play(world, GREEN, RED, RED)
+    assert (world.repo.issues, issue.state) == ([issue], "open")
+
+
+def test_a_late_event_changes_nothing(world):
+    play(world, GREEN)
+    slow = [world.trunk({"unittest": pending()}) for _ in range(2)]
+    play(world, GREEN)
+    for run in slow:
+        run.finish("unittest", failed(ARM_LOG))
+    done = world.cli("notify", "--commit", slow[1].commit.sha, "--send")
+    assert (done.returncode, world.writes()) == (0, [])
+
+
+def test_causes_that_begin_together_share_one_issue_per_team(world):
+    slow = {"unittest": failed(ARM_LOG), "other": failed(XNN_LOG), "slow": pending()}
+    play(world, {name: passed() for name in slow})
+    runs = [world.trunk(slow), world.trunk(slow)]
+    world.notify()
+    for run in runs:
+        run.finish("slow", failed(log((f"{ARM_TEST}_slow", "KeyError: 'late'"))))
+    world.notify()
+    arm, xnn = sorted(world.repo.issues, key=lambda issue: issue.title)
+    assert (arm.notified, xnn.notified) == (ARM, ["@xnn-one"])
+    assert "'late'" in arm.body
+
+
+def test_a_later_cause_of_the_same_team_gets_its_own_issue(world):
+    both = {"unittest": failed(log((ARM_TEST, "KeyError: 'a'"), (f"{ARM_TEST}2", "KeyError: 'b'")))}
+    first = {"unittest": failed(log((ARM_TEST, "KeyError: 'a'")))}
+    play(world, GREEN, first, first, both, both, first)
+    assert [issue.state for issue in world.repo.issues] == ["open", "closed"]
+
+
+@pytest.mark.parametrize(
+    "errors", [["OSError: disk is full"] * 3, ["KeyError: 'a'", "KeyError: 'b'", "KeyError: 'c'"]]
+)
+def test_r47_r49_a_mass_failure_is_one_issue_for_the_fallback_team(world, errors):
+    world.rules("max_teams: 2")
+    mass = {"unittest": failed(log(*zip((ARM_TEST, XNN_TEST, QNN_TEST), errors, strict=True)))}
+    play(world, GREEN, mass, mass, mass)
+    (issue,) = world.repo.issues
+    assert issue.notified == ["@infra-one"]
+    assert "arm, qualcomm, xnnpack" in issue.body
+    play(world, GREEN)
+    assert issue.state == "closed"
+
+
+def test_thousands_of_causes_stay_one_issue(world):
+    many = log(*((f"{ARM_TEST}[{n}]", f"KeyError: '{word(n)}'") for n in range(1500)))
+    play(world, GREEN, *3 * [{"unittest": failed(many)}])
+    assert [issue.notified for issue in world.repo.issues] == [ARM]
+
+
+def test_fifty_pull_requests_that_meet_the_break_link_to_it_and_ping_nobody(world):
+    world.github.creation_limits = {}
+    play(world, GREEN, RED, RED)
+    (issue,) = world.repo.issues
+    for _ in range(50):
+        pr = world.pull(RED, base={})
+        world.notify(pr)
+        assert issue.html_url in summary(pr)
+        assert pr.notified == []
+    assert (issue.notified, len(world.arm.messages)) == (ARM, 1)
+
+
+def test_an_issue_that_was_stored_despite_an_error_is_not_opened_again(world):
+    world.github.fail("POST", "/issues$", after=True)
+    play(world, GREEN, RED, RED, RED)
+    assert len(world.repo.issues) == len(world.arm.messages) == 1
+
+
+def test_a_stranger_s_issue_with_a_copied_marker_counts_for_nothing(world):
+    play(world, GREEN, RED, RED)
+    (issue,) = world.repo.issues
+    issue.author = "stranger"
+    play(world, RED)
+    assert len(world.repo.issues) == 2
+
+
+def test_an_incident_can_be_acknowledged_and_is_otherwise_escalated(world):
+    world.rules(arm="escalate: {after: 1h, cc: [arm-lead]}", xnnpack="escalate: {after: 1h}")
+    both = {**RED, "other": failed(XNN_LOG)}
+    play(world, both, both)
+    arm, xnn = sorted(world.repo.issues, key=lambda issue: issue.title)
+    xnn.comment("xnn-one", "/router ack reverting")
+    world.clock.advance(hours=2)
+    play(world, both, both)
+    assert (arm.notified, xnn.notified) == ([*ARM, "@arm-lead"], ["@xnn-one"])
+    assert "is on it: `reverting`" in xnn.body
+
+
+def test_incidents_can_be_turned_off(world):
+    world.rules("incidents: false")
+    play(world, GREEN, RED, RED)
+    assert world.writes() == []
+
+
+def test_a_fork_s_branch_called_main_is_not_trunk(world):
+    for _ in range(2):
+        world.pull(RED, fork="someone", branch="main")
+    world.notify()
+    assert world.writes() == []

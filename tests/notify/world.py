@@ -1,0 +1,166 @@
+"""A repository with three teams on the fake GitHub and Slack, and ways to run the product on it."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from router.reconcile import Runtime, Target, reconcile
+from tests.fakes import Clock, FakeGitHub, FakeSlack, passed
+
+NAME = "acme/widgets"
+RULES = """\
+version: 1
+fallback: dev-infra
+infra: dev-infra
+ignore_jobs: [strict-gate]
+teams:
+  arm:
+    paths: [backends/arm]
+    self_contained: true
+    tests: [arm]
+    jobs: [arm]
+    cc: [arm-one, arm-two]
+    slack: {channel: C00000ARM, mentions: [S00000ARM]}
+  xnnpack:
+    paths: [backends/xnnpack]
+    jobs: [xnnpack]
+    cc: [xnn-one]
+    slack: {channel: C00000XNN, mentions: [U00000XNN]}
+  qualcomm:
+    paths: [backends/qualcomm]
+    jobs: [qnn]
+    cc: [qnn-one]
+  dev-infra:
+    cc: [infra-one]
+    slack: {channel: C0000INFRA}
+"""
+ARM = ["@arm-one", "@arm-two"]
+ARM_TEST = "backends/arm/test/test_ops.py::test_abs"
+XNN_TEST = "backends/xnnpack/test/test_ops.py::test_sigmoid"
+QNN_TEST = "backends/qualcomm/test/test_ops.py::test_conv"
+FILES = {
+    "CODEOWNERS": "/backends/transforms @transforms-one @transforms-two\n",
+    "core/graph.py": "",
+    "backends/arm/ops.py": "",
+    "backends/transforms/test/test_fuse.py": "",
+    **{test.partition("::")[0]: "" for test in (ARM_TEST, XNN_TEST, QNN_TEST)},
+}
+EXIT = "##[error]Process completed with exit code 1.\n"
+WRAPPER = f"RuntimeError: Command docker exec -t 0123456789ab /exec failed with exit code 1\n{EXIT}"
+LOST_RUNNER = "##[error]The runner has received a shutdown signal.\n"
+LINT = f">>> Lint for backends/arm/ops.py:\n\n  Warning (FLAKE8) F401\n    'os' is unused\n\n{EXIT}"
+
+
+def unknown_operator(name="aten.abs.default"):
+    return f"RuntimeError: Unknown operator <EdgeOpOverload: {name}> for TOSA : TOSA-1.0+FP"
+
+
+def log(*failures):
+    """The end of a pytest log, in pytest's format. Each failure is a test id and its error."""
+    lines = [f"FAILED {test} - {error}" for test, error in failures]
+    banner = "=========== short test summary info ==========="
+    return "\n".join([banner, *lines, f"=== {len(lines)} failed in 1.00s ===", WRAPPER])
+
+
+ARM_LOG = log((ARM_TEST, unknown_operator()))
+XNN_LOG = log((XNN_TEST, "ValueError: sigmoid takes one input"))
+
+
+def word(number):
+    """Distinct for each number, and not a number, which a cause would ignore."""
+    return "".join("ghijklmnop"[int(digit)] for digit in str(number))
+
+
+class World:
+    def __init__(self, github, slack, clock):
+        self.github, self.slack, self.clock = github, slack, clock
+        self.repo = github.repo(NAME, files={**FILES, "owners.yaml": RULES})
+        self.arm = slack.channel("arm", id="C00000ARM")
+        self.xnn = slack.channel("xnnpack", id="C00000XNN")
+        self.infra = slack.channel("infra", id="C0000INFRA")
+        self.slept = []
+        self.environment = {
+            "GITHUB_TOKEN": github.token,
+            "GITHUB_API_URL": github.url,
+            "SLACK_BOT_TOKEN": slack.token,
+            "SLACK_API_URL": slack.url,
+        }
+
+    def rules(self, top="", **teams):
+        """Adds lines at the top level, and to teams."""
+        text = RULES.replace("teams:\n", f"{top}\nteams:\n")
+        for team, line in teams.items():
+            text = text.replace(f"  {team}:\n", f"  {team}:\n    {line}\n")
+        self.repo.commit({"owners.yaml": text})
+
+    def trunk(self, jobs, message="Change something", **options):
+        """A new commit on main, with a run."""
+        self.clock.advance(60)
+        return self.repo.run(self.repo.commit(message=message), jobs, **options)
+
+    def pull(self, jobs=None, base=None, **options):
+        """A pull request whose jobs passed on its merge base, unless `base` says otherwise."""
+        if jobs and base != {}:
+            self.trunk(base or {name: passed() for name in jobs})
+        pr = self.repo.open_pr(**{"files": {"core/graph.py": "changed"}, **options})
+        pr.run = self.repo.run(pr, jobs) if jobs else None
+        return pr
+
+    def push(self, pr, jobs, **options):
+        pr.push(**options)
+        pr.run = self.repo.run(pr, jobs)
+
+    def runtime(self, **options):
+        def sleep(seconds):
+            self.slept.append(seconds)
+            self.clock.advance(seconds)
+
+        defaults = {"send": True, "clock": self.clock, "sleep": sleep}
+        return Runtime(environment=self.environment, **{**defaults, **options})
+
+    def notify(self, pr=None, clicks=(), **options):
+        """A fresh process's reconcile of a pull request, or of trunk."""
+        self.clock.advance(5)
+        return reconcile(self.runtime(**options), Target(NAME, pr and pr.number), clicks=clicks)
+
+    def verdicts(self, pr):
+        return {f.test or f.jobs[0]: f.verdict for f in self.notify(pr).failures}
+
+    def run(self, *arguments, module="router", **environment):
+        self.slack.burst = None
+        return subprocess.run(
+            [sys.executable, "-m", module, *map(str, arguments)],
+            env={"PATH": os.environ["PATH"], "PYTHONUTF8": "1", **self.environment, **environment},
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+
+    def cli(self, command, *arguments, **environment):
+        return self.run(command, "--repo", NAME, *arguments, **environment)
+
+    def writes(self):
+        posts = [r for r in self.slack.requests if "chat." in r.path]
+        return [r for r in self.github.requests if r.method != "GET"] + posts
+
+
+def summary(pr):
+    return next(c for c in pr.comments if c.body.startswith("<!-- owner-router")).body
+
+
+def said(message):
+    return json.dumps([message.text, message.blocks], ensure_ascii=False)
+
+
+def reason(outcome, owner, where="github"):
+    notices = (notice for report in outcome.reports for notice in report.notices)
+    return getattr(next(n for n in notices if n.owner == owner), where).reason
+
+
+@contextmanager
+def new_world():
+    clock = Clock()
+    with FakeGitHub(clock=clock) as github, FakeSlack(clock=clock) as slack:
+        yield World(github, slack, clock)

@@ -12,6 +12,7 @@ from router.parse.patterns import rx
 _PATH_PART = r"[\w.@+~#=-]"
 _UNIT = r"(?: ?(?:[nuµm]?s|sec(?:ond)?s?|min(?:ute)?s?|[mh]|[KMGT]i?B|bytes)\b)?"
 # In order: a hint that the pattern may match, the pattern, and what stands in its place.
+# A pattern that starts with a character, and only then looks behind it, is searched for faster.
 _NOISE = (
     ("crashed while", r"worker '\w+' crashed while running .*", "worker crashed"),
     # These differ between versions of Python, PyTorch and the compilers.
@@ -27,12 +28,13 @@ _NOISE = (
     ("tmp", r"\btmp\w{6,}+", "TMP"),
     ("0x", r"\b0x[0-9a-fA-F]{5,}+", "#"),
     ("-", r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "#"),
-    ("", r"(?<![^\W_])(?=[a-f]{0,63}\d)[0-9a-f]{7,}+(?![^\W_])", "#"),
+    ("", r"[0-9a-f](?<![^\W_].)(?:(?<=\d)|(?=[a-f]{0,63}\d))[0-9a-f]{6,}+(?![^\W_])", "#"),
     ("T", r"\d{4}-\d\d-\d\dT[\d:.]++Z?", "#"),
     # The counter in a node's name, such as aten_add_tensor_3.
-    ("_", r"(?:_\d++){1,4}+\b", ""),
+    ("_", r"_\d++(?:_\d++){0,3}+\b", ""),
     # Digits inside a word (int8, conv2d) and short error codes (0x14) are kept.
-    ("", rf"-?\b(?!0x)\d++(?:\.\d*+)*+(?:e[+-]?\d++)?{_UNIT}(?!\w)", "#"),
+    ("", rf"\d(?<!\w\d)(?!(?<=0)x)\d*+(?:\.\d*+)*+(?:e[+-]?\d++)?{_UNIT}(?!\w)", "#"),
+    ("-#", "-#", "#"),
     ("#", r"#(?:[, ]++#)++", "#"),
 )
 _QUOTES = str.maketrans("\u2018\u2019`", "'''")

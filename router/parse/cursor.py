@@ -1,10 +1,10 @@
 """A position in a log, and the lines around it."""
 
 import sys
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import compress, count
+from itertools import accumulate, compress, count
 
 from router.parse import limits
 from router.parse.patterns import rx
@@ -25,9 +25,9 @@ _STEP_EDGES = (
 )
 _CLEANUP = STEP_STARTS[1].encode()
 _GROUP_END = b"##[endgroup]"
-# Lines are decoded in batches, which start at about this many bytes a line asked for.
-_LINE_GUESS = 100
-_FIRST_BATCH = 1500
+_BATCH_BYTES = 2000
+# A first guess, when looking back.
+_LINE_BYTES = 120
 
 
 class Cursor:
@@ -42,6 +42,10 @@ class Cursor:
         self._blocks: list[bytes] = []
         self._starts: list[int] = []
         self._loaded = 0
+        # The lines decoded last, the positions around them, and those that end a step.
+        self._lines: list[str] = []
+        self._bounds = [0]
+        self._edges: list[int] = []
         # Where the hit's line starts.
         self.position = 0
         # Where the first line that has not been read or taken starts.
@@ -66,10 +70,10 @@ class Cursor:
         No dialect is called for them. Of very many, the first and the last are returned.
         """
         taken: list[str] = []
-        for lines, raw in self._batches(sys.maxsize if limit is None else limit):
+        for lines, ends in self._batches(sys.maxsize if limit is None else limit):
             stop = next(compress(count(), map(until, lines)), len(lines))
             taken += lines[:stop]
-            self.next += len(raw) - len(raw.split(b"\n", stop)[-1])
+            self.next = ends[stop]
             if len(taken) > limits.BLOCK_LINES:
                 del taken[limits.BLOCK_LINES // 2 : -limits.BLOCK_LINES // 2]
             if stop < len(lines):
@@ -78,9 +82,9 @@ class Cursor:
 
     def take_line(self) -> str | None:
         """Consumes the next line. None at the end of the step."""
-        for lines, raw in self._batches(1):
+        for lines, ends in self._batches(1):
             if lines:
-                self.next += len(raw)
+                self.next = ends[1]
                 return lines[0]
         return None
 
@@ -121,7 +125,7 @@ class Cursor:
         floor = max(since, self.step_start, self.next - limits.LOOK_BACK_BYTES)
         if end <= floor or not count:
             return []
-        size = min(count * _LINE_GUESS, 8 * _FIRST_BATCH)
+        size = min(count, 100) * _LINE_BYTES
         while True:
             start = max(floor, end - size)
             raw = self._bytes(start, end)
@@ -152,21 +156,35 @@ class Cursor:
         self.next += len(header)
         return header
 
-    def _batches(self, most: int) -> Iterator[tuple[list[str], bytes]]:
-        """The step's next lines, each batch with the bytes that it starts."""
-        position, size = self.next, min((most - 1) * _LINE_GUESS, _FIRST_BATCH)
-        while most > 0 and (found := self._block_at(position)):
-            base, block = found
-            start = position - base
-            raw = block[start : block.find(b"\n", start + size) + 1 or len(block)]
-            lines = _decoded(raw[:-1])[:most]
-            if b"#" in raw or (b"P" in raw and _CLEANUP in raw):
-                edge = next((i for i, x in enumerate(lines) if x.startswith(_STEP_EDGES)), None)
-                if edge is not None:
-                    lines, most = lines[:edge], 0
-                lines = _unmarked(lines)
-            yield lines, raw
-            position, most, size = position + len(raw), most - len(lines), min(2 * size, 1 << 16)
+    def _batches(self, most: int) -> Iterator[tuple[list[str], list[int]]]:
+        """The step's next lines, with the position before each and the one after the last."""
+        position = self.next
+        while most > 0:
+            if not self._bounds[0] <= position < self._bounds[-1] and not self._decode(position):
+                return
+            first = bisect_left(self._bounds, position)
+            last = min(first + most, len(self._lines))
+            if self._edges:
+                last = next((edge for edge in self._edges if first <= edge < last), last)
+            lines, bounds = self._lines[first:last], self._bounds[first : last + 1]
+            most = most - len(lines) if last == len(self._lines) else 0
+            position = bounds[-1]
+            yield lines, bounds
+
+    def _decode(self, position: int) -> bool:
+        """Makes the batch at `position` the current one. False at the end of the log."""
+        found = self._block_at(position)
+        if not found:
+            return False
+        base, block = found
+        start = position - base
+        raw = block[start : block.find(b"\n", start + _BATCH_BYTES) + 1 or len(block)]
+        self._bounds = list(accumulate(map(len, raw.splitlines(True)), initial=position))
+        self._lines, self._edges = _decoded(raw[:-1]), []
+        if b"##[" in raw or _CLEANUP in raw:
+            self._edges = [i for i, line in enumerate(self._lines) if line.startswith(_STEP_EDGES)]
+            self._lines = _unmarked(self._lines)
+        return True
 
     def _bytes(self, start: int, end: int) -> bytes:
         parts = []
@@ -197,10 +215,13 @@ _search = lru_cache(maxsize=4)(Search)
 
 def _decoded(raw: bytes, last: int = 0) -> list[str]:
     """The lines, or the last few."""
+    lines = raw.decode(errors="replace").split("\n")[-last:]
+    if b"Z" not in raw and b"#" not in raw:
+        return lines
     return [
         # Slicing off the usual timestamp is several times as fast as matching it.
         line[29:] if line[27:29] == "Z " and line[10] == "T" and line[29:30] != "#" else _bare(line)
-        for line in raw.decode(errors="replace").split("\n")[-last:]
+        for line in lines
     ]
 
 

@@ -1,6 +1,7 @@
 """Finds the operators that an error is about, and the target that it names."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from router.parse import limits
 from router.parse.patterns import rx
@@ -84,7 +85,8 @@ _PLACEHOLDERS = {
 # Partitioners report what they leave to the CPU, and graphs get printed. Neither is an error.
 _HARMLESS = (
     r"Op Support\]|\b[Ss]kip(?:ping|ped)\b|\bSKIP|\bINFO\b|\bDEBUG\b|\bWARNING\b|Warning:"
-    r"|[Ff]all(?:ing|s)? ?back to|(?:not be|was not) (?:partition|delegat)|[Rr]ejected|call_function\[target="
+    r"|[Ff]all(?:ing|s)? ?back to|(?:not be|was not) (?:partition|delegat)"
+    r"|[Rr]ejected|call_function\[target="
     r"|^\s*+(?:%|[|│]|call_function\s|[\w:]++(?: \"[^\"]{0,99}\")? = (?:torch|executorch))"
 )
 # What follows these lists the operators that would have been right, or repeats the name.
@@ -117,7 +119,7 @@ def operator_errors(text: str) -> Iterator[tuple[str, str]]:
 
 
 def is_harmless(line: str) -> bool:
-    return bool(rx(_HARMLESS).search(line)) and not rx(r"^\W*+[\w.]*Error: ").match(line)
+    return not rx(r"\W*+[\w.]*Error: ").match(line) and bool(rx(_HARMLESS).search(line))
 
 
 def target_in(text: str) -> str | None:
@@ -127,13 +129,18 @@ def target_in(text: str) -> str | None:
     return None
 
 
-def _names(shape: str, line: str) -> Iterator[str]:
-    pattern = shape
+@cache
+def _expanded(shape: str) -> str:
     for placeholder, meaning in _PLACEHOLDERS.items():
-        pattern = pattern.replace(placeholder, meaning)
-    for found in rx(pattern).finditer(line):
+        shape = shape.replace(placeholder, meaning)
+    return shape
+
+
+def _names(shape: str, line: str) -> Iterator[str]:
+    for found in rx(_expanded(shape)).finditer(line):
         if "{ops}" in shape:
-            yield from _qualified(found[1]) or rx(rf"['\"]({_NAME})['\"]").findall(found[1])
+            quoted = "OpOverload" not in found[1] and rx(rf"'({_NAME})'").findall(found[1])
+            yield from quoted or _qualified(found[1])
         else:
             yield found[1]
 

@@ -32,7 +32,7 @@ class Steps:
         # The runner's last error in this step, and where it ends.
         self._error: tuple[str, int] | None = None
         self._cancelled = False
-        self._any_failed = False
+        self._any_failed = self._any_cancelled = False
         self._action_faults: dict[str, Finding] = {}
 
     def read(self, line: str) -> None:
@@ -60,7 +60,7 @@ class Steps:
             # Nobody cancelled a job that counts as failed: its runner gave out.
             lost = finding(Kind.INFRA, Error("The operation was canceled."))
             unexplained = finding(Kind.ERROR, Error(None))
-            self._outcome.end_step(guess=lost if self._any_failed else unexplained)
+            self._outcome.end_step(guess=lost if self._any_cancelled else unexplained)
 
     @property
     def _is_script(self) -> bool:
@@ -97,6 +97,7 @@ class Steps:
         elif ending is Ending.PASSED and self._title in self._action_faults:
             outcome.retried(self._action_faults.pop(self._title))
         outcome.end_step(fault, guess)
+        self._any_cancelled |= ending is Ending.CANCELLED
         self._any_failed |= ending in (Ending.FAILED, Ending.CANCELLED)
 
     def _what_stopped_it(self, ending: Ending) -> tuple[Finding | None, Finding | None]:

@@ -53,7 +53,7 @@ _COMPLAINT = (
     r"|not (?:found|exist|registered|supported|set|allowed|match)|no such|missing|invalid|unknown"
     r"|unsupported|unrecognized|mismatch\w*+|unbound|regress\w++|exceed\w++|must|out of \w++)\b"
 )
-_COUNT_OF_NONE = r"(?i)\b(?:0|no) (?:errors|fail\w++)|(?:errors?|fail\w++)[:= ]++0\b"
+_COUNT_OF_NONE = r"(?i)\b(?:0|no) (?:errors|fail\w++)|\b(?:errors?|fail\w++)[:= ]++0\b"
 
 # An error this many lines before the end still outranks what follows it.
 _NEAR = 25
@@ -83,6 +83,8 @@ def most_telling(lines: Sequence[str]) -> Telling | None:
         near = far + near
     # Of several wrappers the innermost, which comes first, says most.
     rank, index = max(near) if near else ranked[0]
+    if rank is Rank.OPERATOR:
+        index = next(first for other, first in near if other is rank)
     kind, index = _kind(lines, ranked, index)
     text = _bare(lines[index]) if rank <= Rank.ORDINARY else _message(lines, near, index)
     if kind is Kind.ERROR and rank is Rank.ORDINARY:

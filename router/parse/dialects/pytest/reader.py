@@ -122,8 +122,8 @@ class Pytest(Dialect):
 
     def _stray_message(self, first: str) -> list[str]:
         """A summary's line with no banner above it, as someone might paste it."""
-        before = "\n".join(self.log.before(20, self._progress))
-        self._session.output = before or self._session.output
+        if not self._session.failed:
+            self._session.output = "\n".join(self.log.before(20, self._progress))
         return [first, *rest_of_message(first, takewhile(_continues_entry, self.log.ahead(10)))]
 
     def _record(self, word: str, test: str, summary: list[str] | None = None) -> None:

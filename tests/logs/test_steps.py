@@ -1,0 +1,147 @@
+"""What failed a job. The runner's lines are written to the format of GitHub Actions."""
+
+import pytest
+
+from router.model import Kind
+from tests.logs.reading import EXIT, WRAPPER, only, read, sample, stamped, step, traceback
+
+CLEANUP = "Post job cleanup.\nCleaning up orphan processes\n"
+CANCELLED = "##[error]The operation was canceled.\n"
+NO_NETWORK = "curl: (6) Could not resolve host: files.example\n"
+
+
+def test_r02_a_red_job_with_no_failed_test_gives_its_error():
+    found = only(step(traceback("ImportError: libblas.so.3: cannot open shared object") + EXIT))
+    assert (found.kind, found.test, found.error_type) == (Kind.ERROR, None, "ImportError")
+
+
+def test_r05_the_error_above_the_wrappers_is_the_message():
+    log = traceback("RuntimeError: the shapes differ") + "make: *** [Makefile:3: all] Error 1\n"
+    found = only(log + WRAPPER + EXIT)
+    assert (found.message, found.generic) == ("the shapes differ", False)
+
+
+@pytest.mark.parametrize("output", ["", WRAPPER, "make: *** [Makefile:3: all] Error 2\n", "ok\n"])
+def test_a_failure_that_nothing_explains_is_generic(output):
+    found = only(output + EXIT)
+    assert (found.kind, found.generic) == (Kind.ERROR, True)
+
+
+def test_r28_a_flaky_test_does_not_hide_what_failed_the_job():
+    flaky, real = read(sample("pytest-rerun") + traceback("ValueError: 2 doctests differ") + EXIT)
+    assert flaky.recovered
+    assert (real.message, real.recovered) == ("2 doctests differ", False)
+
+
+def test_r29_an_infrastructure_pattern_does_not_override_a_failed_test():
+    log = "FAILED t/test_gpu.py::test_a - RuntimeError: Found no NVIDIA driver\n"
+    found = only(step(log + "NVIDIA-SMI has failed\n" + EXIT) + step(NO_NETWORK + EXIT))
+    assert (found.kind, found.test) == (Kind.TEST, "t/test_gpu.py::test_a")
+
+
+@pytest.mark.parametrize(
+    ("output", "kind", "says"),
+    [
+        (NO_NETWORK + EXIT, Kind.INFRA, "Could not resolve host"),
+        ("tar: x.bin: Cannot write: No space left on device\n" + EXIT, Kind.INFRA, "No space"),
+        ("a.cpp:1:1: fatal error: write: No space left on device\n" + EXIT, Kind.INFRA, "No space"),
+        ("##[error]The runner has received a shutdown signal.\n" + CANCELLED, Kind.INFRA, "shutd"),
+        (
+            "##[error]fatal: unable to access 'https://git.example/': Empty reply\n"
+            "##[error]The process '/usr/bin/git' failed with exit code 128\n",
+            Kind.INFRA,
+            "unable to access",
+        ),
+        ("docker: Error response from daemon: no such image.\n" + EXIT, Kind.INFRA, "daemon"),
+        (
+            "WARNING: Retrying (Retry(total=0)) after connection broken by 'Timeout'\n"
+            "ERROR: No matching distribution found for numpy\n" + EXIT,
+            Kind.INFRA,
+            "connection broken",
+        ),
+        (traceback("urllib.error.HTTPError: 503: Service Unavailable") + EXIT, Kind.INFRA, "503"),
+        ("##[error]The action 'Build' has timed out after 90 minutes.\n", Kind.TIMEOUT, "90"),
+        (
+            "##[error]The job has exceeded the maximum execution time of 1h0m0s\n" + CANCELLED,
+            Kind.TIMEOUT,
+            "maximum execution time",
+        ),
+        ("cp: cannot stat 'model.pte'\n+ clean_up\nremoved 3\n" + EXIT, Kind.ERROR, "cannot stat"),
+        ("run.sh: line 4: 77 Segmentation fault ./runner\n" + EXIT, Kind.ERROR, "Segmentation"),
+        ("E 00:00:01.5 executorch:api.cpp:7] No library\nAborted\n" + EXIT, Kind.ERROR, "library"),
+        ("##[error]This change needs a label.\n", Kind.ERROR, "needs a label"),
+    ],
+)
+def test_a_failed_step_gives_its_most_telling_line(output, kind, says):
+    found = only(stamped(step("starting\n" + output) + CLEANUP))
+    assert (found.kind, found.generic) == (kind, False)
+    assert says in found.message.partition("\n")[0]
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        step(traceback("KeyError: 'optional'")),
+        step(sample("gcc-ninja")),
+        traceback("KeyError: 'optional'") + "building\n" * 8,
+        traceback("KeyError: 'optional'") + sample("pytest-green"),
+        NO_NETWORK + "+ curl -O https://files.example/a\n",
+        "Warning: connection timed out, will retry\n",
+    ],
+)
+def test_an_error_that_the_job_got_over_is_not_the_cause(earlier):
+    later = "error: the model has no forward method\n" + EXIT
+    found = only(earlier + (step(later) if earlier.startswith("##") else later))
+    assert (found.kind, found.message.partition("\n")[0]) == (Kind.ERROR, later.partition("\n")[0])
+
+
+def test_an_action_that_passes_on_its_second_try_is_not_the_cause():
+    checkout = "##[group]Run actions/checkout@v4\nwith:\n  depth: 1\n##[endgroup]\n"
+    log = checkout + "##[error]fatal: early EOF\n" + checkout + step("error: no docs\n" + EXIT)
+    assert only(log).message == "error: no docs"
+
+
+def test_a_script_that_fails_at_its_end_for_an_earlier_build_error_gives_that_error():
+    assert only(step(sample("lld")) + step(EXIT, "exit 1")).kind is Kind.BUILD
+
+
+def test_a_timeout_is_reported_beside_the_tests_that_failed_before_it():
+    log = "t/test_a.py::test_b FAILED\n##[error]The action 'Test' has timed out after 9 minutes.\n"
+    assert [found.kind for found in read(step(log))] == [Kind.TEST, Kind.TIMEOUT]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        step(traceback("KeyError: 'optional'") + NO_NETWORK) + CLEANUP,
+        step("##[error]a problem matcher's note\nall done\n") + CLEANUP,
+        step("", 'echo "FAILED t.py::test_a"; echo "a.c:1:1: error: x"') + CLEANUP,
+        step(traceback("KeyboardInterrupt") + CANCELLED) + CLEANUP,
+        "Exception ignored in: <function close>\n" + traceback("OSError: closed") + "done\n",
+        "compiled 3 files, 0 errors\n",
+        "",
+    ],
+)
+def test_a_passing_or_cancelled_job_gives_nothing(log):
+    assert read(log) == []
+
+
+def test_a_test_that_fails_in_a_green_job_is_still_found():
+    assert only(step(sample("pytest-collection")) + CLEANUP).kind is Kind.TEST
+
+
+def test_a_job_known_to_have_failed_always_gives_something():
+    assert "cannot open" in only("cannot open the port\nbye\n", failed=True).message
+    assert only("", failed=True).generic
+    assert only(step(CANCELLED) + CLEANUP, failed=True).kind is Kind.INFRA
+
+
+def test_the_jobs_of_a_whole_run_are_kept_apart():
+    failed, _, passed = sample("pytest-run-again").rpartition("== test session starts")
+    log = stamped(failed.rstrip("=") + EXIT, "ci / linux\tTest\t")
+    log += stamped("== test session starts" + passed, "ci / mac\tTest\t")
+    log += stamped(NO_NETWORK + EXIT, "ci / docs\tUNKNOWN STEP\t")
+    assert [(found.job, found.kind, found.recovered) for found in read(log)] == [
+        ("ci / linux", Kind.TEST, False),
+        ("ci / docs", Kind.INFRA, False),
+    ]

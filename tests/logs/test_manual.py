@@ -1,0 +1,17 @@
+import re
+from pathlib import Path
+
+from router.parse import scanner
+from tests.logs.reading import only
+
+PAGE = Path(__file__).parent.parent.parent / "docs" / "logs.md"
+
+
+def test_the_manuals_dialect_reads_its_format(monkeypatch):
+    (code,) = re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text(encoding="utf-8"))
+    names = {}
+    exec(code, names)
+    monkeypatch.setattr(scanner, "DIALECTS", (names["Tap"],))
+    monkeypatch.setattr(scanner, "_searches", scanner._searches.__wrapped__)
+    found = only("ok 1 - opens\nnot ok 2 - closes\n# still open\n1..2\n")
+    assert (found.test, found.message) == ("closes", "still open")

@@ -122,6 +122,7 @@ class Slack:
     def _call(self, method: str, **arguments: object) -> SlackResponse:
         """Repeats a request only where Slack says that it did nothing and asks to wait."""
         for attempt in count(1):
+            self._patience.hold()
             try:
                 reply: SlackResponse = getattr(self._client, method)(**arguments)
                 break

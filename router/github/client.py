@@ -127,6 +127,7 @@ class Client:
     ) -> Reply:
         try:
             with self._connections.borrow() as github:
+                self.patience.hold()
                 send = github.requester.requestJson
                 return Reply(*send(verb, path, dict(query or {}), {"Accept": accept}, body))
         except GithubException as error:

@@ -33,19 +33,24 @@ class Runtime:
     slack_repositories: Collection[str] | None = None
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     sleep: Callable[[float], None] = time.sleep
+    # Blocks while this process may send no request, as when a replica is cut off from the others.
+    hold: Callable[[], None] = lambda: None
 
     @cached_property
     def github(self) -> GitHub:
         """Raises RouterError where credentials are missing or malformed."""
         return GitHub(self.environment)
 
+    def patience(self) -> Patience:
+        return Patience(self.sleep, self.hold)
+
     def repository(self, name: str) -> Repository:
         """A handle for one piece of work, with a fresh budget for waiting."""
-        return self.github.repository(name, Patience(self.sleep))
+        return self.github.repository(name, self.patience())
 
     def slack(self, repository: str) -> Slack | None:
         token = self.environment.get("SLACK_BOT_TOKEN", "").strip()
         allowed = self.slack_repositories is None or repository.lower() in self.slack_repositories
         if not (token and allowed):
             return None
-        return Slack(token, self.environment.get("SLACK_API_URL"), Patience(self.sleep))
+        return Slack(token, self.environment.get("SLACK_API_URL"), self.patience())

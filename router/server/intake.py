@@ -14,9 +14,11 @@ import sqlalchemy as sa
 from router.server import tables
 from router.server.database import Database, digest
 from router.server.queues import Queues
-from router.server.work import Order, Reconcile, Trigger, key_of
+from router.server.work import Lookup, Order, Reconcile, Trigger, Work, key_of
 
 BATCH = 200
+
+_Queued = Sequence[tuple[Trigger, Work]]
 
 
 class Receipt(StrEnum):
@@ -48,31 +50,34 @@ class Intake:
         now = time.time()
         fresh = self._take(connection, triggers, now)
         self._note_repositories(connection, triggers)
-        receipts = []
-        orders: dict[str, Order] = {}
+        receipts, queued = [], []
         for trigger in triggers:
             identity = digest(trigger.identity)
             if identity not in fresh:
                 receipts.append(Receipt.REPEATED)
-                continue
-            fresh.remove(identity)
-            if trigger.work is None or (trigger.needs and not _is_taken(connection, trigger.needs)):
+            elif not trigger.work or (trigger.needs and not _is_taken(connection, trigger.needs)):
                 receipts.append(Receipt.IGNORED)
-                continue
-            receipts.append(Receipt.QUEUED)
-            key = key_of(trigger.work)
-            if trigger.click:
-                click = msgspec.json.encode(trigger.click).decode()
-                row = {"id": identity, "key": key, "click": click, "at": now}
-                connection.execute(tables.clicks.insert(), row)
-            # Whoever clicks is watching. A lookup passes the wait on to the reconcile it finds.
-            waits = isinstance(trigger.work, Reconcile) and not trigger.click
-            order = Order(trigger.work, now + waits * self._group_wait, trigger.delivery)
-            if key not in orders or order.due < orders[key].due:
-                orders[key] = order
-        for key in sorted(orders):
-            self._queues.place(connection, orders[key])
+            else:
+                receipts.append(Receipt.QUEUED)
+                queued.append((trigger, trigger.work))
+            fresh.discard(identity)
+        _store_clicks(connection, queued, now)
+        for _, order in sorted(self._orders(connection, queued, now).items()):
+            self._queues.place(connection, order)
         return receipts
+
+    def _orders(self, connection: sa.Connection, queued: _Queued, now: float) -> dict[str, Order]:
+        """The soonest for each piece of work."""
+        known = _known_runs(connection, [work for _, work in queued if isinstance(work, Lookup)])
+        orders: dict[str, Order] = {}
+        for trigger, asked in queued:
+            for work in known.get(key_of(asked), [asked]):
+                # Whoever clicks is watching. A lookup passes the wait on to what it finds.
+                waits = isinstance(work, Reconcile) and not trigger.click
+                key, due = key_of(work), now + waits * self._group_wait
+                if key not in orders or due < orders[key].due:
+                    orders[key] = Order(work, due, trigger.delivery)
+        return orders
 
     def _take(self, connection: sa.Connection, triggers: Sequence[Trigger], now: float) -> set[str]:
         """Record identities and marks, and return the digests of those that are new."""
@@ -109,3 +114,22 @@ class Intake:
 def _is_taken(connection: sa.Connection, mark: str) -> bool:
     query = tables.taken.select().where(tables.taken.c.key == digest(mark))
     return connection.execute(query).first() is not None
+
+
+def _store_clicks(connection: sa.Connection, queued: _Queued, now: float) -> None:
+    for trigger, work in queued:
+        if trigger.click:
+            click = msgspec.json.encode(trigger.click).decode()
+            row = {"id": digest(trigger.identity), "key": key_of(work), "click": click, "at": now}
+            connection.execute(tables.clicks.insert(), row)
+
+
+def _known_runs(connection: sa.Connection, lookups: Sequence[Lookup]) -> dict[str, list[Work]]:
+    """What each lookup that has been made before would find."""
+    repos = {key_of(lookup): lookup.repo for lookup in lookups}
+    if not repos:
+        return {}
+    return {
+        row.key: [Reconcile(repos[row.key], pr) for pr in msgspec.json.decode(row.targets)]
+        for row in connection.execute(tables.runs.select().where(tables.runs.c.key.in_(repos)))
+    }

@@ -14,11 +14,11 @@ import uvicorn
 from sqlalchemy.exc import SQLAlchemyError
 
 from router.errors import RouterError
+from router.reconcile import Runtime
 from router.rules import RuleFile
 from router.server import logs, tables
 from router.server.app import Pages, build_app
 from router.server.database import Database
-from router.server.fence import FencedRuntime
 from router.server.intake import Intake
 from router.server.lease import Lease
 from router.server.logs import describe, log
@@ -166,8 +166,8 @@ class _Replica:
 
 def _runtime(
     settings: Settings, send: bool, rule_file: RuleFile | None, hold: Callable[[], None]
-) -> FencedRuntime:
-    runtime = FencedRuntime(
+) -> Runtime:
+    runtime = Runtime(
         environment=os.environ,
         send=send,
         rule_file=rule_file,

@@ -19,7 +19,7 @@ from router.server.logs import log, scrub
 from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore
-from router.server.tables import clicks, watched
+from router.server.tables import clicks, runs, watched
 from router.server.work import Lookup, Order, Reconcile, key_of
 
 
@@ -32,20 +32,16 @@ class Reconciler:
     settings: Settings
 
     def look_up(self, work: Lookup, order: Order) -> None:
-        due = order.due + self.settings.group_wait
-        for pr in self._pull_requests_of(work):
-            self.queues.submit(Order(Reconcile(work.repo, pr), due, order.delivery))
-
-    def _pull_requests_of(self, work: Lookup) -> list[int | None]:
-        """None stands for trunk. Each of a run's jobs asks, so the answer is kept."""
-        memory, key = self.runtime.memory, f"targets of {key_of(work)}"
-        if stored := memory.get(key):
-            return msgspec.json.decode(stored, type=list[int | None])
         repository = self.runtime.repository(work.repo)
         targets = targets_of_run(repository, work.run or repository.run(work.run_id))
-        if found := [target.pr for target in targets]:
-            memory.put(key, msgspec.json.encode(found))
-        return found
+        due = order.due + self.settings.group_wait
+        for target in targets:
+            self.queues.submit(Order(Reconcile(work.repo, target.pr), due, order.delivery))
+        if targets:
+            # The events of the run's other jobs then need no lookup.
+            found = msgspec.json.encode([target.pr for target in targets]).decode()
+            row = self.database.upsert(runs, key=key_of(work), targets=found, at=time.time())
+            self.database.write(row)
 
     def reconcile(self, work: Reconcile) -> Outcome:
         target, started = Target(work.repo, work.pr), time.time()

@@ -11,7 +11,6 @@ from router.errors import ServiceError
 from router.github.installations import installed_repositories
 from router.github.repository import Repository, timestamp
 from router.ledger import has_marker
-from router.patience import Patience
 from router.reconcile.runtime import Runtime
 from router.records import Run
 from router.server import tables
@@ -36,6 +35,7 @@ MOST_LISTED = 1000
 
 KEEP = {
     tables.taken: 7 * DAY,
+    tables.runs: DAY,
     tables.clicks: 7 * DAY,
     tables.memory: 30 * DAY,
     tables.failed: 30 * DAY,
@@ -66,7 +66,7 @@ class Sweeper:
     def _repositories(self) -> list[str]:
         github, rule_file = self.runtime.github, self.runtime.rule_file
         if github.is_app:
-            return installed_repositories(github, Patience(self.runtime.sleep))
+            return installed_repositories(github, self.runtime.patience())
         # A token may see thousands of repositories that have no webhook.
         named = [*(self.runtime.slack_repositories or ()), rule_file and rule_file.rules.repository]
         heard = [row.name for row in self.database.read(tables.repositories.select())]

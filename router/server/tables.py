@@ -46,6 +46,14 @@ waiting = sa.Table(
     Column("workflow", Text, nullable=False),
     Column("due", Double, nullable=False),
 )
+# What each run was found to be about: a JSON list of pull requests, with null for trunk.
+runs = sa.Table(
+    "router_runs",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("targets", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
 # Slack clicks that no ledger holds yet.
 clicks = sa.Table(
     "router_clicks",
@@ -95,17 +103,17 @@ def prepare(database: Database, more: sa.MetaData) -> float:
         if not database.is_sqlite:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
         installation.create(connection, checkfirst=True)
-        stored = connection.execute(installation.select()).first()
-        if stored and stored.schema_version > VERSION:
+        # The one column that every release has.
+        version = connection.scalar(sa.select(installation.c.schema_version))
+        if version is not None and version > VERSION:
             raise RouterError(
                 "The database was written by a newer owner-router "
-                f"(schema {stored.schema_version}; this one reads up to {VERSION}). "
+                f"(schema {version}; this one reads up to {VERSION}). "
                 "Upgrade, or set DATABASE_URL to another database."
             )
         metadata.create_all(connection)
         more.create_all(connection)
-        if stored:
-            return float(stored.first_start)
-        now = time.time()
-        connection.execute(installation.insert().values(schema_version=VERSION, first_start=now))
-        return now
+        if version is None:
+            row = {"schema_version": VERSION, "first_start": time.time()}
+            connection.execute(installation.insert(), row)
+        return float(connection.execute(sa.select(installation.c.first_start)).scalar_one())

@@ -13,7 +13,8 @@ def postgres():
     if binaries is None:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up("PostgreSQL is not installed: no initdb on PATH or in /usr/lib/postgresql")
-    with Postgres(binaries) as server:
+    # Its crashes leave the system's cache intact, so nothing needs to reach the disk.
+    with Postgres(binaries, fsync="off") as server:
         yield server
 
 

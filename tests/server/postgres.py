@@ -42,8 +42,8 @@ def _quiet_port():
 
 
 class Postgres:
-    def __init__(self, binaries):
-        self.binaries, self.account = binaries, _unprivileged()
+    def __init__(self, binaries, fsync="on"):
+        self.binaries, self.fsync, self.account = binaries, fsync, _unprivileged()
         self.folder = Path(tempfile.mkdtemp(prefix="owner-router-postgres-"))
         if self.account:
             os.chown(self.folder, self.account["user"], self.account["group"])
@@ -62,6 +62,7 @@ class Postgres:
     def start(self):
         if not self.running:
             options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
+            options += f" -c fsync={self.fsync}"
             self._run("pg_ctl", "start", "--wait", "--log=postgres.log", "-o", options)
             self.running = True
 

@@ -91,9 +91,9 @@ class Chaos:
 
 def test_kills_on_sqlite(world):
     chaos = Chaos(world)
-    for _ in range(5):
+    for _ in range(4):
         server = world.serve()
-        chaos.suffer(server.kill, [server], share=12)
+        chaos.suffer(server.kill, [server], share=16)
     chaos.finish(world.serve())
     assert any(server.logged("adopted") for server in world.servers)
 

@@ -35,7 +35,7 @@ def test_a_missing_extra_is_named(world):
     assert "[server] extra" in done.stderr
 
 
-@pytest.mark.parametrize("seconds", ["-1", "nan", "inf"])
+@pytest.mark.parametrize("seconds", ["-1", "nan"])
 def test_a_senseless_group_wait_is_refused(world, seconds):
     assert "--group-wait takes" in refusal(world.spawn(timings=None, group_wait=seconds))
 

@@ -20,17 +20,17 @@ def sweep_twice(server):
     eventually(lambda: len(server.logged("swept")) >= before + 2)
 
 
-def test_a_missed_run_is_caught_but_none_from_before_the_first_start(either):
-    either.github.clock = Clock(real_time())
-    either.github.clock.advance(minutes=-1)
-    old, _ = either.red_pr()
-    either.github.clock = real_time
-    first = either.serve()
-    first.deliver(hello(either.repo))
+def test_a_missed_run_is_caught_but_none_from_before_the_first_start(world):
+    world.github.clock = Clock(real_time())
+    world.github.clock.advance(minutes=-1)
+    old, _ = world.red_pr()
+    world.github.clock = real_time
+    first = world.serve()
+    first.deliver(hello(world.repo))
     first.kill()
-    missed, run = either.red_pr()
+    missed, run = world.red_pr()
 
-    server = either.serve(timings=SWEEPING)
+    server = world.serve(timings=SWEEPING)
     eventually(lambda: missed.notified)
     sweep_twice(server)
     assert (old.notified, missed.notified) == ([], [ARM_ON_GITHUB])

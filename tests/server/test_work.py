@@ -1,5 +1,7 @@
 """From a stored event to a ping: grouping, order, retries and many repositories."""
 
+import time
+
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
@@ -47,12 +49,23 @@ def test_a_break_on_trunk_becomes_an_incident_that_takes_commands(shared):
 
 
 def test_events_within_the_group_wait_make_one_reconcile(either):
-    server = either.serve(group_wait=4)
+    server = either.serve(group_wait=3600)
     pr = either.repo.open_pr(fork="outsider")
     runs = [either.repo.run(pr, {"a": failure(), "b": failure()}, name) for name in "xy"]
-    for each in [*runs[0].jobs, pr, *runs[1].jobs, *runs]:
+    began = time.time()
+    server.deliver(runs[0].jobs[0].event())
+    latest = time.time()
+    for each in [runs[0].jobs[1], pr, *runs[1].jobs, *runs]:
+        either.settle()
         server.deliver(each.event())
+    either.settle()
     assert not pr.comments
+    # Each run was looked up once, and the wait counts from the first event.
+    assert sum(request.path.endswith("/pulls") for request in either.github.requests) == 2
+    ((due,),) = either.sql("SELECT due FROM router_waiting")
+    assert began <= due - 3600 <= latest
+
+    either.sql(f"UPDATE {either.workflows} SET delay_until_epoch_ms = 0 WHERE status = 'DELAYED'")
     either.settle()
     assert len(server.logged("reconciled")) == 1
     assert pr.notified == [ARM_ON_GITHUB]
@@ -73,16 +86,16 @@ def test_an_event_during_a_reconcile_causes_another_after_it(shared):
     assert pr.notified == [ARM_ON_GITHUB, "@xnnpack-owner"]
 
 
-def test_a_log_is_downloaded_once_even_across_a_restart(either):
-    pr, run = either.red_pr()
-    server = either.serve()
+def test_a_log_is_downloaded_once_even_across_a_restart(cluster):
+    pr, run = cluster.red_pr()
+    server = cluster.serve()
     server.deliver(run.event())
-    either.settle()
+    cluster.settle()
     server.kill()
-    server = either.serve()
+    server = cluster.serve()
     server.deliver(pr.event("reopened"))
     assert eventually(lambda: server.logged("reconciled"))[0]["failures"] == 1
-    assert len(either.github.downloads) == 1
+    assert len(cluster.github.downloads) == 1
 
 
 def test_a_slack_outage_is_retried_without_a_new_event(shared):
@@ -95,23 +108,23 @@ def test_a_slack_outage_is_retried_without_a_new_event(shared):
     assert (pr.notified, shared.arm.notified[before:]) == ([ARM_ON_GITHUB], [ARM_ON_SLACK])
 
 
-def test_failed_work_is_retried_with_backoff_then_listed_until_it_succeeds(either):
-    server = either.serve(timings=QUICK | {"retries": [0.1, 0.3]})
-    pr, run = either.red_pr()
-    leak = {"message": f"No way for {either.github.token}"}
-    either.github.fail("GET", f"/pulls/{pr.number}$", 403, times=None, body=leak)
+def test_failed_work_is_retried_with_backoff_then_listed_until_it_succeeds(cluster):
+    server = cluster.serve(timings=QUICK | {"retries": [0.1, 0.3]})
+    pr, run = cluster.red_pr()
+    leak = {"message": f"No way for {cluster.github.token}"}
+    cluster.github.fail("GET", f"/pulls/{pr.number}$", 403, times=None, body=leak)
     server.deliver(run.event())
     eventually(lambda: server.logged("gave up"))
     assert [entry["seconds"] for entry in server.logged("will retry")] == [0.1, 0.3]
     page = server.get("/").text
     assert f"example/project#{pr.number}" in page
     assert "pull-requests: read" in page
-    assert either.github.token not in page + server.output
+    assert cluster.github.token not in page + server.output
     assert "owner_router_failed_work 1.0" in server.get("/metrics").text
 
-    either.github.heal()
+    cluster.github.heal()
     server.deliver(pr.event("reopened"))
-    either.settle()
+    cluster.settle()
     assert pr.notified == [ARM_ON_GITHUB]
     assert "owner_router_failed_work 0.0" in server.get("/metrics").text
 

@@ -121,13 +121,15 @@ def _short(line: bytes) -> bytes:
 
 def _plain(block: bytes) -> bytes:
     # A byte order mark starts each part of a log that was put together from several.
-    if b"\xef" in block:
-        block = block.replace(BOM_UTF8, b"")
-    # Searching for one byte is many times as fast as the pattern's own scan, and escapes cluster.
+    return _without(_without(block, b"\x1b", _ESCAPE), BOM_UTF8[:1], BOM_UTF8)
+
+
+def _without(block: bytes, first_byte: bytes, pattern: bytes) -> bytes:
+    # Searching for one byte is many times as fast as the pattern's own scan, and matches cluster.
     parts: list[bytes | memoryview] = []
     end = 0
-    while (start := block.find(b"\x1b", end)) >= 0:
+    while (start := block.find(first_byte, end)) >= 0:
         parts.append(memoryview(block)[end:start])
-        end = block.index(b"\n", block.rindex(b"\x1b", start, start + 2048))
-        parts.append(_compiled(_ESCAPE).sub(b"", block[start:end]))
+        end = block.index(b"\n", block.rindex(first_byte, start, start + 2048))
+        parts.append(_compiled(pattern).sub(b"", block[start:end]))
     return b"".join([*parts, memoryview(block)[end:]]) if parts else block

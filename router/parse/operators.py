@@ -24,6 +24,7 @@ _SHAPES = (
     ("mismatched dtypes", r"(?:dtypes: \{|[})], )<EdgeOpOverload: {op}"),
     ("Cannot preserve operator", r"Cannot preserve operator {op}"),
     ("Could not run '", r"Could not run '{op}' with"),
+    (" does not exist", r"operator (?=\w++::){op} does not exist"),
     ("not currently implemented for", r"operator '{op}' is not"),
     ("' not implemented for '", r"^(?:\w+: )?'{op}' not implemented for"),
     ('" not implemented for ', r'"{op}" not implemented for'),
@@ -152,7 +153,10 @@ def _qualified(text: str) -> list[str]:
 
 def _mentioned(message: str) -> list[str]:
     """For wording that no row knows: the operator that the first line speaks of."""
-    line = message.lstrip().partition("\n")[0]
+    line, _, rest = message.lstrip().partition("\n")
+    listed = rest.lstrip().partition("\n")[0]
+    if line.endswith(":") and not is_harmless(listed):
+        line += f" {listed}"
     if not rx(r"[a-z_](?:\.|::)\w|__ops_").search(line):
         return []
     names = _qualified(rx(_ASIDE).split(line, 1)[0])

@@ -17,7 +17,6 @@ from router.parse.wrappers import is_wrapper
 
 
 class Rank(IntEnum):
-    NOISE = 0
     WRAPPER = 1
     ORDINARY = 2
     COMPLAINT = 3
@@ -51,14 +50,15 @@ _SIGNAL = r"Segmentation fault|core dumped|Bus error|Illegal instruction|\b(?:Ki
 _COMPLAINT = (
     r"(?i)\b(?:errors?|fail(?:ed|ures?|s)?|fatal|cannot|can't|could ?n[o']t|unable|denied|refus\w++"
     r"|not (?:found|exist|registered|supported|set|allowed|match)|no such|missing|invalid|unknown"
-    r"|unsupported|unrecognized|mismatch\w*+|unbound|regress\w++|exceed\w++|must|out of \w++)\b"
+    r"|unsupported|unrecognized|mismatch\w*+|unbound|regress\w++|exceed\w++|must|out of \w++"
+    r"|undefined|broken|incompatible|conflicts?)\b"
 )
 _COUNT_OF_NONE = r"(?i)\b(?:0|no) (?:errors|fail\w++)|\b(?:errors?|fail\w++)[:= ]++0\b"
 
 # An error this many lines before the end still outranks what follows it.
 _NEAR = 25
 _MORE_LINES = 5
-_PLAIN_LINES = 3
+_PLAIN_LINES = 6
 _RANKED_CHARS = 600
 
 
@@ -99,20 +99,18 @@ def most_telling(lines: Sequence[str]) -> Telling | None:
 
 
 def _ranked(lines: Sequence[str]) -> list[tuple[Rank, int]]:
-    blaming = {line for line, _ in operator_errors("\n".join(lines))}
-    ranked = [(_rank(line, blaming), index) for index, line in enumerate(lines)]
-    return [entry for entry in ranked if entry[0]]
+    said = {i: line for i, line in enumerate(lines) if not rx(_NOISE).match(_bare(line))}
+    blaming = {line for line, _ in operator_errors("\n".join(said.values()))}
+    return [(_rank(line, blaming), index) for index, line in said.items()]
 
 
 def _rank(line: str, blaming: set[str]) -> Rank:
     text = _bare(line)[:_RANKED_CHARS]
-    if rx(_NOISE).match(text):
-        return Rank.NOISE
     if line.strip() in blaming:
         return Rank.OPERATOR
     if is_wrapper(text):
         return Rank.WRAPPER
-    if line.startswith(ERROR_MARK):
+    if line.startswith(ERROR_MARK) or "treated as error" in text:
         return Rank.ERROR
     if rx(_NOT_FINAL).search(text) or is_harmless(text):
         return Rank.ORDINARY

@@ -43,6 +43,8 @@ ERRORS = [
     ("KernelCall failed at instruction 0:3 in operator aten::erf.out: 0x12", ["aten::erf.out"]),
     ("assert failed (false): Unhandled dtype Half for erf.out", ["erf.out"]),
     (f"Operator is not supported: {ERF}. Supported ops: aten.tan.default", [ERF]),
+    (f"MLX cannot lower these:\n  {ERF}", [ERF]),
+    ("operator torchvision::nms does not exist", ["torchvision::nms"]),
     ("No module named 'torchao.quantization.pt2e'", []),
     ("cannot import name 'x' from 'executorch.backends.cortex_m.passes'", []),
     ("call_module is not supported in XNNPACK", []),

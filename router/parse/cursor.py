@@ -33,7 +33,7 @@ _LINE_BYTES = 120
 class Cursor:
     """What a dialect sees of the log: the hit's line, what came before and what comes next.
 
-    Lines come with no timestamp, colour, line end or "##[error]", and never from another step.
+    Lines come with no timestamp, colour, trailing space or "##[error]", and from no other step.
     Positions are opaque numbers that grow through the log.
     """
 
@@ -217,11 +217,11 @@ def _decoded(raw: bytes, last: int = 0) -> list[str]:
     """The lines, or the last few."""
     lines = raw.decode(errors="replace").split("\n")[-last:]
     if b"Z" not in raw and b"#" not in raw:
-        return lines
+        return list(map(str.rstrip, lines))
+    # Slicing off the usual timestamp is several times as fast as matching it.
     return [
-        # Slicing off the usual timestamp is several times as fast as matching it.
-        line[29:] if line[27:29] == "Z " and line[10] == "T" and line[29:30] != "#" else _bare(line)
-        for line in lines
+        (x[29:] if x[27:29] == "Z " and x[10] == "T" and x[29:30] != "#" else _bare(x)).rstrip()
+        for x in lines
     ]
 
 

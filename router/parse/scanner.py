@@ -22,10 +22,10 @@ def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
     active = job.dialects
     for marked in log.hits(in_blocks):
         if marked.startswith(STEP_STARTS):
-            job.read(marked)
+            job.read(marked.rstrip())
             continue
         hits = in_line.find_matches_as_indexes(marked, overlapping=True)
-        line, unread = marked.removeprefix(ERROR_MARK), log.next
+        line, unread = marked.removeprefix(ERROR_MARK).rstrip(), log.next
         for owner in sorted({owners[trigger] for trigger, _, _ in hits}):
             if owner == _STEPS:
                 job.read(marked)

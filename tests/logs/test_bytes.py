@@ -17,12 +17,13 @@ DRESSES = {
     "a terminal in a container": lambda text: text.replace("\n", "\r\r\n"),
     "docker build": lambda text: stamped("".join(f"#7 1.25 {x}\n" for x in text.split("\n"))),
     "colour": lambda text: text.replace("error", "\x1b[1;31merror\x1b[0m"),
+    "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "progress bars": lambda text: "10%\r50%\r" + text,
 }
 
 
 @pytest.mark.parametrize("dress", DRESSES)
-@pytest.mark.parametrize("name", ["pytest-xdist", "ctest", "gcc-ninja", "traceback-chained"])
+@pytest.mark.parametrize("name", ["pytest-xdist", "ctest", "lintrunner", "traceback-chained"])
 def test_the_dress_of_a_log_changes_nothing(name, dress):
     assert read(DRESSES[dress](sample(name) + EXIT)) == read(sample(name) + EXIT)
 

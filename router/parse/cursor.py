@@ -42,6 +42,7 @@ class Cursor:
         self._blocks: list[bytes] = []
         self._starts: list[int] = []
         self._loaded = 0
+        self._hit_block = (0, b"")
         # The lines decoded last, the positions around them, and those that end a step.
         self._lines: list[str] = []
         self._bounds = [0]
@@ -113,7 +114,7 @@ class Cursor:
     def hits(self, search: Search) -> Iterator[str]:
         """Moves to each line that holds a trigger, and yields it with any "##[error]"."""
         while found := self._block_at(self.next):
-            base, block = found
+            base, block = self._hit_block = found
             for start, end in search.lines(block, self.next - base, len(block)):
                 if base + start >= self.next:
                     self.position, self.next = base + start, base + end + 1
@@ -141,9 +142,10 @@ class Cursor:
 
     def skip_group(self) -> bytes:
         """Skips the group that the hit opens, if it is a step's header, and returns it."""
-        base, block = self._block_at(self.position) or (0, b"")
+        base, block = self._hit_block
         start = self.next - base
-        end = block.find(b"##[", start, start + limits.CONTEXT_CHARS)
+        # The search for one byte is the fastest, and mostly lands on the mark.
+        end = block.find(b"##[", max(start, block.find(b"#", start)), start + limits.CONTEXT_CHARS)
         if end < 0 or end - start > limits.CONTEXT_CHARS - len(_GROUP_END):
             block, start = self._bytes(self.next, self.next + limits.CONTEXT_CHARS), 0
             end = block.find(b"##[")
@@ -151,7 +153,7 @@ class Cursor:
             return b""
         header = block[start : block.rfind(b"\n", start, end) + 1]
         # A script can open a group of its own whose title starts with "Run".
-        if b"env:\n" not in header and b"shell: " not in header and b"with:\n" not in header:
+        if header.rfind(b"env:\n") < 0 and b"shell: " not in header and b"with:\n" not in header:
             return b""
         self.next += len(header)
         return header
@@ -181,7 +183,7 @@ class Cursor:
         raw = block[start : block.find(b"\n", start + _BATCH_BYTES) + 1 or len(block)]
         self._bounds = list(accumulate(map(len, raw.splitlines(True)), initial=position))
         self._lines, self._edges = _decoded(raw[:-1]), []
-        if b"##[" in raw or _CLEANUP in raw:
+        if (b"#" in raw and b"##[" in raw) or _CLEANUP in raw:
             self._edges = [i for i, line in enumerate(self._lines) if line.startswith(_STEP_EDGES)]
             self._lines = _unmarked(self._lines)
         return True

@@ -13,7 +13,8 @@ from router.parse.patterns import rx
 from router.parse.wrappers import is_wrapper
 
 # The runtime logs what went wrong, and hands its caller only a code or a signal.
-_CODE_ONLY = r"\b0x:?[0-9a-f]{1,2}\b|crashed|Aborted|SIGABRT|Error::\w|[Ff]ailed to (?:load|exec)"
+_CODE = r"0x:?[0-9a-f]{1,2}\b"
+_CODE_WORDS = ("crashed", "Aborted", "SIGABRT", "Error::", "ailed to load", "ailed to exec")
 # Enough for a token that the cut would split to be seen whole.
 _MASK_MARGIN = 400
 
@@ -59,11 +60,15 @@ def finding(
     )
 
 
+def gives_only_a_code(message: str) -> bool:
+    return any(word in message for word in _CODE_WORDS) or bool(rx(_CODE).search(message))
+
+
 def _with_context(error: Error) -> Error:
     """Adds the operator errors nearby to a message that says too little."""
     message = (error.message or "")[: limits.MESSAGE_CHARS].strip()
     wrapper = is_wrapper(message, error.error_type)
-    if not wrapper and (not rx(_CODE_ONLY).search(message) or operators_in(message)):
+    if not wrapper and (not gives_only_a_code(message) or operators_in(message)):
         return error
     nearby = operator_errors(error.context[-limits.CONTEXT_CHARS :])
     lines = list({name: line for line, name in nearby}.values())

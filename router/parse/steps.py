@@ -39,7 +39,9 @@ class Steps:
         if line.startswith(STEP_STARTS):
             header = self._log.skip_group() if line[0] == "#" else None
             if header != b"":
-                self._end(self._ending_before_next_step())
+                if self.dialects or self._action_faults or self._error or self._cancelled:
+                    self._end(self._ending_before_next_step())
+                self._log.step_start = self._log.next
                 self._title, self._header = line, header or b""
         elif rx(_CANCELLED).match(line):
             self._cancelled = True
@@ -76,12 +78,6 @@ class Steps:
         return Ending.PASSED if goes_on and not verdict else Ending.FAILED
 
     def _end(self, ending: Ending) -> None:
-        if self.dialects or self._action_faults or ending is not Ending.PASSED:
-            self._conclude(ending)
-        self._error, self._cancelled = None, False
-        self._log.step_start = self._log.next
-
-    def _conclude(self, ending: Ending) -> None:
         outcome = self._outcome
         if self._cancelled and not (self._error and fault_kind(self._error[0])):
             ending = Ending.CANCELLED
@@ -99,6 +95,8 @@ class Steps:
         outcome.end_step(fault, guess)
         self._any_cancelled |= ending is Ending.CANCELLED
         self._any_failed |= ending in (Ending.FAILED, Ending.CANCELLED)
+        self._error, self._cancelled = None, False
+        self._log.step_start = self._log.next
 
     def _what_stopped_it(self, ending: Ending) -> tuple[Finding | None, Finding | None]:
         """A fault that is certain, or else a guess."""

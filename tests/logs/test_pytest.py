@@ -145,6 +145,12 @@ def test_tests_of_one_name_in_two_files_keep_their_own_errors():
     ]
 
 
+def test_a_tests_own_error_outranks_that_of_its_teardown():
+    log = "=== ERRORS ===\n___ ERROR at teardown of test_x ___\nE   OSError: stuck\n"
+    log += "=== FAILURES ===\n___ test_x ___\nE   ValueError: wrong\n"
+    assert only(log).message == "wrong"
+
+
 def run_test(name, output):
     return f"PRINTING LOG FILE of {name} 1/1 (x.log)\n{output}{name} 1/1 failed!\n"
 

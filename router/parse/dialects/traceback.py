@@ -10,7 +10,7 @@ from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.explain import CHAINED, TRACEBACK, explain, rest_of_message
 from router.parse.faults import fault_kind
-from router.parse.finding import finding
+from router.parse.finding import finding, gives_only_a_code
 from router.parse.outcome import Outcome
 
 _SURVIVED = ("Exception ignored ", "--- Logging error ---")
@@ -33,7 +33,8 @@ class Traceback(Dialect):
             lines = self._take_chain(line)
         else:
             return
-        before = self.log.before(_CONTEXT_LINES, self._last_end)
+        vague = gives_only_a_code("\n".join(lines[-3:]))
+        before = self.log.before(_CONTEXT_LINES if vague else 1, self._last_end)
         self._last_end = self.log.next
         if not (before and before[-1].startswith(_SURVIVED)):
             self.outcome.suspect(partial(_read, lines, before), self.log.next)

@@ -34,6 +34,7 @@ class Session:
         self.rerun: dict[str, None] = {}
         self.crashes: deque[Crash] = deque(maxlen=_CRASHES_KEPT)
         self._sections: dict[str, deque[Error]] = defaultdict(deque)
+        self._only_teardown: set[str] = set()
         self._first_attempts: dict[str, Error] = {}
         self._one_liners: list[Error] = []
 
@@ -58,9 +59,17 @@ class Session:
         found_now = finding(Kind.TEST, error) if error.context else None
         if found_now:
             error = Error(found_now.message, found_now.error_type, found_now.frames)
-        sections = self._sections[_name(title)]
-        if "at teardown of" not in title or not sections:
-            sections.append(error)
+        name = _name(title)
+        sections = self._sections[name]
+        if title.startswith("ERROR at teardown"):
+            if sections:
+                return
+            self._only_teardown.add(name)
+        elif name in self._only_teardown:
+            # Errors are printed before failures, but the test's own says more.
+            self._only_teardown.remove(name)
+            sections.clear()
+        sections.append(error)
 
     def add_first_attempt(self, title: str, lines: list[str]) -> None:
         if _name(title) not in self._first_attempts:

@@ -22,7 +22,7 @@ WORDS = ("##[error]", "##[group]Run ", "##[endgroup]", "shell: ", "2026-01-01T00
 
 def check(data: bytes) -> None:
     failed = len(data) % 2 == 0
-    blocks.BLOCK_BYTES = 1 << 18
+    blocks.BLOCK_BYTES = 1 << 20
     whole = parse_log([data], "fuzz", failed=failed)
     blocks.BLOCK_BYTES = 200
     assert parse_log([data], "fuzz", failed=failed) == whole

@@ -8,8 +8,7 @@ from itertools import chain
 
 from router.parse import limits
 
-# Small enough to stay in the processor's cache from one pass over it to the next.
-BLOCK_BYTES = 1 << 18
+BLOCK_BYTES = 1 << 20
 
 _CUT = " … ".encode()
 _ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
@@ -32,7 +31,7 @@ def line_blocks(chunks: Iterable[bytes], on_long_line: Callable[[], None]) -> It
         if length <= limits.LINE_BYTES < line_length:
             on_long_line()
         if end:
-            yield _plain(_with_short_lines(partial + memoryview(piece)[:end]))
+            yield _plain(_with_short_lines(partial, piece, end))
             partial, length = piece[end:], len(piece) - end
         else:
             partial, length = _short(partial + piece), line_length
@@ -45,14 +44,14 @@ def by_job(blocks: Iterator[bytes]) -> Iterator[tuple[str | None, bytes]]:
     head = b""
     while len(head) < _HEAD_BYTES and (block := next(blocks, None)) is not None:
         head += block
-    prefixed = _compiled(_JOB).search(head, 0, _HEAD_BYTES) if b"\t" in head else None
+    prefixed = _compiled(_JOB).search(head[:_HEAD_BYTES].replace(BOM_UTF8, b""))
     job = prefixed[1] if prefixed else None
     for block in chain([head], blocks):
         if job is None:
             yield None, block
             continue
         # gh writes escapes in caret notation.
-        block = _plain(block.replace(b"^[[", b"\x1b["))
+        block = _plain(block.replace(b"^[[", b"\x1b[").replace(BOM_UTF8, b""))
         start = 0
         while start < len(block):
             other = _next_job(block, start, job)
@@ -99,18 +98,20 @@ def _with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield piece
 
 
-def _with_short_lines(block: bytes) -> bytes:
+def _with_short_lines(partial: bytes, piece: bytes, size: int) -> bytes:
+    """Joins the line that the last piece began with the first `size` bytes of this one."""
     longest = limits.LINE_HEAD_BYTES + limits.LINE_TAIL_BYTES
-    parts = []
-    copied = start = 0
-    while start < len(block):
-        end = block.rfind(b"\n", start, start + longest + 1)
+    copied = piece.index(b"\n")
+    parts: list[bytes | memoryview] = [_short(partial + piece[:copied])]
+    start = copied + 1
+    while start < size:
+        end = piece.rfind(b"\n", start, start + longest + 1)
         if end < 0:
-            end = block.index(b"\n", start)
-            parts += [block[copied:start], _short(block[start:end])]
+            end = piece.index(b"\n", start)
+            parts += [memoryview(piece)[copied:start], _short(piece[start:end])]
             copied = end
         start = end + 1
-    return b"".join([*parts, block[copied:]]) if parts else block
+    return b"".join([*parts, memoryview(piece)[copied:size]])
 
 
 def _short(line: bytes) -> bytes:
@@ -120,16 +121,11 @@ def _short(line: bytes) -> bytes:
 
 
 def _plain(block: bytes) -> bytes:
-    # A byte order mark starts each part of a log that was put together from several.
-    return _without(_without(block, b"\x1b", _ESCAPE), BOM_UTF8[:1], BOM_UTF8)
-
-
-def _without(block: bytes, first_byte: bytes, pattern: bytes) -> bytes:
-    # Searching for one byte is many times as fast as the pattern's own scan, and matches cluster.
+    # Searching for one byte is many times as fast as the pattern's own scan, and escapes cluster.
     parts: list[bytes | memoryview] = []
     end = 0
-    while (start := block.find(first_byte, end)) >= 0:
+    while (start := block.find(b"\x1b", end)) >= 0:
         parts.append(memoryview(block)[end:start])
-        end = block.index(b"\n", block.rindex(first_byte, start, start + 2048))
-        parts.append(_compiled(pattern).sub(b"", block[start:end]))
+        end = block.index(b"\n", block.rindex(b"\x1b", start, start + 2048))
+        parts.append(_compiled(_ESCAPE).sub(b"", block[start:end]))
     return b"".join([*parts, memoryview(block)[end:]]) if parts else block

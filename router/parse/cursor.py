@@ -14,8 +14,9 @@ ERROR_MARK = "##[error]"
 STEP_STARTS = ("##[group]Run ", "Post job cleanup.")
 STEP_FAILED = ERROR_MARK + "Process completed with exit code"
 
-# A timestamp from Actions or Jenkins, then the stage and the seconds that `docker build` adds.
-_PREFIX = r"(?:\[?[-0-9]{10}T[:.0-9]{8,18}Z\]? ?)?(?:#\d++ \d++\.\d++ )?"
+# A byte order mark, which starts each part of a joined log, a timestamp from Actions or Jenkins,
+# then the stage and the seconds that `docker build` adds.
+_PREFIX = r"\ufeff?(?:\[?[-0-9]{10}T[:.0-9]{8,18}Z\]? ?)?(?:#\d++ \d++\.\d++ )?"
 _STEP_EDGES = (
     *STEP_STARTS,
     STEP_FAILED,
@@ -218,7 +219,7 @@ _search = lru_cache(maxsize=4)(Search)
 def _decoded(raw: bytes, last: int = 0) -> list[str]:
     """The lines, or the last few."""
     lines = raw.decode(errors="replace").split("\n")[-last:]
-    if b"Z" not in raw and b"#" not in raw:
+    if b"Z" not in raw and b"#" not in raw and raw.isascii():
         return list(map(str.rstrip, lines))
     # Slicing off the usual timestamp is several times as fast as matching it.
     return [
@@ -228,7 +229,7 @@ def _decoded(raw: bytes, last: int = 0) -> list[str]:
 
 
 def _bare(line: str) -> str:
-    found = line[:1] in "2[#" and rx(_PREFIX).match(line)
+    found = line[:1] in "2[#\ufeff" and rx(_PREFIX).match(line)
     return line[found.end() :] if found else line
 
 

@@ -14,7 +14,7 @@ OPERATORS = 50
 LINE_HEAD_BYTES = 12_000
 LINE_TAIL_BYTES = 4_000
 BLOCK_LINES = 4_000
-LOOK_BACK_BYTES = 8 << 20
+LOOK_BACK_BYTES = 4 << 20
 CONTEXT_CHARS = 100_000
 
 # Archives, with all that is nested in them. Passing one of these is reported as a problem.

@@ -79,10 +79,7 @@ def test_a_pytest_report_and_its_log_merge(route):
     "test",
     [
         *("test_broken", "test_total", "test_chained", "test_setup", "test_second_time"),
-        pytest.param(
-            "test_teardown_too",
-            marks=pytest.mark.xfail(strict=True, reason="the log gives the teardown's error"),
-        ),
+        "test_teardown_too",
     ],
 )
 def test_a_pytest_report_gives_the_error_of_its_log(style, test):

@@ -14,7 +14,6 @@ from router.render.wording import counted, distinct
 
 # Longer than this, a command is left out: a shortened one would not work.
 _LONGEST_COMMAND = 400
-_VERDICTS = {Verdict.NEW: "New: ", Verdict.UNKNOWN: "Not known to be new: "}
 
 
 class Detail(Struct, frozen=True):
@@ -68,7 +67,7 @@ def verdict_line(failures: Sequence[Failure], markup: Markup) -> str:
     lead = min(failures, key=lambda failure: list(Verdict).index(failure.verdict))
     if lead.evidence is None:
         return "There is no baseline, so it is not known to be new"
-    prefix = _VERDICTS.get(lead.verdict, "")
+    prefix = "New: " if lead.verdict == Verdict.NEW else ""
     text = lead.evidence.text
     return prefix + markup.link(text if prefix else text[0].upper() + text[1:], lead.evidence.url)
 

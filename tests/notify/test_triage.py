@@ -57,7 +57,7 @@ def test_the_same_job_on_the_merge_base_decides_per_test_and_cause(world, on_bas
 def test_r27_a_job_that_never_ran_on_the_base_pings_and_says_so(world):
     pr = world.pull(RED, base={"another": passed()})
     assert world.verdicts(pr) == {ARM_TEST: "unknown"}
-    assert "no baseline" in summary(pr)
+    assert "No baseline" in summary(pr)
     assert pr.notified == ARM
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from router.cli.outcome import decision_lines, outcome_markdown, outcome_text
 from router.cli.output import emit, finish, warn
 from router.cli.remote import make_runtime
 from router.collect.posts import own_ledger
-from router.errors import RouterError
+from router.errors import RouterError, ServiceError
 from router.github.repository import Repository
 from router.reconcile import Outcome, Runtime, Target, reconcile
 from router.reconcile.outcome import joined
@@ -29,6 +30,7 @@ MAX_SUMMARY_BYTES = 1_000_000
 WAKE_WINDOW = timedelta(days=8)
 # The most jobs that a matrix may have.
 MAX_TARGETS = 256
+RETRY_SECONDS = 20
 
 
 class Work(msgspec.Struct, frozen=True):
@@ -60,14 +62,25 @@ def run_action(environment: Mapping[str, str]) -> None:
         targets = msgspec.json.encode([_grouped(one, repository) for one in work]).decode()
         _append(environment.get("GITHUB_OUTPUT"), f"targets={targets}\n")
         return
-    outcome = joined(
-        [reconcile(runtime, Target(repo, w.pr), after_green=w.after_green) for w in work]
-    )
+    outcome = joined([_reconcile(runtime, repo, one) for one in work])
     emit(outcome_text(outcome, sent=runtime.send, colour=False))
     summary = "\n\n".join(_summary(outcome, sent=runtime.send)).encode()[:MAX_SUMMARY_BYTES]
     _append(environment.get("GITHUB_STEP_SUMMARY"), summary.decode(errors="ignore") + "\n")
     warn(outcome.warnings)
     finish(outcome.problems)
+
+
+def _reconcile(runtime: Runtime, repo: str, work: Work) -> Outcome:
+    """Tries twice, since a schedule finds only pull requests that already have a summary."""
+    attempt = partial(reconcile, runtime, Target(repo, work.pr), after_green=work.after_green)
+    try:
+        if not (outcome := attempt()).retry:
+            return outcome
+    except ServiceError as error:
+        if not error.transient:
+            raise
+    runtime.sleep(RETRY_SECONDS)
+    return attempt()
 
 
 def _decode(target: str) -> Work:

@@ -1,6 +1,6 @@
 """Who was told what. It lives in a hidden marker on the first line of the bot's own posts.
 
-The format is permanent: add fields with defaults, and rename or remove none.
+The format is permanent, and `Failure` is part of it: add fields with defaults, and rename or remove none.
 """
 
 import re
@@ -13,8 +13,9 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from router.credentials import redact
 from router.errors import RouterError
-from router.model import Kind
+from router.model import Failure, Kind
 
 VERSION = 1
 MAX_PINGS = 3
@@ -53,7 +54,7 @@ class Told(Entry, frozen=True):
 
     def plus(self, ping: Ping) -> "Told":
         return Told(
-            causes=_united(self.causes, ping.causes)[:MAX_CAUSES],
+            causes=_united(self.causes, ping.causes)[-MAX_CAUSES:],
             occasions=_united(self.occasions, ping.occasions),
             pings=self.pings + bool(ping.causes),
             first_at=self.first_at or ping.at,
@@ -80,6 +81,8 @@ class Thread(Entry, frozen=True):
     ts: str
     # A hash of the message as it stands, which saves needless updates.
     shown: str = ""
+    # The channel as owners.yaml named it then.
+    named: str = ""
 
 
 class Account(Entry, frozen=True):
@@ -150,6 +153,11 @@ class Ledger(Entry, frozen=True):
     labels: tuple[str, ...] = ()
     # When something falls due without any event: a reminder, a mute's end, an undelivered ping.
     wake_at: int | None = None
+    # Causes once judged a shared fault. They stay one while jobs finish one by one.
+    shared: tuple[str, ...] = ()
+    # What local files showed at one commit, since the next call brings only its own job's.
+    local_commit: str = ""
+    local: tuple[Failure, ...] = ()
     incident: Incident | None = None
 
     def account(self, owner: str) -> Account:
@@ -205,11 +213,14 @@ def write_marker(ledger: Ledger) -> str:
 
 
 def _packed(ledger: Ledger) -> str:
-    packed = b64encode(zlib.compress(msgspec.json.encode(ledger))).decode()
+    text = redact(msgspec.json.encode(ledger).decode())
+    packed = b64encode(zlib.compress(text.encode())).decode()
     return f"<!-- owner-router:v{VERSION} {packed} -->"
 
 
 def _shrunk(ledger: Ledger) -> Ledger:
+    if ledger.local:
+        return replace(ledger, local=())
     if len(ledger.seen) > 1:
         return replace(ledger, seen=ledger.seen[: len(ledger.seen) // 2])
     # An owner whose causes are forgotten is never pinged again, so that nothing repeats.

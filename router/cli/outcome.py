@@ -62,7 +62,7 @@ def decision_lines(report: Report, *, sent: bool) -> Iterator[str]:
             if decision.ping:
                 state = "pinged" if _arrived(decision, told) else "NOT DELIVERED"
                 state = state if sent else "would ping"
-                state += f" {' '.join(notice.cc)}" if label else ""
+                state += f" {' '.join(notice.mentions)}" if label else ""
             yield f"{label:<{width}}  {where}  {state}: {decision.reason.text}"
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from itertools import islice
 
 from msgspec import Struct
 
@@ -23,8 +24,15 @@ MAX_ABSENT = 5
 MAX_NEWER_RUNS = 3
 GHSTACK_BRANCH = re.compile(r"(gh/[^/]+/\d+)/(?:head|base|orig)")
 
-# By job key: where on trunk, and the job's shards there.
-Found = dict[str, list[tuple[str, list[Attempt]]]]
+# The workflow of each job key.
+Workflows = Mapping[str, str | None]
+
+
+class Sighting(Struct, frozen=True):
+    """A job's shards on one commit of trunk, with their logs not yet read."""
+
+    where: str
+    shards: Sequence[Attempt]
 
 
 class Lineage(Struct, frozen=True):
@@ -80,42 +88,47 @@ def trunk_samples(
 ) -> tuple[dict[str, Sample], dict[str, list[Sample]]]:
     """The baseline of each failed job, and its other failures on trunk. Only those cost a log."""
     workflows = {job_key(attempt.name): attempt.run.name for attempt in failed}
-    with pool() as threads:
-        later = threads.submit(_newer_failures, reader, lineage, workflows)
-        base, partial = _baselines(reader, lineage, workflows)
-    others = later.result()
-    for key, found in partial.items():
-        others[key] += found
+    commits = [commit.sha for commit in lineage.earlier if commit.sha not in lineage.own]
 
-    wanted = [(key, *found[0]) for key, found in base.items()]
-    wanted += [(key, *one) for key, found in others.items() for one in found]
-    samples = each(lambda one: Sample(one[1], reader.results(one[2])), wanted)
-    rest: dict[str, list[Sample]] = defaultdict(list)
-    for (key, _, _), sample in zip(wanted[len(base) :], samples[len(base) :], strict=True):
-        rest[key].append(sample)
-    return dict(zip(base, samples, strict=False)), rest
+    def read(found: Sighting) -> Sample:
+        return Sample(found.where, reader.results(found.shards))
+
+    def first_telling(sightings: Sequence[Sighting]) -> list[Sample]:
+        return list(islice((s for s in map(read, sightings) if not s.is_void), 1))
+
+    with pool() as threads:
+        listed = threads.submit(_newer_failures, reader, lineage, workflows)
+        base, nearer = _baselines(reader, lineage, commits, workflows)
+        newer = threads.submit(each, first_telling, [listed.result()[key] for key in workflows])
+        samples = dict(zip(base, each(read, base.values()), strict=True))
+
+        # Past a lost runner, an earlier run can still show that trunk has the failure.
+        for key in (key for key, sample in samples.items() if sample.is_void):
+            older = commits[commits.index(base[key].shards[0].run.head_sha) + 1 :]
+            nearer[key] += _baselines(reader, lineage, older, {key: workflows[key]})[0].values()
+        others = each(lambda key: each(read, nearer[key]), workflows)
+    return samples, {k: n + o for k, n, o in zip(workflows, newer.result(), others, strict=True)}
 
 
 def _baselines(
-    reader: Reader, lineage: Lineage, workflows: Mapping[str, str | None]
-) -> tuple[Found, Found]:
+    reader: Reader, lineage: Lineage, commits: Sequence[str], workflows: Workflows
+) -> tuple[dict[str, Sighting], dict[str, list[Sighting]]]:
     """The nearest commit on which all shards ran, and nearer ones where some failed."""
-    base: Found = {}
-    partial: Found = defaultdict(list)
+    base: dict[str, Sighting] = {}
+    nearer: dict[str, list[Sighting]] = defaultdict(list)
     absent: Counter[str] = Counter()
-    commits = [commit.sha for commit in lineage.earlier if commit.sha not in lineage.own]
+
+    def look(names: Collection[str | None], sha: str) -> list[Run]:
+        runs = [run for run in lineage.trunk.runs_on(sha) if run.name in names]
+        each(reader.source.jobs, runs)
+        return runs
 
     for step in _STEPS:
         missing = {k: w for k, w in workflows.items() if k not in base and absent[k] < MAX_ABSENT}
         if not missing:
             break
-
-        def look(sha: str, names: Sequence[str | None] = tuple(missing.values())) -> list[Run]:
-            runs = [run for run in lineage.trunk.runs_on(sha) if run.name in names]
-            each(reader.source.jobs, runs)
-            return runs
-
-        for sha, runs in zip(commits[step], each(look, commits[step]), strict=True):
+        listed = each(partial(look, missing.values()), commits[step])
+        for sha, runs in zip(commits[step], listed, strict=True):
             shards = _shards(reader, runs)
             is_base = sha == lineage.earlier[0].sha
             where = (
@@ -125,27 +138,29 @@ def _baselines(
                 jobs = [a for a in shards.get(key, ()) if a.job.conclusion != "skipped"]
                 absent[key] += key not in shards and any(r.name == missing[key] for r in runs)
                 if jobs and all(a.job.passed or a.job.failed for a in jobs):
-                    base[key] = [(where, jobs)]
+                    base[key] = Sighting(where, jobs)
                 elif any(attempt.job.failed for attempt in jobs):
-                    partial[key].append((where, jobs))
-    return base, partial
+                    nearer[key].append(Sighting(where, jobs))
+    return base, nearer
 
 
-def _newer_failures(reader: Reader, lineage: Lineage, workflows: Mapping[str, str | None]) -> Found:
-    """Each job's newest failure since the merge base. The pull request is tested merged with it."""
+def _newer_failures(
+    reader: Reader, lineage: Lineage, workflows: Workflows
+) -> dict[str, list[Sighting]]:
+    """Failures since the merge base, newest first. The pull request is tested merged with them."""
     newer = {commit.sha for commit in lineage.newer} - lineage.own
-    red = [
-        run
-        for run in lineage.trunk.runs
-        if run.head_sha in newer and run.name in workflows.values() and not run.passed
-    ]
-    by_workflow = groupby(sorted(red, key=lambda run: run.name or ""), lambda run: run.name)
-    runs = [run for _, group in by_workflow for run in list(group)[:MAX_NEWER_RUNS]]
-    found: Found = defaultdict(list)
+    # Unfinished runs are counted apart, since a slow workflow always has several.
+    taken: Counter[tuple[str | None, bool]] = Counter()
+    runs = []
+    for run in lineage.trunk.runs:
+        if run.head_sha in newer and run.name in workflows.values() and not run.passed:
+            taken[run.name, run.failed] += 1
+            runs += [run] if taken[run.name, run.failed] <= MAX_NEWER_RUNS else []
+    found: dict[str, list[Sighting]] = defaultdict(list)
     for run, shards in zip(runs, each(lambda run: _shards(reader, [run]), runs), strict=True):
-        for key in (workflows.keys() & shards.keys()) - found.keys():
+        for key in workflows.keys() & shards.keys():
             if any(attempt.job.failed for attempt in shards[key]):
-                found[key] = [(f"on newer trunk ({run.head_sha[:7]})", shards[key])]
+                found[key].append(Sighting(f"on newer trunk ({run.head_sha[:7]})", shards[key]))
     return found
 
 

@@ -16,7 +16,7 @@ from router.records import Authored, Comment, Issue, Pull
 MAX_STACK = 20
 MAX_CLOSED_INCIDENTS = 300
 
-_STACK_ROW = re.compile(r"(?m)^\* (__->__ )?#(\d+)\s*$")
+_STACK_ROW = re.compile(r"(?m)^\* (__->__ )?#(\d{1,9})\s*$")
 
 
 class Posts(Struct, frozen=True):
@@ -61,23 +61,26 @@ def incidents(
     return [(issue, ledger) for issue, ledger in ledgers if ledger and ledger.incident]
 
 
-def stack_below(
-    repository: Repository, pull: Pull, comments: Sequence[Comment], bots: Collection[str]
-) -> list[Ledger]:
-    """The ledgers of the pull requests that ghstack lists below this one."""
+def numbers_below(pull: Pull, comments: Sequence[Comment] = ()) -> list[int]:
+    """The pull requests that ghstack lists below this one."""
     if not GHSTACK_BRANCH.fullmatch(pull.head.ref):
         return []
     # In ghstack's direct mode the list is a comment of the author's.
     texts = (post.body or "" for post in (pull, *comments) if post.author == pull.author)
     rows = _STACK_ROW.findall(next((t for t in texts if "Stack from [ghstack]" in t), ""))
     here = next((index for index, (arrow, _) in enumerate(rows) if arrow), len(rows))
+    return [int(number) for _, number in rows[here + 1 :][:MAX_STACK]]
 
-    def ledger(number: str) -> Ledger:
+
+def stack_below(
+    repository: Repository, pull: Pull, comments: Sequence[Comment], bots: Collection[str]
+) -> list[Ledger]:
+    def ledger(number: int) -> Ledger:
         try:
-            return read_posts(repository.comments(int(number)), bots).ledger
+            return read_posts(repository.comments(number), bots).ledger
         except ServiceError as error:
             if error.code == 404:
                 return Ledger()
             raise
 
-    return each(ledger, [number for _, number in rows[here + 1 :][:MAX_STACK]])
+    return each(ledger, numbers_below(pull, comments))

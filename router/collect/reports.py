@@ -11,12 +11,12 @@ from router.records import Artifact
 _NOISE = {"test", "tests", "junit", "report", "reports", "result", "results", "xml", "job"}
 
 
-def named_job(artifact: Artifact, attempts: Sequence[Attempt]) -> Attempt | None:
-    """The one job whose name shares most words with the artifact's."""
+def candidates(artifact: Artifact, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The jobs whose names share most words with the artifact's: all, if none shares any."""
     wanted = _words(artifact.name)
     scores = [len(wanted & _words(f"{a.job.name} {a.job.id}")) for a in attempts]
     best = max(scores, default=0)
-    return attempts[scores.index(best)] if best and scores.count(best) == 1 else None
+    return [attempt for attempt, score in zip(attempts, scores, strict=True) if score == best]
 
 
 def job_of(
@@ -27,16 +27,15 @@ def job_of(
 ) -> Attempt | None:
     """`logged` holds what each failed job's log shows, by the job's id."""
     tests = {failure.test for failure in reported if failure.test}
-    failed = [attempt for attempt in attempts if attempt.job.id in logged]
-    showing = [a for a in failed if any(failure.test in tests for failure in logged[a.job.id])]
-    named = named_job(artifact, attempts)
-    if showing:
-        return named if named in showing else showing[0]
+    named = candidates(artifact, attempts)
+    for attempt in (*named, *attempts):
+        if any(failure.test in tests for failure in logged.get(attempt.job.id, ())):
+            return attempt
+    failed = [attempt for attempt in named if attempt.job.id in logged]
     unexplained = [a for a in failed if all(f.kind == Kind.ERROR for f in logged[a.job.id])]
-    ended = [attempt for attempt in attempts if attempt.job.passed or attempt.job.failed]
     # Otherwise it may be a green job's, whose failures must ping nobody.
-    green = [attempt for attempt in ended if attempt.job.passed]
-    return named or next(iter(unexplained or green or failed), None)
+    green = [attempt for attempt in named if attempt.job.passed]
+    return next(iter(unexplained or green or failed), None)
 
 
 def is_stale(artifact: Artifact, attempt: Attempt) -> bool:

@@ -18,7 +18,7 @@ from router.parse import parse_stream
 from router.parse.finding import Error, finding
 from router.records import Artifact, Job, Run
 from router.rules.words import matches_words
-from router.triage.jobs import JobResult, State
+from router.triage.jobs import UNREAD, JobResult, State
 
 
 class Source:
@@ -153,7 +153,7 @@ class Reader:
             for artifact in self.source.artifacts(run)
             if not artifact.expired
             and any(fnmatchcase(artifact.name, pattern) for pattern in self._rules.artifacts)
-            and ((named := reports.named_job(artifact, attempts)) is None or named.job.id in found)
+            and any(a.job.id in found for a in reports.candidates(artifact, attempts))
         ]
         added: dict[Attempt, list[Failure]] = defaultdict(list)
         for artifact, parsed in zip(wanted, each(self.source.report, wanted), strict=True):
@@ -191,11 +191,12 @@ def _unread(job: str) -> Failure:
     """Listed, but nobody's: a guess now would be followed by a second ping for the real cause."""
     return Failure(
         kind=Kind.INFRA,
-        cause="unread",
+        cause=UNREAD,
         message="The job's log could not be read.",
         jobs=(job,),
         verdict=Verdict.INFRA,
         reason="unowned: without the log, nothing shows whose it is",
+        evidence=Evidence("there is no verdict without it"),
         generic=True,
     )
 

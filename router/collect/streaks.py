@@ -11,10 +11,12 @@ from router.parallel import Once, each
 from router.plan.incidents import Streak
 from router.records import Run
 from router.triage.baseline import provable
-from router.triage.jobs import JobResult, State, by_key, job_key, would_show
+from router.triage.jobs import JobResult, Reach, State, by_key, job_key
 
 # How many runs of a workflow are searched for a result, or for the start of a failure.
 DEPTH = 15
+# A job that this many finished runs in a row lack was renamed or removed.
+GONE_AFTER = 5
 
 Shards = Sequence[JobResult]
 
@@ -40,6 +42,13 @@ class Timelines:
         each(self._find_failed, list(self._runs))
         found = each(lambda key: next(self._results(key), ()), sorted(self._workflow_of))
         return [result for shards in found for result in shards]
+
+    def is_gone(self, job: str) -> bool:
+        key = job_key(job)
+        runs = self._runs[self._workflow_of[key]] if key in self._workflow_of else []
+        finished = [run for run in runs if run.passed or run.failed][:GONE_AFTER]
+        lacking = (key not in by_key(self._reader.attempts([run])) for run in finished)
+        return len(finished) == GONE_AFTER and all(lacking)
 
     def streaks(self, failures: Sequence[Failure]) -> list[Streak]:
         """Those of the newest failures that the run before showed too."""
@@ -69,7 +78,7 @@ class Timelines:
             shards = self._shards.get((run.id, key), read)
             red = [shard for shard in shards if shard.state == State.FAILED]
             telling = any(f.kind != Kind.INFRA for shard in red for f in shard.failures)
-            if telling or would_show(Kind.TEST, shards) or not all(s.complete for s in red):
+            if telling or Reach(shards).would_show(Kind.TEST) or not all(s.complete for s in red):
                 yield shards
 
     def _streaks(self, key: str, failures: Sequence[Failure]) -> list[Streak]:
@@ -82,13 +91,13 @@ class Timelines:
         for shards in results:
             shown = [f for shard in shards if shard.state == State.FAILED for f in shard.lasting]
             same, causes = provable(shown), {failure.cause for failure in shown}
-            reached = {kind for kind in Kind if would_show(kind, shards)}
+            reach = Reach(shards)
             confirmed.update(failure for failure in going if failure_key(failure) in same)
-            going = [f for f in going if f in confirmed or f.kind not in reached]
+            going = [f for f in going if f in confirmed or not reach.would_show(f.kind, f.test)]
             for failure in going:
                 if failure.cause in causes:
                     first_red[failure.cause] = shards[0].commit
-                elif failure.kind in reached:
+                elif reach.would_show(failure.kind, failure.test):
                     last_green[failure.cause] = shards[0].commit
             if not (going := [failure for failure in going if failure.cause not in last_green]):
                 break

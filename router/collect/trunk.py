@@ -5,7 +5,7 @@ from itertools import islice
 
 from router.collect.attempts import is_ci
 from router.github.repository import Repository
-from router.parallel import pool
+from router.parallel import Once, pool
 from router.records import Commit, Run
 
 # Asked for one by one, since the bot's own runs would crowd them out of a joint listing.
@@ -25,6 +25,7 @@ class Trunk:
     def __init__(self, repository: Repository, branch: str, most_runs: int = 100) -> None:
         self._repository = repository
         self.branch = branch
+        self._older: Once[list[Run]] = Once()
 
         def listing(event: str) -> list[Run]:
             return list(islice(repository.runs(branch=branch, event=event), most_runs))
@@ -50,7 +51,8 @@ class Trunk:
     def runs_on(self, sha: str) -> list[Run]:
         if self.age.get(sha, self._covered) < self._covered:
             return [run for run in self.runs if run.head_sha == sha]
-        return [run for run in self._repository.runs(head_sha=sha, event="push") if is_ci(run)]
+        listed = self._repository.runs(head_sha=sha, event="push")
+        return self._older.get(sha, lambda: list(filter(is_ci, listed)))
 
     def _ours(self, runs: Sequence[Run]) -> list[Run]:
         ours = (run for run in runs if is_trunk_run(run, self._repository.name, self.branch))

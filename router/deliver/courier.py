@@ -25,6 +25,11 @@ from router.slack import Slack
 CATCH_UP_SECONDS = 600
 
 
+def catching_up(ledger: Ledger, now: int) -> Ledger:
+    """Asks for another reconcile soon, since no event marks the end of an outage."""
+    return replace(ledger, wake_at=now + CATCH_UP_SECONDS)
+
+
 class Courier:
     def __init__(
         self,
@@ -65,8 +70,8 @@ class Courier:
         self._label()
         for comment_id in self._plan.reactions:
             self._try("a reaction", partial(self._react, comment_id))
-        if self.problems and not self._plan.subject.closed:
-            self.ledger = replace(self.ledger, wake_at=self._now + CATCH_UP_SECONDS)
+        if self.retry:
+            self.ledger = catching_up(self.ledger, self._now)
         if summary := messages.summary:
             self._try(
                 "the summary", lambda: self._home.save(self.ledger, summary.text, messages.title)
@@ -83,7 +88,9 @@ class Courier:
             ledger = threads.intend(ledger, message, ping)
         if self._home.post is None or self._home.is_closed_issue or messages.slack_posts:
             try:
-                self._home.save(ledger, summary.text, messages.title)
+                # Should this process die before the last write, a schedule finishes its work.
+                first = catching_up(ledger, self._now) if messages.slack_posts else ledger
+                self._home.save(first, summary.text, messages.title)
             except ServiceError as error:
                 if error.code in (401, 403):
                     raise

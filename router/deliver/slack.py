@@ -11,6 +11,7 @@ from router.ledger import Intent, Ledger, Ping, Thread
 from router.memory import Memory
 from router.model import Problem
 from router.render.messages import SlackMessage
+from router.rules import Rules
 from router.slack import Posted, Slack
 
 DAY_SECONDS = 24 * 3600
@@ -34,7 +35,9 @@ def intend(ledger: Ledger, message: SlackMessage, ping: Ping) -> Ledger:
 def arrived(ledger: Ledger, team: str, posted: Posted, shown: str = "") -> Ledger:
     account = ledger.account(team)
     assert account.intent
-    thread = account.thread or Thread(channel=posted.channel, ts=posted.ts, shown=shown)
+    thread = account.thread or Thread(
+        channel=posted.channel, ts=posted.ts, shown=shown, named=account.intent.channel
+    )
     told = account.slack.plus(account.intent.ping)
     return ledger.with_account(team, slack=told, thread=thread, intent=None)
 
@@ -54,6 +57,19 @@ def settle(ledger: Ledger, slack: Slack) -> tuple[Ledger, dict[str, Problem]]:
             continue
         ledger = arrived(ledger, team, posted) if posted else ledger.with_account(team, intent=None)
     return ledger, unsettled
+
+
+def without_moved(ledger: Ledger, rules: Rules) -> Ledger:
+    """Forgets the threads in channels that owners.yaml no longer names."""
+    for name, account in ledger.accounts.items():
+        slack = rules.teams[name].slack if name in rules.teams else None
+        if (
+            slack
+            and (thread := account.thread)
+            and slack.channel not in (thread.named, thread.channel)
+        ):
+            ledger = ledger.with_account(name, thread=None)
+    return ledger
 
 
 def faults_told(

@@ -84,7 +84,8 @@ class Client:
         """A POST that may have been carried out is never repeated: the caller has to look."""
         for attempt in count(1):
             reply = self._send(verb, path, query, body, accept)
-            if 0 < reply.status < 400:
+            # A download is a redirect. For a write, one means that nothing was written.
+            if 0 < reply.status < (400 if verb == "GET" else 300):
                 break
             pause = wait_asked(reply.status, reply.headers, reply.body, time.time())
             error = refusal(verb, path, reply.status, reply.body, pause)

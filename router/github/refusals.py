@@ -54,6 +54,8 @@ def refusal(verb: str, url: str, status: int, body: str, wait: float | None) -> 
 
 
 def _advice(verb: str, path: str, status: int) -> str:
+    if status < 400:
+        return "The repository has moved. Use its new name."
     if status == 401:
         return (
             "Set GITHUB_TOKEN (or GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY) to valid credentials "

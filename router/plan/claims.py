@@ -6,13 +6,15 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from router.model import Failure, Kind, Verdict
-from router.plan.notices import Reason
+from router.plan.notices import UNDECIDED, Reason
 from router.rules import Rules
 from router.rules.patterns import matches_path
-from router.triage.jobs import JobResult, State
+from router.triage.jobs import UNREAD, JobResult, State
 
 # One team, or the handles of one CODEOWNERS rule.
 Party = tuple[str, ...]
+
+MAX_SHARED = 200
 
 _EXCUSES = {
     Verdict.BROKEN_TRUNK: Reason.BROKEN_TRUNK,
@@ -50,9 +52,20 @@ def shared_causes(failures: Iterable[Failure], rules: Rules) -> set[str]:
     return {cause for cause, found in hit.items() if len(found) > rules.max_teams}
 
 
-def claims_of(results: Sequence[JobResult], changed: Sequence[str], rules: Rules) -> list[Claim]:
+def still_shared(before: Sequence[str], claims: Sequence[Claim]) -> tuple[str, ...]:
+    now = (claim.failure.cause for claim in claims if claim.excuse == Reason.SHARED_FAULT)
+    return tuple(dict.fromkeys([*before, *now]))[:MAX_SHARED]
+
+
+def claims_of(
+    results: Sequence[JobResult],
+    changed: Sequence[str],
+    rules: Rules,
+    shared_before: Sequence[str] = (),
+) -> list[Claim]:
     excused = [(f, _excuse(f, result)) for result in results for f in result.failures]
-    shared = shared_causes((failure for failure, excuse in excused if excuse is None), rules)
+    counting = (failure for failure, excuse in excused if excuse is None or excuse in UNDECIDED)
+    shared = {*shared_before, *shared_causes(counting, rules)}
     inside = {
         name
         for name, team in rules.teams.items()
@@ -79,6 +92,8 @@ def claims_of(results: Sequence[JobResult], changed: Sequence[str], rules: Rules
 
 
 def _excuse(failure: Failure, result: JobResult) -> Reason | None:
+    if failure.cause == UNREAD:
+        return Reason.UNREAD
     if failure.verdict in _EXCUSES:
         return _EXCUSES[failure.verdict]
     if result.state == State.PASSED:

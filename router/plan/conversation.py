@@ -30,6 +30,8 @@ class Rights(Struct, frozen=True):
 @dataclass
 class Conversation:
     acks: dict[str, Ack] = field(default_factory=dict)
+    # When each owner last answered.
+    answered_at: dict[str, int] = field(default_factory=dict)
     # Until when each team is muted; None for good.
     mutes: dict[str, int | None] = field(default_factory=dict)
     # For each team, one occasion per `/router ping`.
@@ -37,6 +39,11 @@ class Conversation:
     obeyed: list[int] = field(default_factory=list)
     mistakes: dict[int, Mistake] = field(default_factory=dict)
     last_comment: int = 0
+
+    def hear(self, owner: str, ack: Ack) -> Ack:
+        """Returns the first acknowledgement, which is the one that is shown."""
+        self.answered_at[owner] = ack.at
+        return self.acks.setdefault(owner, ack)
 
     def is_muted(self, owner: str, now: int) -> bool:
         return owner in self.mutes and ((until := self.mutes[owner]) is None or now < until)
@@ -86,7 +93,7 @@ class _Reader:
     def click(self, click: Click) -> None:
         if click.action == "mute":
             self.said.mutes[click.team] = None
-        self.said.acks.setdefault(click.team, Ack(click.user, click.at))
+        self.said.hear(click.team, Ack(click.user, click.at))
 
     def comment(self, comment: Comment) -> None:
         login = comment.author
@@ -109,7 +116,7 @@ class _Reader:
         for owner in [] if is_author else theirs:
             account = self.ledger.account(owner)
             if any(t.first_at and comment.id > t.after for t in (account.github, account.slack)):
-                self.said.acks.setdefault(owner, Ack(login, _time(comment)))
+                self.said.hear(owner, Ack(login, _time(comment)))
 
     def _obey(self, command: Command, comment: Comment, theirs: Sequence[str]) -> None:
         at = _time(comment)
@@ -118,8 +125,8 @@ class _Reader:
             is_writer = comment.author.lower() in self.rights.writers
             default = own or (self.involved if is_writer else theirs)
             for owner in [command.team] if command.team else default:
-                first = self.said.acks[owner].at if owner in self.said.acks else at
-                self.said.acks[owner] = Ack(comment.author, first, command.note)
+                first = self.said.hear(owner, Ack(comment.author, at))
+                self.said.acks[owner] = Ack(comment.author, first.at, command.note)
         elif command.verb == "mute":
             until = at + int(command.duration.total_seconds()) if command.duration else None
             self.said.mutes[command.team] = until

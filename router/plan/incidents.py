@@ -1,8 +1,9 @@
 """Decides which issue each lasting failure of trunk belongs in."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from router.model import Failure, Kind, Verdict
 from router.plan.claims import Party, parties, shared_causes
 from router.records import Commit, Issue
 from router.rules import Rules
-from router.triage.jobs import job_key
+from router.triage.jobs import is_specific, job_key
 
 MAX_CAUSES = 1000
 MAX_SUSPECTS = 20
@@ -36,20 +37,29 @@ class Case:
     issue: Issue | None = None
     ledger: Ledger = Ledger()  # noqa: RUF009 (it is frozen)
     reopening: bool = False
+    # Kept apart from `incident` while they grow.
+    causes: dict[str, None] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.causes = dict.fromkeys(self.incident.causes)
 
     @property
     def is_open(self) -> bool:
         return self.issue is None or self.issue.state == "open" or self.reopening
 
+    def is_for(self, party: Party) -> bool:
+        """A CODEOWNERS rule that gains or loses a handle is still the same party."""
+        owners = self.incident.owners
+        return bool(self.incident.affected) or party == owners or not set(party).isdisjoint(owners)
+
     def covers(self, failure: Failure, party: Party) -> bool:
-        is_theirs = bool(self.incident.affected) or party == self.incident.owners
-        return is_theirs and failure.cause in self.incident.causes
+        return failure.cause in self.causes and self.is_for(party)
 
 
 def is_incident_material(failure: Failure) -> bool:
     """Lint is its author's, faults are the infra team's, and a generic line proves no repeat."""
     excused = failure.verdict in (Verdict.FLAKY, Verdict.UNSTABLE, Verdict.INFRA)
-    return not (excused or failure.generic or failure.kind == Kind.LINT)
+    return is_specific(failure) and not excused and failure.kind != Kind.LINT
 
 
 def parties_of(failure: Failure, rules: Rules) -> list[Party]:
@@ -84,50 +94,48 @@ def assign(
             hit[case.incident.first_red].add(case.incident.owners)
 
     age = {commit.sha: index for index, commit in enumerate(history)}
+    # Thousands of causes begin together, so their case is looked up once.
+    joined: dict[tuple[Party, str, str], Case] = {}
     for streak in sorted(streaks, key=lambda streak: -age[streak.first_red]):
-        is_mass = streak.failure.cause in shared or len(hit[streak.first_red]) > rules.max_teams
+        cause, job = streak.failure.cause, job_key(streak.failure.jobs[0])
+        is_mass = cause in shared or len(hit[streak.first_red]) > rules.max_teams
         for party in parties_of(streak.failure, rules):
-            if any(_holds(case, streak, party) for case in cases):
+            if any(_holds(case, streak, party, age) for case in cases):
                 continue
             owners = party if not is_mass else (rules.fallback,) if rules.fallback else ()
-            case = _case_for(streak, party, owners, cases, _onset(streak, owners, history, age))
-            causes = (*case.incident.causes, streak.failure.cause)
-            case.incident = replace(
-                case.incident, causes=tuple(dict.fromkeys(causes))[-MAX_CAUSES:]
-            )
-            if is_mass:
-                everyone = (*case.incident.affected, *(o for p in hit[streak.first_red] for o in p))
-                case.incident = replace(case.incident, affected=tuple(sorted({*everyone, *party})))
+            if (key := (owners, streak.first_red, job)) not in joined:
+                onset = _onset(streak, owners, history, age)
+                case = joined[key] = _case_for(streak, party, cases, onset)
+                if is_mass:
+                    affected = {*case.incident.affected, *chain(party, *hit[streak.first_red])}
+                    case.incident = replace(case.incident, affected=tuple(sorted(affected)))
+            if len(joined[key].causes) < MAX_CAUSES:
+                joined[key].causes[cause] = None
 
 
-def _holds(case: Case, streak: Streak, party: Party) -> bool:
+def _holds(case: Case, streak: Streak, party: Party, age: Mapping[str, int]) -> bool:
     """An issue that a person closed stays closed for as long as the same break lasts."""
     if not case.covers(streak.failure, party):
         return False
-    is_same_break = streak.last_green in (None, case.incident.last_green)
-    return case.is_open or (is_same_break and not case.incident.resolved)
+    began = age.get(case.incident.first_red, len(age))
+    was_green_since = streak.last_green is not None and age[streak.last_green] < began
+    return case.is_open or not (was_green_since or case.incident.resolved)
 
 
-def _case_for(
-    streak: Streak, party: Party, owners: Party, cases: list[Case], onset: Incident
-) -> Case:
+def _case_for(streak: Streak, party: Party, cases: list[Case], onset: Incident) -> Case:
     key = job_key(streak.failure.jobs[0])
     for case in cases:
-        incident = case.incident
         watches_job = any(job_key(seen.job) == key for seen in case.ledger.seen)
-        began_together = incident.first_red == streak.first_red or (
+        began_together = case.incident.first_red == streak.first_red or (
             streak.last_green is None and watches_job
         )
-        if case.is_open and began_together and (incident.owners == owners or incident.affected):
+        if case.is_open and began_together and case.is_for(onset.owners):
             return case
     for case in cases:
-        if (
-            not case.is_open
-            and case.incident.owners == owners
-            and case.covers(streak.failure, party)
-        ):
-            episode = case.incident.episode + 1
-            case.incident = replace(onset, causes=case.incident.causes, episode=episode)
+        is_theirs = case.incident.owners == onset.owners
+        if not case.is_open and is_theirs and case.covers(streak.failure, party):
+            case.incident = replace(onset, episode=case.incident.episode + 1)
+            case.causes = dict.fromkeys(list(case.causes)[: MAX_CAUSES // 2])
             case.ledger = replace(case.ledger, seen=(), clicks=())
             case.reopening = True
             return case
@@ -136,7 +144,7 @@ def _case_for(
 
 
 def _onset(
-    streak: Streak, owners: Party, history: Sequence[Commit], age: dict[str, int]
+    streak: Streak, owners: Party, history: Sequence[Commit], age: Mapping[str, int]
 ) -> Incident:
     between = history[age[streak.first_red] : age[streak.last_green]] if streak.last_green else []
     subjects = ((c.sha, c.commit.message.partition("\n")[0]) for c in between[:MAX_SUSPECTS])

@@ -45,11 +45,16 @@ class Reason(StrEnum):
     GREEN_JOB = "green_job", "the job is green all the same"
     RERUNNING = "rerunning", "the job is being run again"
     AWAITS_EVIDENCE = "awaits_evidence", "the job's log on trunk could not be fetched yet"
+    UNREAD = "unread", "the job's log could not be read"
     OUTSIDE_CHANGE = (
         "outside_change",
         "the change stays inside another, self-contained team's paths",
     )
     SHARED_FAULT = "shared_fault", "a shared fault that hits many teams"
+
+
+# These failures may yet turn out to be someone's to fix.
+UNDECIDED = (Reason.RERUNNING, Reason.AWAITS_EVIDENCE, Reason.UNREAD)
 
 
 class Decision(Struct, frozen=True):
@@ -74,12 +79,18 @@ class Notice(Struct, frozen=True, kw_only=True):
     owed: tuple[Failure, ...] = ()
     # Their failures that ping nobody, each with the reason.
     spared: tuple[tuple[Reason, Failure], ...] = ()
-    # Whom a ping on GitHub mentions: never the author or a bot.
+    # Their cc list, less the author and bots.
     cc: tuple[str, ...] = ()
+    # Whom a reminder mentions instead.
+    escalate_to: tuple[str, ...] = ()
     github: Decision
     slack: Decision
     ack: Ack | None = None
     muted: bool = False
+
+    @property
+    def mentions(self) -> tuple[str, ...]:
+        return self.escalate_to or self.cc
 
 
 class Subject(Struct, frozen=True, kw_only=True):

@@ -70,7 +70,7 @@ def wake_at(notices: Sequence[Notice], situation: Situation) -> int | None:
         for told, decision in ((account.github, notice.github), (account.slack, notice.slack)):
             after = told.plus(decision.ping) if decision.ping else told
             moments.append(_reminder_at(notice.owner, after, situation))
-    return min((moment for moment in moments if moment), default=None)
+    return min((moment for moment in moments if moment and moment > situation.now), default=None)
 
 
 def mentionable(handles: Sequence[str], situation: Situation) -> tuple[str, ...]:
@@ -97,11 +97,12 @@ def _notice(owner: str, claims: Sequence[Claim], situation: Situation) -> Notice
 
     team = situation.rules.teams.get(owner)
     github = _decide(owner, "github", causes, idle, situation)
-    cc = handles_of(owner, situation.rules)
-    if github.reason == Reason.ESCALATED and team and team.escalate:
-        cc = team.escalate.cc or cc
-    cc = mentionable(cc, situation)
-    if github.ping and not cc:
+    cc = mentionable(handles_of(owner, situation.rules), situation)
+    is_reminder = github.reason == Reason.ESCALATED
+    escalate_to = (
+        mentionable(team.escalate.cc, situation) if is_reminder and team and team.escalate else ()
+    )
+    if github.ping and not (cc or escalate_to):
         github = Decision(Reason.NOBODY)
 
     return Notice(
@@ -109,6 +110,7 @@ def _notice(owner: str, claims: Sequence[Claim], situation: Situation) -> Notice
         owed=owed,
         spared=spared,
         cc=cc,
+        escalate_to=escalate_to,
         github=github,
         slack=_decide_slack(owner, causes, by_excuse.get(Reason.INFRA, []), idle, situation),
         ack=situation.said.acks.get(owner),
@@ -147,7 +149,8 @@ def _decide(
     below = {c for lower in situation.stack for c in getattr(lower.account(owner), where).causes}
     unheard = [cause for cause in causes if cause not in told.causes]
     fresh = tuple(cause for cause in unheard if cause not in below)
-    limit = _limit(told)
+    # Each break of trunk is news, however often it has broken before.
+    limit = None if situation.subject.is_incident else _limit(told)
 
     def ping(causes: Sequence[str], occasions: Sequence[str]) -> Ping:
         after = situation.said.last_comment
@@ -191,6 +194,9 @@ def _reminder_at(owner: str, told: Told, situation: Situation) -> int | None:
     team = situation.rules.teams.get(owner)
     if not (team and team.escalate and told.last_at):
         return None
-    if owner in situation.said.acks or _reminder(situation) in told.occasions:
+    # An answer to an earlier ping says nothing about a later cause.
+    answered_at = situation.said.answered_at.get(owner)
+    is_answered = answered_at is not None and (told.pings <= 1 or answered_at >= told.last_at)
+    if is_answered or _reminder(situation) in told.occasions:
         return None
     return told.last_at + int(team.escalate.after.total_seconds())

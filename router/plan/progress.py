@@ -6,15 +6,17 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from router.inert import plain, shorten
-from router.ledger import Seen
-from router.model import Failure, Kind
+from router.ledger import Ledger, Seen
+from router.model import Failure
 from router.plan.claims import owners
 from router.rules import Rules
-from router.triage.jobs import JobResult, State, by_key, job_key, would_show
+from router.triage.jobs import JobResult, Reach, State, by_key, job_key
 
 # What fits a marker with room to spare. Past it, a job's other failures are kept as one entry.
 MAX_SEEN = 300
 MAX_FIXED = 100
+# Of each job.
+MAX_LOCAL = 30
 
 
 def label(failure: Failure) -> str:
@@ -40,7 +42,7 @@ def track(
     failing = {(job_key(r.name), f.test) for r in results for f in r.lasting if f.test}
     red_keys = {job_key(result.name) for result, _ in red}
     jobs = by_key(results)
-    shown = {(key, kind) for key in jobs for kind in Kind if would_show(kind, jobs[key])}
+    reach = {key: Reach(shards) for key, shards in jobs.items()}
 
     carried = []
     for seen in before:
@@ -50,7 +52,7 @@ def track(
         if seen.state in ("fixed", "flaky"):
             if (key, seen.test) not in failing:
                 carried.append(seen)
-        elif (key, seen.kind) not in shown:
+        elif key not in reach or not reach[key].would_show(seen.kind, seen.test):
             carried.append(replace(seen, state="waiting"))
         elif (key, seen.test) not in failing:
             # Only a push can fix something. On the same commit, it merely went away.
@@ -60,6 +62,17 @@ def track(
     waiting = [seen for seen in carried if seen.state == "waiting"]
     gone = [seen for seen in carried if seen.state != "waiting"]
     return (*_bounded([*_current(red, rules), *waiting]), *gone[:MAX_FIXED])
+
+
+def with_local(ledger: Ledger, results: Sequence[JobResult], commit: str) -> Ledger:
+    """Keeps enough of each job's failures to show them beside those of the next call."""
+    kept = (
+        replace(failure, message=failure.message and shorten(failure.message, 400))
+        for result in results
+        if result.state == State.FAILED
+        for failure in result.lasting[:MAX_LOCAL]
+    )
+    return replace(ledger, local_commit=commit, local=tuple(kept))
 
 
 def is_open(seen: Seen) -> bool:

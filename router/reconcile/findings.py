@@ -1,8 +1,9 @@
 """A pull request's judged job results: from its Actions runs, or from local files."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from router.attribute import Ownership
 from router.collect import posts
@@ -10,10 +11,12 @@ from router.collect.evidence import lineage_of, trunk_samples
 from router.collect.results import Reader
 from router.ledger import Ledger
 from router.local import read_failures
+from router.model import Result
 from router.parallel import pool
 from router.plan.plan import Background
 from router.reconcile.session import Session
 from router.records import ChangedFile, Issue, Pull, Run
+from router.rules import Rules
 from router.triage.bumps import find_bumps
 from router.triage.jobs import JobResult, results_of
 from router.triage.known import Known
@@ -70,16 +73,25 @@ def from_runs(session: Session, pull: Pull, head: str, runs: Sequence[Run]) -> F
     return _judged(session, pull, read.result(), files.result(), issues.result(), evidence)
 
 
-def from_files(session: Session, pull: Pull, local: LocalFiles) -> Findings:
+def from_files(session: Session, pull: Pull, local: LocalFiles, ledger: Ledger) -> Findings:
     files = session.repository.changed_files(pull.number)
     ownership = _ownership(session, files)
     result = read_failures(local.inputs, ownership, job=local.job, baseline=local.baseline)
     session.problems += result.problems
     results = results_of(result, pull.head.sha, local.job)
-    if not result.failures:
+    if ledger.local and ledger.local_commit == pull.head.sha:
+        results += _other_jobs(ledger, {result.name for result in results}, session.rules)
+    if not any(result.failures for result in results):
         return _judged(session, pull, results, files, (), TrunkEvidence())
     evidence = TrunkEvidence(incidents=_open_incidents(session))
     return _judged(session, pull, results, files, session.known_issues(), evidence)
+
+
+def _other_jobs(ledger: Ledger, named: Collection[str], rules: Rules) -> list[JobResult]:
+    """What earlier calls showed at this commit. Not all of it may have been kept."""
+    kept = (failure for failure in ledger.local if set(failure.teams) <= rules.teams.keys())
+    results = results_of(Result(tuple(kept)), ledger.local_commit)
+    return [replace(r, complete=False) for r in results if r.failures and r.name not in named]
 
 
 def _ownership(session: Session, files: Sequence[ChangedFile]) -> Ownership:

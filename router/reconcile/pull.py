@@ -8,11 +8,11 @@ from router.collect import posts
 from router.collect.attempts import is_ci, may_hold_failures
 from router.ledger import Click, Ledger
 from router.parallel import pool
-from router.plan.claims import claims_of
+from router.plan.claims import claims_of, still_shared
 from router.plan.commands import command_lines
 from router.plan.notices import Subject
 from router.plan.plan import make_plan
-from router.plan.progress import is_open, track
+from router.plan.progress import is_open, track, with_local
 from router.reconcile.findings import LocalFiles, from_files, from_runs
 from router.reconcile.outcome import Outcome, Report
 from router.reconcile.session import Session
@@ -44,12 +44,14 @@ def reconcile_pull(
     ledger = own.ledger if own else Ledger()
 
     if local:
-        findings = from_files(session, pull, local)
+        findings = from_files(session, pull, local, ledger)
+        ledger = with_local(ledger, findings.results, pull.head.sha)
     else:
         wanted = [run for run in runs if run in suspect or _is_watched(run, ledger)]
         findings = from_runs(session, pull, pull.head.sha, wanted)
-    claims = claims_of(findings.results, findings.changed, session.rules)
-    ledger = replace(ledger, seen=track(ledger.seen, findings.results, session.rules))
+    claims = claims_of(findings.results, findings.changed, session.rules, ledger.shared)
+    seen = track(ledger.seen, findings.results, session.rules)
+    ledger = replace(ledger, seen=seen, shared=still_shared(ledger.shared, claims))
 
     subject = subject_of(session, pull)
     if claims and session.runtime.send:

@@ -8,10 +8,11 @@ from itertools import islice
 from msgspec.structs import replace
 
 from router.collect.attempts import is_ci, may_hold_failures
+from router.collect.posts import numbers_below
 from router.errors import ServiceError
 from router.ledger import Ledger
 from router.model import Failure, Problem
-from router.plan.claims import claims_of
+from router.plan.claims import claims_of, still_shared
 from router.plan.notices import Reason
 from router.plan.pings import Situation, plan_notices
 from router.reconcile.findings import from_runs
@@ -34,6 +35,7 @@ class Replay:
     # Those that no rule covers, whether or not a fallback team gets them.
     unowned: list[tuple[int, Failure]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    ledgers: dict[int, Ledger] = field(default_factory=dict)
 
 
 def recent_pulls(session: Session, count: int) -> list[Pull]:
@@ -42,13 +44,14 @@ def recent_pulls(session: Session, count: int) -> list[Pull]:
 
 def replay_pulls(session: Session, pulls: list[Pull], advance: Callable[[int], None]) -> Replay:
     replay = Replay()
-    for pull in pulls:
+    # Oldest first, so that the bottom of a stack is the one that pings.
+    for pull in reversed(pulls):
         try:
             _replay_pull(session, pull, replay)
         except ServiceError as error:
             if not error.transient:
                 raise
-            left = f"{error} This and the older pull requests were not replayed."
+            left = f"{error} This and the newer pull requests were not replayed."
             replay.problems.append(Problem(f"pull request {pull.number}", left))
             break
         replay.pulls += 1
@@ -60,22 +63,28 @@ def replay_pulls(session: Session, pulls: list[Pull], advance: Callable[[int], N
 def _replay_pull(session: Session, pull: Pull, replay: Replay) -> None:
     # A pull request that is closed now was open when it ran.
     subject = replace(subject_of(session, pull), closed=False)
+    stack = [replay.ledgers[number] for number in numbers_below(pull) if number in replay.ledgers]
+    situation = Situation(subject=subject, rules=session.rules, now=session.now, stack=stack)
     ledger = Ledger()
     unowned: dict[object, Failure] = {}
     spared: set[tuple[Reason, str | None, str]] = set()
     pushes = _red_pushes(session, pull)
     for commit, runs in pushes:
         findings = from_runs(session, pull, commit, runs)
-        claims = claims_of(findings.results, findings.changed, session.rules)
-        situation = Situation(subject=subject, rules=session.rules, now=session.now, ledger=ledger)
-        for notice in plan_notices(claims, situation):
-            if notice.github.ping:
-                told = ledger.account(notice.owner).github.plus(notice.github.ping)
-                ledger = ledger.with_account(notice.owner, github=told)
+        claims = claims_of(findings.results, findings.changed, session.rules, ledger.shared)
+        ledger = replace(ledger, shared=still_shared(ledger.shared, claims))
+        for notice in plan_notices(claims, replace(situation, ledger=ledger)):
+            account = ledger.account(notice.owner)
+            if ping := notice.github.ping:
+                ledger = ledger.with_account(notice.owner, github=account.github.plus(ping))
+            if ping := notice.slack.ping:
+                ledger = ledger.with_account(notice.owner, slack=account.slack.plus(ping))
+            if notice.github.ping or notice.slack.ping:
                 replay.pings[notice.owner].append(pull.number)
         spared.update((c.excuse, c.failure.test, c.failure.cause) for c in claims if c.excuse)
         for failure in (claim.failure for claim in claims if claim.failure.uncovered):
             unowned.setdefault((failure.test, failure.path, failure.jobs), failure)
+    replay.ledgers[pull.number] = ledger
     replay.red_pulls += bool(pushes)
     replay.spared.update(reason for reason, _, _ in spared)
     replay.unowned += [(pull.number, failure) for failure in unowned.values()]

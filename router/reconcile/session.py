@@ -8,7 +8,7 @@ from router.collect.people import read_rights
 from router.collect.results import Source
 from router.collect.setup import Setup, load_setup, refuse_other_repository
 from router.deliver import slack as threads
-from router.deliver.courier import Courier
+from router.deliver.courier import Courier, catching_up
 from router.deliver.home import Home
 from router.github.auth import ACTIONS_BOT
 from router.ledger import Click, Ledger
@@ -87,6 +87,7 @@ class Session:
             ledger, unsettled = threads.settle(ledger, self.slack)
             self.problems += unsettled.values()
             self._retry |= bool(unsettled)
+        ledger = threads.without_moved(ledger, self.rules)
         ledger = _with_clicks(ledger, [click for click in clicks if click.number == subject.number])
         involved = {*ledger.accounts, *(c.owner for c in claims if c.owner and not c.excuse)}
         rights = read_rights(self.repository, comments, involved, self.rules)
@@ -104,6 +105,8 @@ class Session:
         )
 
     def carry_out(self, plan: Plan, post: Comment | Issue | None) -> Report:
+        if self._retry or self.source.interrupted:
+            plan = replace(plan, ledger=catching_up(plan.ledger, self.now))
         messages = compose(plan, has_summary=post is not None)
         home, ledger = Home(self.repository, plan.subject, post), plan.ledger
         self._warn(plan)
@@ -153,7 +156,7 @@ class Session:
                 self.warnings.append(
                     f"Team {notice.owner} has a Slack channel, but {notice.slack.reason.text}."
                 )
-            teams = [handle for handle in notice.cc if "/" in handle]
+            teams = [handle for handle in notice.mentions if "/" in handle]
             if teams and notice.github.ping and self.login() == ACTIONS_BOT:
                 self.warnings.append(
                     f"A mention of {', '.join(teams)} made with the Actions token notifies nobody. "

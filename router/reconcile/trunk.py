@@ -39,6 +39,10 @@ def reconcile_trunk(session: Session, clicks: Sequence[Click]) -> Outcome:
         Reader(session.source, session.setup().ownership), trunk, lambda r: _judged(session, r)
     )
     results = timelines.newest({seen.job for case in cases for seen in case.ledger.seen})
+    for case in cases:
+        remaining = (seen for seen in case.ledger.seen if not timelines.is_gone(seen.job))
+        case.ledger = replace(case.ledger, seen=tuple(remaining))
+    results = [result for result in results if not timelines.is_gone(result.name)]
     failing = [f for r in results if r.state == State.FAILED for f in r.failures]
     material = [failure for failure in failing if incidents.is_incident_material(failure)]
 
@@ -78,8 +82,15 @@ def _reconcile_case(
 ) -> Report:
     repository, rules, issue = session.repository, session.rules, case.issue
 
+    # What the issue lists stays in it, even if the rules have since given it another owner.
+    listed = {(seen.test, seen.cause) for seen in case.ledger.seen if is_open(seen)}
+
     def concerns(failure: Failure) -> bool:
-        return any(case.covers(failure, party) for party in incidents.parties_of(failure, rules))
+        if (failure.test, failure.cause) in listed:
+            return True
+        return failure.cause in case.causes and any(
+            map(case.is_for, incidents.parties_of(failure, rules))
+        )
 
     red = [r for r in results if r.state == State.FAILED and any(map(concerns, r.failures))]
     claims = [
@@ -94,7 +105,9 @@ def _reconcile_case(
         replace(entry, owners=case.incident.owners)
         for entry in track(ledger.seen, results, rules, concerns)
     )
-    incident = replace(case.incident, resolved=not any(map(is_open, seen)))
+    incident = replace(
+        case.incident, causes=tuple(case.causes), resolved=not any(map(is_open, seen))
+    )
     if case.reopening:
         incident = replace(incident, after=max((comment.id for comment in comments), default=0))
     subject = Subject(

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from router.causes import group_by_cause
+from router.ledger import Seen
 from router.model import Failure
-from router.plan.notices import Notice, Reason
+from router.plan.notices import UNDECIDED, Notice, Reason
 from router.plan.pings import INFRA_CAUSE
 from router.plan.plan import Plan
 from router.plan.progress import is_open
@@ -32,18 +33,7 @@ def first_message(notice: Notice, plan: Plan, channel: str) -> SlackMessage:
     faults = _faults(notice, plan)
     failures = [*notice.owed, *faults]
     seen = [entry for entry in plan.ledger.seen if notice.owner in entry.owners]
-    if failures:
-        state = f"❌ {name(notice.owner, SLACK)}: {tally(failures)}"
-    elif notice.spared:
-        state = f"⚠️ {name(notice.owner, SLACK)}: nothing to fix here ({notice.spared[0][0].text})"
-    elif any(map(is_open, seen)):
-        state = f"⏳ {name(notice.owner, SLACK)}: waiting for CI"
-    else:
-        state = (
-            f"✅ {name(notice.owner, SLACK)}: resolved"
-            if seen
-            else f"{name(notice.owner, SLACK)}: take a look"
-        )
+    state = _state(notice, failures, seen)
     handles = some([h.removeprefix("@") for h in notice.cc], 30, SLACK.code)
     closing = [
         *facts.progress_lines(seen, SLACK, 3),
@@ -81,6 +71,19 @@ def section(lines: Sequence[str]) -> list[Block]:
 
 def fits(blocks: Sequence[Block]) -> bool:
     return _length(json.dumps(blocks, ensure_ascii=False)) <= MAX_MESSAGE
+
+
+def _state(notice: Notice, failures: Sequence[Failure], seen: Sequence[Seen]) -> str:
+    team, excuses = name(notice.owner, SLACK), [why for why, _ in notice.spared]
+    if failures:
+        return f"❌ {team}: {tally(failures)}"
+    if undecided := next((why for why in excuses if why in UNDECIDED), None):
+        return f"⏳ {team}: {undecided.text}"
+    if excuses:
+        return f"⚠️ {team}: nothing to fix here ({excuses[0].text})"
+    if any(map(is_open, seen)):
+        return f"⏳ {team}: waiting for CI"
+    return f"✅ {team}: resolved" if seen else f"{team}: take a look"
 
 
 def _length(text: str) -> int:

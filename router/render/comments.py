@@ -46,23 +46,27 @@ def first_batch(notices: Sequence[Notice]) -> list[Notice]:
     """Those of the pings that fit one comment's mentions."""
     batch, handles = [], set[str]()
     for notice in notices:
-        if len(handles | set(notice.cc)) <= MAX_MENTIONS:
+        if len(handles | set(notice.mentions)) <= MAX_MENTIONS:
             batch.append(notice)
-            handles.update(notice.cc)
+            handles.update(notice.mentions)
     return batch
 
 
 def ping_comments(notices: Sequence[Notice], plan: Plan) -> Iterator[Post]:
     waiting = list(notices)
     while batch := first_batch(waiting)[:MAX_OWNERS]:
-        yield _ping(batch, plan, distinct(h for notice in batch for h in notice.cc), is_last=True)
+        yield _ping(
+            batch, plan, distinct(h for notice in batch for h in notice.mentions), is_last=True
+        )
         sent = {notice.owner for notice in batch}
         waiting = [notice for notice in waiting if notice.owner not in sent]
     # What is left has a cc list too long for one comment.
     for notice in waiting:
-        for start in range(0, len(notice.cc), MAX_MENTIONS):
+        for start in range(0, len(notice.mentions), MAX_MENTIONS):
             end = start + MAX_MENTIONS
-            yield _ping([notice], plan, notice.cc[start:end], is_last=end >= len(notice.cc))
+            yield _ping(
+                [notice], plan, notice.mentions[start:end], is_last=end >= len(notice.mentions)
+            )
 
 
 def answer(comment_id: int, mistake: Mistake) -> Post:
@@ -91,4 +95,4 @@ def _section(
     yield f"**{heading(group)}: {occasion(first.github.reason, plan)}**{at}"
     yield cause_items(news(first, first.github.ping.causes), plan, detail)
     yield facts.shared_line(first, plan, GITHUB)
-    yield "cc " + " ".join(h for notice in group for h in notice.cc if h in handles)
+    yield "cc " + " ".join(h for notice in group for h in notice.mentions if h in handles)

@@ -97,6 +97,8 @@ def onset_line(plan: Plan, markup: Markup) -> str:
 
 def shared_line(notice: Notice, plan: Plan, markup: Markup) -> str:
     """Says whose pings were withheld in favour of this one."""
+    if notice.owner != plan.rules.fallback:
+        return ""
     causes = {failure.cause for failure in notice.owed}
     withheld = distinct(
         claim.owner
@@ -105,7 +107,7 @@ def shared_line(notice: Notice, plan: Plan, markup: Markup) -> str:
     )
     if plan.ledger.incident:
         withheld = list(plan.ledger.incident.affected)
-    if not withheld or notice.owner != plan.rules.fallback:
+    if not withheld:
         return ""
     names = some(withheld, 20, lambda owner: name(owner, markup))
     return f"This is a shared fault, so only the fallback team is pinged. It also hits {names}."

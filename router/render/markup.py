@@ -26,6 +26,8 @@ class _GitHub:
     def code(self, text: str, limit: int = 200) -> str:
         # Other bots search the raw text of comments for their markers.
         text = _one_line(text, limit).replace("<!--", "<! --")
+        # GitHub's parser takes no fence of more than 80 backticks (cmark-gfm, MAXBACKTICKS).
+        text = re.sub("`{10,}", "```…", text)
         fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
         padding = " " if "`" in text else ""
         return f"{fence}{padding}{text}{padding}{fence}"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from router.attribute import merge
 from router.causes import group_by_cause
 from router.model import Failure, Kind
-from router.plan.notices import Notice, Reason
+from router.plan.notices import UNDECIDED, Notice, Reason
 from router.plan.plan import Plan
 from router.plan.progress import is_open
 from router.render import facts
@@ -120,11 +120,12 @@ class _Page:
             state = "❌ {} is broken" if is_red else "✅ Resolved: it no longer fails on {}"
             return state.format(code(subject.trunk))
         if plan.red_jobs:
-            ours = any(claim.excuse is None for claim in plan.claims) or not plan.claims
-            jobs = counted(plan.red_jobs, "failing job")
-            return (
-                f"❌ {jobs}{at}" if ours else f"⚠️ {jobs}{at}, with nothing for an owner to fix here"
-            )
+            jobs, excuses = counted(plan.red_jobs, "failing job"), {c.excuse for c in plan.claims}
+            if None in excuses or not excuses:
+                return f"❌ {jobs}{at}"
+            if excuses.intersection(UNDECIDED):
+                return f"⏳ {jobs}{at}, not yet decided"
+            return f"⚠️ {jobs}{at}, with nothing for an owner to fix here"
         if is_red:
             return f"⏳ Waiting for CI{at}"
         return f"✅ Resolved{at}" if plan.ledger.seen or plan.claims else f"✅ No failures{at}"

@@ -6,14 +6,14 @@ from msgspec.structs import replace
 
 from router.attribute import failure_key
 from router.model import Evidence, Failure, Kind, Verdict
-from router.triage.jobs import JobResult, State, by_key, job_key, would_show
+from router.triage.jobs import JobResult, Reach, State, by_key, is_specific, job_key
 
 Judgement = tuple[Verdict, Evidence]
 
 
 def provable(failures: Iterable[Failure]) -> set[Hashable]:
     """The identities of those that are specific enough to be recognised elsewhere."""
-    return {failure_key(failure) for failure in failures if not failure.generic}
+    return {failure_key(failure) for failure in failures if is_specific(failure)}
 
 
 class Sample:
@@ -23,7 +23,13 @@ class Sample:
         self.where = where
         self.shards = shards
         self._urls = {key: shard.url for shard in shards for key in provable(shard.lasting)}
-        self._reached = {kind for kind in Kind if would_show(kind, shards)}
+        self._reach = Reach(shards)
+
+    @property
+    def is_void(self) -> bool:
+        """The runner failed, so it says nothing about the code."""
+        kinds = {failure.kind for shard in self.shards for failure in shard.failures}
+        return kinds == {Kind.INFRA} and all(shard.complete for shard in self.shards)
 
     def same(self, failure: Failure) -> Judgement | None:
         if (key := failure_key(failure)) not in self._urls:
@@ -37,10 +43,10 @@ class Sample:
         red = next((shard for shard in self.shards if shard.state == State.FAILED), None)
         if red is None:
             return Verdict.NEW, Evidence(f"the job passed {self.where}", self.shards[0].url)
-        if failure.generic:
+        if not is_specific(failure):
             text = f"the job fails {self.where} too, but there is no specific error to compare"
             return Verdict.UNKNOWN, Evidence(text, red.url)
-        if failure.kind in self._reached:
+        if self._reach.would_show(failure.kind, failure.test):
             return Verdict.NEW, Evidence(f"the job ran {self.where} without this failure", red.url)
         unread = not all(shard.complete for shard in self.shards)
         what = "left no readable log" if unread else "stopped before it got this far"

@@ -18,6 +18,9 @@ _SHARD = re.compile(
     r"(?i)\b(?:shard|split|chunk)[ _:=-]{0,2}\d+(?: ?(?:/|of) ?\d+)?|\b\d+ ?/ ?\d+(?=[,)\]]|$)"
 )
 _UNSTABLE_SUFFIX = re.compile(r"(?i), ?unstable(?=\))| \(unstable\)")
+_COLLECTION = "collection"
+# The cause of the failure that stands for a log which could not be read.
+UNREAD = "unread"
 
 
 class _Named(Protocol):
@@ -72,20 +75,37 @@ def by_key(results: Iterable[Shard]) -> dict[str, list[Shard]]:
     return dict(shards)
 
 
-def would_show(kind: Kind, shards: Sequence[JobResult]) -> bool:
-    """Whether the job got far enough that a failure of this kind would have shown."""
-    return bool(shards) and all(_would_show(kind, shard) for shard in shards)
+class Reach:
+    """How far all shards of a job got."""
+
+    def __init__(self, shards: Sequence[JobResult]) -> None:
+        self._stages = set.intersection(*map(_stages, shards)) if shards else set()
+
+    def would_show(self, kind: Kind, test: str | None = None) -> bool:
+        """Whether this failure would have shown, had it been there."""
+        return _stage(kind, test) in self._stages
 
 
-def _would_show(kind: Kind, result: JobResult) -> bool:
-    if result.state != State.FAILED:
-        return result.state == State.PASSED
-    if not result.complete:
-        return False
-    reached = {f.kind for f in result.lasting if f.kind == Kind.TEST or not f.generic}
-    if kind == Kind.INFRA:
-        return bool(result.lasting)
-    return Kind.TEST in reached or kind in reached
+def _stage(kind: Kind, test: str | None) -> str:
+    # pytest runs no test at all once a file fails to import.
+    is_whole_file = test and test.endswith(".py") and "::" not in test
+    return _COLLECTION if kind == Kind.TEST and is_whole_file else kind
+
+
+def _stages(result: JobResult) -> set[str]:
+    if result.state == State.PASSED:
+        return {*Kind, _COLLECTION}
+    if result.state == State.OPEN or not result.complete or not result.lasting:
+        return set()
+    shown = {_stage(f.kind, f.test) for f in result.lasting if f.kind == Kind.TEST or not f.generic}
+    if shown & {Kind.TEST, _COLLECTION}:
+        shown |= {*Kind, _COLLECTION} - {Kind.TEST}
+    return shown | {Kind.INFRA}
+
+
+def is_specific(failure: Failure) -> bool:
+    """Whether it can be recognised elsewhere. A named test's bare `AssertionError` can."""
+    return not failure.generic or bool(failure.test and failure.error_type and not failure.message)
 
 
 def results_of(result: Result, commit: str, job: str | None = None) -> list[JobResult]:

@@ -11,7 +11,7 @@ from router.records import Issue
 from router.rules import Rules
 from router.rules.words import matches_words
 from router.triage.baseline import Judgement, Sample, compare
-from router.triage.jobs import JobResult, job_key
+from router.triage.jobs import JobResult, is_specific, job_key
 from router.triage.known import Known
 
 
@@ -29,19 +29,22 @@ def triage(result: JobResult, rules: Rules, known: Known, trunk: TrunkEvidence) 
     key = job_key(result.name)
     unstable = known.unstable(result.name)
     deterministic = matches_words(rules.deterministic_jobs, result.name)
+    incidents = _Incidents(trunk.incidents)
 
     def judge(failure: Failure) -> Judgement:
         if failure.verdict == Verdict.FLAKY:
             return Verdict.FLAKY, failure.evidence or Evidence("it passed on a retry", result.url)
         if failure.kind == Kind.INFRA:
-            return Verdict.INFRA, Evidence("not a fault of the code", result.url)
+            return Verdict.INFRA, failure.evidence or Evidence(
+                "not a fault of the code", result.url
+            )
         if unstable:
             return Verdict.UNSTABLE, unstable
         compared = compare(failure, trunk.base.get(key), trunk.others.get(key, ()))
         if failure.evidence:
             # Local files come with their own baseline.
             compared = failure.verdict, failure.evidence
-        if incident := _incident(failure, compared[0], trunk.incidents):
+        if incident := incidents.about(failure, key, compared[0]):
             text = f"trunk is broken the same way: issue {incident.number}"
             return Verdict.BROKEN_TRUNK, Evidence(text, incident.html_url)
         excusable = compared[0] != Verdict.BROKEN_TRUNK and failure.kind != Kind.LINT
@@ -56,19 +59,27 @@ def triage(result: JobResult, rules: Rules, known: Known, trunk: TrunkEvidence) 
     return replace(result, failures=failures, awaits_evidence=trunk.interrupted and unread)
 
 
-def _incident(
-    failure: Failure, verdict: Verdict, incidents: Sequence[tuple[Issue, Ledger]]
-) -> Issue | None:
-    """The open issue about this failure. The cause will do where trunk's logs show the test."""
-    if failure.generic:
-        return None
-    sharing = [
-        (issue, ledger)
-        for issue, ledger in incidents
-        if ledger.incident and failure.cause in ledger.incident.causes
-    ]
-    for issue, ledger in sharing:
-        failing = (seen for seen in ledger.seen if seen.state in ("failing", "waiting"))
-        if any((seen.test, seen.cause) == (failure.test, failure.cause) for seen in failing):
-            return issue
-    return sharing[0][0] if sharing and verdict == Verdict.BROKEN_TRUNK else None
+class _Incidents:
+    def __init__(self, incidents: Sequence[tuple[Issue, Ledger]]) -> None:
+        self._by_cause: dict[str, Issue] = {}
+        self._by_test: dict[tuple[str | None, str], Issue] = {}
+        self._by_job: dict[tuple[str, str | None, str], Issue] = {}
+        for issue, ledger in incidents:
+            self._by_cause.update(
+                dict.fromkeys(ledger.incident.causes if ledger.incident else (), issue)
+            )
+            for seen in ledger.seen:
+                if seen.state == "failing":
+                    self._by_test[seen.test, seen.cause] = issue
+                    self._by_job[job_key(seen.job), seen.test, seen.cause] = issue
+
+    def about(self, failure: Failure, job: str, verdict: Verdict) -> Issue | None:
+        """The less that trunk's own logs show, the more closely the issue has to match."""
+        if not is_specific(failure):
+            return None
+        if verdict == Verdict.NEW:
+            return self._by_job.get((job, failure.test, failure.cause))
+        same_test = self._by_test.get((failure.test, failure.cause))
+        return same_test or (
+            self._by_cause.get(failure.cause) if verdict == Verdict.BROKEN_TRUNK else None
+        )

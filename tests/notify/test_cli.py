@@ -256,3 +256,19 @@ def test_check_online_names_each_handle_and_channel_that_would_fail(world, write
     token = world.github.add_token(kind="actions", permissions={"contents": "read"})
     assert "`actions: read`" in world.cli("check", *check, GITHUB_TOKEN=token).stderr
     assert world.writes() == []
+
+
+def test_one_job_s_files_do_not_wipe_another_s_from_the_summary(world, write):
+    pr = world.pull()
+    for job, text in (("linux", ARM_LOG), ("docs", "=== 3 passed in 0.1s ===\n"), ("mac", XNN_LOG)):
+        world.cli("notify", "--pr", pr.number, "--send", "--job", job, write("job.log", text))
+        assert "Operator `aten.abs.default`" in summary(pr)
+    assert "2 failing jobs" in summary(pr)
+    assert pr.notified == [*ARM, "@xnn-one"]
+
+
+def test_replay_counts_a_stack_s_shared_cause_once(world):
+    lower = world.pull(RED, branch="gh/a/1/head")
+    body = f"Stack from [ghstack](x):\n* __->__ #2\n* #{lower.number}\n"
+    world.pull(RED, branch="gh/a/2/head", body=body)
+    assert "2 with failures: 1 ping." in world.cli("replay").stdout

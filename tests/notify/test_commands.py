@@ -175,3 +175,13 @@ def test_a_click_counts_only_from_the_team_s_channel_and_is_kept(world, pr, chan
     world.notify(pr)
     assert ("`sam` is on it" in summary(pr)) == counts
     assert pr.notified == ([] if counts else ARM)
+
+
+def test_an_answer_to_an_earlier_cause_does_not_stop_a_later_one_s_escalation(world, pr):
+    pr.comment("arm-one", "Looking.")
+    world.push(pr, OTHER_CAUSE)
+    world.notify(pr)
+    world.clock.advance(hours=25)
+    world.notify(pr)
+    assert pr.notified == [*ARM, "@arm-lead"]
+    assert "cc @arm-one @arm-two" in summary(pr)

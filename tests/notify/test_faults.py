@@ -3,6 +3,7 @@
 import pytest
 
 from router.errors import RouterError, ServiceError
+from router.ledger import read_marker
 from tests.fakes import expired, failed
 from tests.notify.world import (
     ARM,
@@ -265,3 +266,35 @@ def test_a_deleted_slack_message_is_no_problem(world):
     pr.comment("arm-one", "On it")
     assert world.notify(pr).problems == ()
     assert world.arm.messages == []
+
+
+def test_a_new_channel_gets_the_pings_that_the_archived_one_cannot(world):
+    pr = world.pull(RED)
+    world.notify(pr)
+    world.arm.archived = True
+    moved = world.slack.channel("arm-new", id="C00ARMNEW")
+    world.repo.commit({"owners.yaml": RULES.replace("C00000ARM", moved.id)})
+    world.push(pr, {"unittest": failed(log((ARM_TEST, "KeyError: 'next'")))})
+    assert world.notify(pr).problems == ()
+    assert moved.notified == ["S00000ARM"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "wakes"),
+    [
+        (lambda world: world.slack.fail("POST", "", status=503, times=None), True),
+        (lambda world: world.github.storage.fail("GET", "", status=503, times=None), True),
+        (lambda world: setattr(world.arm, "archived", True), False),
+    ],
+)
+def test_only_a_passing_fault_asks_the_schedule_to_come_back(world, fault, wakes):
+    pr = world.pull(RED)
+    fault(world)
+    for _ in range(2):
+        assert world.notify(pr).problems
+        assert (read_marker(summary(pr), "summary").wake_at is not None) == wakes
+
+
+def test_a_redirected_write_is_not_taken_for_done(world):
+    world.github.fail("POST", COMMENTS, status=307)
+    assert "has moved" in world.notify(world.pull(RED)).problems[0].message

@@ -7,6 +7,7 @@ from tests.notify.world import (
     ARM,
     ARM_LOG,
     ARM_TEST,
+    COLLECTION_ERROR,
     LINT,
     LOST_RUNNER,
     QNN_TEST,
@@ -190,3 +191,44 @@ def test_a_fork_s_branch_called_main_is_not_trunk(world):
         world.pull(RED, fork="someone", branch="main")
     world.notify()
     assert world.writes() == []
+
+
+def test_every_break_pings_however_many_came_before(world):
+    play(world, *5 * (GREEN, RED, RED))
+    assert [issue.notified for issue in world.repo.issues] == [ARM * 5]
+
+
+def test_a_run_that_stops_at_collection_does_not_close_it(world):
+    play(world, GREEN, RED, RED, {"unittest": failed(COLLECTION_ERROR)}, RED, RED)
+    assert [(issue.state, issue.notified) for issue in world.repo.issues] == [("open", ARM)]
+
+
+def test_it_closes_once_its_job_is_gone(world):
+    play(world, GREEN, RED, RED, *4 * ({"renamed": passed()},))
+    assert world.repo.issues[0].state == "open"
+    play(world, {"renamed": passed()})
+    assert [issue.state for issue in world.repo.issues] == ["closed"]
+
+
+def test_it_does_not_excuse_a_job_that_passes_on_trunk(world):
+    play(world, *2 * ({**RED, "mac": passed()},))
+    assert world.verdicts(world.pull({"mac": failed(ARM_LOG)}, base={})) == {ARM_TEST: "new"}
+
+
+def test_jobs_with_different_last_greens_do_not_reopen_what_a_person_closed(world):
+    both = {**RED, "mac": failed(ARM_LOG)}
+    play(world, {**GREEN, "mac": passed()}, {**GREEN, "mac": cancelled()}, both, both)
+    (issue,) = world.repo.issues
+    issue.close(by="maintainer")
+    play(world, both)
+    assert (issue.state, issue.notified) == ("closed", ARM)
+
+
+def test_a_change_of_code_owners_neither_resolves_nor_doubles_it(world):
+    red = {
+        "unittest": failed(log(("backends/transforms/test/test_fuse.py::test_a", "KeyError: 'x'")))
+    }
+    play(world, GREEN, red, red)
+    world.repo.commit({"CODEOWNERS": "/backends/transforms @transforms-one @newcomer\n"})
+    play(world, red)
+    assert [issue.state for issue in world.repo.issues] == ["open"]

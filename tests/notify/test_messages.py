@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from router.model import Failure, Kind, Result, Verdict
 from router.render.json import render_json
+from router.render.markup import GITHUB
 from router.render.preview import preview_markdown, preview_slack
 from router.render.terminal import render_terminal
 from router.rules import load_rules
@@ -106,3 +107,7 @@ def test_more_owners_than_one_comment_can_mention_are_all_pinged_once(world):
     world.notify(pr)
     assert sorted(pr.notified) == sorted(f"@{user}" for cc in teams.values() for user in cc)
     assert all(team in summary(pr) for team in teams)
+
+
+def test_no_code_fence_is_longer_than_github_accepts():
+    assert max(map(len, re.findall("`+", GITHUB.code("`" * 90 + " @victim")))) < 80

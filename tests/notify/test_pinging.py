@@ -7,6 +7,7 @@ from tests.notify.world import (
     ARM,
     ARM_LOG,
     ARM_TEST,
+    COLLECTION_ERROR,
     EXIT,
     LINT,
     LOST_RUNNER,
@@ -258,3 +259,39 @@ def test_a_dry_run_writes_nothing_and_needs_no_slack_token(world):
     assert "cc @arm-one @arm-two" in messages.summary.text
     assert [message.channel for message in messages.slack_posts] == ["C00000ARM"]
     assert world.writes() == []
+
+
+def test_a_shared_fault_stays_one_through_reruns_and_jobs_that_end_one_by_one(world):
+    world.rules("max_teams: 2")
+    jobs = {
+        test[9:12]: failed(log((test, "ImportError: no torch")))
+        for test in (ARM_TEST, XNN_TEST, QNN_TEST)
+    }
+    pr = world.pull(jobs)
+    pr.run.rerun({"arm": pending()})
+    world.notify(pr)
+    world.push(pr, {**jobs, "arm": pending(), "xnn": pending()})
+    world.notify(pr)
+    assert pr.notified == ["@infra-one"]
+
+
+def test_a_collection_error_fixes_no_test(world):
+    pr = world.pull(RED)
+    world.notify(pr)
+    world.push(pr, {"unittest": failed(COLLECTION_ERROR)})
+    world.notify(pr)
+    assert "Fixed" not in summary(pr)
+    assert "waiting for CI" in world.arm.messages[0].text
+    world.push(pr, RED)
+    world.notify(pr)
+    assert "Fixed:** `backends/xnnpack/test/test_ops.py`" in summary(pr)
+
+
+def test_what_is_being_run_again_is_not_called_settled(world):
+    pr = world.pull(RED)
+    world.notify(pr)
+    pr.run.rerun({"unittest": pending()})
+    world.notify(pr)
+    assert "not yet decided" in summary(pr)
+    assert "being run again" in world.arm.messages[0].text
+    assert "nothing to fix" not in world.arm.messages[0].text

@@ -285,3 +285,32 @@ def test_reports_on_trunk_are_a_baseline_too(world):
 def test_a_failure_on_the_third_page_of_jobs_is_found(world):
     pr = world.pull({**{f"job {number}": passed() for number in range(250)}, **RED})
     assert world.verdicts(pr) == {ARM_TEST: "new"}
+
+
+def test_unfinished_runs_and_lost_runners_do_not_hide_a_break_on_newer_trunk(world):
+    pr = world.pull(RED)
+    world.trunk(RED)
+    for outcome in (failed(LOST_RUNNER), pending(), cancelled(), pending(), pending()):
+        world.trunk({"unittest": outcome})
+    assert world.verdicts(pr) == {ARM_TEST: "broken_trunk"}
+
+
+@pytest.mark.parametrize(("before", "verdict"), [(RED, "broken_trunk"), (GREEN, "unknown")])
+def test_the_run_before_a_lost_runner_can_show_only_that_trunk_is_broken(world, before, verdict):
+    world.trunk(before)
+    assert world.verdicts(world.pull(RED, base={"unittest": failed(LOST_RUNNER)})) == {
+        ARM_TEST: verdict
+    }
+
+
+def test_a_named_test_s_bare_assertion_is_recognised_on_trunk(world):
+    jobs = {"unittest": failed(log((ARM_TEST, "AssertionError")))}
+    assert world.verdicts(world.pull(jobs, base=jobs)) == {ARM_TEST: "broken_trunk"}
+
+
+def test_a_report_named_after_several_green_jobs_is_not_given_to_a_failed_one(world):
+    world.rules("artifacts: [junit*]")
+    pr = world.pull({"docs": failed(WRAPPER), "suite (a)": passed(), "suite (b)": passed()})
+    pr.run.upload("junit-suite", junit())
+    world.notify(pr)
+    assert pr.notified == ["@infra-one"]

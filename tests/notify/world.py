@@ -66,6 +66,7 @@ def log(*failures):
 
 ARM_LOG = log((ARM_TEST, unknown_operator()))
 XNN_LOG = log((XNN_TEST, "ValueError: sigmoid takes one input"))
+COLLECTION_ERROR = log((XNN_TEST.partition("::")[0], "ImportError: no")).replace("FAILED", "ERROR")
 
 
 def word(number):

@@ -87,14 +87,13 @@ def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """A run of carriage returns ends a line, together with any line feed after it."""
+    """CR, CRLF and the CRCRLF of a twice converted file each end one line."""
     held = b""
     for piece in pieces:
         if held or b"\r" in piece:
             piece = held + piece
-            held = b"\r" if piece.endswith(b"\r") else b""
-            piece = piece.rstrip(b"\r")
-            piece = _compiled(rb"\r\r*+\n?").sub(b"\n", piece)
+            held = b"\r" * (piece.endswith(b"\r") + piece.endswith(b"\r\r"))
+            piece = _replaced(piece.removesuffix(held), b"\r", rb"\r(?:\r?\n)?", b"\n")
         yield piece
 
 
@@ -121,11 +120,16 @@ def _short(line: bytes) -> bytes:
 
 
 def _plain(block: bytes) -> bytes:
-    # Searching for one byte is many times as fast as the pattern's own scan, and escapes cluster.
+    return _replaced(block, b"\x1b", _ESCAPE, b"")
+
+
+def _replaced(block: bytes, first: bytes, pattern: bytes, replacement: bytes) -> bytes:
+    """Replaces a pattern that starts with the byte `first`, and stays within its line."""
+    # Searching for one byte is many times as fast as the pattern's own scan, and matches cluster.
     parts: list[bytes | memoryview] = []
     end = 0
-    while (start := block.find(b"\x1b", end)) >= 0:
+    while (start := block.find(first, end)) >= 0:
         parts.append(memoryview(block)[end:start])
-        end = block.index(b"\n", block.rindex(b"\x1b", start, start + 2048))
-        parts.append(_compiled(_ESCAPE).sub(b"", block[start:end]))
+        end = block.find(b"\n", block.rindex(first, start, start + 2048)) + 1 or len(block)
+        parts.append(_compiled(pattern).sub(replacement, block[start:end]))
     return b"".join([*parts, memoryview(block)[end:]]) if parts else block

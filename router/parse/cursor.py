@@ -2,7 +2,7 @@
 
 import sys
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from itertools import accumulate, compress, count
 
@@ -15,8 +15,11 @@ STEP_STARTS = ("##[group]Run ", "Post job cleanup.")
 STEP_FAILED = ERROR_MARK + "Process completed with exit code"
 
 # A byte order mark, which starts each part of a joined log, a timestamp from Actions or Jenkins,
-# then the stage and the seconds that `docker build` adds.
-_PREFIX = r"\ufeff?(?:\[?[-0-9]{10}T[:.0-9]{8,18}Z\]? ?)?(?:#\d++ \d++\.\d++ )?"
+# GitLab's stream, then Buck's own timestamp or the stage and seconds that `docker build` adds.
+_PREFIX = (
+    r"\ufeff?(?:\[?[-0-9]{10}T[:.0-9]{8,18}Z\]? ?(?:\d\d[OE][ +])?)?"
+    r"(?:#\d++ \d++\.\d++ |\[[-0-9]{10}T[:.0-9]{8,18}[+-]\d\d:\d\d\] )?"
+)
 _STEP_EDGES = (
     *STEP_STARTS,
     STEP_FAILED,
@@ -53,6 +56,8 @@ class Cursor:
         # Where the first line that has not been read or taken starts.
         self.next = 0
         self.step_start = 0
+        # Called with each block that is about to be forgotten, and its position.
+        self.on_forget: Callable[[int, bytes], None] | None = None
 
     def before(self, count: int, since: int = 0) -> list[str]:
         """Up to `count` lines before the hit, oldest first, none of them from before `since`."""
@@ -102,14 +107,12 @@ class Cursor:
                 return
             self.next = base + len(block)
 
-    def containing(self, needles: Iterable[str], since: int) -> Iterator[str]:
+    def containing(self, needles: Collection[str], since: int) -> Iterator[str]:
         """Searches the recent lines from `since` up to the hit, without reading each."""
-        search = _search(frozenset(needles))
-        position = max(since, self.next - limits.LOOK_BACK_BYTES)
+        position = max(since, self._starts[0] if self._starts else 0)
         while position < self.position and (found := self._block_at(position)):
             base, block = found
-            for start, end in search.lines(block, position - base, self.position - base):
-                yield _bare(block[start:end].decode(errors="replace"))
+            yield from lines_with(needles, block, position - base, self.position - base)
             position = base + len(block)
 
     def hits(self, search: Search) -> Iterator[str]:
@@ -207,6 +210,9 @@ class Cursor:
             self._loaded += len(block)
             stale = bisect_right(self._starts, self.next - limits.LOOK_BACK_BYTES) - 1
             if stale > 0:
+                if self.on_forget:
+                    for index in range(stale):
+                        self.on_forget(self._starts[index], self._blocks[index])
                 del self._blocks[:stale], self._starts[:stale]
         index = bisect_right(self._starts, position) - 1
         return (self._starts[index], self._blocks[index]) if index >= 0 else None
@@ -214,6 +220,11 @@ class Cursor:
 
 # Run after run, the same tests are looked for.
 _search = lru_cache(maxsize=4)(Search)
+
+
+def lines_with(needles: Collection[str], block: bytes, first: int, last: int) -> Iterator[str]:
+    for start, end in _search(frozenset(needles)).lines(block, first, last):
+        yield _bare(block[start:end].decode(errors="replace"))
 
 
 def _decoded(raw: bytes, last: int = 0) -> list[str]:

@@ -7,7 +7,7 @@ from router.parse import limits
 from router.parse.patterns import rx
 
 # Each row is a phrase that the error holds, and the pattern around it. "{op}" is one operator,
-# and "{ops}" a list of them.
+# and "{ops}" a list of them. Several groups are the parts of one name.
 _SHAPES = (
     # Runtime and portable kernels
     ("' not found", r"kernel '{op}' not found"),
@@ -17,11 +17,18 @@ _SHAPES = (
     ("Re-registering", r"Re-registering {op}"),
     # EXIR and export
     ("Missing out variants", r"Missing out variants: {ops}"),
+    ("Missing out variant for", r"for functional op: {op}"),
     ("was not decomposed", r" with op {op}"),
     ("is not Aten Canonical", r"Operator {op} is not"),
     ("is not in Core ATen", r"Operator {op} is not"),
+    ("is not an allowed operator", r"Operator '{op}' is not"),
+    ("is not functional", r"operator '{op}' is not"),
+    ("'_OpNamespace' '", r"'_OpNamespace' '(?:edge\.)?(\w++)' object has no attribute '(\w++)'"),
+    ("has no overload name", r"op of '{op}' has no overload name '(\w++)'"),
+    ("LoweringException", r"^\s{0,8}target: {op}"),
+    ("MissingOperatorWith", r"^\s{0,8}target: {op}"),
     ("mismatched dtypes", r"Operator: {op}"),
-    ("mismatched dtypes", r"(?:dtypes: \{|[})], )<EdgeOpOverload: {op}"),
+    ("mismatched dtypes", r"(?:\{|[})], )<EdgeOpOverload: {op}"),
     ("Cannot preserve operator", r"Cannot preserve operator {op}"),
     ("Could not run '", r"Could not run '{op}' with"),
     (" does not exist", r"operator (?=\w++::){op} does not exist"),
@@ -32,11 +39,12 @@ _SHAPES = (
     ('Expected to find "', r'Expected to find "{qualified}"'),
     ('Expected to not find "', r'Expected to not find "{qualified}"'),
     # Arm and Cortex-M
-    ("Unknown operator", r"Unknown operator {op}"),
+    ("Unknown operator", r"Unknown operator:? (?:<built-in function )?{not prose}{op}"),
     ("NodeVisitor registered", r"No {op} NodeVisitor"),
     ("TOSA op ", r"Expected (?:no occurrences of )?TOSA op {op} but"),
     ("doesn't support", r"doesn't support (?:[\w.]+ for )?(?=[A-Z_0-9]{3,}(?: \(|$)){op}"),
     ("nsupported dtype", r"nsupported dtype [\w.]+ for (?=[A-Z_0-9]{3,}\b){op}"),
+    ("TosaValueError", r"TosaValueError: (?=[A-Z_0-9]{3,} (?:requires|expects) ){op}"),
     ("unexpected aten op", r"unexpected aten op '{op}"),
     # XNNPACK, Qualcomm, MPS and Samsung
     (" is not supported in ", r"call_function[: ]{op} is not supported in"),
@@ -45,7 +53,7 @@ _SHAPES = (
     ("missing from OpPackage", r"OpPackage: {ops}"),
     # Vulkan and WebGPU
     ("Could not find operator", r"operator with name {op}"),
-    ("nsupported op", r"nsupported op(?:erator|eration)?(?: type)?: '?{op}"),
+    ("nsupported op", r"nsupported op(?:erator|eration)?(?: type)?: '?{not prose}{op}"),
     # Core ML
     ("does not support the op", r"does not support the op {op}"),
     ("Cannot skip", r"Cannot skip {op} because"),
@@ -61,15 +69,20 @@ _SHAPES = (
     ("No handler for", r"No handler for (?:target|op)[=: ]{1,2}{op}"),
     ("No builder for op", r"No builder for op type: {op}"),
     # CUDA and Metal, through AOTInductor
-    ("missing fallback kernels", r"^\s{0,8}- {op}"),
+    ("issing fallback kernels", r"^\s{0,8}- {op}"),
     ("No replacement kernel", r"kernel found for {op}"),
 )
 
 _WRAPPER = (
-    r"(?:<\w{0,20}OpOverload(?:Packet)?(?:: |\(op=')|torch\._?ops\.|exir_ops\.(?:edge|backend)\."
+    r"(?:<\w{0,20}OpOverload(?:Packet)?(?:: |\(op=')|torch\._?ops\.(?![A-Z])"
+    r"|exir_ops\.(?:edge|backend)\."
     r"|executorch[._]exir[._]dialects[._](?:edge|backend)[._]_ops[._])"
 )
-_NAME = r"[A-Za-z_]\w{0,120}+(?:(?:::|\.)\w{1,120}+){0,4}+"
+# Neither a file's name, nor one that pytest cut short.
+_NAME = (
+    r"[A-Za-z_]\w{0,120}+(?:(?:::|\.)\w{1,120}+){0,4}+"
+    r"(?<!\.py)(?<!\.yaml)(?<!\.cpp)(?<!\.h)(?<!\.so)(?!\.\.\.\.?$)"
+)
 # Names in these namespaces are operators. Those in the second group may also be modules or C++.
 _OURS = r"(?:aten|prims?|quantized_decomposed|dim_order_ops|et_vk|executorch_prim|higher_order)"
 _SHARED = r"(?:tosa|cortex_m|cadence|llama|torchao|quantized|xnnpack|mlx|metal|triton|torchvision)"
@@ -81,15 +94,19 @@ _QUALIFIED = (
 _PLACEHOLDERS = {
     "{op}": rf"{_WRAPPER}?+({_NAME})",
     "{ops}": r"(.{1,4000})",
+    # Other programs use some of the phrases, and go on with a sentence.
+    "{not prose}": r"(?![A-Za-z]++ (?!for |in |on )[A-Za-z'])",
     "{qualified}": _QUALIFIED.replace("/:-]", "/-]"),
 }
 # Partitioners report what they leave to the CPU, and graphs get printed. Neither is an error.
 _HARMLESS = (
-    r"Op Support\]|\b[Ss]kip(?:ping|ped)\b|\bSKIP|\bINFO\b|\bDEBUG\b|\bWARNING\b|Warning:"
+    r"Op Support\]|\b[Ss]kip(?:ping|ped)\b|\bSKIP|XFAIL|\bINFO\b|\bDEBUG\b|\bWARNING\b|Warning:"
     r"|[Ff]all(?:ing|s)? ?back to|(?:not be|was not) (?:partition|delegat)"
     r"|[Rr]ejected|call_function\[target="
     r"|^\s*+(?:%|[|│]|call_function\s|[\w:]++(?: \"[^\"]{0,99}\")? = (?:torch|executorch))"
 )
+# An exception, or an error of the runtime's that a script passes on at a milder level.
+_SERIOUS = r"^\W*+[\w.]*Error: |\b[EF] (?:[\d:.]{1,20}+ |\[)executorch:"
 # What follows these lists the operators that would have been right, or repeats the name.
 _ASIDE = (
     r"(?i)schema = |(?<!not )\bsupported(?: \w{1,20}){0,2}(?::| are)|expecting|one of|available"
@@ -120,7 +137,7 @@ def operator_errors(text: str) -> Iterator[tuple[str, str]]:
 
 
 def is_harmless(line: str) -> bool:
-    return not rx(r"\W*+[\w.]*Error: ").match(line) and bool(rx(_HARMLESS).search(line))
+    return bool(rx(_HARMLESS).search(line)) and not rx(_SERIOUS).search(line)
 
 
 def target_in(text: str) -> str | None:
@@ -143,7 +160,7 @@ def _names(shape: str, line: str) -> Iterator[str]:
             quoted = "OpOverload" not in found[1] and rx(rf"'({_NAME})'").findall(found[1])
             yield from quoted or _qualified(found[1])
         else:
-            yield found[1]
+            yield ".".join(found.groups())
 
 
 def _qualified(text: str) -> list[str]:

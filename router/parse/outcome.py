@@ -144,7 +144,9 @@ class Outcome:
 def likeliest(suspects: Sequence[Suspect], since: int = 0) -> tuple[Finding, int] | None:
     """The last suspect that is more than a wrapper, with its position."""
     for suspect in reversed(suspects):
-        if suspect.position >= since and (found := suspect.read()) and not found.generic:
+        found = suspect.read() if suspect.position >= since else None
+        # A bare `assert` has no message, but its frames say where it is.
+        if found and (not found.generic or (found.frames and not found.message)):
             return found, suspect.position
     return None
 

@@ -17,8 +17,17 @@ _CANCELLED = r"##\[error\](?:The operation|A task|The run|The job) was cancel|##
 # How other CI systems, make and the shell end a failed run.
 _GAVE_UP = (
     r"(?i)(?:exit(?:ed with)? (?:code|status):?|exited with) [1-9]|^g?make\S*+ \*\*\*|build stopped"
-    r"|^finished: failure|^npm err"
+    r"|^finished: failure|^npm err|^(?:\*\* )?(?:build|test) failed|^failed \((?:failures|errors)="
+    r"|^=++ [1-9]\d*+ failed"
 )
+# How tools end a run that passed.
+_SUCCEEDED = (
+    r"(?:\[INFO\] )?BUILD SUCCESS|\*\* [A-Z ]{1,20}SUCCEEDED|test result: ok\.|Finished: SUCCESS"
+    r"|Done\. Your build exited with 0|Job succeeded"
+    r"|Tests: ++(?:\d++ (?:skipped|todo), )*+\d++ passed"
+    r"|\[  PASSED  \] |(?:=++ )?\d++ passed\b|  congratulations :\)"
+)
+_CLOSING_LINES = 12
 
 
 class Steps:
@@ -57,7 +66,7 @@ class Steps:
         elif self._cancelled or self._title == STEP_STARTS[1]:
             self._end(self._ending_before_next_step())
         else:
-            self._end(Ending.UNKNOWN)
+            self._end(Ending.PASSED if self._ends_well() else Ending.UNKNOWN)
         if failed and all(found.recovered for found in self._outcome.findings()):
             # Nobody cancelled a job that counts as failed: its runner gave out.
             lost = finding(Kind.INFRA, Error("The operation was canceled."))
@@ -67,6 +76,15 @@ class Steps:
     @property
     def _is_script(self) -> bool:
         return b"shell: " in self._header
+
+    def _ends_well(self) -> bool:
+        """Whether a log with no verdict of the runner's closes with a tool's good one."""
+        closing = self._log.before(_CLOSING_LINES)
+        good = [index for index, line in enumerate(closing) if rx(_SUCCEEDED).match(line)]
+        if not good or any(map(rx(_GAVE_UP).search, closing[good[-1] :])):
+            return False
+        later = most_telling(closing[good[-1] + 1 :])
+        return not later or later.rank is Rank.ORDINARY
 
     def _ending_before_next_step(self) -> Ending:
         if not self._error:

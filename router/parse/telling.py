@@ -13,6 +13,7 @@ from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
 from router.parse.operators import is_harmless, operator_errors
 from router.parse.patterns import rx
+from router.parse.tools import tool_error
 from router.parse.wrappers import is_wrapper
 
 
@@ -44,16 +45,17 @@ _ERROR = (
     r"|(?i:^(?:[\w./-]{1,80}+: ){0,2}\[?(?:fatal|error|panic)(?:\[\w++\])?[:\]!] ?\S)"
     r"|^E: |^::error|^[EF] (?:[\d:.]++ |\[)executorch|what\(\): |uncaught exception"
     r"|[Aa]ssert(?:ion)?\b.{0,200}? failed|Check failed|Sanitizer: |runtime error: "
-    r"|^g?make\S*+ \*\*\* |^curl: \(\d"
+    r"|^g?make\S*+ \*\*\* |^curl: \(\d|^(?:FAIL|REGRESSION|CRITICAL): "
 )
 _SIGNAL = r"Segmentation fault|core dumped|Bus error|Illegal instruction|\b(?:Killed|Aborted)\b"
 _COMPLAINT = (
     r"(?i)\b(?:errors?|fail(?:ed|ures?|s)?|fatal|cannot|can't|could ?n[o']t|unable|denied|refus\w++"
     r"|not (?:found|exist|registered|supported|set|allowed|match)|no such|missing|invalid|unknown"
     r"|unsupported|unrecognized|mismatch\w*+|unbound|regress\w++|exceed\w++|must|out of \w++"
-    r"|undefined|broken|incompatible|conflicts?)\b"
+    r"|undefined|broken|incompatible|conflicts?|fault|not recognized)\b"
 )
 _COUNT_OF_NONE = r"(?i)\b(?:0|no) (?:errors|fail\w++)|\b(?:errors?|fail\w++)[:= ]++0\b"
+_STRICT = "treated as error"
 
 # An error this many lines before the end still outranks what follows it.
 _NEAR = 25
@@ -86,7 +88,10 @@ def most_telling(lines: Sequence[str]) -> Telling | None:
     if rank is Rank.OPERATOR:
         index = next(first for other, first in near if other is rank)
     kind, index = _kind(lines, ranked, index)
+    is_last = not said or index >= said[-1][1]
     text = _bare(lines[index]) if rank <= Rank.ORDINARY else _message(lines, near, index)
+    if kind is Kind.ERROR and (tool := tool_error(text.partition("\n")[0][:_RANKED_CHARS])):
+        return Telling(finding(tool[0], Error(text), place=tool[1]), rank, index, is_last)
     if kind is Kind.ERROR and rank is Rank.ORDINARY:
         text = "\n".join(_bare(lines[last]) for _, last in near[-_PLAIN_LINES:])
     error = typed_error(text) if kind is Kind.ERROR else Error(text)
@@ -95,7 +100,7 @@ def most_telling(lines: Sequence[str]) -> Telling | None:
     found = finding(kind, replace(error, frames=own_frames(frames)))
     if kind is Kind.ERROR and rank <= Rank.ORDINARY:
         found = replace(found, generic=True, operators=(), target=None)
-    return Telling(found, rank, index, is_last=not said or index >= said[-1][1])
+    return Telling(found, rank, index, is_last)
 
 
 def _ranked(lines: Sequence[str]) -> list[tuple[Rank, int]]:
@@ -110,16 +115,19 @@ def _rank(line: str, blaming: set[str]) -> Rank:
         return Rank.OPERATOR
     if is_wrapper(text):
         return Rank.WRAPPER
-    if line.startswith(ERROR_MARK) or "treated as error" in text:
+    if line.startswith(ERROR_MARK) or _STRICT in text:
         return Rank.ERROR
     if rx(_NOT_FINAL).search(text) or is_harmless(text):
         return Rank.ORDINARY
-    if rx(_ERROR).search(text):
+    if rx(_ERROR).search(text) or tool_error(text):
         return Rank.ERROR
     if rx(_SIGNAL).search(text):
         return Rank.SIGNAL
-    complains = rx(_COMPLAINT).search(text) and not rx(_COUNT_OF_NONE).search(text)
-    return Rank.COMPLAINT if complains else Rank.ORDINARY
+    return Rank.COMPLAINT if _complains(text) else Rank.ORDINARY
+
+
+def _complains(text: str) -> bool:
+    return bool(rx(_COMPLAINT).search(text)) and not rx(_COUNT_OF_NONE).search(text)
 
 
 def _kind(lines: Sequence[str], ranked: list[tuple[Rank, int]], best: int) -> tuple[Kind, int]:
@@ -153,6 +161,8 @@ def _message(lines: Sequence[str], near: list[tuple[Rank, int]], best: int) -> s
     if opening and _bare(lines[opening[-1]]).endswith(":"):
         best = opening[-1]
     follows = _bare(lines[best]).endswith(":")
+    # Where no line is plainly the error, or warnings count as errors, a warning may be the reason.
+    vague = max(near)[0] < Rank.ERROR or _STRICT in lines[best]
     others = [
         index
         for other, index in near
@@ -161,10 +171,16 @@ def _message(lines: Sequence[str], near: list[tuple[Rank, int]], best: int) -> s
             other is Rank.OPERATOR
             or (follows and 0 < index - best <= _MORE_LINES)
             or (other >= Rank.COMPLAINT and abs(index - best) <= _MORE_LINES)
+            or (vague and _may_explain(lines[index][:_RANKED_CHARS]))
         )
     ]
     others.sort(key=lambda index: follows and index < best)
     return "\n".join(dict.fromkeys(_bare(lines[index]) for index in [best, *others]))
+
+
+def _may_explain(line: str) -> bool:
+    # A partitioner's note would bring in its operator, and its backend's team.
+    return _complains(line) and not rx(r"(?i)partition|delegat|\bskip|\binfo\b").search(line)
 
 
 def _bare(line: str) -> str:

@@ -234,3 +234,14 @@ def test_a_go_package_that_does_not_build_is_a_build_failure():
     error = '<error message="Build error">cart/a.go:3:1: undefined: price</error>'
     found = only(report(case(error, 'name="[build failed]" classname="shop/cart"')))
     assert (found.kind, found.place) == (Kind.BUILD, Place("cart/a.go", 3))
+
+
+def test_a_failure_with_no_text_takes_the_most_telling_line_of_its_output():
+    output = "<system-out>opening\nfatal: the till is shut</system-out>"
+    found = only(report(case(f'<failure message="Failed"/>{output}')))
+    assert found.message == "fatal: the till is shut"
+
+
+def test_surefire_repeats_a_name_for_another_test_and_not_for_a_retry():
+    cases = case('<failure message="unpaid"/>') + PASSING
+    assert not only(f'<testsuite schemaLocation="surefire.xsd">{cases}</testsuite>').recovered

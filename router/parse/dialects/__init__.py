@@ -19,6 +19,7 @@ from router.parse.dialects.pytest import Pytest
 from router.parse.dialects.run_test import RunTest
 from router.parse.dialects.rustc import Rustc
 from router.parse.dialects.swift_testing import SwiftTesting
+from router.parse.dialects.targets import Targets
 from router.parse.dialects.traceback import Traceback
 from router.parse.dialects.unittest import Unittest
 from router.parse.dialects.xctest import XCTest
@@ -40,6 +41,7 @@ DIALECTS: tuple[type[Dialect], ...] = (
     XCTest,
     SwiftTesting,
     CTest,
+    Targets,
     RunTest,
     Lint,
     Compiler,

@@ -26,6 +26,8 @@ _TOOL = (
 _MS_LINKER = r".{0,500}? : (?:fatal )?error (LNK(?!1120)\d++: .+)"
 _CMAKE = r"CMake Error(?: (?:at|in) (.{1,500}?)(?::(\d{1,9}))?(?: \(\w++\))?)?:(?: |$)(.*)"
 _SYSTEM = r"^/(?:usr|opt)/.{0,200}include/|Xcode|-packages[/\\]|Program Files|/include/c\+\+/"
+_GTEST_STATUS = r"\[ {1,7}(?:RUN|OK|FAILED) {1,6}\]"
+_LINTER = r"\[-Wclang-format-violations\]$|,-warnings-as-errors\]$"
 _USED_FROM = rf"(?:In file included |\s++)from {_FILE}:(\d{{1,9}})|{_FILE}:(\d{{1,9}}):\d++: ++req"
 
 
@@ -49,7 +51,7 @@ class Compiler(Dialect):
     def read(self, line: str) -> None:
         text = line.strip()
         if found := rx(_GCC).match(text) or rx(_MSVC).match(text):
-            if rx(_SOURCE).search(found[1]):
+            if rx(_SOURCE).search(found[1]) and not self._is_a_tests(text):
                 message = rx(r" \[[^\[\]]{1,500}\.vcxproj\]$").sub("", found[3])
                 if place := self._own_file(Place(found[1], int(found[2]))):
                     self._report(message, place)
@@ -65,6 +67,11 @@ class Compiler(Dialect):
             line_number = int(found[2]) if found[2] else None
             self._report(found[3], Place(found[1], line_number) if source else None)
 
+    def _is_a_tests(self, line: str) -> bool:
+        """On Windows, GoogleTest prints a failed check as nvcc prints an error."""
+        earlier = reversed(self.log.before(200)) if "): error: " in line else ()
+        return "[ RUN " in next(filter(rx(_GTEST_STATUS).search, earlier), "")
+
     def _report(self, message: str, place: Place | None) -> None:
         """A file's first error, since the rest mostly follow from it."""
         if not self.outcome.build_failed:
@@ -72,7 +79,8 @@ class Compiler(Dialect):
         path = place.path if place else None
         if path not in self._files:
             self._files.add(path)
-            kind = Kind.INFRA if fault_kind(message) is Kind.INFRA else Kind.BUILD
+            kind = Kind.LINT if rx(_LINTER).search(message) else Kind.BUILD
+            kind = Kind.INFRA if fault_kind(message) is Kind.INFRA else kind
             self.outcome.report(finding(kind, Error(message), place=place))
 
     def _own_file(self, place: Place) -> Place | None:

@@ -1,5 +1,7 @@
 """CTest. A test whose own framework names what failed is reported by that framework's dialect."""
 
+from itertools import takewhile
+
 from msgspec import Struct
 
 from router.model import Kind, Place
@@ -56,8 +58,8 @@ class CTest(Dialect):
         if not failed or self.outcome.reported > failed.reported:
             return
         lines = self.log.before(100, failed.start)
-        lines = [line for line in lines if not rx(r"\s++Start ++\d++: ").match(line)]
-        self._report(failed.name, failed.status, lines)
+        own = takewhile(lambda line: not rx(r"\s++Start ++\d++: ").match(line), lines)
+        self._report(failed.name, failed.status, list(own))
 
     def _read_result(self, name: str, rest: str) -> None:
         status = " ".join(rx(r"\s[\d.]++ sec$").sub("", rest).replace("***", " ").split())

@@ -1,4 +1,6 @@
-"""Jest."""
+"""Jest and Vitest."""
+
+from itertools import dropwhile, takewhile
 
 from router.model import Kind, Place
 from router.parse.cursor import Cursor
@@ -16,7 +18,9 @@ _FILE = (
     _MARGIN + r" ?FAIL ++(?:\S.{0,99}? )??(\S+\.(?:[cm]?[jt]sx?|coffee|vue))(?: \([^()]*+\))?\s*+$"
 )
 _TITLE = _MARGIN + r" {0,2}● (\S.*)"
+_VITEST = r" FAIL  (?:\|[^|]++\| ++)?(\S++)(?<=[jt]s|sx) (?:> (.+)|\[ \S++ \])$"
 _RETRIED = r"\s*+LOGGING RETRY ERRORS ++(.+)"
+_VITEST_ENDS = (" \u276f ", "\u23af")
 _NOTICES = r"Console$|(?:Validation|Deprecation) (?:Warning|Error)|Cannot log after|process\.exit "
 _WHOLE_FILE = "Test suite failed to run"
 
@@ -31,8 +35,13 @@ class Jest(Dialect):
     def read(self, line: str) -> None:
         if found := rx(_TITLE).match(line):
             title = found[2].strip()
-            if not rx(_NOTICES).match(title) and (self._file or " › " in title):  # noqa: RUF001
+            if not rx(_NOTICES).match(title) and self._is_jests(title):
                 self._read_failure(title, self._body(found[1]))
+        elif found := rx(_VITEST).match(line):
+            # Tests that share an error are listed together above it.
+            ahead = dropwhile(rx(_VITEST).match, self.log.ahead(50))
+            error = js_error(list(takewhile(lambda text: not text.startswith(_VITEST_ENDS), ahead)))
+            self._report(found[2] or found[1], error, Place(found[1]))
         elif found := rx(_FILE).match(line):
             self._file = found[2]
         elif found := rx(_RETRIED).match(line):
@@ -40,6 +49,12 @@ class Jest(Dialect):
             self.log.take(lambda text: "RETRY" not in text, limit=1)
             error = js_error(self._body(""))
             self._report(found[1].strip(), error, spec_place(error), recovered=True)
+
+    def _is_jests(self, title: str) -> bool:
+        """The end of a log may lack the line that names the file, and systemd prints dots too."""
+        if self._file or " › " in title:  # noqa: RUF001
+            return True
+        return spec_place(js_error(self.log.ahead(40))) is not None
 
     def _body(self, margin: str) -> list[str]:
         def ends(line: str) -> bool:

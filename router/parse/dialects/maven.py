@@ -18,6 +18,7 @@ from router.parse.traces.jvm import class_place, jvm_error
 _LEVEL = r"(?:[\d:., -]{1,30}+)?(?:\[[\w -]{1,30}+\] )?\[(?:ERROR|WARNING|WARN|INFO)\] ?"
 _CLASS = r"[\w$]++(?:\.[\w$]++)*+"
 _FAILED_HEADINGS = ("Failures:", "Errors:")
+_OLD_FAILED_HEADINGS = ("Failed tests:", "Tests in error:")
 _FLAKY_HEADINGS = ("Flakes:", "Flaked tests:")
 # "Class.method:9 message", "Class>Base.method:9 » message" or "method(Class): message"
 _SUMMARY_ENTRY = r"  ++(?!Run \d)(?:([\w$]++)>)?([\w$]++[.(][^\s:>]++)\S*+ ?(?:» )?(.*)"
@@ -26,7 +27,7 @@ _LINTERS = r"checkstyle|spotless|pmd|spotbugs|license|apache-rat|formatter|ktlin
 
 
 class Maven(Dialect):
-    triggers = ("<<< FAILURE!", "<<< ERROR!", "[ERROR] ", "Flake")
+    triggers = ("<<< FAILURE!", "<<< ERROR!", "[ERROR] ", "Flake", *_OLD_FAILED_HEADINGS)
 
     def __init__(self, log: Cursor, outcome: Outcome) -> None:
         super().__init__(log, outcome)
@@ -45,6 +46,8 @@ class Maven(Dialect):
             name = _unlevelled("".join(self.log.ahead(1))).strip()
             if rx(_CLASS).fullmatch(name):
                 self.outcome.report(_test(name, "", Error("The forked JVM crashed or exited")))
+        elif text.startswith(_OLD_FAILED_HEADINGS) and not self._seen and self._after_results():
+            self._read_summary(text.partition(":")[2])
         elif (found := rx(_GOAL).match(text)) and not self.outcome.step_is_explained:
             message = found[2].removesuffix("-> [Help 1]")
             self.outcome.report(build_tool_finding(found[1] or "", message))
@@ -61,9 +64,13 @@ class Maven(Dialect):
         self._seen[_short(class_name, method)] = failure
         self.outcome.report(failure)
 
-    def _read_summary(self) -> None:
+    def _after_results(self) -> bool:
+        """Other tools print such headings too."""
+        return any(_unlevelled(line).startswith("Results") for line in self.log.before(3))
+
+    def _read_summary(self, first: str = "") -> None:
         """All that a quiet run, or the end of a log, says."""
-        for entry in filter(None, map(rx(_SUMMARY_ENTRY).match, self._section())):
+        for entry in filter(None, map(rx(_SUMMARY_ENTRY).match, [first, *self._section()])):
             class_name, method = _split(entry[2], None)
             if class_name:
                 self.outcome.report(_test(entry[1] or class_name, method, Error(entry[3])))

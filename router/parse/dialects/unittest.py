@@ -1,4 +1,4 @@
-"""Python's unittest, and the runners that print like it (Django, xmlrunner)."""
+"""Python's unittest, and the runners that print like it (Django, xmlrunner, nose)."""
 
 from msgspec.structs import replace
 
@@ -13,7 +13,11 @@ from router.parse.patterns import rx
 
 _TEST = r"([\w.]++) \(([\w.]++)\)"
 _HEADER = rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]++s\])?: {_TEST}"
-_PROGRESS = rf"\s*+{_TEST}.{{0,500}}? \.\.\. (ok|FAIL|ERROR)\b"
+# nose names a test by its dotted path, its docstring or its doctest.
+_NOSE_HEADER = r"(?:FAIL|ERROR): (?:Doctest: )?(.+)"
+_DOTTED = r"((?:\w++\.(?=\w))++)(\w++(?:\(.*\))?)$"
+_PROGRESS = rf"\s*+{_TEST}.{{0,500}}? \.\.\. (ok\b|FAIL$|ERROR$|(?:FAIL|ERROR) \([\d.]++s\))"
+_TEST_FILE = r"test[^/\\]*+$"
 _RAN = r"Ran \d++ tests? in [\d.]++s"
 _RULES = ("=" * 70, "-" * 70)
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
@@ -32,6 +36,9 @@ class Unittest(Dialect):
     def read(self, line: str) -> None:
         if found := rx(_HEADER).match(line):
             self._read_failure(found[1], found[2], line)
+        elif (found := rx(_NOSE_HEADER).match(line)) and self.log.before(1) == [_RULES[0]]:
+            dotted = rx(_DOTTED).match(found[1])
+            self._read_failure(*(dotted[2], dotted[1][:-1]) if dotted else (found[1], ""), line)
         elif " ... " in line and (found := rx(_PROGRESS).match(line)) and found[3] != "ok":
             # All that there is, if the run dies before its report.
             self._report(found[1], found[2], Error(None))
@@ -53,12 +60,22 @@ class Unittest(Dialect):
             blaming = {name: line for line, name in operator_errors(output)}
             self._context = "".join(blaming.values()) if len(blaming) == 1 else ""
         error = explain(lines) or Error("\n".join(lines))
+        if not owner:
+            self._report_untitled(name, error)
+            return
         self._report(name, owner, replace(error, context=self._context))
 
     def _report(self, name: str, owner: str, error: Error) -> None:
         test, module = _identify(name, owner)
         self.outcome.report(finding(Kind.TEST, error, test=test, runner="unittest", module=module))
         self._failed_now |= error.message is not None
+
+    def _report_untitled(self, description: str, error: Error) -> None:
+        """Only the traceback says which test this is."""
+        own = next((f for f in error.frames if rx(_TEST_FILE).search(f.path[-99:])), None)
+        test = f"{description} ({own.function})" if own and own.function else description
+        self.outcome.report(finding(Kind.TEST, error, test=test, place=own))
+        self._failed_now = True
 
     def _end_run(self) -> None:
         if self._failed_before and not self._failed_now:
@@ -71,7 +88,9 @@ class Unittest(Dialect):
 
 
 def _ends_failure(line: str) -> bool:
-    return line in _RULES or (line.startswith(("FAIL", "ERROR")) and bool(rx(_HEADER).match(line)))
+    if line in _RULES or ">> begin captured" in line:
+        return True
+    return line.startswith(("FAIL", "ERROR")) and bool(rx(_HEADER).match(line))
 
 
 def _identify(name: str, owner: str) -> tuple[str, str]:

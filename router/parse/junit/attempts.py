@@ -13,7 +13,7 @@ from router.parse.traces.go import without_parents
 
 _DECISIVE = ("failure", "error")
 # These retry within one <testcase>, so a repeated title is another test.
-_NEVER_REPEAT = ("jest", "mocha")
+_NEVER_REPEAT = ("jest", "mocha", "maven")
 
 
 class Attempts:

@@ -11,6 +11,7 @@ from router.parse.explain import explain, typed_error
 from router.parse.finding import Error, finding
 from router.parse.junit.producers import identify, is_go, signed_by
 from router.parse.junit.reader import Case, Excerpt, Fault
+from router.parse.telling import Rank, most_telling
 from router.parse.traces.go import go_build_error, go_error
 from router.parse.traces.js import is_js, js_error
 from router.parse.traces.jvm import is_jvm, jvm_error
@@ -69,6 +70,8 @@ def _error(
             # Other output may follow the error.
             paragraph = re.split(r"\n *+\n", printed.message or "", maxsplit=1)[0]
             language, error = printed_in, replace(printed, message=paragraph)
+        elif (telling := most_telling(_lines(output)[-100:])) and telling.rank >= Rank.COMPLAINT:
+            error = Error(telling.finding.message, telling.finding.error_type)
     kind = fault.attributes.get("type", "")
     named = kind if _EXCEPTION_CLASS.fullmatch(kind[:200]) and kind != "Error" else None
     message = error.message or (None if error.error_type else stated or None)

@@ -5,6 +5,8 @@ from router.parse.patterns import rx
 _PATH = r"(?:[A-Za-z]:)?[^\s:\[]++"
 # Up to the parameters, which may hold anything.
 _BASE = rf"{_PATH}(?<=\w)(?:::[^\s:\[]++)*+"
+# A folder, or an item that a plugin collects, may have spaces in its name.
+_SPACED = r"([^:\[]{1,500}+(?<=\w)::(?:(?! - ).){1,500}+)(?: - (.*))?$"
 _WORD = r"(PASSED|FAILED|ERROR|RERUN|SUBFAIL(?:ED)?)"
 _SUBTEST = r"(?:(?<=SUBFAIL)|(?<=SUBFAILED))(?: ?\[.{0,300}?\])?(?: ?\(.{0,300}?\))?"
 # PyTorch adds a duration, and xdist a worker and a percentage.
@@ -16,14 +18,17 @@ _WORD_AFTER = rf" (?:\(')?{_WORD}(?=$|[ '(\[])"
 _MOST_BRACKETS = 20
 
 
-def word_first(line: str) -> tuple[str, str, str] | None:
+def word_first(line: str, *, in_summary: bool = False) -> tuple[str, str, str] | None:
     """The outcome, id and message in "FAILED id - message"."""
     found = rx(_WORD_FIRST).match(line)
     split = found and split_id(line[found.end() :].rstrip(), " - ")
     if not found or not split:
         return None
     test, rest = split
-    if (rest and not rest.startswith(" - ")) or not ("::" in test or test.endswith(".py")):
+    if rest and not rest.startswith(" - "):
+        spaced = rx(_SPACED).match(line, found.end()) if in_summary else None
+        return (found[1], spaced[1], spaced[2] or "") if spaced else None
+    if not (in_summary or "::" in test or test.endswith(".py")):
         return None
     return found[1], test, rest[3:]
 
@@ -49,7 +54,8 @@ def split_id(text: str, separator: str) -> tuple[str, str] | None:
     end = found.end()
     if text.startswith("[", end):
         end = _end_of_parameters(text, end, separator)
-    return text[:end], text[end:]
+    # pytest 3 had a node for the instance of a class.
+    return text[:end].replace("::()::", "::"), text[end:]
 
 
 def title_of(test: str) -> str:

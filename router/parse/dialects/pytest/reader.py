@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from router.model import Kind
 from router.parse import limits
-from router.parse.cursor import Cursor
+from router.parse.cursor import Cursor, lines_with
 from router.parse.dialect import Dialect
 from router.parse.dialects.pytest import ids
 from router.parse.dialects.pytest.crash import FATAL, TIMEOUT, read_crash
@@ -25,10 +25,10 @@ _END_OF_REPORT = (
     rf"|slowest|rerun test|xdist: |tests cov)|{_COUNTS}"
     r"|-++ (?:generated xml|coverage: |JSON report)|!!!++ "
 )
-_TITLE = r"_++ (?!_ )(.+) _++$"
-_END_OF_SECTION = rf"(?=[-_=!1-9])(?:{_TITLE}|{_END_OF_REPORT})"
+# Before version 5, a title too long for the terminal got no underscores.
+_TITLE = r"_++ (?!_ )(.+) _++$| ((?=.{75})(?:[Tt]est[\w.]*+(?:\[.*\])?|ERROR (?:at|coll).*))$"
+_END_OF_SECTION = rf"(?=[-_=!1-9]| [TtE])(?:{_TITLE}|{_END_OF_REPORT})"
 _LAST_FAILED = "run-last-failure: rerun previous"
-_DOTS = r"(\S++) [.sxXFER]++(?: |$)"
 _OUTCOMES = ("FAILED", "ERROR ", "SUBFAIL", "RERUN ", "PASSED ", "SKIPPED ", "XFAIL ", "XPASS ")
 # Up to this many, the tests that failed earlier are searched for by name.
 _FEW = 50
@@ -54,6 +54,7 @@ class Pytest(Dialect):
         if _START in line:
             self.finish()
             self._started = True
+            self.log.on_forget = self._note_early_passes
         elif line.startswith(("collected ", _LAST_FAILED)):
             self._session.selection = line
         elif banner and banner[1] in _PARTS:
@@ -89,12 +90,12 @@ class Pytest(Dialect):
     def _take_title(self) -> str | None:
         taken = self.log.take(lambda line: not rx(_TITLE).match(line), limit=1)
         found = rx(_TITLE).match(taken[0]) if taken else None
-        return found[1] if found else None
+        return found[1] or found[2] if found else None
 
     def _read_stray_section(self, line: str) -> None:
-        """An excerpt of a log may start below the banner."""
+        """An excerpt of a log may start below the banner, and pytest-instafail prints none."""
         found = rx(_TITLE).match(line)
-        if found and not self._started and rx(r"(?:ERROR \w|(?:\w++\.)?test)").match(found[1]):
+        if found and rx(r"(?:ERROR \w|(?:\w++\.)?test)").match(found[1]):
             lines = self.log.take(
                 lambda text: rx(_END_OF_SECTION).match(text) or ids.word_first(text)
             )
@@ -105,7 +106,7 @@ class Pytest(Dialect):
         self.log.take(_ends_entry)
         while entry := self.log.take(rx(_END_OF_REPORT).match, limit=1):
             rest = self.log.take(_ends_entry)
-            if said := ids.word_first(entry[0]):
+            if said := ids.word_first(entry[0], in_summary=True):
                 self._record(said[0], said[1], [said[2], *rest[:40]])
 
     def _read_outcome(self, line: str) -> None:
@@ -159,28 +160,33 @@ class Pytest(Dialect):
             self.outcome.report(found)
         if complete:
             self.outcome.moved_on()
-        self._started = False
+        self._started, self.log.on_forget = False, None
 
-    def _passes(self, session: Session, *, repeats: bool) -> set[str]:
-        """The tests that failed earlier and passed in this session."""
+    def _note_early_passes(self, base: int, block: bytes) -> None:
+        """A long session outlasts what the log remembers."""
+        first = max(0, self._session.start - base)
+        if first < len(block) and (signs := self._signs_of_passes(self._session)):
+            self._session.note_passes(lines_with(signs, block, first, len(block)))
+
+    def _signs_of_passes(self, session: Session) -> set[str]:
+        """What to search for, to find the tests that failed earlier and ran again."""
         earlier = self.outcome.failing("pytest", _FEW + 1)
         waiting = [test for test in (*earlier, *session.rerun) if test not in session.failed]
         if not waiting:
             return set()
         files = {f"{ids.path_of(test)} " for test in waiting[:_FEW]}
         names = {test.rpartition("::")[2] or test for test in waiting if test}
-        passes, files_run = set(), set()
-        wanted = files | ({"PASSED"} if len(waiting) > _FEW else names)
-        for line in self.log.containing(wanted, session.start):
-            said = ids.word_first(line) or ids.word_after(line) if "PASSED" in line else None
-            if said and said[0] == "PASSED":
-                passes.add(said[1])
-            elif found := rx(_DOTS).match(line):
-                files_run.add(found[1])
+        return files | ({"PASSED"} if len(waiting) > _FEW else names)
+
+    def _passes(self, session: Session, *, repeats: bool) -> set[str]:
+        """The tests that failed earlier and passed in this session."""
+        if signs := self._signs_of_passes(session):
+            session.note_passes(self.log.containing(signs, session.start))
+        passes = set(session.passed)
         # Without -v no pass is named, so only a run of the same tests shows one.
-        if files_run and repeats:
+        if session.files_run and repeats:
             everything = self.outcome.failing("pytest", limits.FAILURES)
-            passes.update(test for test in everything if ids.path_of(test) in files_run)
+            passes.update(test for test in everything if ids.path_of(test) in session.files_run)
         return passes - session.failed.keys()
 
     def _repeats(self, session: Session) -> bool:

@@ -1,12 +1,13 @@
 """One run of pytest: joins each failed id to its section of the report."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, islice, takewhile
 
 from msgspec.structs import replace
 
 from router.model import Finding, Kind, Place
+from router.parse import limits
 from router.parse.dialects.pytest import ids
 from router.parse.dialects.pytest.crash import Crash
 from router.parse.explain import explain, typed_error
@@ -17,9 +18,11 @@ _PHASE = r"^(?:ERROR (?:at (?:setup|teardown) of|collecting) |\[doctest\] )"
 # A subtest's message and values follow its test's name.
 _SUBTEST = r"^([^\s\[]++) [\[(].*"
 _CRASHED = r"worker '\w++' crashed while running ['\"](.+)['\"]"
+_DOTS = r"(\S++) [.sxXFER]++(?: |$)"
 _CRASHES_KEPT = 100
 # Files may each have a test of one name. This many are searched for the right one.
 _NAMESAKES = 20
+_DEEPEST = 30
 
 
 class Session:
@@ -32,8 +35,12 @@ class Session:
         # What came before a summary with no report.
         self.output = ""
         self.rerun: dict[str, None] = {}
+        self.passed: set[str] = set()
+        self.files_run: set[str] = set()
         self.crashes: deque[Crash] = deque(maxlen=_CRASHES_KEPT)
         self._sections: dict[str, deque[Error]] = defaultdict(deque)
+        # The titles of the files that did not import, by their paths with no leading "../".
+        self._files: dict[str, str] = {}
         self._only_teardown: set[str] = set()
         self._first_attempts: dict[str, Error] = {}
         self._one_liners: list[Error] = []
@@ -50,17 +57,32 @@ class Session:
         # A test's own error comes before that of its teardown.
         self.failed[test] = self.failed.get(test) or summary or []
 
+    def note_passes(self, progress: Iterable[str]) -> None:
+        if len(self.passed) + len(self.files_run) >= limits.FAILURES:
+            return
+        for line in progress:
+            said = ids.word_first(line) or ids.word_after(line) if "PASSED" in line else None
+            if said and said[0] == "PASSED":
+                self.passed.add(said[1])
+            elif found := rx(_DOTS).match(line):
+                self.files_run.add(found[1])
+
     def add_section(self, title: str, lines: list[str]) -> None:
         if found := next(filter(None, map(rx(_CRASHED).match, lines[:3])), None):
             self.failed[found[1]] = [found[0]]
             return
         error = explain(lines) or Error("\n".join(x for x in lines if not x.startswith("[gw")))
+        if error.error_type == "DocTestFailure":
+            said = dropwhile(lambda line: not line.startswith("Expected"), lines)
+            error = replace(error, message="\n".join(takewhile(str.strip, said)))
         # Made now, so that the captured output need not be kept.
         found_now = finding(Kind.TEST, error) if error.context else None
         if found_now:
             error = Error(found_now.message, found_now.error_type, found_now.frames)
         name = _name(title)
         sections = self._sections[name]
+        if title.startswith("ERROR collecting"):
+            self._files[name.replace("\\", "/").lstrip("./")] = name
         if title.startswith("ERROR at teardown"):
             if sections:
                 return
@@ -93,7 +115,7 @@ class Session:
         named = set()
         in_order = iter(self._one_liners if len(self._one_liners) == len(self.failed) else ())
         for test, summary in self.failed.items():
-            named.add(ids.title_of(test))
+            named.add(self._title(test))
             yield _finding(
                 test, self._section(test) or next(in_order, None) or self._said(test, summary)
             )
@@ -105,8 +127,17 @@ class Session:
             if title not in named:
                 yield from (_finding(_id_from_frames(title, error), error) for error in errors)
 
+    def _title(self, test: str) -> str:
+        """A file is titled from pytest's root folder, but listed from the working one."""
+        title = ids.title_of(test)
+        if "::" in test or title in self._sections:
+            return title
+        parts = title.replace("\\", "/").split("/")[-_DEEPEST:]
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next(filter(None, map(self._files.get, tails)), title)
+
     def _section(self, test: str) -> Error | None:
-        errors = self._sections.get(ids.title_of(test))
+        errors = self._sections.get(self._title(test))
         if not errors:
             return None
         path = ids.path_of(test)

@@ -1,6 +1,7 @@
 """Who was told what. It lives in a hidden marker on the first line of the bot's own posts.
 
-The format is permanent, and `Failure` is part of it: add fields with defaults, and rename or remove none.
+The format is permanent, and `Failure` is part of it: add fields with defaults, and rename
+or remove none.
 """
 
 import re

@@ -10,6 +10,7 @@ import re2
 
 from router.model import Evidence, Failure, Problem
 from router.records import Issue, Pull
+from router.rules.text import lines_of
 from router.rules.words import matches_words
 from router.triage.jobs import job_key
 
@@ -39,9 +40,9 @@ class FlakyRules:
         self._url = url
         self._rules: list[tuple[int, Any, list[Any]]] = []
         try:
-            texts = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=list[_RuleText])
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            fix = 'Make it UTF-8 JSON: a list of {"name": regex, "captures": [regex]}.'
+            texts = msgspec.json.decode("\n".join(lines_of(data)), type=list[_RuleText])
+        except (msgspec.DecodeError, RecursionError) as error:
+            fix = 'Make it JSON: a list of {"name": regex, "captures": [regex]}.'
             self.problems.append(Problem(source, f"no rule was read: {error}. {fix}"))
             return
         options = re2.Options()

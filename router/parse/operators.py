@@ -14,6 +14,7 @@ _SHAPES = (
     ("Missing operator", r"Missing operator: (?:\[\d+\] )?{op}"),
     ("KernelCall failed", r" in operator {op}"),
     ("nhandled dtype", r"nhandled dtype \w+ for {op}"),
+    ("not selected for", r"not selected for operator {op}"),
     ("Re-registering", r"Re-registering {op}"),
     # EXIR and export
     ("Missing out variants", r"Missing out variants: {ops}"),
@@ -45,6 +46,7 @@ _SHAPES = (
     ("doesn't support", r"doesn't support (?:[\w.]+ for )?(?=[A-Z_0-9]{3,}(?: \(|$)){op}"),
     ("nsupported dtype", r"nsupported dtype [\w.]+ for (?=[A-Z_0-9]{3,}\b){op}"),
     ("TosaValueError", r"TosaValueError: (?=[A-Z_0-9]{3,} (?:requires|expects) ){op}"),
+    ("Expected one of", r", got {qualified}"),
     ("unexpected aten op", r"unexpected aten op '{op}"),
     # XNNPACK, Qualcomm, MPS and Samsung
     (" is not supported in ", r"call_function[: ]{op} is not supported in"),
@@ -74,7 +76,7 @@ _SHAPES = (
 )
 
 _WRAPPER = (
-    r"(?:<\w{0,20}OpOverload(?:Packet)?(?:: |\(op=')|torch\._?ops\.(?![A-Z])"
+    r"(?:<\w{0,20}OpOverload(?:Packet)?(?:: |\(op=')|torch\._?ops\.(?=\w{1,120}+\.)"
     r"|exir_ops\.(?:edge|backend)\."
     r"|executorch[._]exir[._]dialects[._](?:edge|backend)[._]_ops[._])"
 )
@@ -95,18 +97,18 @@ _PLACEHOLDERS = {
     "{op}": rf"{_WRAPPER}?+({_NAME})",
     "{ops}": r"(.{1,4000})",
     # Other programs use some of the phrases, and go on with a sentence.
-    "{not prose}": r"(?![A-Za-z]++ (?!for |in |on )[A-Za-z'])",
+    "{not prose}": r"(?![A-Za-z]++ (?!for |in |on )[A-Za-z']|type\b)",
     "{qualified}": _QUALIFIED.replace("/:-]", "/-]"),
 }
 # Partitioners report what they leave to the CPU, and graphs get printed. Neither is an error.
 _HARMLESS = (
     r"Op Support\]|\b[Ss]kip(?:ping|ped)\b|\bSKIP|XFAIL|\bINFO\b|\bDEBUG\b|\bWARNING\b|Warning:"
-    r"|[Ff]all(?:ing|s)? ?back to|(?:not be|was not) (?:partition|delegat)"
+    r"|[Ff]all(?:ing|s)? ?back to|(?:not be|was not) (?:partition|delegat)|run on (?:the )?CPU"
     r"|[Rr]ejected|call_function\[target="
     r"|^\s*+(?:%|[|│]|call_function\s|[\w:]++(?: \"[^\"]{0,99}\")? = (?:torch|executorch))"
 )
 # An exception, or an error of the runtime's that a script passes on at a milder level.
-_SERIOUS = r"^\W*+[\w.]*Error: |\b[EF] (?:[\d:.]{1,20}+ |\[)executorch:"
+_SERIOUS = r"^\W*+[\w.]*(?:Error|Exception): |\b[EF] (?:[\d:.]{1,20}+ |\[)executorch:"
 # What follows these lists the operators that would have been right, or repeats the name.
 _ASIDE = (
     r"(?i)schema = |(?<!not )\bsupported(?: \w{1,20}){0,2}(?::| are)|expecting|one of|available"

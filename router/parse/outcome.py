@@ -40,6 +40,8 @@ class Outcome:
         # More failures came than are kept.
         self.overflowed = False
         self.has_moved_on = False
+        # A test has started and not ended.
+        self.in_test = False
         self.suspects: deque[Suspect] = deque(maxlen=_SUSPECTS_KEPT)
         self._tests: dict[Hashable, Finding] = {}
         self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)
@@ -114,7 +116,7 @@ class Outcome:
             self._keep(self._guesses, [guess])
         self._builds, self._in_step, self._failing_in_step = {}, {}, set()
         self.suspects.clear()
-        self.ending, self.has_moved_on = Ending.UNKNOWN, False
+        self.ending, self.has_moved_on, self.in_test = Ending.UNKNOWN, False, False
 
     def retried(self, fault: Finding) -> None:
         """The step that met this fault ran again and passed."""

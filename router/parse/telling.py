@@ -160,9 +160,7 @@ def _message(lines: Sequence[str], near: list[tuple[Rank, int]], best: int) -> s
     opening = [i for r, i in near if r >= Rank.ERROR and best - 3 <= i < best]
     if opening and _bare(lines[opening[-1]]).endswith(":"):
         best = opening[-1]
-    follows = _bare(lines[best]).endswith(":")
-    # Where no line is plainly the error, or warnings count as errors, a warning may be the reason.
-    vague = max(near)[0] < Rank.ERROR or _STRICT in lines[best]
+    follows = _bare(lines[best]).endswith((":", ": ["))
     others = [
         index
         for other, index in near
@@ -171,16 +169,19 @@ def _message(lines: Sequence[str], near: list[tuple[Rank, int]], best: int) -> s
             other is Rank.OPERATOR
             or (follows and 0 < index - best <= _MORE_LINES)
             or (other >= Rank.COMPLAINT and abs(index - best) <= _MORE_LINES)
-            or (vague and _may_explain(lines[index][:_RANKED_CHARS]))
+            or _warns_of(lines[index], lines[best], best - index)
         )
     ]
     others.sort(key=lambda index: follows and index < best)
     return "\n".join(dict.fromkeys(_bare(lines[index]) for index in [best, *others]))
 
 
-def _may_explain(line: str) -> bool:
-    # A partitioner's note would bring in its operator, and its backend's team.
-    return _complains(line) and not rx(r"(?i)partition|delegat|\bskip|\binfo\b").search(line)
+def _warns_of(line: str, best: str, lines_before: int) -> bool:
+    """Few warnings are quoted, since a team's `errors` would match their words."""
+    if _STRICT in best:
+        return "WARNING" in line
+    opens_list = best.endswith("[") and 0 < lines_before <= 2
+    return opens_list and _complains(line[:_RANKED_CHARS])
 
 
 def _bare(line: str) -> str:

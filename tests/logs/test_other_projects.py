@@ -107,6 +107,7 @@ def test_the_end_of_jests_log_names_the_file_in_a_frame():
     "log",
     [
         "//shop/cart:unit    FAILED in 0.4s\n//shop/till:unit    PASSED in 0.1s\n",
+        "//shop/cart:unit    TIMEOUT in 60.0s\n",
         "1 TESTS FAILED\n  \u2717 root//shop/cart:unit - Cart.Pays\n",
     ],
 )
@@ -151,6 +152,23 @@ def test_a_warning_that_counts_as_an_error_is_quoted():
     assert (
         "label: till" in only(f"{log}1 warning (with warnings treated as errors).\n{EXIT}").message
     )
+
+
+def test_other_warnings_stay_out_of_a_message():
+    log = f"WARNING: the TOSA checker is missing\ncp: cannot stat 'cart'\n{EXIT}"
+    assert only(log).message == "cp: cannot stat 'cart'"
+
+
+def test_a_list_is_quoted_with_the_warning_that_announces_it():
+    log = f"[WARNING] This change is incompatible.\n\nBroken calls: [\n\tpay\n]\n{EXIT}"
+    assert only(log).message == "Broken calls: [\npay\n[WARNING] This change is incompatible."
+
+
+def test_a_crashed_worker_is_one_failure_in_a_log_with_no_summary():
+    stack = 'Current thread 0x1:\n  File "/ci/test_shop.py", line 2 in test_pay\n'
+    section = "___ test_shop.py ___\nworker 'gw0' crashed while running 'test_shop.py::test_pay'\n"
+    found = only(f"{START}Fatal Python error: Aborted\n\n{stack}=== FAILURES ===\n{section}")
+    assert (found.test, "Aborted" in found.message) == ("test_shop.py::test_pay", True)
 
 
 def test_a_bare_assert_keeps_its_frames():
@@ -213,6 +231,12 @@ def test_empty_lines_survive_any_line_end(end):
         ),
         ("RuntimeError: unsupported operation: some elements overlap", []),
         ("FileNotFoundError: aten.yaml", []),
+        ("ImportError: cannot import name 'pay' from 'torch.ops.aten'", []),
+        ("ValueError: Unsupported operator type", []),
+        ("Unsupported ops: {'aten.erf.default'} will run on CPU", []),
+        ("Exception: aten.erf.default was rejected", ["aten.erf.default"]),
+        ("Error: dtype '5' not selected for operator erf.out", ["erf.out"]),
+        ("Error: Expected one of (aten.abs.default,), got aten.erf.default", ["aten.erf.default"]),
         ("RuntimeError: Unknown operator aten.quantize_per_te...", []),
         ("XFAIL test_ops.py::test_erf - Unknown operator aten.erf.default", []),
     ],

@@ -26,7 +26,6 @@ _TOOL = (
 _MS_LINKER = r".{0,500}? : (?:fatal )?error (LNK(?!1120)\d++: .+)"
 _CMAKE = r"CMake Error(?: (?:at|in) (.{1,500}?)(?::(\d{1,9}))?(?: \(\w++\))?)?:(?: |$)(.*)"
 _SYSTEM = r"^/(?:usr|opt)/.{0,200}include/|Xcode|-packages[/\\]|Program Files|/include/c\+\+/"
-_GTEST_STATUS = r"\[ {1,7}(?:RUN|OK|FAILED) {1,6}\]"
 _LINTER = r"\[-Wclang-format-violations\]$|,-warnings-as-errors\]$"
 _USED_FROM = rf"(?:In file included |\s++)from {_FILE}:(\d{{1,9}})|{_FILE}:(\d{{1,9}}):\d++: ++req"
 
@@ -51,7 +50,9 @@ class Compiler(Dialect):
     def read(self, line: str) -> None:
         text = line.strip()
         if found := rx(_GCC).match(text) or rx(_MSVC).match(text):
-            if rx(_SOURCE).search(found[1]) and not self._is_a_tests(text):
+            # On Windows, GoogleTest prints a failed check as nvcc prints an error.
+            is_check = self.outcome.in_test and "): error: " in text
+            if rx(_SOURCE).search(found[1]) and not is_check:
                 message = rx(r" \[[^\[\]]{1,500}\.vcxproj\]$").sub("", found[3])
                 if place := self._own_file(Place(found[1], int(found[2]))):
                     self._report(message, place)
@@ -66,11 +67,6 @@ class Compiler(Dialect):
             source = found[1] and rx(_SOURCE).search(found[1])
             line_number = int(found[2]) if found[2] else None
             self._report(found[3], Place(found[1], line_number) if source else None)
-
-    def _is_a_tests(self, line: str) -> bool:
-        """On Windows, GoogleTest prints a failed check as nvcc prints an error."""
-        earlier = reversed(self.log.before(200)) if "): error: " in line else ()
-        return "[ RUN " in next(filter(rx(_GTEST_STATUS).search, earlier), "")
 
     def _report(self, message: str, place: Place | None) -> None:
         """A file's first error, since the rest mostly follow from it."""

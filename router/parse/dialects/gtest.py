@@ -39,6 +39,7 @@ class GoogleTest(Dialect):
                 self._report_crash()
             return
         status, test = found.groups()
+        self.outcome.in_test = status == "RUN"
         if status == "RUN":
             self._report_crash()
             self._running = test, self.log.next

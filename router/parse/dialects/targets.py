@@ -1,29 +1,34 @@
 """The test targets of Bazel and Buck, where no framework has named what failed in them."""
 
 from router.model import Kind, Place
+from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
+from router.parse.outcome import Outcome
 from router.parse.patterns import rx
 
-_TARGET = r"([\w@]*+//([\w./+-]*+):\S++"
-_BAZEL = rf"{_TARGET}) ++(?:\(cached\) )?(?:FAILED|TIMEOUT) in "
-_BUCK = rf"\s++\u2717 {_TARGET}(?: - .+)?)"
-_MOST_LISTED = 1000
+_TARGET = r"[\w@]*+//([\w./+-]*+):\S++"
+_BAZEL = rf"({_TARGET}) ++(?:\(cached\) )?(FAILED|TIMEOUT) in "
+_BUCK = rf"\s++\u2717 ({_TARGET}(?: - .+)?)"
 
 
 class Targets(Dialect):
-    triggers = (" FAILED",)
+    triggers = (" FAILED", " TIMEOUT in ")
+
+    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+        super().__init__(log, outcome)
+        self._has_reported = False
 
     def read(self, line: str) -> None:
-        if self.outcome.tests_failed:
+        if self.outcome.tests_failed and not self._has_reported:
             return
-        if rx(_BAZEL).match(line):
-            self._report(_BAZEL, [line, *self.log.ahead(_MOST_LISTED)])
+        if found := rx(_BAZEL).match(line):
+            self._report(found[1], found[2], "Timeout" if found[3] == "TIMEOUT" else None)
         elif rx(r"\d++ TESTS FAILED$").match(line):
-            self._report(_BUCK, self.log.take(lambda text: not rx(_BUCK).match(text)))
+            while found := rx(_BUCK).match(self.log.take_line() or ""):
+                self._report(found[1], found[2], None)
 
-    def _report(self, pattern: str, lines: list[str]) -> None:
-        for found in filter(None, map(rx(pattern).match, lines)):
-            error = Error("Timeout" if " TIMEOUT in " in found[0] else None)
-            place = Place(found[2]) if found[2] else None
-            self.outcome.report(finding(Kind.TEST, error, test=found[1], place=place))
+    def _report(self, test: str, package: str, message: str | None) -> None:
+        self._has_reported = True
+        place = Place(package) if package else None
+        self.outcome.report(finding(Kind.TEST, Error(message), test=test, place=place))

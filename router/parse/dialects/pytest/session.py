@@ -107,7 +107,8 @@ class Session:
     def blame_crash(self) -> None:
         """The session never ended, so its last crash is what stopped it."""
         crash = self.crashes[-1]
-        if crash.test:
+        # xdist survives a worker's crash, and has named the test itself.
+        if crash.test and not any(rx(_CRASHED).match("".join(x[:1])) for x in self.failed.values()):
             self.add_failure(crash.test)
             self._sections[ids.title_of(crash.test)].append(crash.error)
 

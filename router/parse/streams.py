@@ -8,7 +8,6 @@ from router.parse import limits
 # Gives at most that many bytes, and none only at the end.
 Read = Callable[[int], bytes]
 
-# As the log reader cuts them, which then need not copy.
 BLOCK_BYTES = 1 << 18
 
 

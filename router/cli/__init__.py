@@ -1,5 +1,7 @@
 """The `owner-router` command. Each subcommand is a module, imported only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -31,6 +33,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Little here forms cycles, and Python's searches for them would be a seventh of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     guarded(lambda: cli(prog_name="owner-router"))
 
 

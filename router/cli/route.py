@@ -1,7 +1,5 @@
 """`owner-router route`: who would be pinged with what, from local logs and reports."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,8 +45,6 @@ def route(
     """
     if not inputs and (sys.stdin is None or sys.stdin.isatty()):
         raise click.UsageError("Name a log, a JUnit report or a folder, or pipe one in.")
-    # Python's search for cycles on the way out would be a seventh of a short run.
-    atexit.register(gc.freeze)
     inputs = inputs or (STDIN,)
     ownership = local_ownership(owners, repo_root)
     with progress("Reading", _total_size(inputs + baseline)) as advance:

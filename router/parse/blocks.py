@@ -80,7 +80,7 @@ def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
         for start in range(0, len(chunk), BLOCK_BYTES):
             held.append(chunk[start : start + BLOCK_BYTES])
             size += len(held[-1])
-            if size >= BLOCK_BYTES // 2:
+            if size >= BLOCK_BYTES // 4:
                 yield b"".join(held)
                 held, size = [], 0
     yield b"".join(held)

@@ -232,14 +232,19 @@ def _decoded(raw: bytes, last: int = 0) -> list[str]:
     lines = raw.decode(errors="replace").split("\n")[-last:]
     if b"Z" not in raw and b"#" not in raw and raw.isascii():
         return list(map(str.rstrip, lines))
-    # Slicing off the usual timestamp is several times as fast as matching it.
+    # The first case of `_bare`, inline, since a call costs as much again.
     return [
-        (x[29:] if x[27:29] == "Z " and x[10] == "T" and x[29:30] != "#" else _bare(x)).rstrip()
+        (
+            x[29:] if x[27:29] == "Z " and x[10] == "T" and x[29:30] not in "#[" else _bare(x)
+        ).rstrip()
         for x in lines
     ]
 
 
 def _bare(line: str) -> str:
+    # Slicing off the usual timestamp is several times as fast as matching it.
+    if line[27:29] == "Z " and line[10] == "T" and (line[29:30] not in "#[" or line[29:31] == "##"):
+        return line[29:]
     found = line[:1] in "2[#\ufeff" and rx(_PREFIX).match(line)
     return line[found.end() :] if found else line
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import BytesAhoCorasick
 
 from router.parse import steps
 from router.parse.cursor import ERROR_MARK, STEP_STARTS, Cursor
@@ -24,7 +24,7 @@ def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
         if marked.startswith(STEP_STARTS):
             job.read(marked.rstrip())
             continue
-        hits = in_line.find_matches_as_indexes(marked, overlapping=True)
+        hits = in_line.find_matches_as_indexes(marked.encode(), overlapping=True)
         line, unread = marked.removeprefix(ERROR_MARK).rstrip(), log.next
         for owner in sorted({owners[trigger] for trigger, _, _ in hits}):
             if owner == _STEPS:
@@ -39,7 +39,7 @@ def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
 
 
 @cache
-def _searches() -> tuple[Search, AhoCorasick, list[int]]:
+def _searches() -> tuple[Search, BytesAhoCorasick, list[int]]:
     """A fast search for lines with any trigger, a full one for those lines, and whose each is."""
     owned = [(trigger, _STEPS) for trigger in steps.TRIGGERS]
     owned += [(trigger, i) for i, dialect in enumerate(DIALECTS) for trigger in dialect.triggers]
@@ -47,4 +47,8 @@ def _searches() -> tuple[Search, AhoCorasick, list[int]]:
     # A trigger that holds another adds nothing to the fast search but its cost.
     distinct = dict.fromkeys(triggers)
     needed = [one for one in distinct if sum(other in one for other in distinct) == 1]
-    return Search(needed), AhoCorasick(triggers), [owner for _, owner in owned]
+    return (
+        Search(needed),
+        BytesAhoCorasick([one.encode() for one in triggers]),
+        [owner for _, owner in owned],
+    )

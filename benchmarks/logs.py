@@ -1,4 +1,4 @@
-"""Times `owner-router route` on generated logs: python benchmarks/logs.py [--gigabyte]
+"""Times `owner-router route` on generated logs: python -m benchmarks.logs [--gigabyte]
 
 Every figure is a ratio of processor times, or a peak of memory, taken within this run.
 """

@@ -1,4 +1,4 @@
-"""Fuzzes the log parser: python fuzz/logs.py CORPUS_DIR -max_total_time=600
+"""Fuzzes the log parser: python -m fuzz.logs CORPUS_DIR -max_total_time=600
 
 Needs atheris. An input fails if the parser raises, takes more than two seconds, or gives another
 result when the log is read in small blocks. The first run fills the corpus from the test fixtures.

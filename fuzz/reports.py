@@ -1,7 +1,7 @@
 """Fuzzes parse_stream with reports, archives and encodings.
 
     pip install atheris
-    python fuzz/reports.py CORPUS_DIR tests/fixtures/runners -max_total_time=600 -timeout=5
+    python -m fuzz.reports CORPUS_DIR tests/fixtures/runners -max_total_time=600 -timeout=5
 
 The last byte of an input picks how the rest is packed, so that changes reach the content
 inside a valid archive as well as the archive itself.

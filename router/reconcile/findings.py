@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.attribute import Ownership
 from router.collect import posts
 from router.collect.evidence import lineage_of, trunk_samples
 from router.collect.results import Reader
@@ -46,8 +45,8 @@ def from_runs(session: Session, pull: Pull, head: str, runs: Sequence[Run]) -> F
         files = threads.submit(repository.changed_files, pull.number)
         lineage = threads.submit(lineage_of, repository, pull, head) if is_red else None
         threads.submit(session.login)
-        session.setup()
-        reader = Reader(session.source, _ownership(session, files.result()))
+        ownership = session.setup().ownership.with_files(_new(files.result()))
+        reader = Reader(session.source, ownership)
         listed.result()
 
         attempts = reader.attempts(runs)
@@ -75,7 +74,7 @@ def from_runs(session: Session, pull: Pull, head: str, runs: Sequence[Run]) -> F
 
 def from_files(session: Session, pull: Pull, local: LocalFiles, ledger: Ledger) -> Findings:
     files = session.repository.changed_files(pull.number)
-    ownership = _ownership(session, files)
+    ownership = session.setup().ownership.with_files(_new(files))
     result = read_failures(local.inputs, ownership, job=local.job, baseline=local.baseline)
     session.problems += result.problems
     results = results_of(result, pull.head.sha, local.job)
@@ -94,9 +93,8 @@ def _other_jobs(ledger: Ledger, named: Collection[str], rules: Rules) -> list[Jo
     return [replace(r, complete=False) for r in results if r.failures and r.name not in named]
 
 
-def _ownership(session: Session, files: Sequence[ChangedFile]) -> Ownership:
-    new = (file.filename for file in files if file.status in ("added", "renamed", "copied"))
-    return session.setup().ownership.with_files(new)
+def _new(files: Sequence[ChangedFile]) -> list[str]:
+    return [file.filename for file in files if file.status in ("added", "renamed", "copied")]
 
 
 def _open_incidents(session: Session) -> list[tuple[Issue, Ledger]]:

@@ -15,8 +15,6 @@ from router.ledger import has_marker
 from router.reconcile.outcome import Target
 from router.records import Comment, Issue, Job, Pull, Record, Run
 
-__all__ = ["is_trunk_run", "targets_of_commit", "targets_of_event", "targets_of_run"]
-
 _CIFLOW_TAG = re.compile(r"ciflow/.+/(\d{1,9})")
 
 

@@ -132,6 +132,6 @@ _LOCAL = r"localhost|127\.0\.0\.1|gloo"
 def fault_kind(text: str) -> Kind | None:
     """INFRA or TIMEOUT, if an error's text tells of one."""
     text = text.lower()
-    if any(phrase in text for phrase in _INFRA) and not rx(_LOCAL).search(text):
+    if any(map(text.__contains__, _INFRA)) and not rx(_LOCAL).search(text):
         return Kind.INFRA
-    return Kind.TIMEOUT if any(phrase in text for phrase in _TIMEOUT) else None
+    return Kind.TIMEOUT if any(map(text.__contains__, _TIMEOUT)) else None

@@ -243,7 +243,7 @@ def test_infra_hears_once_per_pull_request_and_once_per_fault_and_day(world):
     assert len(world.infra.messages) == 2
 
 
-def test_rules_come_from_the_default_branch_and_new_files_from_the_pull_request(world):
+def test_r21_rules_come_from_the_default_branch_and_new_files_from_the_pull_request(world):
     new = "backends/arm/test/test_added.py"
     files = {"owners.yaml": RULES.replace("arm-one", "intruder"), new: "", "core/graph.py": "x"}
     jobs = {"unittest": failed(log(("../../dev/test_added.py::test_a", unknown_operator())))}

@@ -95,15 +95,17 @@ class Cursor:
                 return lines[0]
         return None
 
-    def skip_to(self, text: str) -> None:
-        """Consumes lines unread, up to one that holds `text` or a mark of the runner's."""
+    def skip_to(self, *texts: str) -> None:
+        """Consumes lines unread, up to one that holds one of `texts` or a mark of the runner's."""
         while found := self._block_at(self.next):
             base, block = found
             start = self.next - base
-            at = block.find(text.encode(), start)
-            mark = block.find(b"##[", start, at if at >= 0 else None)
-            if max(at, mark) >= 0:
-                self.next = base + block.rfind(b"\n", 0, mark if mark >= 0 else at) + 1
+            end = len(block)
+            for text in (*texts, "##["):
+                at = block.find(text.encode(), start, end)
+                end = end if at < 0 else at
+            if end < len(block):
+                self.next = base + block.rfind(b"\n", 0, end) + 1
                 return
             self.next = base + len(block)
 

@@ -1,6 +1,7 @@
 """Finds the specific error in Python failure text: a traceback, or any of pytest's styles."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 
 from msgspec import Struct
@@ -90,6 +91,8 @@ def rest_of_message(first: str, following: Iterable[str]) -> list[str]:
     return lines
 
 
+# The same frames stand in the traceback of every test that fails in a shared layer.
+@lru_cache(maxsize=1024)
 def native_frame(line: str) -> Place | None:
     found = rx(_NATIVE_FRAME).match(line)
     return Place(found[1], int(found[2]), found[3]) if found else None

@@ -4,6 +4,7 @@ import pytest
 
 from router.model import Kind
 from router.parse import parse_path
+from router.parse.log import parse_log
 from tests.logs.reading import EXIT, FIXTURES, WRAPPER, by_name, only, read, sample, traceback
 
 FAILING = {
@@ -171,3 +172,12 @@ def test_a_test_that_hangs_every_time_is_named_by_run_test():
     output = "Command took >30min, returning 124\nFAILED CONSISTENTLY: test/test_fx.py::A::test_b\n"
     found = only(run_test("test_fx", output) + EXIT)
     assert (found.test, found.message[:12]) == ("test/test_fx.py::A::test_b", "Command took")
+
+
+def test_expected_failures_are_passed_over_up_to_the_closing_counts():
+    """Written to the format of `pytest -q --xfail-tb`, whose counts have no rule around them."""
+    log = (
+        b"===== XFAILURES =====\n___ test_known ___\nE   ValueError: expected\n"
+        b"1 passed, 1 xfailed in 0.02s\ncart.cc:3:1: error: no till\n"
+    )
+    assert [found.message for found in parse_log([log], "log", failed=True).findings] == ["no till"]

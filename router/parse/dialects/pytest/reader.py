@@ -77,6 +77,9 @@ class Pytest(Dialect):
         """All of it is taken, so that no dialect mistakes a test's output for the job's."""
         if part == "RERUNS" and self._session.no_rerun_helped:
             self.log.skip_to("=== ")
+        elif part == "XFAILURES":
+            # With -q, the closing counts come without a rule around them.
+            self.log.skip_to("=== ", " xfailed")
         untitled = self.log.take(rx(_END_OF_SECTION).match)
         if part == "FAILURES":
             self._session.add_one_liners(untitled)

@@ -21,3 +21,7 @@ def group_by_cause(failures: Iterable[Failure]) -> list[Cause]:
     for failure in failures:
         groups.setdefault(failure.cause, []).append(failure)
     return [Cause(tuple(group)) for group in groups.values()]
+
+
+def error_text(failure: Failure) -> str:
+    return ": ".join(filter(None, (failure.error_type, failure.message)))

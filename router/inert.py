@@ -27,7 +27,7 @@ _LABELLED = r"""(?ix)
     ) [\w.~+/=%-]+
     | (://[^\s/:@]{0,100}:) [^\s/@]{1,300} (?=@)
 """
-# Every match holds one of these. Looking for them first is ten times as fast.
+# Every match holds one of these. Looking for them first spares most text the pattern.
 _LABEL_HINTS = ("bearer", "authorization", "token", "secret", "passw", "key", "sig", "://")
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))"
 # Controls, and the characters that reorder or hide the text around them.

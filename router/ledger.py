@@ -168,21 +168,20 @@ class Ledger(Entry, frozen=True):
         changed = replace(self.account(owner), **changes)
         return replace(self, accounts={**self.accounts, owner: changed})
 
+    def with_answered(self, comment_ids: Iterable[int]) -> "Ledger":
+        return replace(self, answered=tuple(sorted({*self.answered, *comment_ids})))
+
     def absorbing(self, note: "Ledger") -> "Ledger":
         """Take in what another of the bot's comments records."""
         accounts = dict(self.accounts)
         for owner, theirs in note.accounts.items():
             if theirs.github.size > (ours := self.account(owner)).github.size:
                 accounts[owner] = replace(ours, github=theirs.github)
-        return replace(self, accounts=accounts, answered=_united_ids(self.answered, note.answered))
+        return replace(self, accounts=accounts).with_answered(note.answered)
 
 
 def _united(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*first, *second]))
-
-
-def _united_ids(first: Iterable[int], second: Iterable[int]) -> tuple[int, ...]:
-    return tuple(sorted({*first, *second}))
 
 
 def has_marker(body: str | None) -> bool:

@@ -1,7 +1,7 @@
 """`check --online`: holds the rules against GitHub and Slack. It writes nothing."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -17,11 +17,9 @@ from router.slack import Slack
 _HISTORY_SCOPES = {"channels:history", "groups:history"}
 
 
-def check_online(
-    rules: Rules, repo: str, environment: Mapping[str, str] = os.environ
-) -> tuple[list[Problem], list[str]]:
+def check_online(rules: Rules, repo: str) -> tuple[list[Problem], list[str]]:
     """The problems, and warnings of what could not be checked."""
-    runtime = Runtime(environment=environment)
+    runtime = Runtime(environment=os.environ)
     repository = runtime.repository(repo)
     login = runtime.github.login(repository.client.patience)
     problems = list(_token_problems(repository, rules))

@@ -72,10 +72,6 @@ class Pull(Issue, frozen=True, kw_only=True):
     draft: bool = False
 
 
-class PullLink(Record, frozen=True):
-    number: int
-
-
 class ChangedFile(Record, frozen=True):
     filename: str
     status: str = "modified"
@@ -89,7 +85,6 @@ class CommitDetail(Record, frozen=True):
 
 class Commit(Record, frozen=True):
     sha: str
-    html_url: str = ""
     commit: CommitDetail = CommitDetail()
 
 
@@ -121,7 +116,6 @@ class Progress(Record, frozen=True):
 class Run(Progress, frozen=True, kw_only=True):
     event: str = ""
     head_repository: Repo | None = None
-    pull_requests: tuple[PullLink, ...] | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
 

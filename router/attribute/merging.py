@@ -28,6 +28,11 @@ def failure_key(failure: Failure) -> Hashable:
     return failure.test, path if path.endswith(_SCRIPTS) else "", failure.cause
 
 
+def verdict_rank(failure: Failure) -> int:
+    """The lower, the more urgent."""
+    return _RANK[failure.verdict]
+
+
 def merge(failures: Iterable[Failure]) -> list[Failure]:
     """In first-seen order. The best-ranked verdict wins, and brings its evidence."""
     groups: dict[Hashable, list[Failure]] = {}
@@ -37,7 +42,7 @@ def merge(failures: Iterable[Failure]) -> list[Failure]:
 
 
 def _united(group: list[Failure]) -> Failure:
-    judged = min(group, key=lambda failure: _RANK[failure.verdict])
+    judged = min(group, key=verdict_rank)
     placed = next((failure for failure in group if failure.path and failure.line), None)
     placed = placed or next((failure for failure in group if failure.path), judged)
     return replace(

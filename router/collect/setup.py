@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from router import checkout
 from router.attribute import CODEOWNERS_PLACES, CodeOwners, Ownership
+from router.checkout import RULES_PLACES
 from router.errors import BrokenRulesError, MissingRulesError, RouterError
 from router.github.repository import Repository
 from router.model import Problem
@@ -14,7 +15,6 @@ from router.parallel import pool
 from router.rules import RuleFile, Rules, load_rules
 from router.triage.known import FlakyRules
 
-RULES_PLACES = ("owners.yaml", ".github/owners.yaml")
 FLAKY_RULES_PLACES = ("flaky-rules.json", ".github/flaky-rules.json")
 
 

@@ -100,9 +100,7 @@ class Courier:
         return True
 
     def _told(self, post: Post) -> Ledger:
-        ledger = replace(
-            self.ledger, answered=tuple(sorted({*self.ledger.answered, *post.answers}))
-        )
+        ledger = self.ledger.with_answered(post.answers)
         for owner in post.pinged:
             ping = self._notices[owner].github.ping
             assert ping
@@ -170,9 +168,7 @@ class Courier:
 
     def _react(self, comment_id: int) -> None:
         self._repository.react(comment_id)
-        self.ledger = replace(
-            self.ledger, answered=tuple(sorted({*self.ledger.answered, comment_id}))
-        )
+        self.ledger = self.ledger.with_answered([comment_id])
 
     def _try(self, what: str, write: Callable[[], None]) -> bool:
         try:

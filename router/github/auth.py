@@ -60,7 +60,7 @@ class GitHub:
         return self._app is not None
 
     def repository(self, name: str, patience: Patience) -> Repository:
-        client = Client(self._connections, patience)
+        client = self.client(patience)
         if self._app is None:
             return Repository(name, client)
         # Asked each time, since reinstalling the App changes the id.
@@ -82,13 +82,13 @@ class GitHub:
         """What the App is granted on a repository; None for a token."""
         if self._app is None:
             return None
-        client = Client(self._connections, patience)
+        client = self.client(patience)
         return client.get(_Installation, f"/repos/{name}/installation").permissions
 
     def login(self, patience: Patience) -> str:
         """The name under which comments appear."""
         if self._login is None:
-            self._login = self._ask_login(Client(self._connections, patience))
+            self._login = self._ask_login(self.client(patience))
         return self._login
 
     def _ask_login(self, client: Client) -> str:

@@ -66,12 +66,13 @@ class Session:
 
     def known_issues(self) -> list[Issue]:
         def labelled(label: str) -> list[Issue]:
-            return self._issues.get(
-                label, lambda: list(self.repository.issues(state="open", labels=label))
-            )
+            return list(self.repository.issues(state="open", labels=label))
 
-        labels = (UNSTABLE_LABEL, DISABLED_LABEL, SEV_LABEL)
-        return [issue for issues in each(labelled, labels) for issue in issues]
+        def load() -> list[Issue]:
+            labels = (UNSTABLE_LABEL, DISABLED_LABEL, SEV_LABEL)
+            return [issue for issues in each(labelled, labels) for issue in issues]
+
+        return self._issues.get(None, load)
 
     def situation(
         self,

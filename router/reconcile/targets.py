@@ -13,7 +13,7 @@ from router.errors import RouterError
 from router.github.repository import Repository
 from router.ledger import has_marker
 from router.reconcile.outcome import Target
-from router.records import Comment, Issue, Job, Pull, Record, Run
+from router.records import Authored, Comment, Issue, Job, Pull, Record, Run
 
 _CIFLOW_TAG = re.compile(r"ciflow/.+/(\d{1,9})")
 
@@ -68,12 +68,21 @@ def targets_of_event(
     if event.startswith("pull_request") and found.pull_request:
         return [Target(repository.name, found.pull_request.number)]
     if event == "issue_comment" and found.issue and found.comment:
-        if has_marker(found.comment.body):
-            return []
-        if found.issue.pull_request is not None:
-            return [Target(repository.name, found.issue.number)]
-        return [Target(repository.name)] if has_marker(found.issue.body) else []
+        issue = found.issue
+        pr = issue.number if issue.pull_request is not None else None
+        target = target_of_comment(repository.name, found.comment, issue, pr)
+        return [target] if target else []
     return []
+
+
+def target_of_comment(
+    repo: str, comment: Authored, thread: Authored, pr: int | None
+) -> Target | None:
+    """`pr` is the thread's number, if it is a pull request."""
+    # The bot's own comments and its incidents' issues begin with the marker.
+    if has_marker(comment.body) or (pr is None and not has_marker(thread.body)):
+        return None
+    return Target(repo, pr)
 
 
 def _pulls_of(repository: Repository, run: Run) -> list[Pull]:

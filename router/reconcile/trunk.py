@@ -1,6 +1,7 @@
 """Reconciles trunk: opens, updates, closes and reopens its incidents."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -35,14 +36,15 @@ def reconcile_trunk(session: Session, clicks: Sequence[Click]) -> Outcome:
         return session.outcome()
     trunk = Trunk(repository, repository.default_branch, MAX_RUNS)
     cases = _cases(session, "open")
-    timelines = Timelines(
-        Reader(session.source, session.setup().ownership), trunk, lambda r: _judged(session, r)
-    )
-    results = timelines.newest({seen.job for case in cases for seen in case.ledger.seen})
+    reader = Reader(session.source, session.setup().ownership)
+    timelines = Timelines(reader, trunk, partial(_judged, session))
+    watched = {seen.job for case in cases for seen in case.ledger.seen}
+    results = timelines.newest(watched)
+    gone = set(filter(timelines.is_gone, {*watched, *(result.name for result in results)}))
     for case in cases:
-        remaining = (seen for seen in case.ledger.seen if not timelines.is_gone(seen.job))
+        remaining = (seen for seen in case.ledger.seen if seen.job not in gone)
         case.ledger = replace(case.ledger, seen=tuple(remaining))
-    results = [result for result in results if not timelines.is_gone(result.name)]
+    results = [result for result in results if result.name not in gone]
     failing = [f for r in results if r.state == State.FAILED for f in r.failures]
     material = [failure for failure in failing if incidents.is_incident_material(failure)]
 

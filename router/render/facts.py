@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from router.causes import Cause
+from router.attribute import verdict_rank
+from router.causes import Cause, error_text
 from router.ledger import Seen
 from router.model import Failure, Verdict
 from router.plan.notices import Notice, Reason
@@ -25,7 +26,7 @@ class Detail(Struct, frozen=True):
 
 
 def error_line(failure: Failure, markup: Markup, length: int) -> str:
-    text = ": ".join(filter(None, (failure.error_type, failure.message)))
+    text = error_text(failure)
     return markup.code(text, length) if text else "The log gives no message"
 
 
@@ -64,7 +65,7 @@ def job_links(failures: Iterable[Failure], plan: Plan, markup: Markup, most: int
 
 
 def verdict_line(failures: Sequence[Failure], markup: Markup) -> str:
-    lead = min(failures, key=lambda failure: list(Verdict).index(failure.verdict))
+    lead = min(failures, key=verdict_rank)
     if lead.evidence is None:
         return "There is no baseline, so it is not known to be new"
     prefix = "New: " if lead.verdict == Verdict.NEW else ""

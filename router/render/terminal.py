@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
-from router.causes import Cause, group_by_cause
+from router.attribute import verdict_rank
+from router.causes import Cause, error_text, group_by_cause
 from router.inert import plain, shorten
 from router.model import Failure, Kind, Result, Verdict
 from router.render.wording import counted, distinct, tally
@@ -83,7 +84,7 @@ class _Page:
 
     def _cause(self, cause: Cause) -> Iterator[str]:
         failures = cause.failures
-        lead = min(failures, key=_rank)
+        lead = min(failures, key=verdict_rank)
         first, *rest = _error_lines(lead)
         headline, *continued = self._wrapped(first)
         _, style = _VERDICTS[lead.verdict]
@@ -155,16 +156,12 @@ def _by_owner(failures: Iterable[Failure]) -> list[tuple[_Group, list[Failure]]]
     return sorted(teams.items()) + sorted(others.items())
 
 
-def _rank(failure: Failure) -> int:
-    return list(_VERDICTS).index(failure.verdict)
-
-
 def _urgency(cause: Cause) -> tuple[int, int]:
-    return min(map(_rank, cause.failures)), -len(cause.failures)
+    return min(map(verdict_rank, cause.failures)), -len(cause.failures)
 
 
 def _error_lines(failure: Failure) -> list[str]:
-    text = ": ".join(filter(None, (failure.error_type, failure.message)))
+    text = error_text(failure)
     lines = [safe for line in text.splitlines() if (safe := _safe(line))] or ["(no message)"]
     if len(lines) > MAX_MESSAGE_LINES:
         lines[MAX_MESSAGE_LINES - 1 :] = [f"… and {len(lines) - MAX_MESSAGE_LINES + 1} more lines"]

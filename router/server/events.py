@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 import msgspec
 from msgspec import Meta
 
-from router.ledger import has_marker
+from router.reconcile.targets import target_of_comment
 from router.records import Authored, Job, Record, Run
 from router.server.settings import REPOSITORY_NAME
 from router.server.work import Lookup, Reconcile, Trigger
@@ -109,9 +109,6 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
 
 
 def _commented(repo: str, thread: _Thread, comment: Authored) -> Reconcile | None:
-    # The bot's own comments and its incidents' issues begin with the marker.
-    if has_marker(comment.body):
-        return None
-    if thread.pull_request is not None:
-        return Reconcile(repo, thread.number)
-    return Reconcile(repo) if has_marker(thread.body) else None
+    pr = thread.number if thread.pull_request is not None else None
+    target = target_of_comment(repo, comment, thread, pr)
+    return Reconcile(repo, target.pr) if target else None

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import re2
 
+from router.causes import error_text
 from router.model import Evidence, Failure, Problem
 from router.records import Issue, Pull
 from router.rules.text import lines_of
@@ -56,7 +57,7 @@ class FlakyRules:
                 self.problems.append(Problem(source, f"rule {number} is not valid in RE2. {fix}"))
 
     def covering(self, failure: Failure, job: str) -> Evidence | None:
-        error = ": ".join(part for part in (failure.error_type, failure.message) if part)
+        error = error_text(failure)
         texts = (
             error,
             failure.message or "",

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from router.attribute import failure_key
+from router.causes import error_text
 from router.ledger import Ledger, Told
 from router.model import Failure, Kind, Verdict
 from router.plan.notices import Decision, Notice, Reason, Subject
@@ -74,7 +75,7 @@ def _described(
         title=clean(subject.title),
         commit=clean(subject.commit),
         place=clean(":".join(str(part) for part in (failure.path, failure.line) if part)),
-        error=clean(": ".join(filter(None, (failure.error_type, failure.message)))),
+        error=clean(error_text(failure)),
         cause=clean(failure.cause),
         operators=_names(failure.operators),
         target=clean(failure.target),

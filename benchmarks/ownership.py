@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 from router.attribute import merge
-from router.local import local_ownership
-from router.model import Finding, Kind, Place
+from router.model.failure import Finding, Kind, Place
+from router.sources.files import local_ownership
 
 RULES = Path(__file__).parents[1] / "owners.yaml"
 ALLOWED_RATIO = 5

@@ -10,12 +10,12 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["router"]):
-    from router.errors import RouterError
-    from router.inert import plain
-    from router.ledger import read_marker
-    from router.model import Failure, Kind
+    from router.model.errors import RouterError
+    from router.model.failure import Failure, Kind
+    from router.model.github import Branch, ChangedFile, Comment, Issue, Label, Pull
+    from router.model.inert import plain
+    from router.model.ledger import read_marker
     from router.plan.commands import commands
-    from router.records import Branch, ChangedFile, Comment, Issue, Label, Pull
     from router.rules import load_rules
     from router.triage.bumps import find_bumps
     from router.triage.jobs import job_key

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from router.api import Router
     from router.attribute.who import Owner
-    from router.errors import RouterError
-    from router.model import Evidence, Failure, Kind, Problem, Result, Verdict
+    from router.model.errors import RouterError
+    from router.model.failure import Evidence, Failure, Kind, Problem, Result, Verdict
 
 __all__ = [
     "Evidence",
@@ -26,14 +26,14 @@ __all__ = [
     "Verdict",
 ]
 
-_HOMES = {"Router": "api", "Owner": "attribute.who", "RouterError": "errors"}
+_HOMES = {"Router": "api", "Owner": "attribute.who", "RouterError": "model.errors"}
 
 
 # Every command imports this package, so its names are loaded on first use.
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'router' has no attribute {name!r}")
-    return getattr(import_module(f"router.{_HOMES.get(name, 'model')}"), name)
+    return getattr(import_module(f"router.{_HOMES.get(name, 'model.failure')}"), name)
 
 
 def __dir__() -> list[str]:

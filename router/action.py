@@ -14,14 +14,14 @@ from router.cli import guarded
 from router.cli.outcome import decision_lines, outcome_markdown, outcome_text
 from router.cli.output import emit, finish, warn
 from router.cli.remote import make_runtime
-from router.collect.posts import own_ledger
-from router.errors import RouterError, ServiceError
-from router.github.repository import Repository
+from router.model.errors import RouterError, ServiceError
 from router.reconcile import Outcome, Runtime, Target, reconcile
 from router.reconcile.outcome import joined
 from router.reconcile.session import Session
 from router.reconcile.targets import targets_of_event
 from router.render.markup import GITHUB
+from router.services.github.repository import Repository
+from router.sources.actions.posts import own_ledger
 
 # GitHub drops a step summary of more than 1 MiB without a word.
 MAX_SUMMARY_BYTES = 1_000_000

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from router.attribute.who import Owner, owner_of
-from router.local import local_ownership, read_failures
-from router.model import Result
+from router.model.failure import Result
+from router.sources.files import local_ownership, read_failures
 
 StrPath = str | os.PathLike[str]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.inert import mask
+from router.model.inert import mask
 
 SECRET = "a1b2c3d4e5f6g7h8i9j0k1l2m3n4o5p6"
 

@@ -5,7 +5,7 @@ import posixpath
 from router.attribute.modules import ModuleResolver
 from router.attribute.names import function_name
 from router.attribute.paths import PathResolver, as_printed, is_from_root, is_third_party
-from router.model import Finding, Place
+from router.model.failure import Finding, Place
 
 
 class Locator:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from router.attribute.modules import JVM_SUFFIXES
 from router.attribute.names import from_class
 from router.attribute.steps import distinct_handles
-from router.model import Failure, Verdict
+from router.model.failure import Failure, Verdict
 
 _RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
 _SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx")

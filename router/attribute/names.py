@@ -3,7 +3,7 @@
 import re
 
 from router.attribute.modules import APPLE_SUFFIXES, CPP_SUFFIXES, JVM_SUFFIXES
-from router.model import Finding
+from router.model.failure import Finding
 
 _DOTTED_RUNNERS = ("unittest", "maven", "gradle")
 

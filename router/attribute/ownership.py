@@ -10,7 +10,7 @@ from router.attribute.names import canonical_id, name_and_parameters
 from router.attribute.paths import PathResolver
 from router.attribute.rerun import likely_runner, rerun_command
 from router.attribute.steps import Claim, Steps, distinct_handles
-from router.model import Evidence, Failure, Finding, Kind, Verdict
+from router.model.failure import Evidence, Failure, Finding, Kind, Verdict
 from router.rules import RuleFile
 
 

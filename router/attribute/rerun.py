@@ -9,7 +9,7 @@ from msgspec import Struct
 from router.attribute.files import FileList
 from router.attribute.modules import JVM_SUFFIXES
 from router.attribute.paths import is_from_root
-from router.inert import MASK
+from router.model.inert import MASK
 
 # Past this, nobody would paste the command, and a shortened one would not work.
 MAX_ID_LENGTH = 500

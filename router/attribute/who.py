@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from router.attribute.ownership import Ownership
 from router.attribute.paths import as_printed, is_from_root
-from router.model import Finding, Kind, Place
+from router.model.failure import Finding, Kind, Place
 
 
 class Owner(Struct, frozen=True, kw_only=True):

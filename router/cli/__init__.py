@@ -10,7 +10,7 @@ from importlib import import_module
 import click
 
 from router.cli.output import complain
-from router.errors import RouterError
+from router.model.errors import RouterError
 
 COMMANDS = ("route", "who", "check", "init", "notify", "replay", "digest", "serve")
 

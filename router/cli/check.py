@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
-from router import checkout
 from router.attribute import Ownership
 from router.cli import options
 from router.cli.output import complain, emit, finish, warn
-from router.inert import plain
-from router.local import find_checkout, local_ownership
+from router.model.inert import plain
 from router.onboarding import audit
 from router.render.wording import counted
 from router.rules import InvalidRulesError
+from router.sources import checkout
+from router.sources.files import find_checkout, local_ownership
 
 
 @click.command()
@@ -76,7 +76,7 @@ def _check_online(ownership: Ownership, repo: str | None, root: Path) -> None:
     repo = repo or ownership.rules.repository or checkout.remote_repository(root)
     if not repo:
         raise click.UsageError("--online needs --repo OWNER/NAME, or `repository:` in the rules.")
-    from router.online import check_online
+    from router.onboarding.online import check_online
 
     problems, warnings = check_online(ownership.rules, repo)
     warn(warnings)

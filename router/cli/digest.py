@@ -6,7 +6,7 @@ import click
 
 from router.cli import options, remote
 from router.cli.output import emit, finish, use_colour, warn
-from router.errors import RouterError
+from router.model.errors import RouterError
 from router.reconcile import digest as digesting
 from router.reconcile.session import Session
 from router.render.digest import digest_message, digest_text

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from router import checkout
 from router.attribute.files import FileList
 from router.cli.output import emit, warn
-from router.errors import RouterError
-from router.inert import plain
+from router.model.errors import RouterError
+from router.model.inert import plain
 from router.onboarding.draft import draft
 from router.onboarding.teams import Proposal, Survey
 from router.render.wording import counted
+from router.sources import checkout
 
 
 @click.command()

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from router.inert import plain
-from router.ledger import Told
-from router.model import Result
+from router.model.failure import Result
+from router.model.inert import plain
+from router.model.ledger import Told
 from router.plan.notices import Decision, Notice
 from router.reconcile.outcome import Outcome, Report
 from router.render.json import json_document, render_json

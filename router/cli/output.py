@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from router.credentials import redact
-from router.inert import plain
-from router.model import Problem
+from router.model.credentials import redact
+from router.model.failure import Problem
+from router.model.inert import plain
 
 
 def use_colour() -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from router import checkout
 from router.reconcile import Runtime
+from router.sources import checkout
 
 
 def _repository_name(_context: click.Context, _option: click.Parameter, value: str) -> str:

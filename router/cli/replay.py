@@ -9,12 +9,12 @@ import click
 from router.cli import options, remote
 from router.cli.output import emit, finish, use_colour
 from router.cli.progress import progress
-from router.inert import plain, shorten
-from router.reconcile.replay import Replay, recent_pulls, replay_pulls
+from router.model.inert import plain, shorten
 from router.reconcile.session import Session
 from router.render.json import json_document
 from router.render.terminal import Style, paint
 from router.render.wording import counted
+from router.reports.replay import Replay, recent_pulls, replay_pulls
 
 MAX_ROWS = 30
 

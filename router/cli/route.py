@@ -9,10 +9,10 @@ import click
 from router.cli import options
 from router.cli.output import emit, finish, terminal_width, use_colour, warn
 from router.cli.progress import progress
-from router.local import STDIN, local_ownership, read_failures
-from router.model import Result
+from router.model.failure import Result
 from router.rules import Rules
 from router.rules.words import matches_words
+from router.sources.files import STDIN, local_ownership, read_failures
 
 _EXAMPLES = """\b
 Examples:

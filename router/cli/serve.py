@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from router import checkout
-from router.errors import RouterError
+from router.model.errors import RouterError
+from router.sources import checkout
 
 _EXTRA = ("dbos", "jinja2", "prometheus_client", "starlette", "structlog", "uvicorn")
 _LONGEST_WAIT_SECONDS = 24 * 3600

@@ -8,10 +8,10 @@ import click
 from router.attribute.who import Owner, owner_of
 from router.cli import options
 from router.cli.output import emit, use_colour
-from router.inert import plain
-from router.local import find_checkout, local_ownership
+from router.model.inert import plain
 from router.render.json import json_document
 from router.render.terminal import Style, paint
+from router.sources.files import find_checkout, local_ownership
 
 _EXAMPLES = """\b
 Examples:

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 
 from router.deliver import slack as threads
 from router.deliver.home import Home, with_marker
-from router.errors import ServiceError
-from router.github.repository import Repository
-from router.ledger import MAX_CAUSES, Account, Ledger
-from router.memory import Memory
-from router.model import Problem
+from router.model.errors import ServiceError
+from router.model.failure import Problem
+from router.model.ledger import MAX_CAUSES, Account, Ledger
 from router.plan.notices import Reason
 from router.plan.pings import INFRA_CAUSE
 from router.plan.plan import Plan
 from router.render.compose import compose
 from router.render.messages import Messages, Post, SlackMessage
-from router.slack import Slack
+from router.services.cache import Memory
+from router.services.github.repository import Repository
+from router.services.slack import Slack
 
 CATCH_UP_SECONDS = 600
 

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from router.github.repository import Repository
-from router.ledger import Ledger, write_marker
+from router.model.github import Comment, Issue
+from router.model.ledger import Ledger, write_marker
 from router.plan.notices import Subject
-from router.records import Comment, Issue
+from router.services.github.repository import Repository
 
 
 def with_marker(ledger: Ledger, text: str) -> str:

@@ -6,13 +6,13 @@ from uuid import uuid4
 
 import msgspec
 
-from router.errors import ServiceError
-from router.ledger import Intent, Ledger, Ping, Thread
-from router.memory import Memory
-from router.model import Problem
+from router.model.errors import ServiceError
+from router.model.failure import Problem
+from router.model.ledger import Intent, Ledger, Ping, Thread
 from router.render.messages import SlackMessage
 from router.rules import Rules
-from router.slack import Posted, Slack
+from router.services.cache import Memory
+from router.services.slack import Posted, Slack
 
 DAY_SECONDS = 24 * 3600
 # Slack's clock is not ours.

@@ -8,7 +8,7 @@ from tempfile import SpooledTemporaryFile
 from types import SimpleNamespace
 from typing import IO, Protocol, cast
 
-from router.model import Parsed, Problem
+from router.model.failure import Parsed, Problem
 from router.parse import limits
 from router.parse.collection import Member, read_collection
 from router.parse.formats import Foreign

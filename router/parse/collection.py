@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.model import Finding, Parsed, Problem
+from router.model.failure import Finding, Parsed, Problem
 from router.parse.formats import Foreign
 
 _NOTHING = Foreign("holds no log and no JUnit XML report; check the path, or what was uploaded")

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from msgspec import Struct
 
-from router.model import Place
+from router.model.failure import Place
 from router.parse import limits
 from router.parse.finding import Error
 from router.parse.operators import operators_in

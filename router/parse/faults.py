@@ -1,6 +1,6 @@
 """Errors that are not the code's: the runner, the network, a checkout, docker, the clock."""
 
-from router.model import Kind
+from router.model.failure import Kind
 from router.parse.patterns import rx
 
 # Phrases, in lower case.

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from router.inert import mask, shorten
-from router.model import Finding, Kind, Place
+from router.model.failure import Finding, Kind, Place
+from router.model.inert import mask, shorten
 from router.parse import limits
 from router.parse.cause import cause_of
 from router.parse.operators import operator_errors, operators_in, target_in

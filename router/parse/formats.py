@@ -7,7 +7,7 @@ from enum import Enum, auto
 import msgspec
 from msgspec import Struct
 
-from router.model import Parsed, Problem
+from router.model.failure import Parsed, Problem
 
 HEAD_BYTES = 1 << 16
 

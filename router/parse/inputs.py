@@ -3,7 +3,7 @@
 from functools import partial
 from typing import BinaryIO
 
-from router.model import Parsed
+from router.model.failure import Parsed
 from router.parse import limits
 from router.parse.formats import HEAD_BYTES, Foreign, Format, identify, reported, wide_encoding
 from router.parse.log import parse_log

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from router.model import Parsed, Problem
+from router.model.failure import Parsed, Problem
 from router.parse import limits
 from router.parse.blocks import by_job, line_blocks
 from router.parse.outcome import Outcome

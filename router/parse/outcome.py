@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.model import Finding, Kind
+from router.model.failure import Finding, Kind
 from router.parse import limits
 
 # Enough to see past the wrappers of scripts that call scripts.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from router.model import Parsed, Problem
+from router.model.failure import Parsed, Problem
 from router.parse.collection import Member, read_collection
 from router.parse.formats import Foreign, reported
 from router.parse.inputs import read_input

@@ -1,6 +1,6 @@
 """Follows the steps of an Actions job, and finds what stopped one that no dialect explains."""
 
-from router.model import Finding, Kind
+from router.model.failure import Finding, Kind
 from router.parse.cursor import ERROR_MARK, STEP_FAILED, STEP_STARTS, Cursor
 from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind

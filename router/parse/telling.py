@@ -6,7 +6,7 @@ from enum import IntEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.model import Finding, Kind
+from router.model.failure import Finding, Kind
 from router.parse.cursor import ERROR_MARK
 from router.parse.explain import native_frame, own_frames, typed_error
 from router.parse.faults import fault_kind

@@ -1,6 +1,6 @@
 """Errors of build tools and linters that no trigger finds, as a step's last lines show them."""
 
-from router.model import Kind, Place
+from router.model.failure import Kind, Place
 from router.parse.patterns import rx
 
 _PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:(]++)"

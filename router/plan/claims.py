@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from router.model import Failure, Kind, Verdict
+from router.model.failure import Failure, Kind, Verdict
 from router.plan.notices import UNDECIDED, Reason
 from router.rules import Rules
 from router.rules.patterns import matches_path

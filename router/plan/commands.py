@@ -7,8 +7,8 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
-from router.ledger import has_marker
-from router.records import Comment
+from router.model.github import Comment
+from router.model.ledger import has_marker
 from router.rules import Rules
 from router.rules.duration import parse_duration
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from router.ledger import Click, Ledger, has_marker
+from router.model.github import Comment
+from router.model.ledger import Click, Ledger, has_marker
 from router.plan.commands import Command, Mistake, commands
 from router.plan.notices import Ack, Subject
-from router.records import Comment
 from router.rules import Rules
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from router.ledger import Ledger
-from router.model import Failure, Kind, Verdict
+from router.model.failure import Failure, Kind, Verdict
+from router.model.github import Issue
+from router.model.ledger import Ledger
 from router.plan.claims import owners
 from router.plan.progress import label
-from router.records import Issue
 from router.rules import Rules
 from router.triage.jobs import JobResult, State
 

@@ -8,11 +8,11 @@ from itertools import chain
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.inert import plain, shorten
-from router.ledger import Incident, Ledger
-from router.model import Failure, Kind, Verdict
+from router.model.failure import Failure, Kind, Verdict
+from router.model.github import Commit, Issue
+from router.model.inert import plain, shorten
+from router.model.ledger import Incident, Ledger
 from router.plan.claims import Party, parties, shared_causes
-from router.records import Commit, Issue
 from router.rules import Rules
 from router.triage.jobs import is_specific, job_key
 

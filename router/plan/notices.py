@@ -4,8 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from router.ledger import Ping
-from router.model import Failure
+from router.model.failure import Failure
+from router.model.ledger import Ping
 
 
 class Reason(StrEnum):

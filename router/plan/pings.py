@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct, field
 
 from router.attribute import merge
-from router.ledger import MAX_CAUSES, MAX_PINGS, Ledger, Ping, Told
-from router.model import Failure
+from router.model.failure import Failure
+from router.model.ledger import MAX_CAUSES, MAX_PINGS, Ledger, Ping, Told
 from router.plan.claims import Claim
 from router.plan.conversation import Conversation, handles_of
 from router.plan.notices import Decision, Notice, Reason, Subject

@@ -6,13 +6,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.attribute import merge
-from router.ledger import Ledger
-from router.model import Failure
+from router.model.failure import Failure
+from router.model.github import Issue
+from router.model.ledger import Ledger
 from router.plan.claims import Claim
 from router.plan.commands import Mistake
 from router.plan.notices import Notice, Subject
 from router.plan.pings import Situation, plan_notices, wake_at
-from router.records import Issue
 from router.rules import Rules
 from router.triage.bumps import Bumps
 from router.triage.jobs import JobResult, State

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from router.inert import plain, shorten
-from router.ledger import Ledger, Seen
-from router.model import Failure
+from router.model.failure import Failure
+from router.model.inert import plain, shorten
+from router.model.ledger import Ledger, Seen
 from router.plan.claims import owners
 from router.rules import Rules
 from router.triage.jobs import JobResult, Reach, State, by_key, job_key

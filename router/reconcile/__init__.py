@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from router.ledger import Click
+from router.model.ledger import Click
 from router.reconcile.findings import LocalFiles
 from router.reconcile.outcome import Outcome, Target
 from router.reconcile.pull import reconcile_pull

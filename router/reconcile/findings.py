@@ -5,17 +5,17 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.collect import posts
-from router.collect.evidence import lineage_of, trunk_samples
-from router.collect.results import Reader
-from router.ledger import Ledger
-from router.local import read_failures
-from router.model import Result
-from router.parallel import pool
+from router.model.failure import Result
+from router.model.github import ChangedFile, Issue, Pull, Run
+from router.model.ledger import Ledger
 from router.plan.plan import Background
 from router.reconcile.session import Session
-from router.records import ChangedFile, Issue, Pull, Run
 from router.rules import Rules
+from router.services.parallel import pool
+from router.sources.actions import posts
+from router.sources.actions.evidence import lineage_of, trunk_samples
+from router.sources.actions.results import Reader
+from router.sources.files import read_failures
 from router.triage.bumps import find_bumps
 from router.triage.jobs import JobResult, results_of
 from router.triage.known import Known

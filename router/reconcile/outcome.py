@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from router.attribute import merge
-from router.ledger import Ledger
-from router.model import Failure, Problem
+from router.model.failure import Failure, Problem
+from router.model.ledger import Ledger
 from router.plan.notices import Notice, Subject
 from router.render.messages import Messages
 

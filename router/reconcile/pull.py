@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from router.collect import posts
-from router.collect.attempts import is_ci, may_hold_failures
-from router.ledger import Click, Ledger
-from router.parallel import pool
+from router.model.github import Pull, Run
+from router.model.ledger import Click, Ledger
 from router.plan.claims import claims_of, still_shared
 from router.plan.commands import command_lines
 from router.plan.notices import Subject
@@ -16,7 +14,9 @@ from router.plan.progress import is_open, track, with_local
 from router.reconcile.findings import LocalFiles, from_files, from_runs
 from router.reconcile.outcome import Outcome, Report
 from router.reconcile.session import Session
-from router.records import Pull, Run
+from router.services.parallel import pool
+from router.sources.actions import posts
+from router.sources.actions.attempts import is_ci, may_hold_failures
 
 
 def reconcile_pull(

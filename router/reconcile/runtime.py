@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from router.github.auth import GitHub
-from router.github.repository import Repository
-from router.memory import Memory, ProcessMemory
-from router.patience import Patience
 from router.rules import RuleFile
-from router.slack import Slack
+from router.services.cache import Memory, ProcessMemory
+from router.services.github.auth import GitHub
+from router.services.github.repository import Repository
+from router.services.retry import Patience
+from router.services.slack import Slack
 
 
 @dataclass(kw_only=True)

@@ -4,16 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from router.collect.people import read_rights
-from router.collect.results import Source
-from router.collect.setup import Setup, load_setup, refuse_other_repository
 from router.deliver import slack as threads
 from router.deliver.courier import Courier, catching_up
 from router.deliver.home import Home
-from router.github.auth import ACTIONS_BOT
-from router.ledger import Click, Ledger
-from router.model import Failure, Problem
-from router.parallel import Once, each
+from router.model.failure import Failure, Problem
+from router.model.github import Comment, Issue
+from router.model.ledger import Click, Ledger
 from router.plan.claims import Claim
 from router.plan.conversation import read_conversation
 from router.plan.notices import Reason, Subject
@@ -21,9 +17,13 @@ from router.plan.pings import INFRA_CAUSE, Situation
 from router.plan.plan import Plan
 from router.reconcile.outcome import Outcome, Report
 from router.reconcile.runtime import Runtime
-from router.records import Comment, Issue
 from router.render.compose import compose
 from router.rules import Rules
+from router.services.github.auth import ACTIONS_BOT
+from router.services.parallel import Once, each
+from router.sources.actions.people import read_rights
+from router.sources.actions.results import Source
+from router.sources.actions.setup import Setup, load_setup, refuse_other_repository
 from router.triage.known import DISABLED_LABEL, SEV_LABEL, UNSTABLE_LABEL
 
 MAX_CLICKS = 50

@@ -6,14 +6,14 @@ from typing import Any
 
 import msgspec
 
-from router.collect.attempts import is_ci
-from router.collect.evidence import GHSTACK_BRANCH
-from router.collect.trunk import is_trunk_run
-from router.errors import RouterError
-from router.github.repository import Repository
-from router.ledger import has_marker
+from router.model.errors import RouterError
+from router.model.github import Authored, Comment, Issue, Job, Pull, Record, Run
+from router.model.ledger import has_marker
 from router.reconcile.outcome import Target
-from router.records import Authored, Comment, Issue, Job, Pull, Record, Run
+from router.services.github.repository import Repository
+from router.sources.actions.attempts import is_ci
+from router.sources.actions.evidence import GHSTACK_BRANCH
+from router.sources.actions.trunk import is_trunk_run
 
 _CIFLOW_TAG = re.compile(r"ciflow/.+/(\d{1,9})")
 

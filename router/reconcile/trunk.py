@@ -6,12 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from router.attribute import merge
-from router.collect import posts
-from router.collect.results import Reader
-from router.collect.streaks import Timelines
-from router.collect.trunk import Trunk
-from router.ledger import Click
-from router.model import Evidence, Failure, Verdict
+from router.model.failure import Evidence, Failure, Verdict
+from router.model.ledger import Click
 from router.plan import incidents
 from router.plan.claims import Claim
 from router.plan.incidents import Case
@@ -20,6 +16,10 @@ from router.plan.plan import Background, make_plan
 from router.plan.progress import is_open, track
 from router.reconcile.outcome import Outcome, Report
 from router.reconcile.session import Session
+from router.sources.actions import posts
+from router.sources.actions.results import Reader
+from router.sources.actions.streaks import Timelines
+from router.sources.actions.trunk import Trunk
 from router.triage.jobs import JobResult, State
 from router.triage.known import Known
 from router.triage.verdicts import TrunkEvidence, triage

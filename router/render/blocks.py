@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from router.causes import group_by_cause
-from router.ledger import Seen
-from router.model import Failure
+from router.model.causes import group_by_cause
+from router.model.failure import Failure
+from router.model.ledger import Seen
 from router.plan.notices import UNDECIDED, Notice, Reason
 from router.plan.pings import INFRA_CAUSE
 from router.plan.plan import Plan

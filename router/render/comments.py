@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from router.model import Failure
+from router.model.failure import Failure
 from router.plan.commands import Mistake
 from router.plan.notices import Notice, Reason
 from router.plan.plan import Plan

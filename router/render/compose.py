@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from router.ledger import MAX_MARKER
+from router.model.ledger import MAX_MARKER
 from router.plan.notices import Reason
 from router.plan.plan import Plan
 from router.render import blocks

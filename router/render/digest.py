@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from router.inert import plain, shorten
+from router.model.inert import plain, shorten
 from router.plan.digest import TOPICS, Digest, Item
 from router.render.blocks import section
 from router.render.markup import SLACK, name

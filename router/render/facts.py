@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from router.attribute import verdict_rank
-from router.causes import Cause, error_text
-from router.ledger import Seen
-from router.model import Failure, Verdict
+from router.model.causes import Cause, error_text
+from router.model.failure import Failure, Verdict
+from router.model.ledger import Seen
 from router.plan.notices import Notice, Reason
 from router.plan.plan import Plan
 from router.render.markup import Markup, name, some

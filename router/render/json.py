@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from router.model import Result
+from router.model.failure import Result
 
 SCHEMA = 1
 FIELDS = (

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from router.credentials import redact
-from router.inert import plain, shorten
+from router.model.credentials import redact
+from router.model.inert import plain, shorten
 
 _ADDRESS = re.compile(r"https?://[\w.:/?&=%#+~-]+", re.ASCII)
 

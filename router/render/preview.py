@@ -1,6 +1,6 @@
 """The messages that local results would make, for `route`."""
 
-from router.model import Result
+from router.model.failure import Result
 from router.plan.claims import claims_of
 from router.plan.notices import Reason, Subject
 from router.plan.pings import Situation

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from router.attribute import merge
-from router.causes import group_by_cause
-from router.model import Failure, Kind
+from router.model.causes import group_by_cause
+from router.model.failure import Failure, Kind
 from router.plan.notices import UNDECIDED, Notice, Reason
 from router.plan.plan import Plan
 from router.plan.progress import is_open

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from router.attribute import verdict_rank
-from router.causes import Cause, error_text, group_by_cause
-from router.inert import plain, shorten
-from router.model import Failure, Kind, Result, Verdict
+from router.model.causes import Cause, error_text, group_by_cause
+from router.model.failure import Failure, Kind, Result, Verdict
+from router.model.inert import plain, shorten
 from router.render.wording import counted, distinct, tally
 
 MAX_CAUSES = 20

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from router.model import Failure, Kind, Verdict
+from router.model.failure import Failure, Kind, Verdict
 
 _NOUNS = {
     Kind.TEST: "failing test",

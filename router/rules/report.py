@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from router.errors import RouterError
-from router.inert import plain, shorten
+from router.model.errors import RouterError
+from router.model.inert import plain, shorten
 from router.rules.limits import MAX_ERRORS_SHOWN
 
 

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from router.inert import plain, shorten
-from router.ledger import Click
-from router.records import Record
+from router.model.github import Record
+from router.model.inert import plain, shorten
+from router.model.ledger import Click
 from router.server.events import Number, RepositoryName, payload_of
 from router.server.work import Reconcile, Trigger
 

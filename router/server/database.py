@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
-from router.errors import RouterError
+from router.model.errors import RouterError
 from router.server.logs import describe, log
 
 T = TypeVar("T")

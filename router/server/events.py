@@ -7,8 +7,8 @@ from urllib.parse import parse_qs
 import msgspec
 from msgspec import Meta
 
+from router.model.github import Authored, Job, Record, Run
 from router.reconcile.targets import target_of_comment
-from router.records import Authored, Job, Record, Run
 from router.server.settings import REPOSITORY_NAME
 from router.server.work import Lookup, Reconcile, Trigger
 

@@ -10,9 +10,9 @@ import structlog
 from sqlalchemy.exc import DBAPIError
 from structlog.typing import EventDict, Processor
 
-from router.credentials import redact
-from router.errors import RouterError
-from router.inert import MASK, plain, shorten
+from router.model.credentials import redact
+from router.model.errors import RouterError
+from router.model.inert import MASK, plain, shorten
 
 MAX_TEXT = 2000
 _PASSWORD = re.compile(r"://[^:/]*:(.+)@|[?&]password=([^&]+)")

@@ -13,7 +13,7 @@ from typing import NoReturn
 import uvicorn
 from sqlalchemy.exc import SQLAlchemyError
 
-from router.errors import RouterError
+from router.model.errors import RouterError
 from router.reconcile import Runtime
 from router.rules import RuleFile
 from router.server import logs, tables

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import msgspec
 import sqlalchemy as sa
 
-from router.errors import ServiceError
-from router.ledger import Click
+from router.model.errors import ServiceError
+from router.model.ledger import Click
 from router.reconcile import reconcile
 from router.reconcile.outcome import Outcome, Target
 from router.reconcile.runtime import Runtime

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from router.errors import RouterError
+from router.model.errors import RouterError
 
 REPOSITORY_NAME = r"\A[\w-]{1,100}/(?!\.\.?\Z)[\w.-]{1,100}\Z"
 

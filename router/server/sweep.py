@@ -7,12 +7,10 @@ from datetime import UTC, datetime
 from itertools import islice, takewhile
 from typing import Any
 
-from router.errors import ServiceError
-from router.github.installations import installed_repositories
-from router.github.repository import Repository, timestamp
-from router.ledger import has_marker
+from router.model.errors import ServiceError
+from router.model.github import Run
+from router.model.ledger import has_marker
 from router.reconcile.runtime import Runtime
-from router.records import Run
 from router.server import tables
 from router.server.database import Database
 from router.server.events import run_trigger
@@ -21,6 +19,8 @@ from router.server.logs import log
 from router.server.queues import Queues
 from router.server.status import StatusStore
 from router.server.work import Order, Reconcile, Sweep
+from router.services.github.installations import installed_repositories
+from router.services.github.repository import Repository, timestamp
 
 HOUR = 3600
 DAY = 24 * HOUR

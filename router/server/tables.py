@@ -9,7 +9,7 @@ import time
 import sqlalchemy as sa
 from sqlalchemy import Column, Double, Integer, Text
 
-from router.errors import RouterError
+from router.model.errors import RouterError
 from router.server.database import Database
 
 VERSION = 1

@@ -16,7 +16,7 @@ from router.server.intake import Intake, Receipt
 from router.server.logs import describe, log
 from router.server.settings import Settings
 from router.server.work import Trigger
-from router.slack_signature import is_from_slack
+from router.services.slack_signature import is_from_slack
 
 MEGABYTE = 1024 * 1024
 # GitHub sends nothing larger. A click carries one message, of at most some 40 kB.

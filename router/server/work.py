@@ -5,8 +5,8 @@ An Order is stored as JSON and outlasts upgrades: add fields with defaults, and 
 
 from msgspec import Struct
 
-from router.ledger import Click
-from router.records import Run
+from router.model.github import Run
+from router.model.ledger import Click
 
 
 class Reconcile(Struct, frozen=True, tag="reconcile"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
-from router.errors import BrokenRulesError, MissingRulesError, RouterError, ServiceError
+from router.model.errors import BrokenRulesError, MissingRulesError, RouterError, ServiceError
 from router.server import metrics
 from router.server.database import Database
 from router.server.failed import clear_failure, list_failure

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from msgspec.structs import replace
 
 from router.attribute import failure_key
-from router.model import Evidence, Failure, Kind, Verdict
+from router.model.failure import Evidence, Failure, Kind, Verdict
 from router.triage.jobs import JobResult, Reach, State, by_key, is_specific, job_key
 
 Judgement = tuple[Verdict, Evidence]

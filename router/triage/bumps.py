@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
-from router.records import ChangedFile, Pull
+from router.model.github import ChangedFile, Pull
 from router.rules.patterns import matches_path
 
 MAX_QUOTES = 3

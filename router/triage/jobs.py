@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.model import Failure, Kind, Result, Verdict
+from router.model.failure import Failure, Kind, Result, Verdict
 
 # Dr. CI's form, "(default, 1, 3, runner)": shard, shard count and all that follows.
 _SHARD_OF = re.compile(r"(?:, ?|(?<=\())(\d{1,3}), ?(\d{1,3})(?:,[^()]*)?(?=\)|$)")

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import re2
 
-from router.causes import error_text
-from router.model import Evidence, Failure, Problem
-from router.records import Issue, Pull
+from router.model.causes import error_text
+from router.model.failure import Evidence, Failure, Problem
+from router.model.github import Issue, Pull
 from router.rules.text import lines_of
 from router.rules.words import matches_words
 from router.triage.jobs import job_key

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from router.ledger import Ledger
-from router.model import Evidence, Failure, Kind, Verdict
-from router.records import Issue
+from router.model.failure import Evidence, Failure, Kind, Verdict
+from router.model.github import Issue
+from router.model.ledger import Ledger
 from router.rules import Rules
 from router.rules.words import matches_words
 from router.triage.baseline import Judgement, Sample, compare

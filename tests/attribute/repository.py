@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from router.attribute import CodeOwners, Ownership
-from router.model import Finding, Kind, Place
+from router.model.failure import Finding, Kind, Place
 from router.rules import load_rules
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/rules"

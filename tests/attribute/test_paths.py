@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.model import Place
+from router.model.failure import Place
 from tests.attribute.repository import (
     ARM_TEST,
     FILES,

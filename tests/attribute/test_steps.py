@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from router.attribute import CodeOwners, merge
-from router.model import Evidence, Finding, Kind, Place, Verdict
+from router.model.failure import Evidence, Finding, Kind, Place, Verdict
 from tests.attribute.repository import ARM_TEST, RULES, SUITE, failed, ownership, traceback
 
 CORE_TEST = "core/test/test_program.py"

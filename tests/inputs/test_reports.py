@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from router.model import Kind, Place
+from router.model.failure import Kind, Place
 from tests.inputs.samples import (
     RUNNERS,
     by_test,

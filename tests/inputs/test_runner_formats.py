@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from router.model import Kind
+from router.model.failure import Kind
 from tests.inputs.samples import outline, parse
 
 TESTS = {

@@ -3,7 +3,7 @@
 import pytest
 
 from router.attribute import Ownership
-from router.model import Kind
+from router.model.failure import Kind
 from router.rules import load_rules
 from tests.inputs.samples import RUNNERS, outline, parse, recorded
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from router.cli import progress
 from router.cli.output import use_colour
-from router.model import Evidence, Failure, Kind, Problem, Result, Verdict
+from router.model.failure import Evidence, Failure, Kind, Problem, Result, Verdict
 from router.render.json import render_json
 from router.render.terminal import render_terminal
 

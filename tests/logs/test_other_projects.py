@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.model import Kind
+from router.model.failure import Kind
 from router.parse import limits
 from tests.logs.reading import EXIT, only, read, stamped, traceback
 

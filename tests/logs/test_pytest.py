@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.model import Kind
+from router.model.failure import Kind
 from router.parse import parse_path
 from router.parse.log import parse_log
 from tests.logs.reading import EXIT, FIXTURES, WRAPPER, by_name, only, read, sample, traceback

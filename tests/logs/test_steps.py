@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.model import Kind
+from router.model.failure import Kind
 from tests.logs.reading import EXIT, WRAPPER, only, read, sample, stamped, step, traceback
 
 CLEANUP = "Post job cleanup.\nCleaning up orphan processes\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.model import Kind, Place
+from router.model.failure import Kind, Place
 from tests.logs.reading import EXIT, WRAPPER, by_name, only, read, sample, traceback
 
 GTESTS = ["Add.Carries", "Small/Sizes.AreEven/1", "Crash.OnHalf"]

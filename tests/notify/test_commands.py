@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.ledger import Click
+from router.model.ledger import Click
 from tests.fakes import failed, passed
 from tests.notify.world import ARM, ARM_LOG, ARM_TEST, NAME, RULES, log, reason, said, summary
 

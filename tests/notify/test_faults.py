@@ -2,8 +2,8 @@
 
 import pytest
 
-from router.errors import RouterError, ServiceError
-from router.ledger import read_marker
+from router.model.errors import RouterError, ServiceError
+from router.model.ledger import read_marker
 from tests.fakes import expired, failed
 from tests.notify.world import (
     ARM,

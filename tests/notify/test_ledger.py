@@ -7,7 +7,15 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from router.ledger import MAX_MARKER, MAX_PINGS, Account, Ledger, Told, read_marker, write_marker
+from router.model.ledger import (
+    MAX_MARKER,
+    MAX_PINGS,
+    Account,
+    Ledger,
+    Told,
+    read_marker,
+    write_marker,
+)
 
 MARKERS = Path(__file__).parents[1] / "fixtures/markers"
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from router.model import Failure, Kind, Result, Verdict
+from router.model.failure import Failure, Kind, Result, Verdict
 from router.render.json import render_json
 from router.render.markup import GITHUB
 from router.render.preview import preview_markdown, preview_slack

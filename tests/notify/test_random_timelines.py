@@ -5,7 +5,7 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from router.errors import ServiceError
+from router.model.errors import ServiceError
 from tests.fakes import failed, passed, pending
 from tests.notify.world import ARM_TEST, XNN_TEST, log, new_world, said
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from router.errors import RouterError
+from router.model.errors import RouterError
 from router.server.database import Database
 from router.server.logs import scrub
 from router.server.settings import Timings, read_settings

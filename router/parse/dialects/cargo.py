@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from router.model import Finding, Kind, Place
+from router.model.failure import Finding, Kind, Place
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect

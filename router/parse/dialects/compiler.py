@@ -1,6 +1,6 @@
 """Errors of gcc, clang, MSVC, nvcc, their linkers and CMake, whatever drives them."""
 
-from router.model import Kind, Place
+from router.model.failure import Kind, Place
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind

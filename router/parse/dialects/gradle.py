@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from router.model import Finding
+from router.model.failure import Finding
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect

@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from router.model import Kind, Place
+from router.model.failure import Kind, Place
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding

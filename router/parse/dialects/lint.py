@@ -1,6 +1,6 @@
 """lintrunner, its annotations for Actions, and mypy."""
 
-from router.model import Kind, Place
+from router.model.failure import Kind, Place
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from router.model import Finding, Kind
+from router.model.failure import Finding, Kind
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind

@@ -1,6 +1,6 @@
 """Mocha, whose reporters all end with the same list of failures. Cypress prints it too."""
 
-from router.model import Kind
+from router.model.failure import Kind
 from router.parse import limits
 from router.parse.dialect import Dialect
 from router.parse.finding import finding

@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from router.model import Finding, Kind
+from router.model.failure import Finding, Kind
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding

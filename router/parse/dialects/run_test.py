@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from router.model import Finding, Kind, Place
+from router.model.failure import Finding, Kind, Place
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from router.model import Kind, Place
+from router.model.failure import Kind, Place
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
 from router.parse.patterns import rx

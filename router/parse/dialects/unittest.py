@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from router.model import Kind
+from router.model.failure import Kind
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.explain import explain

@@ -1,6 +1,6 @@
 """XCTest under xcodebuild or `swift test`, and errors of the Swift compiler."""
 
-from router.model import Kind, Place
+from router.model.failure import Kind, Place
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable
 
-from router.model import Parsed, Problem
+from router.model.failure import Parsed, Problem
 from router.parse.formats import OTHER_XML, Foreign
 from router.parse.junit.attempts import Attempts
 from router.parse.junit.reader import ReportReader

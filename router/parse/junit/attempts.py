@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from msgspec.structs import replace
 
-from router.model import Finding
+from router.model.failure import Finding
 from router.parse import limits
 from router.parse.junit.faults import case_finding
 from router.parse.junit.producers import signed_by

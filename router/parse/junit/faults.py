@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from router.model import Finding, Kind
+from router.model.failure import Finding, Kind
 from router.parse import limits
 from router.parse.explain import explain, typed_error
 from router.parse.finding import Error, finding

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from router.model import Place
+from router.model.failure import Place
 from router.parse.finding import Error
 from router.parse.junit.reader import Case, Suite
 from router.parse.traces.go import go_test_place

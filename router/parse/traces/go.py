@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from msgspec.structs import replace
 
-from router.model import Finding, Place
+from router.model.failure import Finding, Place
 from router.parse.finding import Error
 from router.parse.patterns import rx
 from router.parse.traces import gist, indent

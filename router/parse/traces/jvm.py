@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from router.model import Place
+from router.model.failure import Place
 from router.parse.finding import Error
 from router.parse.patterns import rx
 from router.parse.traces import gist

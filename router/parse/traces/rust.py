@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from router.model import Place
+from router.model.failure import Place
 from router.parse.finding import Error
 from router.parse.patterns import rx
 from router.parse.traces import gist

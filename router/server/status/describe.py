@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from router.attribute import failure_key
-from router.causes import error_text
-from router.ledger import Ledger, Told
-from router.model import Failure, Kind, Verdict
+from router.model.causes import error_text
+from router.model.failure import Failure, Kind, Verdict
+from router.model.ledger import Ledger, Told
 from router.plan.notices import Decision, Notice, Reason, Subject
 from router.plan.pings import INFRA_CAUSE
 from router.reconcile.outcome import Outcome, Report, Target

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
-from router.ledger import Told
+from router.model.ledger import Told
 from router.reconcile.outcome import Report
 from router.server.status.records import MAX_NAME, clean, identity
 from router.server.status.tables import answers, pings, tallies

@@ -14,8 +14,8 @@ from markupsafe import Markup
 from msgspec import Struct
 from starlette.responses import HTMLResponse, Response
 
-from router.errors import RouterError
-from router.inert import shorten
+from router.model.errors import RouterError
+from router.model.inert import shorten
 from router.render.wording import counted
 from router.server.status import queries, wording
 from router.server.status.activity import read_activity

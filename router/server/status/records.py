@@ -9,7 +9,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
-from router.inert import plain, shorten
+from router.model.inert import plain, shorten
 
 UNOWNED = "(unowned)"
 AUTHOR = "(author)"

@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from router.errors import RouterError
-from router.inert import plain
-from router.model import Verdict
+from router.model.errors import RouterError
+from router.model.failure import Verdict
+from router.model.inert import plain
 from router.server.status.records import MAX_NAME, State
 
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from router.model import Verdict
+from router.model.failure import Verdict
 from router.server.status.activity import DAY, HOUR, MINUTE
 from router.server.status.records import State
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import create_engine
 
-from router.ledger import Account, Ledger, Ping, Told
-from router.model import Evidence, Failure, Kind, Verdict
+from router.model.failure import Evidence, Failure, Kind, Verdict
+from router.model.ledger import Account, Ledger, Ping, Told
 from router.plan.notices import Decision, Notice, Reason, Subject
 from router.reconcile.outcome import Outcome, Report, Target
 from router.server.status import StatusStore, status_response

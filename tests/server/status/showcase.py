@@ -7,7 +7,7 @@ import random
 import tempfile
 from datetime import timedelta
 
-from router.model import Verdict
+from router.model.failure import Verdict
 from router.plan.notices import Ack, Reason
 from tests.server.status.browser import chromium, serving
 from tests.server.status.samples import (

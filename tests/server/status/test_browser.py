@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from router.model import Evidence
+from router.model.failure import Evidence
 from router.plan.notices import Ack
 from router.server.status import FailedWork
 from tests.server.status import showcase

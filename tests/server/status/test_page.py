@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from router.ledger import Account, Ledger, Ping, Told
-from router.model import Evidence, Kind, Verdict
+from router.model.failure import Evidence, Kind, Verdict
+from router.model.ledger import Account, Ledger, Ping, Told
 from router.plan.notices import Ack, Decision, Reason
 from router.server.status import FailedWork, status_response
 from router.server.status.wording import duration

@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select, update
 
-from router.ledger import MAX_PINGS, Account, Incident, Ledger, Ping, Seen, Told
-from router.model import Kind
+from router.model.failure import Kind
+from router.model.ledger import MAX_PINGS, Account, Incident, Ledger, Ping, Seen, Told
 from router.plan.notices import Ack
 from router.reconcile.outcome import Outcome, Target
 from tests.server.status.samples import (

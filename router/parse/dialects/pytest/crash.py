@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from router.model import Place
+from router.model.failure import Place
 from router.parse.cursor import Cursor
 from router.parse.dialects.pytest import ids
 from router.parse.explain import native_frame, own_frames

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import takewhile
 
-from router.model import Kind
+from router.model.failure import Kind
 from router.parse import limits
 from router.parse.cursor import Cursor, lines_with
 from router.parse.dialect import Dialect

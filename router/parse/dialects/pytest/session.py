@@ -6,7 +6,7 @@ from itertools import dropwhile, islice, takewhile
 
 from msgspec.structs import replace
 
-from router.model import Finding, Kind, Place
+from router.model.failure import Finding, Kind, Place
 from router.parse import limits
 from router.parse.dialects.pytest import ids
 from router.parse.dialects.pytest.crash import Crash

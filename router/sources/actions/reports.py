@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from router.attribute import failure_key
-from router.collect.attempts import Attempt
-from router.model import Failure, Kind
-from router.records import Artifact
+from router.model.failure import Failure, Kind
+from router.model.github import Artifact
+from router.sources.actions.attempts import Attempt
 
 _NOISE = {"test", "tests", "junit", "report", "reports", "result", "results", "xml", "job"}
 

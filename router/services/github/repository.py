@@ -7,11 +7,8 @@ from itertools import islice
 from typing import BinaryIO, TypeVar
 from urllib.parse import quote
 
-from router.errors import ServiceError
-from router.github.client import PAGE_SIZE, Client, decode
-from router.github.downloads import download
-from router.parallel import Once
-from router.records import (
+from router.model.errors import ServiceError
+from router.model.github import (
     Artifact,
     Authored,
     ChangedFile,
@@ -25,6 +22,9 @@ from router.records import (
     Run,
     User,
 )
+from router.services.github.client import PAGE_SIZE, Client, decode
+from router.services.github.downloads import download
+from router.services.parallel import Once
 
 T = TypeVar("T")
 Posted = TypeVar("Posted", bound=Authored)

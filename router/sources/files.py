@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from router import checkout
 from router.attribute import Ownership, failure_key, merge
-from router.errors import RouterError
-from router.model import Failure, Finding, Parsed, Problem, Result, Verdict
+from router.model.errors import RouterError
+from router.model.failure import Failure, Finding, Parsed, Problem, Result, Verdict
 from router.rules.words import matches_words
+from router.sources import checkout
 
 STDIN = "-"
 OnProgress = Callable[[int], None] | None

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from router.collect.attempts import is_ci
-from router.github.repository import Repository
-from router.parallel import Once, pool
-from router.records import Commit, Run
+from router.model.github import Commit, Run
+from router.services.github.repository import Repository
+from router.services.parallel import Once, pool
+from router.sources.actions.attempts import is_ci
 
 # Asked for one by one, since the bot's own runs would crowd them out of a joint listing.
 TRUNK_EVENTS = ("push", "schedule")

@@ -5,19 +5,19 @@ from datetime import timedelta
 from itertools import islice
 from typing import TypeVar
 
-from router.collect import posts
-from router.collect.attempts import is_ci
-from router.collect.results import Reader
-from router.collect.trunk import TRUNK_EVENTS, is_trunk_run
 from router.deliver import slack as threads
-from router.errors import ServiceError
-from router.github.repository import timestamp
-from router.parallel import each
+from router.model.errors import ServiceError
+from router.model.github import Run
 from router.plan.digest import Digest, digests
 from router.reconcile.session import Session
-from router.records import Run
 from router.render.messages import SlackMessage
 from router.rules.words import matches_words
+from router.services.github.repository import timestamp
+from router.services.parallel import each
+from router.sources.actions import posts
+from router.sources.actions.attempts import is_ci
+from router.sources.actions.results import Reader
+from router.sources.actions.trunk import TRUNK_EVENTS, is_trunk_run
 from router.triage.jobs import JobResult
 from router.triage.known import Known
 from router.triage.verdicts import TrunkEvidence, triage

@@ -8,11 +8,11 @@ from github import Auth
 from jwt import PyJWTError
 from msgspec import field
 
-from router.errors import RouterError, ServiceError
-from router.github.client import Client, Connections, connect
-from router.github.repository import Repository
-from router.patience import Patience
-from router.records import Record, User
+from router.model.errors import RouterError, ServiceError
+from router.model.github import Record, User
+from router.services.github.client import Client, Connections, connect
+from router.services.github.repository import Repository
+from router.services.retry import Patience
 
 ACTIONS_BOT = "github-actions[bot]"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from router.attribute import CODEOWNERS_PLACES, CodeOwners
-from router.errors import RouterError
+from router.model.errors import RouterError
 from router.rules import RuleFile, load_rules
 from router.rules.limits import MAX_CODEOWNERS_BYTES, MAX_RULES_BYTES
 

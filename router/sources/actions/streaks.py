@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from router.attribute import failure_key
-from router.collect.results import Reader
-from router.collect.trunk import Trunk
-from router.model import Failure, Kind
-from router.parallel import Once, each
+from router.model.failure import Failure, Kind
+from router.model.github import Run
 from router.plan.incidents import Streak
-from router.records import Run
+from router.services.parallel import Once, each
+from router.sources.actions.results import Reader
+from router.sources.actions.trunk import Trunk
 from router.triage.baseline import provable
 from router.triage.jobs import JobResult, Reach, State, by_key, job_key
 

@@ -13,10 +13,10 @@ import requests
 from github import Auth, Github, GithubException
 from requests.utils import parse_header_links
 
-from router.errors import ServiceError
-from router.github.refusals import refusal, wait_asked
-from router.parallel import WIDTH
-from router.patience import Patience
+from router.model.errors import ServiceError
+from router.services.github.refusals import refusal, wait_asked
+from router.services.parallel import WIDTH
+from router.services.retry import Patience
 
 T = TypeVar("T")
 

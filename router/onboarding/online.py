@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
-from router.errors import ServiceError
-from router.github.auth import ACTIONS_BOT
-from router.github.repository import Repository
-from router.model import Problem
-from router.parallel import each
+from router.model.errors import ServiceError
+from router.model.failure import Problem
 from router.reconcile import Runtime
 from router.rules import Rules
-from router.slack import Slack
+from router.services.github.auth import ACTIONS_BOT
+from router.services.github.repository import Repository
+from router.services.parallel import each
+from router.services.slack import Slack
 
 _HISTORY_SCOPES = {"channels:history", "groups:history"}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from router.records import Job, Run
+from router.model.github import Job, Run
 
 # The example workflow's name. Its own failures are no news for anyone's team.
 OWN_WORKFLOW = "owner-router"

@@ -7,17 +7,17 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from router.attribute import Ownership
-from router.collect import reports
-from router.collect.attempts import Attempt, last_attempts
-from router.errors import ServiceError
-from router.github.repository import Repository
-from router.memory import Memory, remembered
-from router.model import Evidence, Failure, Finding, Kind, Parsed, Problem, Verdict
-from router.parallel import Once, each
+from router.model.errors import ServiceError
+from router.model.failure import Evidence, Failure, Finding, Kind, Parsed, Problem, Verdict
+from router.model.github import Artifact, Job, Run
 from router.parse import parse_stream
 from router.parse.finding import Error, finding
-from router.records import Artifact, Job, Run
 from router.rules.words import matches_words
+from router.services.cache import Memory, remembered
+from router.services.github.repository import Repository
+from router.services.parallel import Once, each
+from router.sources.actions import reports
+from router.sources.actions.attempts import Attempt, last_attempts
 from router.triage.jobs import UNREAD, JobResult, State
 
 

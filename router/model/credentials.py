@@ -2,7 +2,7 @@
 
 import os
 
-from router.inert import MASK
+from router.model.inert import MASK
 
 _VARIABLES = (
     "GITHUB_TOKEN",

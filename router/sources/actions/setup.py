@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from router import checkout
 from router.attribute import CODEOWNERS_PLACES, CodeOwners, Ownership
-from router.checkout import RULES_PLACES
-from router.errors import BrokenRulesError, MissingRulesError, RouterError
-from router.github.repository import Repository
-from router.model import Problem
-from router.parallel import pool
+from router.model.errors import BrokenRulesError, MissingRulesError, RouterError
+from router.model.failure import Problem
 from router.rules import RuleFile, Rules, load_rules
+from router.services.github.repository import Repository
+from router.services.parallel import pool
+from router.sources import checkout
+from router.sources.checkout import RULES_PLACES
 from router.triage.known import FlakyRules
 
 FLAKY_RULES_PLACES = ("flaky-rules.json", ".github/flaky-rules.json")

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from router.errors import ServiceError
-from router.inert import plain, shorten
+from router.model.errors import ServiceError
+from router.model.inert import plain, shorten
 
 # GitHub Docs, "Rate limits for the REST API": with no header to go by, wait a minute.
 DEFAULT_WAIT_SECONDS = 60.0

@@ -7,8 +7,8 @@ from typing import BinaryIO, TypeVar, cast
 import requests
 import urllib3
 
-from router.errors import ServiceError
-from router.github.client import TIMEOUT_SECONDS, TRIES, Client
+from router.model.errors import ServiceError
+from router.services.github.client import TIMEOUT_SECONDS, TRIES, Client
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
-from router.errors import ServiceError
-from router.inert import plain, shorten
-from router.patience import Patience
+from router.model.errors import ServiceError
+from router.model.inert import plain, shorten
+from router.services.retry import Patience
 
 EVENT_TYPE = "owner_router_ping"
 TRIES = 4

@@ -7,18 +7,18 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from router.collect.attempts import is_ci, may_hold_failures
-from router.collect.posts import numbers_below
-from router.errors import ServiceError
-from router.ledger import Ledger
-from router.model import Failure, Problem
+from router.model.errors import ServiceError
+from router.model.failure import Failure, Problem
+from router.model.github import Pull, Run
+from router.model.ledger import Ledger
 from router.plan.claims import claims_of, still_shared
 from router.plan.notices import Reason
 from router.plan.pings import Situation, plan_notices
 from router.reconcile.findings import from_runs
 from router.reconcile.pull import subject_of
 from router.reconcile.session import Session
-from router.records import Pull, Run
+from router.sources.actions.attempts import is_ci, may_hold_failures
+from router.sources.actions.posts import numbers_below
 
 # Each costs about as many requests as a reconcile.
 MAX_PUSHES = 5

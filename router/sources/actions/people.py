@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
-from router.errors import ServiceError
-from router.github.repository import Repository
-from router.ledger import has_marker
-from router.parallel import each
+from router.model.errors import ServiceError
+from router.model.github import Comment
+from router.model.ledger import has_marker
 from router.plan.commands import command_lines
 from router.plan.conversation import Rights, handles_of
-from router.records import Comment
 from router.rules import Rules
+from router.services.github.repository import Repository
+from router.services.parallel import each
 
 # Each costs a request, and anyone can comment.
 MAX_LOOKUPS = 30

@@ -8,12 +8,12 @@ from itertools import islice
 
 from msgspec import Struct
 
-from router.collect.attempts import Attempt
-from router.collect.results import Reader
-from router.collect.trunk import Trunk
-from router.github.repository import Repository
-from router.parallel import each, pool
-from router.records import Commit, Pull, Run
+from router.model.github import Commit, Pull, Run
+from router.services.github.repository import Repository
+from router.services.parallel import each, pool
+from router.sources.actions.attempts import Attempt
+from router.sources.actions.results import Reader
+from router.sources.actions.trunk import Trunk
 from router.triage.baseline import Sample
 from router.triage.jobs import by_key, job_key
 

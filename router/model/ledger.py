@@ -14,9 +14,9 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from router.credentials import redact
-from router.errors import RouterError
-from router.model import Failure, Kind
+from router.model.credentials import redact
+from router.model.errors import RouterError
+from router.model.failure import Failure, Kind
 
 VERSION = 1
 MAX_PINGS = 3

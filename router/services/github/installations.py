@@ -1,8 +1,8 @@
 """The repositories on which a GitHub App is installed."""
 
-from router.github.auth import GitHub
-from router.patience import Patience
-from router.records import Record, Repo
+from router.model.github import Record, Repo
+from router.services.github.auth import GitHub
+from router.services.retry import Patience
 
 
 class _Installation(Record, frozen=True):

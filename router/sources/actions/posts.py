@@ -6,12 +6,12 @@ from itertools import islice
 
 from msgspec import Struct
 
-from router.collect.evidence import GHSTACK_BRANCH
-from router.errors import ServiceError
-from router.github.repository import Repository
-from router.ledger import Ledger, has_marker, read_marker
-from router.parallel import each
-from router.records import Authored, Comment, Issue, Pull
+from router.model.errors import ServiceError
+from router.model.github import Authored, Comment, Issue, Pull
+from router.model.ledger import Ledger, has_marker, read_marker
+from router.services.github.repository import Repository
+from router.services.parallel import each
+from router.sources.actions.evidence import GHSTACK_BRANCH
 
 MAX_STACK = 20
 MAX_CLOSED_INCIDENTS = 300

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from router.model import Failure
+from router.model.failure import Failure
 
 
 class Cause(Struct, frozen=True):

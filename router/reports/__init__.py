@@ -1,0 +1,1 @@
+"""Reports over many pull requests: `replay` and `digest`."""

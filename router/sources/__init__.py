@@ -1,0 +1,1 @@
+"""Where CI results come from: local files, or GitHub Actions."""

@@ -3,8 +3,7 @@
 Each renderer adds the escaping of its own format on top of `plain`.
 """
 
-import re
-from functools import cache
+from router.model.patterns import rx
 
 MASK = "***"
 ELLIPSIS = "…"
@@ -36,24 +35,18 @@ _UNPRINTABLE = (
 )
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """On first use, which keeps it out of the start-up time."""
-    return re.compile(pattern)
-
-
 def mask(text: str) -> str:
     """Hide strings that look like credentials."""
-    text = _compiled(_TOKEN).sub(MASK, text)
+    text = rx(_TOKEN).sub(MASK, text)
     if not any(map(text.lower().__contains__, _LABEL_HINTS)):
         return text
-    return _compiled(_LABELLED).sub(rf"\1\2{MASK}", text)
+    return rx(_LABELLED).sub(rf"\1\2{MASK}", text)
 
 
 def plain(text: str) -> str:
     """One line with no credential, terminal escape or workflow command in it."""
     if not text.isprintable():
-        text = _compiled(_UNPRINTABLE).sub("", _compiled(_ESCAPE).sub("", text))
+        text = rx(_UNPRINTABLE).sub("", rx(_ESCAPE).sub("", text))
         text = " ".join(line.strip() for line in text.expandtabs(1).splitlines() if line.strip())
     # The Actions runner obeys "##[name]" anywhere in a line, and "::name" at its start
     # (actions/runner, ActionCommand.cs).

@@ -3,9 +3,9 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from itertools import chain
 
+from router.model.patterns import rx
 from router.parse import limits
 
 BLOCK_BYTES = 1 << 20
@@ -15,11 +15,6 @@ _ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
 # `gh run view --log` starts each line with its job and step.
 _HEAD_BYTES = 1000
 _JOB = rb"(?m)^([^\t\n]{1,500}+)\t[^\t\n]{0,500}+\t\d{4}-\d\d-\d\dT"
-
-
-@cache
-def _compiled(pattern: bytes) -> re.Pattern[bytes]:
-    return re.compile(pattern)
 
 
 def line_blocks(chunks: Iterable[bytes], on_long_line: Callable[[], None]) -> Iterator[bytes]:
@@ -44,7 +39,7 @@ def by_job(blocks: Iterator[bytes]) -> Iterator[tuple[str | None, bytes]]:
     head = b""
     while len(head) < _HEAD_BYTES and (block := next(blocks, None)) is not None:
         head += block
-    prefixed = _compiled(_JOB).search(head[:_HEAD_BYTES].replace(BOM_UTF8, b""))
+    prefixed = rx(_JOB).search(head[:_HEAD_BYTES].replace(BOM_UTF8, b""))
     job = prefixed[1] if prefixed else None
     for block in chain([head], blocks):
         if job is None:
@@ -62,14 +57,12 @@ def by_job(blocks: Iterator[bytes]) -> Iterator[tuple[str | None, bytes]]:
 
 
 def _next_job(block: bytes, start: int, job: bytes) -> re.Match[bytes] | None:
-    return next(
-        (found for found in _compiled(_JOB).finditer(block, start) if found[1] != job), None
-    )
+    return next((found for found in rx(_JOB).finditer(block, start) if found[1] != job), None)
 
 
 def _without_prefixes(block: bytes) -> bytes:
     prefix = rb"\n[^\t\n]{1,500}+\t[^\t\n]{0,500}+\t"
-    return _compiled(prefix).sub(b"\n", b"\n" + block)[1:]
+    return rx(prefix).sub(b"\n", b"\n" + block)[1:]
 
 
 def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -131,5 +124,5 @@ def _replaced(block: bytes, first: bytes, pattern: bytes, replacement: bytes) ->
     while (start := block.find(first, end)) >= 0:
         parts.append(memoryview(block)[end:start])
         end = block.find(b"\n", block.rindex(first, start, start + 2048)) + 1 or len(block)
-        parts.append(_compiled(pattern).sub(replacement, block[start:end]))
+        parts.append(rx(pattern).sub(replacement, block[start:end]))
     return b"".join([*parts, memoryview(block)[end:]]) if parts else block

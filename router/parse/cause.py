@@ -7,7 +7,7 @@ open failure look new, and so pings its owners again.
 from collections.abc import Sequence
 from hashlib import blake2s
 
-from router.parse.patterns import rx
+from router.model.patterns import rx
 
 _PATH_PART = r"[\w.@+~#=-]"
 _UNIT = r"(?: ?(?:[nuµm]?s|sec(?:ond)?s?|min(?:ute)?s?|[mh]|[KMGT]i?B|bytes)\b)?"

@@ -28,13 +28,13 @@ def read_collection(members: Sequence[Member]) -> Parsed | Foreign:
     problems: list[Problem] = []
     read_any = False
     for member, job in _run_logs(members) or [(member, None) for member in members]:
-        outcome = member.read()
-        if isinstance(outcome, Parsed):
+        content = member.read()
+        if isinstance(content, Parsed):
             read_any = True
-            findings += (replace(found, job=found.job or job) for found in outcome.findings)
-            problems += outcome.problems
-        elif outcome.matters:
-            problems.append(Problem(member.source, outcome.message))
+            findings += (replace(found, job=found.job or job) for found in content.findings)
+            problems += content.problems
+        elif content.matters:
+            problems.append(Problem(member.source, content.message))
     return Parsed(tuple(findings), tuple(problems)) if read_any or problems else _NOTHING
 
 

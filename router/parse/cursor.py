@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from itertools import accumulate, compress, count
 
+from router.model.patterns import rx
 from router.parse import limits
-from router.parse.patterns import rx
 from router.parse.search import Search
 
 ERROR_MARK = "##[error]"

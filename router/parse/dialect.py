@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from router.parse.cursor import Cursor
-from router.parse.outcome import Outcome
+from router.parse.results import LogResults
 
 
 class Dialect:
@@ -13,9 +13,9 @@ class Dialect:
     # searched for them, so choose few, of four characters or more, that ordinary output lacks.
     triggers: ClassVar[tuple[str, ...]]
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+    def __init__(self, log: Cursor, results: LogResults) -> None:
         self.log = log
-        self.outcome = outcome
+        self.results = results
 
     def read(self, line: str) -> None:
         """Looks at a line with a trigger, which may well be some other tool's.

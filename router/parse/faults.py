@@ -1,7 +1,7 @@
 """Errors that are not the code's: the runner, the network, a checkout, docker, the clock."""
 
 from router.model.failure import Kind
-from router.parse.patterns import rx
+from router.model.patterns import rx
 
 # Phrases, in lower case.
 _TIMEOUT = (

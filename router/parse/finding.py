@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from router.model.failure import Finding, Kind, Place
 from router.model.inert import mask, shorten
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cause import cause_of
 from router.parse.operators import operator_errors, operators_in, target_in
-from router.parse.patterns import rx
 from router.parse.wrappers import is_wrapper
 
 # The runtime logs what went wrong, and hands its caller only a code or a signal.
@@ -20,6 +20,8 @@ _MASK_MARGIN = 400
 
 
 class Error(Struct, frozen=True):
+    """An error as a reader extracted it, before it is masked, shortened and given a cause."""
+
     message: str | None
     error_type: str | None = None
     # Outermost first.

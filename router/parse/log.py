@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from router.model.failure import Parsed, Problem
 from router.parse import limits
 from router.parse.blocks import by_job, line_blocks
-from router.parse.outcome import Outcome
+from router.parse.results import LogResults
 from router.parse.scanner import scan
 
 _LONG_LINE = (
@@ -26,17 +26,17 @@ _TOO_MANY = (
 def parse_log(chunks: Iterable[bytes], source: str, *, failed: bool = False) -> Parsed:
     """`chunks` may be cut anywhere. `failed`: the caller knows that the job failed."""
     problems: dict[str, None] = {}
-    outcomes: dict[str | None, Outcome] = defaultdict(Outcome)
+    jobs: dict[str | None, LogResults] = defaultdict(LogResults)
     blocks = line_blocks(chunks, lambda: problems.setdefault(_LONG_LINE))
     for job, group in groupby(by_job(blocks), itemgetter(0)):
         # A whole run's log holds its green jobs too.
-        scan((block for _, block in group), outcomes[job], failed=failed and job is None)
+        scan((block for _, block in group), jobs[job], failed=failed and job is None)
     findings = [
         replace(found, job=job) if job else found
-        for job, outcome in outcomes.items()
-        for found in outcome.findings()
+        for job, results in jobs.items()
+        for found in results.findings()
     ]
-    if len(findings) > limits.FAILURES or any(each.overflowed for each in outcomes.values()):
+    if len(findings) > limits.FAILURES or any(each.overflowed for each in jobs.values()):
         problems.setdefault(_TOO_MANY)
     return Parsed(
         tuple(findings[: limits.FAILURES]), tuple(Problem(source, text) for text in problems)

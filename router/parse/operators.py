@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
+from router.model.patterns import rx
 from router.parse import limits
-from router.parse.patterns import rx
 
 # Each row is a phrase that the error holds, and the pattern around it. "{op}" is one operator,
 # and "{ops}" a list of them. Several groups are the parts of one name.

@@ -8,17 +8,17 @@ from ahocorasick_rs import BytesAhoCorasick
 from router.parse import steps
 from router.parse.cursor import ERROR_MARK, STEP_STARTS, Cursor
 from router.parse.dialects import DIALECTS
-from router.parse.outcome import Outcome
+from router.parse.results import LogResults
 from router.parse.search import Search
 
 _STEPS = -1
 
 
-def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
-    """Reads one job's log into `outcome`."""
+def scan(blocks: Iterator[bytes], results: LogResults, *, failed: bool) -> None:
+    """Reads one job's log into `results`."""
     in_blocks, in_line, owners = _searches()
     log = Cursor(blocks)
-    job = steps.Steps(log, outcome)
+    job = steps.StepTracker(log, results)
     active = job.dialects
     for marked in log.hits(in_blocks):
         if marked.startswith(STEP_STARTS):
@@ -31,7 +31,7 @@ def scan(blocks: Iterator[bytes], outcome: Outcome, *, failed: bool) -> None:
                 job.read(marked)
             else:
                 if owner not in active:
-                    active[owner] = DIALECTS[owner](log, outcome)
+                    active[owner] = DIALECTS[owner](log, results)
                 active[owner].read(line)
             if log.next != unread:
                 break

@@ -1,13 +1,13 @@
 """Follows the steps of an Actions job, and finds what stopped one that no dialect explains."""
 
 from router.model.failure import Finding, Kind
+from router.model.patterns import rx
 from router.parse.cursor import ERROR_MARK, STEP_FAILED, STEP_STARTS, Cursor
 from router.parse.dialect import Dialect
+from router.parse.error_line import ErrorLine, Rank, find_error_line
 from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
-from router.parse.outcome import Ending, Outcome, likeliest
-from router.parse.patterns import rx
-from router.parse.telling import Rank, Telling, most_telling
+from router.parse.results import LogResults, StepStatus, likeliest
 from router.parse.wrappers import is_wrapper
 
 TRIGGERS = (ERROR_MARK, *STEP_STARTS)
@@ -30,11 +30,13 @@ _SUCCEEDED = (
 _CLOSING_LINES = 12
 
 
-class Steps:
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
+class StepTracker:
+    """Reads the lines that start and end steps, and tells the results how each step ended."""
+
+    def __init__(self, log: Cursor, results: LogResults) -> None:
         self._log = log
-        self._outcome = outcome
-        # Those that this step has called on, by their place in the registry.
+        self._results = results
+        # The dialects that have seen a line of this step, by their index in the registry.
         self.dialects: dict[int, Dialect] = {}
         self._title = ""
         self._header = b""
@@ -49,7 +51,7 @@ class Steps:
             header = self._log.skip_group() if line[0] == "#" else None
             if header != b"":
                 if self.dialects or self._action_faults or self._error or self._cancelled:
-                    self._end(self._ending_before_next_step())
+                    self._end(self._status_before_next_step())
                 self._log.step_start = self._log.next
                 self._title, self._header = line, header or b""
         elif rx(_CANCELLED).match(line):
@@ -57,21 +59,21 @@ class Steps:
         elif line.startswith(ERROR_MARK):
             self._error = line, self._log.next
             if line.startswith(STEP_FAILED):
-                self._end(Ending.FAILED)
+                self._end(StepStatus.FAILED)
 
     def close(self, *, failed: bool) -> None:
         """Ends the last step. `failed`: the caller knows that the job did."""
         if self._error or (failed and not self._any_failed and not self._cancelled):
-            self._end(Ending.FAILED)
+            self._end(StepStatus.FAILED)
         elif self._cancelled or self._title == STEP_STARTS[1]:
-            self._end(self._ending_before_next_step())
+            self._end(self._status_before_next_step())
         else:
-            self._end(Ending.PASSED if self._ends_well() else Ending.UNKNOWN)
-        if failed and all(found.recovered for found in self._outcome.findings()):
+            self._end(StepStatus.PASSED if self._ends_well() else StepStatus.UNKNOWN)
+        if failed and all(found.recovered for found in self._results.findings()):
             # Nobody cancelled a job that counts as failed: its runner gave out.
             lost = finding(Kind.INFRA, Error("The operation was canceled."))
             unexplained = finding(Kind.ERROR, Error(None))
-            self._outcome.end_step(guess=lost if self._any_cancelled else unexplained)
+            self._results.end_step(guess=lost if self._any_cancelled else unexplained)
 
     @property
     def _is_script(self) -> bool:
@@ -83,80 +85,80 @@ class Steps:
         good = [index for index, line in enumerate(closing) if rx(_SUCCEEDED).match(line)]
         if not good or any(map(rx(_GAVE_UP).search, closing[good[-1] :])):
             return False
-        later = most_telling(closing[good[-1] + 1 :])
+        later = find_error_line(closing[good[-1] + 1 :])
         return not later or later.rank is Rank.ORDINARY
 
-    def _ending_before_next_step(self) -> Ending:
+    def _status_before_next_step(self) -> StepStatus:
         if not self._error:
-            return Ending.CANCELLED if self._cancelled else Ending.PASSED
+            return StepStatus.CANCELLED if self._cancelled else StepStatus.PASSED
         # A script that fails ends in the runner's verdict. Other marks in it are annotations.
         line, end = self._error
         goes_on = self._is_script and end < self._log.position
         verdict = fault_kind(line) or is_wrapper(line.removeprefix(ERROR_MARK))
-        return Ending.PASSED if goes_on and not verdict else Ending.FAILED
+        return StepStatus.PASSED if goes_on and not verdict else StepStatus.FAILED
 
-    def _end(self, ending: Ending) -> None:
-        outcome = self._outcome
+    def _end(self, status: StepStatus) -> None:
+        results = self._results
         if self._cancelled and not (self._error and fault_kind(self._error[0])):
-            ending = Ending.CANCELLED
-        outcome.ending = ending
+            status = StepStatus.CANCELLED
+        results.status = status
         for _, dialect in sorted(self.dialects.items()):
             dialect.finish()
         self.dialects.clear()
         fault = guess = None
-        if ending in (Ending.FAILED, Ending.UNKNOWN):
-            fault, guess = self._what_stopped_it(ending)
+        if status in (StepStatus.FAILED, StepStatus.UNKNOWN):
+            fault, guess = self._what_stopped_it(status)
         if fault and fault.kind is Kind.INFRA and not self._is_script and self._title:
             self._action_faults[self._title] = fault
-        elif ending is Ending.PASSED and self._title in self._action_faults:
-            outcome.retried(self._action_faults.pop(self._title))
-        outcome.end_step(fault, guess)
-        self._any_cancelled |= ending is Ending.CANCELLED
-        self._any_failed |= ending in (Ending.FAILED, Ending.CANCELLED)
+        elif status is StepStatus.PASSED and self._title in self._action_faults:
+            results.retried(self._action_faults.pop(self._title))
+        results.end_step(fault, guess)
+        self._any_cancelled |= status is StepStatus.CANCELLED
+        self._any_failed |= status in (StepStatus.FAILED, StepStatus.CANCELLED)
         self._error, self._cancelled = None, False
         self._log.step_start = self._log.next
 
-    def _what_stopped_it(self, ending: Ending) -> tuple[Finding | None, Finding | None]:
+    def _what_stopped_it(self, status: StepStatus) -> tuple[Finding | None, Finding | None]:
         """A fault that is certain, or else a guess."""
-        if self._outcome.step_is_explained:
+        if self._results.step_is_explained:
             # A clock that ran out is news even so: the tests after it never ran.
             text = self._error[0].removeprefix(ERROR_MARK) if self._error else ""
             timed_out = fault_kind(text) is Kind.TIMEOUT
             return finding(Kind.TIMEOUT, Error(text)) if timed_out else None, None
         end = self._error[1] if self._error else self._log.position
-        suspect, since = likeliest(self._outcome.suspects) or (None, 0)
-        if suspect and ending is Ending.UNKNOWN:
-            return suspect, None
+        candidate, since = likeliest(self._results.candidates) or (None, 0)
+        if candidate and status is StepStatus.UNKNOWN:
+            return candidate, None
         lines = self._log.marked_before(end, _LAST_LINES, since)
-        telling = most_telling(lines or [self._error[0] if self._error else ""])
-        if suspect and not (telling and _outweighs(telling, far=len(lines) == _LAST_LINES)):
-            return suspect, None
-        if not telling or (ending is Ending.UNKNOWN and not self._looks_failed(telling, lines)):
+        line = find_error_line(lines or [self._error[0] if self._error else ""])
+        if candidate and not (line and _outweighs(line, far=len(lines) == _LAST_LINES)):
+            return candidate, None
+        if not line or (status is StepStatus.UNKNOWN and not self._looks_failed(line, lines)):
             return None, None
-        certain = telling.finding.kind is not Kind.ERROR or telling.rank is Rank.OPERATOR
-        return (telling.finding, None) if certain else (None, telling.finding)
+        certain = line.finding.kind is not Kind.ERROR or line.rank is Rank.OPERATOR
+        return (line.finding, None) if certain else (None, line.finding)
 
-    def _looks_failed(self, telling: Telling, lines: list[str]) -> bool:
+    def _looks_failed(self, line: ErrorLine, lines: list[str]) -> bool:
         """Whether a log with no verdict of the runner's shows by itself that it failed."""
         # Actions ends every log with its cleanup, so this one was cut, most likely near its error.
-        cut = self._log.has_timestamps and not self._outcome.has_moved_on
-        return (cut and telling.rank >= Rank.SIGNAL) or _ends_badly(telling, lines)
+        cut = self._log.has_timestamps and not self._results.has_moved_on
+        return (cut and line.rank >= Rank.SIGNAL) or _ends_badly(line, lines)
 
 
-def _outweighs(telling: Telling, *, far: bool) -> bool:
+def _outweighs(line: ErrorLine, *, far: bool) -> bool:
     """Whether a later line says more about the failure than the last traceback."""
-    if telling.finding.kind is not Kind.ERROR or telling.rank > Rank.ERROR:
-        return not telling.finding.generic or far
-    if telling.rank < Rank.COMPLAINT:
+    if line.finding.kind is not Kind.ERROR or line.rank > Rank.ERROR:
+        return not line.finding.generic or far
+    if line.rank < Rank.COMPLAINT:
         return False
     # The lines right after a traceback are the rest of its message, or its caller giving up.
-    return far or (telling.index > 3 and (telling.is_last or telling.rank is Rank.ERROR))
+    return far or (line.index > 3 and (line.is_last or line.rank is Rank.ERROR))
 
 
-def _ends_badly(telling: Telling, lines: list[str]) -> bool:
+def _ends_badly(line: ErrorLine, lines: list[str]) -> bool:
     if any(rx(_GAVE_UP).search(line) for line in lines[-3:] if not line.startswith("+")):
         return True
-    if telling.rank is Rank.OPERATOR:
-        return telling.index >= len(lines) - 10
-    faulty = telling.finding.kind is not Kind.ERROR and telling.rank > Rank.ORDINARY
-    return telling.is_last and (telling.rank >= Rank.SIGNAL or faulty)
+    if line.rank is Rank.OPERATOR:
+        return line.index >= len(lines) - 10
+    faulty = line.finding.kind is not Kind.ERROR and line.rank > Rank.ORDINARY
+    return line.is_last and (line.rank >= Rank.SIGNAL or faulty)

@@ -1,7 +1,7 @@
 """Errors of build tools and linters that no trigger finds, as a step's last lines show them."""
 
 from router.model.failure import Kind, Place
-from router.parse.patterns import rx
+from router.model.patterns import rx
 
 _PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:(]++)"
 _LINE = r"(?P<line>\d{1,9})"

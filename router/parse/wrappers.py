@@ -1,6 +1,6 @@
 """Lines that say that something failed, but not what."""
 
-from router.parse.patterns import rx
+from router.model.patterns import rx
 
 # Each is matched at the start of a line, after any exception type or "error:".
 _WRAPPERS = (

@@ -10,12 +10,12 @@ CANCELLED = "##[error]The operation was canceled.\n"
 NO_NETWORK = "curl: (6) Could not resolve host: files.example\n"
 
 
-def test_r02_a_red_job_with_no_failed_test_gives_its_error():
+def test_a_red_job_with_no_failed_test_gives_its_error():
     found = only(step(traceback("ImportError: libblas.so.3: cannot open shared object") + EXIT))
     assert (found.kind, found.test, found.error_type) == (Kind.ERROR, None, "ImportError")
 
 
-def test_r05_the_error_above_the_wrappers_is_the_message():
+def test_the_error_above_the_wrappers_is_the_message():
     log = traceback("RuntimeError: the shapes differ") + "make: *** [Makefile:3: all] Error 1\n"
     found = only(log + WRAPPER + EXIT)
     assert (found.message, found.generic) == ("the shapes differ", False)
@@ -27,13 +27,13 @@ def test_a_failure_that_nothing_explains_is_generic(output):
     assert (found.kind, found.generic) == (Kind.ERROR, True)
 
 
-def test_r28_a_flaky_test_does_not_hide_what_failed_the_job():
+def test_a_flaky_test_does_not_hide_what_failed_the_job():
     flaky, real = read(sample("pytest-rerun") + traceback("ValueError: 2 doctests differ") + EXIT)
     assert flaky.recovered
     assert (real.message, real.recovered) == ("2 doctests differ", False)
 
 
-def test_r29_an_infrastructure_pattern_does_not_override_a_failed_test():
+def test_an_infrastructure_pattern_does_not_override_a_failed_test():
     log = "FAILED t/test_gpu.py::test_a - RuntimeError: Found no NVIDIA driver\n"
     found = only(step(log + "NVIDIA-SMI has failed\n" + EXIT) + step(NO_NETWORK + EXIT))
     assert (found.kind, found.test) == (Kind.TEST, "t/test_gpu.py::test_a")
@@ -72,7 +72,7 @@ def test_r29_an_infrastructure_pattern_does_not_override_a_failed_test():
         ("##[error]This change needs a label.\n", Kind.ERROR, "needs a label"),
     ],
 )
-def test_a_failed_step_gives_its_most_telling_line(output, kind, says):
+def test_a_failed_step_gives_its_error_line(output, kind, says):
     found = only(stamped(step("starting\n" + output) + CLEANUP))
     assert (found.kind, found.generic) == (kind, False)
     assert says in found.message.partition("\n")[0]

@@ -3,12 +3,12 @@
 from itertools import takewhile
 
 from router.model.failure import Finding, Kind, Place
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 from router.parse.traces.rust import PANIC, rust_error, rust_module
 
 _BINARY = r"\s*+Running (?:unittests )?(?:(\S++) \()?\S*[/\\]deps[/\\](\w++)-"
@@ -24,8 +24,8 @@ _SIGNAL = r"\s*+process didn't exit successfully: `[^`]*+` \((signal: .*)\)"
 class Cargo(Dialect):
     triggers = ("/deps/", "FAILED", " stdout ----", " passed; ")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._binary: str | None = None
         self._source: str | None = None
         self._start = 0
@@ -58,7 +58,7 @@ class Cargo(Dialect):
     def finish(self) -> None:
         for test in self._failed:
             error = self._errors.get(test) or Error(None)
-            self.outcome.report(rust_finding("cargo", self._binary, test, error))
+            self.results.report(rust_finding("cargo", self._binary, test, error))
         self._failed, self._errors = {}, {}
 
     def _read_block(self, test: str) -> None:
@@ -75,10 +75,10 @@ class Cargo(Dialect):
             listed = filter(str.strip, reversed(lines))
             for name in takewhile(lambda text: text.startswith("    "), listed):
                 self._failed.setdefault(name.strip(), None)
-        if passes := [f"test {test} ... ok" for test in self.outcome.failing("cargo", 100)]:
+        if passes := [f"test {test} ... ok" for test in self.results.failing("cargo", 100)]:
             for passed in self.log.containing(passes, self._start):
                 test = passed.removeprefix("test ").removesuffix(" ... ok")
-                self.outcome.passed("cargo", test, rust_module(self._binary, test))
+                self.results.passed("cargo", test, rust_module(self._binary, test))
         self.finish()
         self._binary, self._source, self._start = None, None, self.log.next
 

@@ -1,12 +1,12 @@
 """Errors of gcc, clang, MSVC, nvcc, their linkers and CMake, whatever drives them."""
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 from router.parse.wrappers import is_wrapper
 
 _FILE = r"((?:[A-Za-z]:)?[^:()]{1,500}+(?:\(x86\)[^:()]{1,500}+)?)"
@@ -43,15 +43,15 @@ class Compiler(Dialect):
         "CMake Error",
     )
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._files: set[str | None] = set()
 
     def read(self, line: str) -> None:
         text = line.strip()
         if found := rx(_GCC).match(text) or rx(_MSVC).match(text):
             # On Windows, GoogleTest prints a failed check as nvcc prints an error.
-            is_check = self.outcome.in_test and "): error: " in text
+            is_check = self.results.in_test and "): error: " in text
             if rx(_SOURCE).search(found[1]) and not is_check:
                 message = rx(r" \[[^\[\]]{1,500}\.vcxproj\]$").sub("", found[3])
                 if place := self._own_file(Place(found[1], int(found[2]))):
@@ -70,14 +70,14 @@ class Compiler(Dialect):
 
     def _report(self, message: str, place: Place | None) -> None:
         """A file's first error, since the rest mostly follow from it."""
-        if not self.outcome.build_failed:
+        if not self.results.build_failed:
             self._files.clear()
         path = place.path if place else None
         if path not in self._files:
             self._files.add(path)
             kind = Kind.LINT if rx(_LINTER).search(message) else Kind.BUILD
             kind = Kind.INFRA if fault_kind(message) is Kind.INFRA else kind
-            self.outcome.report(finding(kind, Error(message), place=place))
+            self.results.report(finding(kind, Error(message), place=place))
 
     def _own_file(self, place: Place) -> Place | None:
         """For an error in a system header, the project's file that led to it."""
@@ -88,7 +88,7 @@ class Compiler(Dialect):
             if found and not rx(_SYSTEM).search(path := found[1] or found[3]):
                 return Place(path.strip(), int(found[2] or found[4]))
         # A compiler names that file only for the first of its errors.
-        return None if self.outcome.build_failed else place
+        return None if self.results.build_failed else place
 
     def _referrer(self) -> Place | None:
         """lld names the file on the line after its error."""

@@ -5,12 +5,12 @@ from itertools import takewhile
 from msgspec import Struct
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
+from router.parse.error_line import Rank, find_error_line
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
-from router.parse.telling import Rank, most_telling
+from router.parse.results import LogResults
 
 _RESULT = (
     r"\s*+(?:\d++/\d++ )?Test ++#(\d++): (.{1,1000}?) \.*+ *+(?:\*\*\*|(?=Passed|Sub|Child))(.*)"
@@ -31,11 +31,11 @@ class _Failed(Struct):
 class CTest(Dialect):
     triggers = (" Test ", "% tests ", "The following tests FAILED")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._failed: _Failed | None = None
         self._seen: set[str] = set()
-        self._reported = outcome.reported
+        self._reported = results.reported
         # With -V, where the output of the running test starts.
         self._verbose = 0
 
@@ -45,17 +45,17 @@ class CTest(Dialect):
             self._read_result(found[2], found[3])
         elif rx(r"\d++% tests passed").match(line):
             self.finish()
-            self.outcome.moved_on()
+            self.results.moved_on()
         elif line.startswith("The following tests FAILED"):
             self.finish()
             self._read_list()
         elif rx(r"\d++: Test command: ").match(line):
             self.finish()
-            self._verbose, self._reported = self.log.next, self.outcome.reported
+            self._verbose, self._reported = self.log.next, self.results.reported
 
     def finish(self) -> None:
         failed, self._failed = self._failed, None
-        if not failed or self.outcome.reported > failed.reported:
+        if not failed or self.results.reported > failed.reported:
             return
         lines = self.log.before(100, failed.start)
         own = takewhile(lambda line: not rx(r"\s++Start ++\d++: ").match(line), lines)
@@ -65,12 +65,12 @@ class CTest(Dialect):
         status = " ".join(rx(r"\s[\d.]++ sec$").sub("", rest).replace("***", " ").split())
         status = status.removesuffix(" Exception:")
         if status == "Passed":
-            self.outcome.passed("ctest", name)
+            self.results.passed("ctest", name)
         elif not status.startswith(_NOT_FAILURES):
             self._seen.add(name)
             if not self._verbose:
-                self._failed = _Failed(name, status, self.log.next, self.outcome.reported)
-            elif self.outcome.reported == self._reported:
+                self._failed = _Failed(name, status, self.log.next, self.results.reported)
+            elif self.results.reported == self._reported:
                 # With -V the output comes before the result, numbered.
                 numbered = (
                     rx(r"\d++: (?!Test |Working Dir)(.*)").match(x)
@@ -85,10 +85,10 @@ class CTest(Dialect):
                 self._report(found[2], found[3], [])
 
     def _report(self, name: str, status: str, output: list[str]) -> None:
-        telling = most_telling(output)
+        telling = find_error_line(output)
         error, place = Error(status), None
         if telling and telling.rank >= Rank.COMPLAINT and status != "Timeout":
             error = Error(telling.finding.message, telling.finding.error_type)
             if found := rx(_SOURCE).match(output[telling.index].strip()):
                 place = Place(found[1], int(found[2]))
-        self.outcome.report(finding(Kind.TEST, error, test=name, runner="ctest", place=place))
+        self.results.report(finding(Kind.TEST, error, test=name, runner="ctest", place=place))

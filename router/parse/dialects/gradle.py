@@ -5,13 +5,13 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from router.model.failure import Finding
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.dialects.maven import build_tool_finding, java_finding
 from router.parse.finding import Error
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 from router.parse.traces.jvm import class_place, jvm_error
 
 _TEST = (
@@ -24,8 +24,8 @@ _WENT_WRONG = "* What went wrong:"
 class Gradle(Dialect):
     triggers = (" FAILED", " failed", "FAILURE: Build ")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         # The failures of the running task, by class and method, and where the first is.
         self._failed: dict[tuple[str, str], Finding] = {}
         self._first = 0
@@ -36,7 +36,7 @@ class Gradle(Dialect):
             self._read_test(found[1].strip(), found[2])
         elif self._failed and rx(r"\d++ tests? completed").match(line):
             self._find_retries()
-        elif line.startswith("FAILURE: Build ") and not self.outcome.step_is_explained:
+        elif line.startswith("FAILURE: Build ") and not self.results.step_is_explained:
             self._read_cause()
 
     def _read_test(self, class_name: str, method: str) -> None:
@@ -44,7 +44,7 @@ class Gradle(Dialect):
         if not error.error_type and not rx(r"[\w.$]++").fullmatch(class_name):
             return
         failure = java_finding("gradle", _qualified(class_name, error), method, error)
-        self.outcome.report(failure)
+        self.results.report(failure)
         if not self._failed:
             self._first = self.log.position
         if len(self._failed) < limits.BLOCK_LINES:
@@ -56,7 +56,7 @@ class Gradle(Dialect):
         for line in takewhile(lambda text: not text.startswith("> Task "), results):
             found = rx(_TEST).fullmatch(line.rstrip())
             if found and (failure := self._failed.get((found[1].strip(), found[2]))):
-                self.outcome.report(replace(failure, recovered=found[3] == "PASSED"))
+                self.results.report(replace(failure, recovered=found[3] == "PASSED"))
         self._failed.clear()
 
     def _read_cause(self) -> None:
@@ -65,7 +65,7 @@ class Gradle(Dialect):
             said = list(takewhile(str.strip, lines[lines.index(_WENT_WRONG) + 1 :]))
             causes = [text.lstrip(" >") for text in said if text.lstrip().startswith("> ")]
             task = said[0] if said else ""
-            self.outcome.report(build_tool_finding(task, "\n".join(causes or said)))
+            self.results.report(build_tool_finding(task, "\n".join(causes or said)))
 
 
 def _qualified(class_name: str, error: Error) -> str:

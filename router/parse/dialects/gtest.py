@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
+from router.parse.error_line import Rank, find_error_line
 from router.parse.finding import Error, finding
-from router.parse.outcome import Ending, Outcome
-from router.parse.patterns import rx
-from router.parse.telling import Rank, most_telling
+from router.parse.results import LogResults, StepStatus
 
 _STATUS = r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] ([\w/]++\.[\w/.]++)"
 _FAILURE = r"(?:unknown file|(\S.{0,500}?)(?::(\d{1,9})|\((\d{1,9})\))?): (?:Failure$|error: (.*))"
@@ -27,8 +27,8 @@ class GoogleTest(Dialect):
         "% tests ",
     )
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         # The test that has started, and where its output does.
         self._running: tuple[str, int] | None = None
 
@@ -39,14 +39,14 @@ class GoogleTest(Dialect):
                 self._report_crash()
             return
         status, test = found.groups()
-        self.outcome.in_test = status == "RUN"
+        self.results.in_test = status == "RUN"
         if status == "RUN":
             self._report_crash()
             self._running = test, self.log.next
             return
         running, self._running = self._running, None
         if status == "OK":
-            self.outcome.passed("gtest", test, _suite(test))
+            self.results.passed("gtest", test, _suite(test))
         elif status == "FAILED":
             # With --gtest_brief there is no RUN line, and in the closing list no output.
             timed = line.endswith(" ms)")
@@ -54,7 +54,7 @@ class GoogleTest(Dialect):
             self._report(test, *_first_failure(_unnumbered(lines)))
 
     def finish(self) -> None:
-        if self.outcome.ending is not Ending.CANCELLED:
+        if self.results.status is not StepStatus.CANCELLED:
             self._report_crash()
 
     def _brief(self) -> list[str]:
@@ -68,7 +68,7 @@ class GoogleTest(Dialect):
         (test, start), self._running = self._running, None
         lines = _unnumbered(self.log.since(start))
         error, place = _first_failure(lines)
-        telling = most_telling(lines[-100:])
+        telling = find_error_line(lines[-100:])
         if telling and telling.rank >= Rank.SIGNAL:
             error = Error(telling.finding.message, telling.finding.error_type)
         elif not error.message:
@@ -76,7 +76,7 @@ class GoogleTest(Dialect):
         self._report(test, error, place)
 
     def _report(self, test: str, error: Error, place: Place | None) -> None:
-        self.outcome.report(
+        self.results.report(
             finding(Kind.TEST, error, test=test, runner="gtest", place=place, module=_suite(test))
         )
 

@@ -3,11 +3,11 @@
 from urllib.parse import unquote
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 
 _FILE = r"(?:file://)?(/?(?:[A-Za-z]:)?[^:\s][^:]{0,500}+)"
 _SOURCES = (".java", ".kt", ".kts", ".scala", ".groovy")
@@ -20,8 +20,8 @@ _PLAIN = rf"(?:\s*+\[javac\] )?{_FILE}:{_POSITION} error: (.+)"
 class Javac(Dialect):
     triggers = ("[ERROR] ", ": error: ", ".kt:")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._files: set[str] = set()
 
     def read(self, line: str) -> None:
@@ -30,10 +30,10 @@ class Javac(Dialect):
             return
         path = unquote(found[1]) if "file://" in line else found[1]
         # A file's first error, since the rest mostly follow from it.
-        if path in self._files and self.outcome.build_failed:
+        if path in self._files and self.results.build_failed:
             return
         self._files.add(path)
         notes = (rx(r"(?:\[ERROR\])?\s*+(symbol ?: .*)").match(x) for x in self.log.ahead(3))
         symbol = next((" ".join(note[1].split()) for note in notes if note), "")
         error = Error(f"{found[3].rstrip()}\n{symbol}")
-        self.outcome.report(finding(Kind.BUILD, error, place=Place(path, int(found[2]))))
+        self.results.report(finding(Kind.BUILD, error, place=Place(path, int(found[2]))))

@@ -3,11 +3,11 @@
 from itertools import dropwhile, takewhile
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 from router.parse.traces import indent
 from router.parse.traces.js import js_error, spec_place
 
@@ -28,8 +28,8 @@ _WHOLE_FILE = "Test suite failed to run"
 class Jest(Dialect):
     triggers = ("FAIL ", "● ", "LOGGING RETRY ERRORS")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._file: str | None = None
 
     def read(self, line: str) -> None:
@@ -79,7 +79,7 @@ class Jest(Dialect):
     ) -> None:
         # Titles repeat from file to file, so the file has to be part of a test's identity.
         module = place.path if place else None
-        self.outcome.report(
+        self.results.report(
             finding(
                 Kind.TEST,
                 error,

@@ -1,11 +1,11 @@
 """lintrunner, its annotations for Actions, and mypy."""
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 
 _FILE = r"\s*+>>> (?:Lint for (.+):|General linter failure:)$"
 _PROBLEM = r"  (Error|Warning|Advice|Disabled) \(([\w-]++)\) (.+)"
@@ -17,8 +17,8 @@ _MYPY = r"([^\s:]++)(?<=\.py):(\d{1,9})(?::\d++)?: error: (.+  \[[\w-]++\])$"
 class Lint(Dialect):
     triggers = (">>> Lint for ", ">>> General linter", "::error ", "::warning ", "error: ")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._files: set[str | None] = set()
 
     def read(self, line: str) -> None:
@@ -53,7 +53,7 @@ class Lint(Dialect):
         self._report(f"{fields['title']}: {text}" if "title" in fields else text, place)
 
     def _tests_failed(self) -> bool:
-        return self.outcome.tests_failed or self.outcome.build_failed
+        return self.results.tests_failed or self.results.build_failed
 
     def _report(self, message: str, place: Place | None) -> None:
-        self.outcome.report(finding(Kind.LINT, Error(message), place=place))
+        self.results.report(finding(Kind.LINT, Error(message), place=place))

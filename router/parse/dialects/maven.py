@@ -6,12 +6,12 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 from router.parse.traces.jvm import class_place, jvm_error
 
 # Maven can be told to put the time, and its thread, before the level.
@@ -29,8 +29,8 @@ _LINTERS = r"checkstyle|spotless|pmd|spotbugs|license|apache-rat|formatter|ktlin
 class Maven(Dialect):
     triggers = ("<<< FAILURE!", "<<< ERROR!", "[ERROR] ", "Flake", *_OLD_FAILED_HEADINGS)
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._class: str | None = None
         self._seen: dict[tuple[str, str], Finding] = {}
 
@@ -45,12 +45,12 @@ class Maven(Dialect):
         elif text == "Crashed tests:":
             name = _unlevelled("".join(self.log.ahead(1))).strip()
             if rx(_CLASS).fullmatch(name):
-                self.outcome.report(_test(name, "", Error("The forked JVM crashed or exited")))
+                self.results.report(_test(name, "", Error("The forked JVM crashed or exited")))
         elif text.startswith(_OLD_FAILED_HEADINGS) and not self._seen and self._after_results():
             self._read_summary(text.partition(":")[2])
-        elif (found := rx(_GOAL).match(text)) and not self.outcome.step_is_explained:
+        elif (found := rx(_GOAL).match(text)) and not self.results.step_is_explained:
             message = found[2].removesuffix("-> [Help 1]")
-            self.outcome.report(build_tool_finding(found[1] or "", message))
+            self.results.report(build_tool_finding(found[1] or "", message))
 
     def _read_result(self, text: str) -> None:
         if text.startswith("Tests run:"):
@@ -62,7 +62,7 @@ class Maven(Dialect):
         trace = self.log.take(_ends_trace)
         failure = _test(class_name, method, jvm_error(trace))
         self._seen[_short(class_name, method)] = failure
-        self.outcome.report(failure)
+        self.results.report(failure)
 
     def _after_results(self) -> bool:
         """Other tools print such headings too."""
@@ -73,7 +73,7 @@ class Maven(Dialect):
         for entry in filter(None, map(rx(_SUMMARY_ENTRY).match, [first, *self._section()])):
             class_name, method = _split(entry[2], None)
             if class_name:
-                self.outcome.report(_test(entry[1] or class_name, method, Error(entry[3])))
+                self.results.report(_test(entry[1] or class_name, method, Error(entry[3])))
 
     def _read_flakes(self) -> None:
         for name, first_run in pairwise(self._section()):
@@ -85,7 +85,7 @@ class Maven(Dialect):
                 flake = self._seen.get(_short(class_name, method)) or _test(
                     class_name, method, error
                 )
-                self.outcome.report(replace(flake, recovered=True))
+                self.results.report(replace(flake, recovered=True))
 
     def _section(self) -> list[str]:
         def ends(line: str) -> bool:

@@ -1,10 +1,10 @@
 """Mocha, whose reporters all end with the same list of failures. Cypress prints it too."""
 
 from router.model.failure import Kind
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.dialect import Dialect
 from router.parse.finding import finding
-from router.parse.patterns import rx
 from router.parse.traces.js import js_error, spec_place
 
 _COUNT = r"(.{0,200}?)  (\d{1,9}) failing\s*+$"
@@ -42,7 +42,7 @@ class Mocha(Dialect):
         error = js_error(lines[size:])
         place = spec_place(error)
         module = place.path if place else None
-        self.outcome.report(
+        self.results.report(
             finding(Kind.TEST, error, test=title, runner="mocha", place=place, module=module)
         )
 

@@ -1,9 +1,9 @@
 """cargo-nextest. It reads a whole run, since each test's output is that of `cargo test`."""
 
+from router.model.patterns import rx
 from router.parse.dialect import Dialect
 from router.parse.dialects.cargo import rust_finding
 from router.parse.finding import Error
-from router.parse.patterns import rx
 from router.parse.traces.rust import rust_error, rust_module
 
 _START = r"\s*+Starting \d++(?:/\d++)? tests? across \d++ binar"
@@ -46,7 +46,7 @@ class Nextest(Dialect):
         errors: dict[tuple[str, str], Error],
     ) -> None:
         if status in _PASSED:
-            self.outcome.passed("nextest", test, rust_module(binary, test))
+            self.results.passed("nextest", test, rust_module(binary, test))
         elif status == "START":
             # With --no-capture the output comes before the result.
             errors.clear()
@@ -57,7 +57,7 @@ class Nextest(Dialect):
             unexplained = Error(None if "FAIL" in status else f"The test ended with {status}")
             error = rust_error(output) or errors.get((binary, test)) or unexplained
             errors[binary, test] = error
-            self.outcome.report(rust_finding("nextest", binary, test, error))
+            self.results.report(rust_finding("nextest", binary, test, error))
 
 
 def _is_nextests_own(line: str) -> bool:

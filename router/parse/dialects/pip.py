@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from router.model.failure import Finding, Kind
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
+from router.parse.error_line import Rank, find_error_line
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome, Suspect, likeliest
-from router.parse.telling import Rank, most_telling
+from router.parse.results import Candidate, LogResults, likeliest
 
 _OUTPUT_LINES = 60
 # A traceback that ends within this many bytes is part of the build's output.
@@ -24,27 +24,27 @@ class Pip(Dialect):
         "Successfully installed",
     )
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._last = -_NEAR
 
     def read(self, line: str) -> None:
         if line.startswith("Successfully installed"):
             # pip has other ways to install a package that it could not build.
-            self.outcome.moved_on()
+            self.results.moved_on()
         # A compiler's or CMake's error in the output has been reported already.
-        elif not self.outcome.build_failed and self.log.position > self._last + _NEAR:
+        elif not self.results.build_failed and self.log.position > self._last + _NEAR:
             self._last = self.log.position
-            inner = [one for one in self.outcome.suspects if one.position > self._last - _NEAR]
+            inner = [one for one in self.results.candidates if one.position > self._last - _NEAR]
             read = partial(_read, line.strip(), self.log.before(_OUTPUT_LINES), inner)
-            self.outcome.suspect(read, self.log.next)
+            self.results.add_candidate(read, self.log.next)
 
 
-def _read(line: str, output: list[str], inner: list[Suspect]) -> Finding:
+def _read(line: str, output: list[str], inner: list[Candidate]) -> Finding:
     if raised := likeliest(inner):
         found = raised[0]
-    elif (telling := most_telling(output)) and telling.rank >= Rank.COMPLAINT:
-        found = telling.finding
+    elif (best := find_error_line(output)) and best.rank >= Rank.COMPLAINT:
+        found = best.finding
     else:
         # It names the package, so it is more than a wrapper here.
         found = replace(finding(Kind.BUILD, Error(line)), generic=False)

@@ -3,11 +3,11 @@
 from functools import partial
 
 from router.model.failure import Finding, Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome, likeliest
-from router.parse.patterns import rx
+from router.parse.results import LogResults, likeliest
 
 _LOG_FILE = r"PRINTING LOG FILE of (\S++)"
 _FAILED = r"(\S++)(?: \d++/\d++)? failed!(?: (Received signal: \w++))?$"
@@ -17,21 +17,21 @@ _CONSISTENT = ("FAILED CONSISTENTLY: ", "The following tests failed consistently
 class RunTest(Dialect):
     triggers = ("PRINTING LOG FILE", " failed", "FAILED CONSISTENTLY", "Command took >")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._file: str | None = None
         self._start = log.step_start
-        self._reported = outcome.reported
+        self._reported = results.reported
 
     def read(self, line: str) -> None:
         if found := rx(_LOG_FILE).match(line):
             self._file, self._start = found[1], self.log.position
-            self._reported = self.outcome.reported
+            self._reported = self.results.reported
         elif line.startswith("Command took >"):
             place = Place(f"{self._file}.py") if self._file else None
             read = partial(finding, Kind.TIMEOUT, Error(line), place=place)
-            self.outcome.suspect(read, self.log.next)
-        elif self.outcome.reported > self._reported:
+            self.results.add_candidate(read, self.log.next)
+        elif self.results.reported > self._reported:
             return
         elif line.startswith(_CONSISTENT):
             self._report_tests(line)
@@ -39,7 +39,7 @@ class RunTest(Dialect):
             self._report_file(found[1], found[2])
 
     def _cause(self) -> Finding | None:
-        suspect = likeliest(self.outcome.suspects, self._start)
+        suspect = likeliest(self.results.candidates, self._start)
         return suspect[0] if suspect else None
 
     def _report_tests(self, line: str) -> None:
@@ -49,7 +49,7 @@ class RunTest(Dialect):
         error = Error(cause.message, cause.error_type, cause.frames) if cause else Error(None)
         for test in rx(r"'([^']++)'").findall(listed) if listed.startswith("[") else [listed]:
             place = Place(test.partition("::")[0])
-            self.outcome.report(finding(Kind.TEST, error, test=test, runner="pytest", place=place))
+            self.results.report(finding(Kind.TEST, error, test=test, runner="pytest", place=place))
 
     def _report_file(self, name: str, signal: str | None) -> None:
         """With --keep-going other files follow, and must not hide what stopped this one."""
@@ -57,4 +57,4 @@ class RunTest(Dialect):
         if not cause:
             error = Error(f"{name} failed! {signal or ''}")
             cause = finding(Kind.ERROR, error, place=Place(f"{name}.py"))
-        self.outcome.report(cause)
+        self.results.report(cause)

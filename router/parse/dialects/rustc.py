@@ -3,9 +3,9 @@
 from itertools import takewhile
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.patterns import rx
 
 _POSITION = r"(\S+\.rs):(\d{1,9}):\d++"
 _ERROR = r"error(?:\[E\d++\])?: (.+)"
@@ -25,4 +25,4 @@ class Rustc(Dialect):
     def _report(self, message: str, place: Place) -> None:
         notes = takewhile(str.strip, self.log.ahead(20))
         kind = Kind.LINT if any("clippy" in note for note in notes) else Kind.BUILD
-        self.outcome.report(finding(kind, Error(message), place=place))
+        self.results.report(finding(kind, Error(message), place=place))

@@ -1,11 +1,11 @@
 """Swift Testing."""
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 
 # The symbol before it depends on the system and the terminal.
 _TEST = r'\s*+(?:\S{1,3}\s++)?Test ("[^\n]{0,500}?"|[^\s(]++\([^()\s]*+\))(?: \(aka [^\s]++\))?'
@@ -16,8 +16,8 @@ _FAILED = rf"{_TEST}(?: with \d++ test cases?)? failed after "
 class SwiftTesting(Dialect):
     triggers = (" recorded an issue", " failed after ")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         # The files in which each name has failed. No suite is printed, and names repeat.
         self._files: dict[str, set[str | None]] = {}
 
@@ -34,7 +34,7 @@ class SwiftTesting(Dialect):
             files.add(file)
             error = Error(message, frames=(place,) if place else ())
             test = name.strip('"')
-            self.outcome.report(
+            self.results.report(
                 finding(
                     Kind.TEST, error, test=test, runner="swift-testing", place=place, module=file
                 )

@@ -8,10 +8,10 @@ from router.model.failure import Finding, Kind
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.explain import CHAINED, TRACEBACK, explain, rest_of_message
 from router.parse.faults import fault_kind
 from router.parse.finding import finding, gives_only_a_code
-from router.parse.outcome import Outcome
+from router.parse.python_errors import CHAINED, TRACEBACK, python_error, rest_of_message
+from router.parse.results import LogResults
 
 _SURVIVED = ("Exception ignored ", "--- Logging error ---")
 _MESSAGE_LINES = 20
@@ -21,8 +21,8 @@ _CONTEXT_LINES = 40
 class Traceback(Dialect):
     triggers = (TRACEBACK, "ImportError while loading conftest")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._last_end = 0
 
     def read(self, line: str) -> None:
@@ -37,7 +37,7 @@ class Traceback(Dialect):
         before = self.log.before(_CONTEXT_LINES if vague else 1, self._last_end)
         self._last_end = self.log.next
         if not (before and before[-1].startswith(_SURVIVED)):
-            self.outcome.suspect(partial(_read, lines, before), self.log.next)
+            self.results.add_candidate(partial(_read, lines, before), self.log.next)
 
     def _take_chain(self, first: str) -> list[str]:
         if "Exception Group" in first:
@@ -61,7 +61,7 @@ class Traceback(Dialect):
 
 
 def _read(lines: list[str], before: list[str]) -> Finding | None:
-    error = explain(lines)
+    error = python_error(lines)
     if not error or error.error_type == "KeyboardInterrupt":
         return None
     headline = (error.message or "").partition("\n")[0]

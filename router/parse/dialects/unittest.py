@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from router.model.failure import Kind
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.explain import explain
 from router.parse.finding import Error, finding
 from router.parse.operators import operator_errors
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.python_errors import python_error
+from router.parse.results import LogResults
 
 _TEST = r"([\w.]++) \(([\w.]++)\)"
 _HEADER = rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]++s\])?: {_TEST}"
@@ -26,8 +26,8 @@ _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 class Unittest(Dialect):
     triggers = ("FAIL", "ERROR", "UNEXPECTED SUCCESS: ", " tests in ", "Ran 1 test")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._run_start = log.step_start
         self._failed_before = False
         self._failed_now = False
@@ -59,7 +59,7 @@ class Unittest(Dialect):
             output = "\n".join(self.log.before(200, self._run_start))
             blaming = {name: line for line, name in operator_errors(output)}
             self._context = "".join(blaming.values()) if len(blaming) == 1 else ""
-        error = explain(lines) or Error("\n".join(lines))
+        error = python_error(lines) or Error("\n".join(lines))
         if not owner:
             self._report_untitled(name, error)
             return
@@ -67,22 +67,22 @@ class Unittest(Dialect):
 
     def _report(self, name: str, owner: str, error: Error) -> None:
         test, module = _identify(name, owner)
-        self.outcome.report(finding(Kind.TEST, error, test=test, runner="unittest", module=module))
+        self.results.report(finding(Kind.TEST, error, test=test, runner="unittest", module=module))
         self._failed_now |= error.message is not None
 
     def _report_untitled(self, description: str, error: Error) -> None:
         """Only the traceback says which test this is."""
         own = next((f for f in error.frames if rx(_TEST_FILE).search(f.path[-99:])), None)
         test = f"{description} ({own.function})" if own and own.function else description
-        self.outcome.report(finding(Kind.TEST, error, test=test, place=own))
+        self.results.report(finding(Kind.TEST, error, test=test, place=own))
         self._failed_now = True
 
     def _end_run(self) -> None:
         if self._failed_before and not self._failed_now:
             for line in self.log.containing([" ... ok"], self._run_start):
                 if found := rx(_PROGRESS).match(line):
-                    self.outcome.passed("unittest", *_identify(found[1], found[2]))
-        self.outcome.moved_on()
+                    self.results.passed("unittest", *_identify(found[1], found[2]))
+        self.results.moved_on()
         self._failed_before |= self._failed_now
         self._run_start, self._failed_now = self.log.next, False
 

@@ -1,11 +1,11 @@
 """XCTest under xcodebuild or `swift test`, and errors of the Swift compiler."""
 
 from router.model.failure import Kind, Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 
 # "-[Module.Class test]" on Apple's systems, "Class.test" on Linux and in parallel runs.
 _NAME = r"(?:-\[(\S++) ([^\]]++)\]|(?:([\w./]+)[./])?(\w++)(?:\([\w:]*+\))?)"
@@ -20,8 +20,8 @@ _LISTED = rf"\s++{_NAME}$"
 class XCTest(Dialect):
     triggers = ("' failed", "' passed", "error: ", "Failing tests:")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         # Each failed test's class, as first printed, and the device that it failed on.
         self._failed: dict[str, tuple[str, str | None]] = {}
         # The test whose running attempt has shown its first error.
@@ -36,7 +36,7 @@ class XCTest(Dialect):
             self._report(*_names(found.groups()[2:]), found[7], place)
         elif (found := rx(_COMPILER).match(text)) and found[1].endswith(".swift"):
             place = Place(found[1], int(found[2]))
-            self.outcome.report(finding(Kind.BUILD, Error(found[3]), place=place))
+            self.results.report(finding(Kind.BUILD, Error(found[3]), place=place))
         elif "Fatal error: " in text and (found := rx(_FATAL).match(text)):
             self._read_crash(found[1])
         elif text == "Failing tests:":
@@ -51,7 +51,7 @@ class XCTest(Dialect):
         if status == "failed":
             self._report(class_name, method, None, None, device)
         elif status == "passed" and self._failed.get(test) == (class_name, device):
-            self.outcome.passed("xctest", test, class_name or None)
+            self.results.passed("xctest", test, class_name or None)
         self._explained = None
 
     def _read_crash(self, message: str) -> None:
@@ -73,7 +73,7 @@ class XCTest(Dialect):
             return
         self._explained, self._failed[test] = test, (class_name, device)
         error = Error(message, frames=(place,) if place else ())
-        self.outcome.report(
+        self.results.report(
             finding(
                 Kind.TEST, error, test=test, runner="xctest", place=place, module=class_name or None
             )

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind
 from router.parse import limits
-from router.parse.explain import explain, typed_error
+from router.parse.error_line import Rank, find_error_line
 from router.parse.finding import Error, finding
 from router.parse.junit.producers import identify, is_go, signed_by
 from router.parse.junit.reader import Case, Excerpt, Fault
-from router.parse.telling import Rank, most_telling
+from router.parse.python_errors import python_error, typed_error
 from router.parse.traces.go import go_build_error, go_error
 from router.parse.traces.js import is_js, js_error
 from router.parse.traces.jvm import is_jvm, jvm_error
@@ -70,7 +70,7 @@ def _error(
             # Other output may follow the error.
             paragraph = re.split(r"\n *+\n", printed.message or "", maxsplit=1)[0]
             language, error = printed_in, replace(printed, message=paragraph)
-        elif (telling := most_telling(_lines(output)[-100:])) and telling.rank >= Rank.COMPLAINT:
+        elif (telling := find_error_line(_lines(output)[-100:])) and telling.rank >= Rank.COMPLAINT:
             error = Error(telling.finding.message, telling.finding.error_type)
     kind = fault.attributes.get("type", "")
     named = kind if _EXCEPTION_CLASS.fullmatch(kind[:200]) and kind != "Error" else None
@@ -84,7 +84,7 @@ def _read(lines: Sequence[str], runner: str | None) -> tuple[str | None, Error]:
         return "go", go_error(lines)
     # Reformatting a report indents its text, which hides pytest's marks.
     python = runner == "pytest" or any(map(_PYTHON.match, lines))
-    if python and (error := explain(lines) or explain([line.strip() for line in lines])):
+    if python and (error := python_error(lines) or python_error([line.strip() for line in lines])):
         return "python", error
     rust = runner == "nextest" or any(" panicked at " in line for line in lines)
     if rust and (error := rust_error(lines)):

@@ -6,8 +6,8 @@ from itertools import pairwise, takewhile
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Place
+from router.model.patterns import rx
 from router.parse.finding import Error
-from router.parse.patterns import rx
 from router.parse.traces import gist, indent
 
 # "file.go:12: text", from t.Error and t.Log, or with a column from the compiler and vet.

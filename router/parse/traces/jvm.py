@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from router.model.failure import Place
+from router.model.patterns import rx
 from router.parse.finding import Error
-from router.parse.patterns import rx
 from router.parse.traces import gist
 
 _FRAME = (

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from router.model.failure import Place
+from router.model.patterns import rx
 from router.parse.finding import Error
-from router.parse.patterns import rx
 from router.parse.traces import gist
 
 _FILE = r"((?:[A-Za-z]:)?[^\s:()]++)(?<=\w)"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from router.model.failure import Place
+from router.model.patterns import rx
 from router.parse.finding import Error
-from router.parse.patterns import rx
 from router.parse.traces import gist
 
 PANIC = r"thread '([^']*+)' (?:\(\d++\) )?panicked at (.*)"

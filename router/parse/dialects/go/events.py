@@ -8,7 +8,7 @@ import msgspec
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.dialects.go.results import Results, has_crash
-from router.parse.outcome import Outcome
+from router.parse.results import LogResults
 from router.parse.traces.go import go_error
 
 _OUTPUT_LINES = 500
@@ -26,9 +26,9 @@ class _Event(msgspec.Struct, rename="pascal"):
 class GoJson(Dialect):
     triggers = ('"Action":"',)
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
-        self._results = Results(outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
+        self._tests = Results(results)
         # By package, then by running test. The package's own output is under "".
         self._output: dict[str, dict[str, deque[str]]] = defaultdict(
             partial(defaultdict, partial(deque, maxlen=_OUTPUT_LINES))
@@ -47,21 +47,21 @@ class GoJson(Dialect):
                 del running[next(iter(running))]
             running[event.test].append(event.output.rstrip("\n"))
         elif event.action == "build-fail":
-            self._results.build_failed(package, list(running.pop("", ())))
+            self._tests.build_failed(package, list(running.pop("", ())))
         elif event.action in ("pass", "fail", "skip"):
             end = self._end_test if event.test else self._end_package
             end(event)
 
     def finish(self) -> None:
-        self._results.report()
+        self._tests.report()
 
     def _end_test(self, event: _Event) -> None:
         output = list(self._output[event.package].pop(event.test, ()))
         if event.action == "fail":
             self._explained.add(event.package)
-            self._results.failed(event.package, event.test, go_error(output))
+            self._tests.failed(event.package, event.test, go_error(output))
         elif event.action == "pass":
-            self._results.passed(event.package, event.test)
+            self._tests.passed(event.package, event.test)
 
     def _end_package(self, event: _Event) -> None:
         running = self._output.pop(event.package)
@@ -71,8 +71,8 @@ class GoJson(Dialect):
             return
         output = [line for lines in running.values() for line in lines]
         if any(line.endswith(("[build failed]", "[setup failed]")) for line in output):
-            if not self.outcome.build_failed:
-                self._results.build_failed(event.package, output)
+            if not self.results.build_failed:
+                self._tests.build_failed(event.package, output)
         elif not explained or has_crash(output):
             unfinished = next(filter(None, reversed(running)), None)
-            self._results.package_failed(event.package, output, unfinished)
+            self._tests.package_failed(event.package, output, unfinished)

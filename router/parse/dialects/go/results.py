@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.finding import Error, finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 from router.parse.traces.go import (
     CRASH,
     go_build_error,
@@ -22,8 +22,8 @@ _PACKAGES_PER_NAME = 100
 
 
 class Results:
-    def __init__(self, outcome: Outcome) -> None:
-        self._outcome = outcome
+    def __init__(self, results: LogResults) -> None:
+        self._results = results
         self._tests: dict[str, dict[str | None, Finding]] = {}
 
     def failed(self, package: str | None, test: str, error: Error) -> None:
@@ -52,16 +52,16 @@ class Results:
             self.failed(package, test, error)
         else:
             place = go_test_place(error)
-            self._outcome.report(finding(Kind.ERROR, error, place=place, module=package))
+            self._results.report(finding(Kind.ERROR, error, place=place, module=package))
 
     def build_failed(self, package: str | None, output: Sequence[str]) -> None:
         error, place = go_build_error(output)
-        self._outcome.report(finding(Kind.BUILD, error, place=place, module=package))
+        self._results.report(finding(Kind.BUILD, error, place=place, module=package))
 
     def report(self) -> None:
         failures = [found for same in self._tests.values() for found in same.values()]
         for found in without_parents(failures):
-            self._outcome.report(found)
+            self._results.report(found)
 
     def _earlier(self, package: str | None, test: str) -> tuple[str | None, Finding | None]:
         """gotestsum names a package by its folder, and Go by its import path."""

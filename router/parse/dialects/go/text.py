@@ -1,12 +1,12 @@
 """The text of `go test`, `go build` and gotestsum."""
 
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.dialects.go.results import TEST_NAME, Results, has_crash
 from router.parse.finding import Error
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.results import LogResults
 from router.parse.traces import indent
 from router.parse.traces.go import CRASH, ENTRY, go_error
 
@@ -24,9 +24,9 @@ _OUTPUT_LINES = 500
 class GoText(Dialect):
     triggers = ("FAIL", "--- PASS", "ok  ", ".go:")
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
-        self._results = Results(outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
+        self._tests = Results(results)
         # Results wait for the line that names their package: the error and whether a pass followed,
         # or None for a pass alone.
         self._pending: dict[str, tuple[Error, bool] | None] = {}
@@ -53,17 +53,17 @@ class GoText(Dialect):
         elif ".go:" in line and not line[0].isspace() and rx(ENTRY).match(line):
             heading = "".join(self.log.before(1)).rstrip()
             if named := rx(r"# \[?([^\s\]]++)\]?(?: \[\S+\])?$|=== Errors").match(heading):
-                self._results.build_failed(named[1], [line])
+                self._tests.build_failed(named[1], [line])
 
     def finish(self) -> None:
         self._settle(None)
-        self._results.report()
+        self._tests.report()
 
     def _read_result(self, line: str, status: str, test: str) -> None:
         if status == "PASS":
             if earlier := self._pending.get(test):
                 self._pending[test] = earlier[0], True
-            elif self._results.has_failed(test):
+            elif self._tests.has_failed(test):
                 self._pending[test] = None
         elif status == "FAIL" and len(self._pending) <= limits.FAILURES:
             self._sort_output()
@@ -95,21 +95,21 @@ class GoText(Dialect):
 
     def _end_package(self, package: str, *, failed: bool, unbuilt: bool) -> None:
         self._settle(package)
-        if unbuilt and not self.outcome.build_failed:
-            self._results.build_failed(package, self.log.before(5, self._sorted_to))
+        if unbuilt and not self.results.build_failed:
+            self._tests.build_failed(package, self.log.before(5, self._sorted_to))
         elif failed and not unbuilt:
             lines = self._sort_output()
             if not self._explained or has_crash(lines):
-                self._results.package_failed(package, lines, self._speaker)
+                self._tests.package_failed(package, lines, self._speaker)
         self._output.clear()
         self._sorted_to, self._speaker, self._explained = self.log.next, None, False
 
     def _settle(self, package: str | None) -> None:
         for test, failure in self._pending.items():
             if failure:
-                self._results.failed(package, test, failure[0])
+                self._tests.failed(package, test, failure[0])
             if not failure or failure[1]:
-                self._results.passed(package, test)
+                self._tests.passed(package, test)
         self._pending.clear()
 
     def _read_gotestsum_result(self, package: str, test: str, *, grouped: bool) -> None:
@@ -125,9 +125,9 @@ class GoText(Dialect):
         self._settle(None)
         output = self.log.take(lambda text: text.startswith(_SUMMARY_ENDS))
         if not test:
-            self._results.package_failed(package, output, None)
+            self._tests.package_failed(package, output, None)
         elif len(self._reruns) <= limits.FAILURES:
-            self._results.failed(package, test, go_error(output))
+            self._tests.failed(package, test, go_error(output))
             # Old versions don't number the reruns.
             self._reruns[package, test] = rerun or self._reruns.get((package, test), -1) + 1
         if done := rx(r"DONE (\d{1,9}) runs").match("".join(self.log.ahead(1))):
@@ -137,5 +137,5 @@ class GoText(Dialect):
         """A test that did not fail in the last run had passed by then."""
         for (package, test), reruns in self._reruns.items():
             if reruns < runs - 1:
-                self._results.passed(package, test)
+                self._tests.passed(package, test)
         self._reruns.clear()

@@ -3,11 +3,11 @@
 from msgspec import Struct
 
 from router.model.failure import Place
+from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialects.pytest import ids
-from router.parse.explain import native_frame, own_frames
 from router.parse.finding import Error
-from router.parse.patterns import rx
+from router.parse.python_errors import native_frame, own_frames
 
 FATAL = ("Fatal Python error: ", "Windows fatal exception: ")
 TIMEOUT = "+ Timeout +"

@@ -1,6 +1,6 @@
 """pytest's node ids, as its progress lines and its summary print them."""
 
-from router.parse.patterns import rx
+from router.model.patterns import rx
 
 _PATH = r"(?:[A-Za-z]:)?[^\s:\[]++"
 # Up to the parameters, which may hold anything.

@@ -4,16 +4,16 @@ from functools import partial
 from itertools import takewhile
 
 from router.model.failure import Kind
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor, lines_with
 from router.parse.dialect import Dialect
 from router.parse.dialects.pytest import ids
 from router.parse.dialects.pytest.crash import FATAL, TIMEOUT, read_crash
 from router.parse.dialects.pytest.session import Session
-from router.parse.explain import rest_of_message
 from router.parse.finding import finding
-from router.parse.outcome import Outcome
-from router.parse.patterns import rx
+from router.parse.python_errors import rest_of_message
+from router.parse.results import LogResults
 
 _START = "= test session starts ="
 _SUMMARY = "short test summary info"
@@ -41,8 +41,8 @@ class Pytest(Dialect):
         *(*FATAL, TIMEOUT, "collected ", _LAST_FAILED),
     )
 
-    def __init__(self, log: Cursor, outcome: Outcome) -> None:
-        super().__init__(log, outcome)
+    def __init__(self, log: Cursor, results: LogResults) -> None:
+        super().__init__(log, results)
         self._session = Session(log.step_start)
         self._started = False
         self._last_selection = ""
@@ -139,7 +139,7 @@ class Pytest(Dialect):
 
     def _has_room(self) -> bool:
         full = len(self._session) >= limits.FAILURES
-        self.outcome.overflowed |= full
+        self.results.overflowed |= full
         return not full
 
     def _read_crash(self, line: str) -> None:
@@ -148,7 +148,7 @@ class Pytest(Dialect):
         if crash.in_pytest or (self._started and crash.test):
             self._session.crashes.append(crash)
         kind = Kind.TIMEOUT if TIMEOUT in line else Kind.ERROR
-        self.outcome.suspect(partial(finding, kind, crash.error), self.log.next)
+        self.results.add_candidate(partial(finding, kind, crash.error), self.log.next)
 
     def _end_session(self, *, complete: bool) -> None:
         session, self._session = self._session, Session(self.log.next)
@@ -158,11 +158,11 @@ class Pytest(Dialect):
         ran = self._started or complete or session.rerun
         passes = self._passes(session, repeats=repeats) if ran else set()
         for test in passes:
-            self.outcome.passed("pytest", test)
+            self.results.passed("pytest", test)
         for found in session.findings(set(session.rerun) if complete else passes):
-            self.outcome.report(found)
+            self.results.report(found)
         if complete:
-            self.outcome.moved_on()
+            self.results.moved_on()
         self._started, self.log.on_forget = False, None
 
     def _note_early_passes(self, base: int, block: bytes) -> None:
@@ -173,7 +173,7 @@ class Pytest(Dialect):
 
     def _signs_of_passes(self, session: Session) -> set[str]:
         """What to search for, to find the tests that failed earlier and ran again."""
-        earlier = self.outcome.failing("pytest", _FEW + 1)
+        earlier = self.results.failing("pytest", _FEW + 1)
         waiting = [test for test in (*earlier, *session.rerun) if test not in session.failed]
         if not waiting:
             return set()
@@ -188,7 +188,7 @@ class Pytest(Dialect):
         passes = set(session.passed)
         # Without -v no pass is named, so only a run of the same tests shows one.
         if session.files_run and repeats:
-            everything = self.outcome.failing("pytest", limits.FAILURES)
+            everything = self.results.failing("pytest", limits.FAILURES)
             passes.update(test for test in everything if ids.path_of(test) in session.files_run)
         return passes - session.failed.keys()
 

@@ -7,12 +7,12 @@ from itertools import dropwhile, islice, takewhile
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind, Place
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.dialects.pytest import ids
 from router.parse.dialects.pytest.crash import Crash
-from router.parse.explain import explain, typed_error
 from router.parse.finding import Error, finding
-from router.parse.patterns import rx
+from router.parse.python_errors import python_error, typed_error
 
 _PHASE = r"^(?:ERROR (?:at (?:setup|teardown) of|collecting) |\[doctest\] )"
 # A subtest's message and values follow its test's name.
@@ -71,7 +71,7 @@ class Session:
         if found := next(filter(None, map(rx(_CRASHED).match, lines[:3])), None):
             self.failed[found[1]] = [found[0]]
             return
-        error = explain(lines) or Error("\n".join(x for x in lines if not x.startswith("[gw")))
+        error = python_error(lines) or Error("\n".join(x for x in lines if not x.startswith("[gw")))
         if error.error_type == "DocTestFailure":
             said = dropwhile(lambda line: not line.startswith("Expected"), lines)
             error = replace(error, message="\n".join(takewhile(str.strip, said)))
@@ -95,7 +95,9 @@ class Session:
 
     def add_first_attempt(self, title: str, lines: list[str]) -> None:
         if _name(title) not in self._first_attempts:
-            self._first_attempts[_name(title)] = replace(explain(lines) or Error(None), context="")
+            self._first_attempts[_name(title)] = replace(
+                python_error(lines) or Error(None), context=""
+            )
 
     def add_one_liners(self, lines: list[str]) -> None:
         """What --tb=line prints in place of sections."""
@@ -152,7 +154,7 @@ class Session:
         text = "\n".join(summary).strip()
         if rx(_CRASHED).match(text):
             return self._crashed(test, text)
-        error = explain(summary) if len(summary) > 1 and "\nE  " in text else None
+        error = python_error(summary) if len(summary) > 1 and "\nE  " in text else None
         return replace(error or typed_error(text), context=self.output if len(self) == 1 else "")
 
     def _crashed(self, test: str, text: str) -> Error:

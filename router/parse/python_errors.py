@@ -7,10 +7,10 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from router.model.failure import Place
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.finding import Error
 from router.parse.operators import operators_in
-from router.parse.patterns import rx
 from router.parse.wrappers import is_wrapper
 
 TRACEBACK = "Traceback (most recent call last)"
@@ -45,7 +45,7 @@ class _Raised(Struct):
         return "\n".join(self.lines).strip()
 
 
-def explain(lines: Sequence[str]) -> Error | None:
+def python_error(lines: Sequence[str]) -> Error | None:
     """The error that says most, with the frames that lead to it. None if no error is there."""
     body, captured = _split_captured(lines)
     chain = (raised for raised in _newest_first(body) if raised.error_type or raised.lines)

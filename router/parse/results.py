@@ -12,10 +12,10 @@ from router.model.failure import Finding, Kind
 from router.parse import limits
 
 # Enough to see past the wrappers of scripts that call scripts.
-_SUSPECTS_KEPT = 8
+_CANDIDATES_KEPT = 8
 
 
-class Ending(Enum):
+class StepStatus(Enum):
     PASSED = auto()
     FAILED = auto()
     CANCELLED = auto()
@@ -23,7 +23,7 @@ class Ending(Enum):
     UNKNOWN = auto()
 
 
-class Suspect(Struct, frozen=True):
+class Candidate(Struct, frozen=True):
     """An error that the program may have survived. Few matter, so each is read on demand."""
 
     read: Callable[[], Finding | None]
@@ -31,10 +31,12 @@ class Suspect(Struct, frozen=True):
     position: int
 
 
-class Outcome:
+class LogResults:
+    """The failures that the dialects have reported so far, and the state of the current step."""
+
     def __init__(self) -> None:
         # How the step ended, for `Dialect.finish`.
-        self.ending = Ending.UNKNOWN
+        self.status = StepStatus.UNKNOWN
         # Grows with each failure reported, so a runner can tell whether its child explained itself.
         self.reported = 0
         # More failures came than are kept.
@@ -42,7 +44,7 @@ class Outcome:
         self.has_moved_on = False
         # A test has started and not ended.
         self.in_test = False
-        self.suspects: deque[Suspect] = deque(maxlen=_SUSPECTS_KEPT)
+        self.candidates: deque[Candidate] = deque(maxlen=_CANDIDATES_KEPT)
         self._tests: dict[Hashable, Finding] = {}
         self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)
         self._failing_in_step: set[Hashable] = set()
@@ -83,13 +85,13 @@ class Outcome:
         """The ids of the runner's tests that have failed so far, and not passed since."""
         return list(islice(self._failing[runner], most))
 
-    def suspect(self, read: Callable[[], Finding | None], position: int) -> None:
+    def add_candidate(self, read: Callable[[], Finding | None], position: int) -> None:
         """Records an error that counts only if nothing better explains a failed step."""
-        self.suspects.append(Suspect(read, position))
+        self.candidates.append(Candidate(read, position))
 
     def moved_on(self) -> None:
         """The step got further (a test run or an install ended), so it survived earlier errors."""
-        self.suspects.clear()
+        self.candidates.clear()
         self.has_moved_on = True
         if self._builds:
             self._outlived, self._builds = list(self._builds.values()), {}
@@ -107,16 +109,16 @@ class Outcome:
         return bool(self._failing_in_step or self._builds or self._in_step)
 
     def end_step(self, fault: Finding | None = None, guess: Finding | None = None) -> None:
-        """`fault` is what stopped the step, and `guess` its most telling line."""
+        """`fault` is what stopped the step, and `guess` its likeliest error line."""
         found = [*self._builds.values(), *self._in_step.values()]
-        if self.ending is Ending.PASSED:
+        if self.status is StepStatus.PASSED:
             self._outlived = found or self._outlived
         else:
             self._keep(self._faults, [*found, fault])
             self._keep(self._guesses, [guess])
         self._builds, self._in_step, self._failing_in_step = {}, {}, set()
-        self.suspects.clear()
-        self.ending, self.has_moved_on, self.in_test = Ending.UNKNOWN, False, False
+        self.candidates.clear()
+        self.status, self.has_moved_on, self.in_test = StepStatus.UNKNOWN, False, False
 
     def retried(self, fault: Finding) -> None:
         """The step that met this fault ran again and passed."""
@@ -143,13 +145,13 @@ class Outcome:
         return len(store) < limits.FAILURES
 
 
-def likeliest(suspects: Sequence[Suspect], since: int = 0) -> tuple[Finding, int] | None:
-    """The last suspect that is more than a wrapper, with its position."""
-    for suspect in reversed(suspects):
-        found = suspect.read() if suspect.position >= since else None
+def likeliest(candidates: Sequence[Candidate], since: int = 0) -> tuple[Finding, int] | None:
+    """The last candidate that is more than a wrapper, with its position."""
+    for candidate in reversed(candidates):
+        found = candidate.read() if candidate.position >= since else None
         # A bare `assert` has no message, but its frames say where it is.
         if found and (not found.generic or (found.frames and not found.message)):
-            return found, suspect.position
+            return found, candidate.position
     return None
 
 

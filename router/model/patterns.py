@@ -6,8 +6,10 @@ them possessive.
 
 import re
 from functools import cache
+from typing import TYPE_CHECKING
 
-
-@cache
-def rx(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
+# The cache would hide from mypy that `re.compile` takes both text and bytes.
+if TYPE_CHECKING:
+    rx = re.compile
+else:
+    rx = cache(re.compile)

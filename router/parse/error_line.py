@@ -1,4 +1,4 @@
-"""Picks the most telling of the last lines of a failed step."""
+"""Picks the line that most likely states the error, among the last lines of a failed step."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -7,12 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind
+from router.model.patterns import rx
 from router.parse.cursor import ERROR_MARK
-from router.parse.explain import native_frame, own_frames, typed_error
 from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
 from router.parse.operators import is_harmless, operator_errors
-from router.parse.patterns import rx
+from router.parse.python_errors import native_frame, own_frames, typed_error
 from router.parse.tools import tool_error
 from router.parse.wrappers import is_wrapper
 
@@ -64,7 +64,7 @@ _PLAIN_LINES = 6
 _RANKED_CHARS = 600
 
 
-class Telling(Struct, frozen=True):
+class ErrorLine(Struct, frozen=True):
     finding: Finding
     rank: Rank
     # Of the chosen line, among those given.
@@ -73,7 +73,7 @@ class Telling(Struct, frozen=True):
     is_last: bool
 
 
-def most_telling(lines: Sequence[str]) -> Telling | None:
+def find_error_line(lines: Sequence[str]) -> ErrorLine | None:
     """`lines` are the step's last, with the runner's "##[error]" marks."""
     ranked = _ranked(lines)
     if not ranked:
@@ -91,7 +91,7 @@ def most_telling(lines: Sequence[str]) -> Telling | None:
     is_last = not said or index >= said[-1][1]
     text = _bare(lines[index]) if rank <= Rank.ORDINARY else _message(lines, near, index)
     if kind is Kind.ERROR and (tool := tool_error(text.partition("\n")[0][:_RANKED_CHARS])):
-        return Telling(finding(tool[0], Error(text), place=tool[1]), rank, index, is_last)
+        return ErrorLine(finding(tool[0], Error(text), place=tool[1]), rank, index, is_last)
     if kind is Kind.ERROR and rank is Rank.ORDINARY:
         text = "\n".join(_bare(lines[last]) for _, last in near[-_PLAIN_LINES:])
     error = typed_error(text) if kind is Kind.ERROR else Error(text)
@@ -100,7 +100,7 @@ def most_telling(lines: Sequence[str]) -> Telling | None:
     found = finding(kind, replace(error, frames=own_frames(frames)))
     if kind is Kind.ERROR and rank <= Rank.ORDINARY:
         found = replace(found, generic=True, operators=(), target=None)
-    return Telling(found, rank, index, is_last)
+    return ErrorLine(found, rank, index, is_last)
 
 
 def _ranked(lines: Sequence[str]) -> list[tuple[Rank, int]]:

@@ -12,8 +12,8 @@ BLOCK_BYTES = 1 << 20
 
 _CUT = " … ".encode()
 _ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
-# `gh run view --log` starts each line with its job and step.
 _HEAD_BYTES = 1000
+# `gh run view --log` starts each line with its job and step.
 _JOB = rb"(?m)^([^\t\n]{1,500}+)\t[^\t\n]{0,500}+\t\d{4}-\d\d-\d\dT"
 
 
@@ -35,7 +35,7 @@ def line_blocks(chunks: Iterable[bytes], on_long_line: Callable[[], None]) -> It
 
 
 def by_job(blocks: Iterator[bytes]) -> Iterator[tuple[str | None, bytes]]:
-    """Each block with its job, where the lines name one."""
+    """Pairs each block with the name of its job, if the log is that of a whole run."""
     head = b""
     while len(head) < _HEAD_BYTES and (block := next(blocks, None)) is not None:
         head += block
@@ -118,7 +118,7 @@ def _plain(block: bytes) -> bytes:
 
 def _replaced(block: bytes, first: bytes, pattern: bytes, replacement: bytes) -> bytes:
     """Replaces a pattern that starts with the byte `first`, and stays within its line."""
-    # Searching for one byte is many times as fast as the pattern's own scan, and matches cluster.
+    # Searching for one byte is much faster than running the pattern over the whole block.
     parts: list[bytes | memoryview] = []
     end = 0
     while (start := block.find(first, end)) >= 0:

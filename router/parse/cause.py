@@ -11,8 +11,8 @@ from router.model.patterns import rx
 
 _PATH_PART = r"[\w.@+~#=-]"
 _UNIT = r"(?: ?(?:[nuµm]?s|sec(?:ond)?s?|min(?:ute)?s?|[mh]|[KMGT]i?B|bytes)\b)?"
-# In order: a hint that the pattern may match, the pattern, and what stands in its place.
-# A pattern that starts with a character, and only then looks behind it, is searched for faster.
+# Each row holds a string that every match contains, a pattern, and the pattern's replacement.
+# Some patterns put their look-behind after their first character, which makes the search faster.
 _NOISE = (
     ("crashed while", r"worker '\w+' crashed while running .*", "worker crashed"),
     # These differ between versions of Python, PyTorch and the compilers.
@@ -42,7 +42,7 @@ _QUOTES = str.maketrans("\u2018\u2019`", "'''")
 
 def cause_of(error_type: str | None, message: str | None, operators: Sequence[str]) -> str:
     text = _headline(message or "")
-    # They may be printed as a set, whose order changes from run to run.
+    # Operators may be printed as a set, whose order changes from run to run.
     for name in sorted(operators, key=len, reverse=True):
         text = text.replace(name, "OP")
     for hint, pattern, replacement in _NOISE:

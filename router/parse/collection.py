@@ -17,7 +17,8 @@ _STEP_LOG = r"([^/]+)/(?:\d+_[^/]*|system)\.txt"
 
 
 class Member(Struct, frozen=True):
-    # The path inside the folder or archive.
+    """One file of a folder or an archive. `name` is its path inside that."""
+
     name: str
     source: str
     read: Callable[[], Parsed | Foreign]

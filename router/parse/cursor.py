@@ -30,7 +30,7 @@ _STEP_EDGES = (
 _CLEANUP = STEP_STARTS[1].encode()
 _GROUP_END = b"##[endgroup]"
 _BATCH_BYTES = 2000
-# A first guess, when looking back.
+# The usual length of a line, to guess how many bytes to fetch when looking back.
 _LINE_BYTES = 120
 
 
@@ -47,7 +47,7 @@ class Cursor:
         self._starts: list[int] = []
         self._loaded = 0
         self._hit_block = (0, b"")
-        # The lines decoded last, the positions around them, and those that end a step.
+        # The batch of lines decoded last, where each starts, and which of them end a step.
         self._lines: list[str] = []
         self._bounds = [0]
         self._edges: list[int] = []
@@ -150,7 +150,7 @@ class Cursor:
         """Skips the group that the hit opens, if it is a step's header, and returns it."""
         base, block = self._hit_block
         start = self.next - base
-        # The search for one byte is the fastest, and mostly lands on the mark.
+        # Searching for one byte is fastest, and the first "#" is usually that of the mark.
         end = block.find(b"##[", max(start, block.find(b"#", start)), start + limits.CONTEXT_CHARS)
         if end < 0 or end - start > limits.CONTEXT_CHARS - len(_GROUP_END):
             block, start = self._bytes(self.next, self.next + limits.CONTEXT_CHARS), 0
@@ -220,7 +220,7 @@ class Cursor:
         return (self._starts[index], self._blocks[index]) if index >= 0 else None
 
 
-# Run after run, the same tests are looked for.
+# A log with many test runs asks for the same failing tests after each of them.
 _search = lru_cache(maxsize=4)(Search)
 
 
@@ -234,7 +234,7 @@ def _decoded(raw: bytes, last: int = 0) -> list[str]:
     lines = raw.decode(errors="replace").split("\n")[-last:]
     if b"Z" not in raw and b"#" not in raw and raw.isascii():
         return list(map(str.rstrip, lines))
-    # The first case of `_bare`, inline, since a call costs as much again.
+    # This repeats the first case of `_bare`, since calling it for each line doubles the time.
     return [
         (
             x[29:] if x[27:29] == "Z " and x[10] == "T" and x[29:30] not in "#[" else _bare(x)

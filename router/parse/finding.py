@@ -15,7 +15,7 @@ from router.parse.wrappers import is_wrapper
 # The runtime logs what went wrong, and hands its caller only a code or a signal.
 _CODE = r"0x:?[0-9a-f]{1,2}\b"
 _CODE_WORDS = ("crashed", "Aborted", "SIGABRT", "Error::", "ailed to load", "ailed to exec")
-# Enough for a token that the cut would split to be seen whole.
+# A message is masked with this many more characters, so that a cut never splits a token.
 _MASK_MARGIN = 400
 
 

@@ -26,7 +26,7 @@ _MARGIN = r"\n(?:\[rank\d++\]: ?| ++[|+](?: |(?=\n)))"
 _LINK = rf"\n *+({'|'.join(CHAINED)}).*"
 # Advice that PyTorch appends to messages.
 _TRAILERS = ("To execute this test, run", "Set TORCHDYNAMO_VERBOSE", "Set TORCH_LOGS")
-# What cannot be more of a message: a shell's trace, a log record, the next traceback.
+# A message ends before a shell's trace, a log record or the next traceback.
 _NEW_OUTPUT = r"\++ |\[?(?:INFO|WARNING|ERROR|DEBUG)\b|g?make|Traceback|During handling|The above"
 _RUNNER_FRAMES = r"-packages[/\\](?:_pytest|pluggy)[/\\]"
 
@@ -46,7 +46,7 @@ class _Raised(Struct):
 
 
 def python_error(lines: Sequence[str]) -> Error | None:
-    """The error that says most, with the frames that lead to it. None if no error is there."""
+    """The most specific exception of a chain, with its frames. None if the lines hold none."""
     body, captured = _split_captured(lines)
     chain = (raised for raised in _newest_first(body) if raised.error_type or raised.lines)
     chosen = next(chain, None)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from router.model.failure import Finding, Kind
 from router.parse import limits
 
-# Enough to see past the wrappers of scripts that call scripts.
+# Each script that calls another may add a traceback of its own after the real one.
 _CANDIDATES_KEPT = 8
 
 
@@ -24,7 +24,7 @@ class StepStatus(Enum):
 
 
 class Candidate(Struct, frozen=True):
-    """An error that the program may have survived. Few matter, so each is read on demand."""
+    """An error that the program may have survived. It is only parsed if its step fails."""
 
     read: Callable[[], Finding | None]
     # Where its text ends.

@@ -40,7 +40,7 @@ def scan(blocks: Iterator[bytes], results: LogResults, *, failed: bool) -> None:
 
 @cache
 def _searches() -> tuple[Search, BytesAhoCorasick, list[int]]:
-    """A fast search for lines with any trigger, a full one for those lines, and whose each is."""
+    """A search for lines with any trigger, one for all triggers in a line, and their dialects."""
     owned = [(trigger, _STEPS) for trigger in steps.TRIGGERS]
     owned += [(trigger, i) for i, dialect in enumerate(DIALECTS) for trigger in dialect.triggers]
     triggers = [trigger for trigger, _ in owned]

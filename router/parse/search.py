@@ -1,4 +1,4 @@
-"""Finds the lines of a block that hold any of many strings."""
+"""A fast search for many strings at once."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -6,11 +6,13 @@ from itertools import chain
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 # The search is vectorised only for leftmost matches of up to 64 strings, and compares as many
-# leading bytes (up to four) as the shortest has. Two such passes beat one that is not.
+# leading bytes (up to four) as the shortest has. Two vectorised passes beat one plain pass.
 _MOST_STRINGS = 64
 
 
 class Search:
+    """Finds the lines of a block that hold any of the given strings."""
+
     def __init__(self, strings: Iterable[str]) -> None:
         distinct = sorted({text.encode() for text in strings}, key=lambda text: (-len(text), text))
         self._passes = [

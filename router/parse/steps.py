@@ -70,7 +70,7 @@ class StepTracker:
         else:
             self._end(StepStatus.PASSED if self._ends_well() else StepStatus.UNKNOWN)
         if failed and all(found.recovered for found in self._results.findings()):
-            # Nobody cancelled a job that counts as failed: its runner gave out.
+            # A job that a person cancels does not count as failed, so this one lost its runner.
             lost = finding(Kind.INFRA, Error("The operation was canceled."))
             unexplained = finding(Kind.ERROR, Error(None))
             self._results.end_step(guess=lost if self._any_cancelled else unexplained)
@@ -119,9 +119,9 @@ class StepTracker:
         self._log.step_start = self._log.next
 
     def _what_stopped_it(self, status: StepStatus) -> tuple[Finding | None, Finding | None]:
-        """A fault that is certain, or else a guess."""
+        """Either an error that certainly stopped the step, or a guess at one."""
         if self._results.step_is_explained:
-            # A clock that ran out is news even so: the tests after it never ran.
+            # A timeout is reported beside other failures, since the tests after it never ran.
             text = self._error[0].removeprefix(ERROR_MARK) if self._error else ""
             timed_out = fault_kind(text) is Kind.TIMEOUT
             return finding(Kind.TIMEOUT, Error(text)) if timed_out else None, None

@@ -69,7 +69,7 @@ class Compiler(Dialect):
             self._report(found[3], Place(found[1], line_number) if source else None)
 
     def _report(self, message: str, place: Place | None) -> None:
-        """A file's first error, since the rest mostly follow from it."""
+        """Only a file's first error is reported, since the rest mostly follow from it."""
         if not self.results.build_failed:
             self._files.clear()
         path = place.path if place else None

@@ -29,7 +29,7 @@ class Javac(Dialect):
         if not found or not found[1].endswith(_SOURCES):
             return
         path = unquote(found[1]) if "file://" in line else found[1]
-        # A file's first error, since the rest mostly follow from it.
+        # Only a file's first error is reported, since the rest mostly follow from it.
         if path in self._files and self.results.build_failed:
             return
         self._files.add(path)

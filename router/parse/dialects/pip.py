@@ -46,6 +46,6 @@ def _read(line: str, output: list[str], inner: list[Candidate]) -> Finding:
     elif (best := find_error_line(output)) and best.rank >= Rank.COMPLAINT:
         found = best.finding
     else:
-        # It names the package, so it is more than a wrapper here.
+        # pip's own line is a wrapper, but it names the package, which is better than nothing.
         found = replace(finding(Kind.BUILD, Error(line)), generic=False)
     return replace(found, kind=Kind.BUILD) if found.kind is Kind.ERROR else found

@@ -51,6 +51,8 @@ teams:
 
   cortex_m:
     paths: [backends/cortex_m]
+    # Its passes and tests import Arm's.
+    depends_on: [arm]
     tests: [cortex_m]
     jobs: [cortex-m, cortex_m]
     cc: [rascani]

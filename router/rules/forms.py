@@ -120,6 +120,7 @@ _SPACES_OR_COMMAS = r"[\s,;]+"
 
 NAME = Form(str, "dev-infra")
 NAMES = Form(str, "[one, two]", many=True)
+TEAMS = Form(str, "[one-team, another]", many=True, separator=r"[\n,]")
 WORDS = Form(str, "[arm, ethos-u]", many=True)
 PATH = Form(_path, "ci/flaky-rules.json")
 PATHS = Form(_path, "[backends/arm]", many=True, separator=r"\n|,\s")

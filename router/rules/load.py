@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from router.rules.document import read_document, text_of
 from router.rules.reader import Reader, Trail
-from router.rules.report import Report, located, nearest
+from router.rules.report import Report, located
 from router.rules.schema import Rules
 
 
@@ -38,6 +38,11 @@ class RuleFile(Struct, frozen=True):
         if team.self_contained and not team.paths:
             found.append("is `self_contained`, which means nothing without `paths`; add them")
         found += [
+            f"`depends_on` '{other}', which is not `self_contained`, so nothing changes; remove it"
+            for other in team.depends_on
+            if not self.rules.teams[other].self_contained
+        ]
+        found += [
             f"has '{words[0]}' as one pattern; for several, write [{words[0]}]"
             for words in (team.tests, team.errors, team.jobs)
             if len(words) == 1 and re.fullmatch(r"[\w*-]+(?:, ?[\w*-]+)+", words[0])
@@ -56,17 +61,25 @@ def load_rules(data: bytes, source: str) -> RuleFile:
         )
     reader = Reader(report)
     rule_file = RuleFile(reader.record(Rules, root) or Rules(), source, reader.lines)
-    _check_team_named("fallback", rule_file.rules.fallback, rule_file, report)
-    _check_team_named("infra", rule_file.rules.infra, rule_file, report)
+    _check_named_teams(rule_file, report)
     if report.errors:
         raise report.refusal()
     return rule_file
 
 
-def _check_team_named(key: str, name: str | None, rule_file: RuleFile, report: Report) -> None:
-    teams = rule_file.rules.teams
-    if name is None or name in teams:
-        return
-    close = nearest(name, teams)
-    fix = f"did you mean '{close}'?" if close else "add it under `teams:`, with its `cc`"
-    report.error(rule_file.line(key), f"`{key}` names '{name}', which is not a team; {fix}")
+def _check_named_teams(rule_file: RuleFile, report: Report) -> None:
+    rules = rule_file.rules
+    named = [
+        ("fallback", rules.fallback, rule_file.line("fallback")),
+        ("infra", rules.infra, rule_file.line("infra")),
+        *(
+            ("depends_on", other, rule_file.line("teams", name, "depends_on", other))
+            for name, team in rules.teams.items()
+            for other in team.depends_on
+        ),
+    ]
+    for key, name, line in named:
+        if name is not None and name not in rules.teams:
+            close = report.nearest(name, rules.teams)
+            fix = f"did you mean '{close}'?" if close else "add it under `teams:`, with its `cc`"
+            report.error(line, f"`{key}` names '{name}', which is not a team; {fix}")

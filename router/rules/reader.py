@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from router.rules.document import Mapping, Node, Scalar, Sequence, text_of
 from router.rules.forms import Form
-from router.rules.limits import MAX_ERRORS_SHOWN, MAX_VALUE_LENGTH
-from router.rules.report import Report, nearest
+from router.rules.limits import MAX_VALUE_LENGTH
+from router.rules.report import Report
 from router.rules.schema import Key, Rules, Slack, Team, keys_of, required_keys
 
 Record = TypeVar("Record", bound=Struct)
@@ -75,13 +75,11 @@ class Reader:
     def _unknown_key(self, name: str, line: int, record: type[Struct], value: Node) -> None:
         keys = keys_of(record)
         homes = [home for other, home in _HOMES.items() if name in keys_of(other)]
-        # Suggestions are slow, and those past the limit would not be shown.
-        wanted = len(self._report.errors) < MAX_ERRORS_SHOWN
         if _SYNONYMS.get(name) in keys:
             fix = f"did you mean '{_SYNONYMS[name]}'?"
         elif homes:
             fix = f"it belongs {homes[0]}, so check its indentation"
-        elif wanted and (close := nearest(name, keys)):
+        elif close := self._report.nearest(name, keys):
             fix = f"did you mean '{close}'?"
         elif isinstance(value, Mapping) and record is not Slack:
             fix = "if it is a team, indent it one level under `teams:`"

@@ -24,6 +24,10 @@ class Report:
     def error(self, line: int, message: str) -> None:
         self.errors.add((line, message))
 
+    def nearest(self, word: str, choices: Iterable[str]) -> str | None:
+        """A spelling suggestion. They are slow, so errors that will not be shown get none."""
+        return nearest(word, choices) if len(self.errors) < MAX_ERRORS_SHOWN else None
+
     def refusal(self) -> InvalidRulesError:
         shown = sorted(self.errors)[:MAX_ERRORS_SHOWN]
         lines = [located(self.source, line, message) for line, message in shown]

@@ -47,6 +47,13 @@ class Team(Struct, frozen=True, kw_only=True):
     self_contained: Annotated[
         bool, Key(forms.SWITCH, "A change inside the team's paths cannot break other teams.")
     ] = False
+    depends_on: Annotated[
+        tuple[str, ...],
+        Key(forms.TEAMS, "Self-contained teams whose changes can break this one."),
+    ] = ()
+    author_first: Annotated[
+        bool | None, Key(forms.SWITCH, "The team's own value of the top-level `author_first`.")
+    ] = None
     tests: Annotated[
         tuple[str, ...],
         Key(forms.WORDS, "Whole words in a test's name or parameters, for shared suites."),
@@ -91,6 +98,12 @@ class Rules(Struct, frozen=True, kw_only=True):
     incidents: Annotated[
         bool, Key(forms.SWITCH, "Open an issue when the default branch stays red.")
     ] = True
+    author_first: Annotated[
+        bool, Key(forms.SWITCH, "Leave a failure that is the author's own to the author, unpinged.")
+    ] = True
+    retry: Annotated[
+        bool, Key(forms.SWITCH, "Run a failed job again, once, where chance could explain it.")
+    ] = False
     bot_logins: Annotated[
         tuple[str, ...], Key(forms.LOGINS, "Logins that the bot posted under before.")
     ] = ()

@@ -53,6 +53,13 @@ def test_every_key_reaches_its_field():
     assert rule_file.warnings == ()
 
 
+def test_the_author_comes_first_and_nothing_is_retried_unless_the_file_says_otherwise():
+    rules = load(COMPLETE).rules
+    assert (rules.author_first, rules.retry, rules.teams["arm"].author_first) == (True, False, None)
+    rules = load("author_first: false\nretry: true\nteams: {a: {}, b: {depends_on: [a]}}").rules
+    assert (rules.author_first, rules.retry, rules.teams["b"].depends_on) == (False, True, ("a",))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_encoding_and_line_ends_change_nothing(encoding, line_end):
@@ -76,6 +83,7 @@ SPELLINGS = [
     ("paths: |\n  a\n  b", Team(paths=("a", "b"))),
     ("paths: /", Team(paths=("**",))),
     ("jobs: [3.10, on]", Team(jobs=("3.10", "on"))),
+    ("author_first: no", Team(author_first=False)),
     ("self_contained: Yes", Team(self_contained=True)),
     ('slack: "#chan"', Team(slack=Slack(channel="#chan"))),
     ("slack: chan", Team(slack=Slack(channel="#chan"))),
@@ -105,6 +113,7 @@ def test_ordinary_spellings_load_and_fit_the_json_schema(body, team):
         (in_team("cc: a") + "gpu:\n  cc: b", 5, "indent it one level under `teams:`"),
         (in_team("cc: a") + "fallback: amr", 5, "not a team; did you mean 'arm'?"),
         (in_team("cc: a") + "infra: ops", 5, "not a team; add it"),
+        (in_team("depends_on:\n- arm\n- amr"), 6, "`depends_on` names 'amr', which is not a team"),
         (in_team("cc: [a, @b]"), 4, 'put it in quotes, "@b"'),
         (in_team("slack: #arm-ci"), 4, 'as a comment; put it in quotes: "#arm-ci"'),
         (in_team("slack: {channel: #arm-ci}"), 4, "as a comment"),
@@ -160,6 +169,7 @@ def test_r45_a_slack_mention_must_be_an_id(mention):
         ("paths: a", "reach nobody"),
         ("cc: a", "owns nothing"),
         ("cc: a\njobs: b\nself_contained: true", "without `paths`"),
+        ("cc: a\njobs: b\ndepends_on: arm", "'arm', which is not `self_contained`"),
         ("cc: a\njobs: arm, ethos", "write [arm, ethos]"),
     ],
 )

@@ -57,6 +57,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     module: str | None = None
     # The traceback, outermost frame first.
     frames: tuple[Place, ...] = ()
+    # A few lines around the error, masked and shortened, where there is no traceback to show.
+    excerpt: tuple[str, ...] = ()
     operators: tuple[str, ...] = ()
     target: str | None = None
     # The message (an exit code, say) fits any failure, so it cannot show that two are the same.

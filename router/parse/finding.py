@@ -1,5 +1,6 @@
 """Makes findings, so that all readers agree on messages, operators and causes."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from msgspec import Struct
@@ -39,6 +40,7 @@ def finding(
     place: Place | None = None,
     module: str | None = None,
     recovered: bool = False,
+    excerpt: Sequence[str] = (),
 ) -> Finding:
     runs_operators = kind in (Kind.TEST, Kind.ERROR)
     if runs_operators and error.context:
@@ -55,6 +57,7 @@ def finding(
         place=place,
         module=module,
         frames=_bounded(error.frames),
+        excerpt=_excerpt(excerpt, message or "") if excerpt and not error.frames else (),
         operators=operators,
         target=target,
         generic=generic,
@@ -91,6 +94,17 @@ def _describe(
     target = target_in(message) if runs_operators else None
     cause = cause_of(error_type, message, operators)
     return message or None, operators, target, cause, is_wrapper(message, error_type)
+
+
+def _excerpt(lines: Sequence[str], message: str) -> tuple[str, ...]:
+    """Empty if the lines would only repeat the message."""
+    # They are masked as one text, since a private key spans lines.
+    whole = "\n".join(line[: limits.EXCERPT_LINE_CHARS + _MASK_MARGIN] for line in lines)
+    kept = list(filter(str.strip, mask(whole).split("\n")))[: limits.EXCERPT_LINES]
+    headline = message.partition("\n")[0]
+    if all(line.strip() in message or (headline and headline in line) for line in kept):
+        return ()
+    return tuple(shorten(line, limits.EXCERPT_LINE_CHARS) for line in kept)
 
 
 def _bounded(frames: tuple[Place, ...]) -> tuple[Place, ...]:

@@ -9,6 +9,8 @@ MESSAGE_CHARS = 2_000
 TEST_ID_CHARS = 1_000
 FRAMES = 100
 OPERATORS = 50
+EXCERPT_LINES = 8
+EXCERPT_LINE_CHARS = 200
 
 # How far the reader of a log looks around a hit.
 LINE_HEAD_BYTES = 12_000

@@ -1,5 +1,8 @@
 """Errors of gcc, clang, MSVC, nvcc, their linkers and CMake, whatever drives them."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+
 from router.model.failure import Kind, Place
 from router.model.patterns import rx
 from router.parse.cursor import Cursor
@@ -27,7 +30,16 @@ _MS_LINKER = r".{0,500}? : (?:fatal )?error (LNK(?!1120)\d++: .+)"
 _CMAKE = r"CMake Error(?: (?:at|in) (.{1,500}?)(?::(\d{1,9}))?(?: \(\w++\))?)?:(?: |$)(.*)"
 _SYSTEM = r"^/(?:usr|opt)/.{0,200}include/|Xcode|-packages[/\\]|Program Files|/include/c\+\+/"
 _LINTER = r"\[-Wclang-format-violations\]$|,-warnings-as-errors\]$"
+_DIAGNOSTIC = r"$|\s*+\S++ ?(?:fatal )?(?:error|warning|note)\b|error|warning|\[\d"
+_QUOTED = r"[\s\d]*+\||[\s~]*+\^[\s~^]*+$"
 _USED_FROM = rf"(?:In file included |\s++)from {_FILE}:(\d{{1,9}})|{_FILE}:(\d{{1,9}}):\d++: ++req"
+
+
+def source_lines(log: Cursor) -> list[str]:
+    """The source that a compiler quotes below its error, down to the last caret or gutter."""
+    lines = list(takewhile(lambda line: not rx(_DIAGNOSTIC).match(line), log.ahead(6)))
+    quoted = [index for index, line in enumerate(lines) if rx(_QUOTED).match(line)]
+    return lines[: quoted[-1] + 1] if quoted else []
 
 
 class Compiler(Dialect):
@@ -55,7 +67,7 @@ class Compiler(Dialect):
             if rx(_SOURCE).search(found[1]) and not is_check:
                 message = rx(r" \[[^\[\]]{1,500}\.vcxproj\]$").sub("", found[3])
                 if place := self._own_file(Place(found[1], int(found[2]))):
-                    self._report(message, place)
+                    self._report(message, place, [text, *source_lines(self.log)])
         elif text.startswith("CMake Error"):
             self._read_cmake(line)
         elif text.startswith("Undefined symbols"):
@@ -68,7 +80,7 @@ class Compiler(Dialect):
             line_number = int(found[2]) if found[2] else None
             self._report(found[3], Place(found[1], line_number) if source else None)
 
-    def _report(self, message: str, place: Place | None) -> None:
+    def _report(self, message: str, place: Place | None, excerpt: Sequence[str] = ()) -> None:
         """Only a file's first error is reported, since the rest mostly follow from it."""
         if not self.results.build_failed:
             self._files.clear()
@@ -77,7 +89,7 @@ class Compiler(Dialect):
             self._files.add(path)
             kind = Kind.LINT if rx(_LINTER).search(message) else Kind.BUILD
             kind = Kind.INFRA if fault_kind(message) is Kind.INFRA else kind
-            self.results.report(finding(kind, Error(message), place=place))
+            self.results.report(finding(kind, Error(message), place=place, excerpt=excerpt))
 
     def _own_file(self, place: Place) -> Place | None:
         """For an error in a system header, the project's file that led to it."""

@@ -6,6 +6,7 @@ from router.model.failure import Kind, Place
 from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
+from router.parse.dialects.compiler import source_lines
 from router.parse.finding import Error, finding
 from router.parse.results import LogResults
 
@@ -36,4 +37,5 @@ class Javac(Dialect):
         notes = (rx(r"(?:\[ERROR\])?\s*+(symbol ?: .*)").match(x) for x in self.log.ahead(3))
         symbol = next((" ".join(note[1].split()) for note in notes if note), "")
         error = Error(f"{found[3].rstrip()}\n{symbol}")
-        self.results.report(finding(Kind.BUILD, error, place=Place(path, int(found[2]))))
+        place, excerpt = Place(path, int(found[2])), [line, *source_lines(self.log)]
+        self.results.report(finding(Kind.BUILD, error, place=place, excerpt=excerpt))

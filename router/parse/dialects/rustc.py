@@ -23,6 +23,7 @@ class Rustc(Dialect):
             self._report(found[3], Place(found[1], int(found[2])))
 
     def _report(self, message: str, place: Place) -> None:
-        notes = takewhile(str.strip, self.log.ahead(20))
+        notes = list(takewhile(str.strip, self.log.ahead(20)))
         kind = Kind.LINT if any("clippy" in note for note in notes) else Kind.BUILD
-        self.results.report(finding(kind, Error(message), place=place))
+        excerpt = notes if "--> " in "".join(notes[:1]) else []
+        self.results.report(finding(kind, Error(message), place=place, excerpt=excerpt))

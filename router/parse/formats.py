@@ -3,6 +3,7 @@
 import codecs
 import re
 from enum import Enum, auto
+from json import detect_encoding
 
 import msgspec
 from msgspec import Struct
@@ -54,12 +55,6 @@ _OTHER_REPORTS = {
     b"TestLog": "a Boost.Test",
     b"robot": "a Robot Framework",
 }
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 # Logs hold bells, backspaces and escapes. The other controls make up a tenth of random data.
 _CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 _ROOT = rb"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*+)?>)*+<([\w:.-]++)"
@@ -73,15 +68,11 @@ def reported(outcome: Parsed | Foreign, source: str) -> Parsed:
 
 def wide_encoding(head: bytes) -> str | None:
     """UTF-16 or UTF-32, if the text is in one of them."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    # With no mark, ASCII in UTF-16 shows as a zero in every other byte.
-    sample = head[:1024]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 4 and min(even, odd) < len(sample) / 40:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
+    encoding = detect_encoding(head)
+    # Binary files and rotated logs also start with zeros, but not with four characters of text.
+    is_text = re.match(r"[\a-\xff]{4}", head[:16].decode(encoding, "replace"))
+    is_marked = encoding in ("utf-16", "utf-32")
+    return encoding if is_marked or (is_text and not encoding.startswith("utf-8")) else None
 
 
 def identify(head: bytes) -> Format | Foreign:

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterator
+from io import BytesIO
 
 from router.parse import limits
 
@@ -29,25 +30,12 @@ def peek(read: Read, size: int) -> tuple[bytes, Read]:
     head = bytearray()
     while len(head) < size and (block := read(size - len(head))):
         head += block
-    # A terminal would wait for a second end of input.
-    rest = blocks(read) if len(head) == size else iter(())
-    return bytes(head), _read_from(bytes(head), rest)
+    start = BytesIO(head)
+    # A short head is the whole input, and a terminal would wait for a second end of input.
+    return bytes(head), start.read if len(head) < size else lambda n: start.read(n) or read(n)
 
 
 def as_utf8(read: Read, encoding: str) -> Read:
+    """The same text in UTF-8, a block at a time whatever size is asked for."""
     texts = codecs.iterdecode(blocks(read), encoding, "replace")
-    return _read_from(b"", (text.encode() for text in texts))
-
-
-def _read_from(first: bytes, rest: Iterator[bytes]) -> Read:
-    block, offset = first, 0
-
-    def read(size: int) -> bytes:
-        nonlocal block, offset
-        if offset >= len(block):
-            block, offset = next(rest, b""), 0
-        offset += size
-        # A slice of a whole block is that block, so the usual case copies nothing.
-        return block[offset - size : offset]
-
-    return read
+    return lambda _: next(texts, "").encode()

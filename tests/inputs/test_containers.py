@@ -45,7 +45,9 @@ def test_packing_and_encoding_change_nothing(data, encoding, packing):
     assert [finding.message for finding in parsed.findings] == ["no café"]
 
 
-@pytest.mark.parametrize("stray", [b"\xff\xc3\x00\x01", b"\0" * 9000, b"<stdin>", b'{"a": 1}'])
+@pytest.mark.parametrize(
+    "stray", [b"\xff\xc3\x00\x01", b"\0" * 9000, b"\0", b"<stdin>", b'{"a": 1}']
+)
 def test_an_odd_first_line_leaves_a_log_a_log(stray):
     assert names(parse(stray + b"\n" + LOG)) == [TEST]
 
@@ -63,6 +65,7 @@ def test_a_broken_download_is_raised_so_that_it_can_be_retried(packing):
         (b"", "is empty"),
         (NOISE, "binary"),
         (b"\0" * 100_000, "binary"),
+        (b"\x1c\0\0\0ET12" + NOISE, "binary"),
         (lzma.compress(LOG), "xz; unpack it"),
         (bz2.compress(LOG), "bzip2"),
         (tarred(LOG), "tar"),
@@ -96,6 +99,12 @@ def test_a_damaged_entry_is_named_and_the_others_are_read():
     parsed = parse(data.replace(b"is well", b"is lost"), "logs.zip")
     assert names(parsed) == [TEST]
     assert only_problem(parsed).startswith("logs.zip/a.log: is cut off or damaged")
+
+
+def test_an_uncompressed_zip_that_starts_with_a_utf16_log_is_read_whole():
+    files = {"a.log": ("all is well\n" * 200).encode("utf-16"), "b.log": LOG, "c.xml": REPORT}
+    parsed = parse(zipped(files, zipfile.ZIP_STORED))
+    assert (names(parsed), parsed.problems) == ([TEST, "Cart::total"], ())
 
 
 def test_a_runs_logs_name_the_jobs_and_steps_are_not_read_twice():

@@ -74,7 +74,13 @@ def test_reports_joined_into_one_file_are_all_read():
 
 @pytest.mark.parametrize(
     ("declared", "actual"),
-    [("ISO-8859-1", "latin-1"), ("windows-1252", "cp1252"), ("UTF-16", "utf-8"), ("cp0", "utf-8")],
+    [
+        ("ISO-8859-1", "latin-1"),
+        ("windows-1252", "cp1252"),
+        ("UTF-16", "utf-8"),
+        ("cp0", "utf-8"),
+        ("US-ASCII", "utf-8"),
+    ],
 )
 def test_a_declared_encoding_is_used_where_it_can_be_right(declared, actual):
     text = f'<?xml version="1.0" encoding="{declared}"?>{report(failing("a", message="café"))}'

@@ -1,18 +1,14 @@
 """Reads JUnit XML from any producer, damaged or not."""
 
 import codecs
-import re
 from collections.abc import Iterable
+
+from lxml import etree
 
 from router.model.failure import Parsed, Problem
 from router.parse.formats import OTHER_XML, Foreign
 from router.parse.junit.attempts import Attempts
 from router.parse.junit.reader import ReportReader
-
-# UTF-16 is not among them: it is told by content, and often declared wrongly.
-_LEGACY_ENCODING = re.compile(
-    rb"""(?i)\s*<\?xml[^>]{0,99}encoding=["']((?:iso-8859-|latin|windows-|cp|shift|euc|gb)[\w-]*)"""
-)
 
 
 def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | Foreign:
@@ -29,8 +25,10 @@ def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | 
 
 
 def _encoding(head: bytes) -> str:
-    declared = _LEGACY_ENCODING.match(head)
+    """An older encoding that the report declares. UTF-16 and ASCII are often declared wrongly."""
+    declaration = head.lstrip().partition(b">")[0] + b"><report/>"
     try:
-        return codecs.lookup(declared[1].decode()).name if declared else "utf-8"
-    except LookupError:
+        name = codecs.lookup(etree.XML(declaration).getroottree().docinfo.encoding or "").name
+    except (etree.XMLSyntaxError, LookupError):
         return "utf-8"
+    return "utf-8" if name.startswith(("utf", "ascii")) else name

@@ -16,7 +16,7 @@ from router.rules.text import lines_of
 CODEOWNERS_PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 
 
-class Entry(Struct, frozen=True):
+class CodeOwnersLine(Struct, frozen=True):
     line: int
     text: str
     pattern: PathPattern
@@ -26,12 +26,12 @@ class Entry(Struct, frozen=True):
 
 
 class CodeOwners:
-    def __init__(self, source: str, entries: list[Entry], warnings: list[str]) -> None:
+    def __init__(self, source: str, entries: list[CodeOwnersLine], warnings: list[str]) -> None:
         self.source = source
         self.entries = tuple(entries)
         self.warnings = tuple(warnings)
-        # Latest first, under the folders that a pattern starts with: big files have thousands.
-        self._by_prefix: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+        # A big file has thousands of lines, so they are indexed by leading folders, last first.
+        self._by_prefix: dict[tuple[str, ...], list[CodeOwnersLine]] = defaultdict(list)
         for entry in reversed(entries):
             self._by_prefix[entry.pattern.prefix].append(entry)
         self._depth = max(map(len, self._by_prefix), default=0)
@@ -56,7 +56,7 @@ class CodeOwners:
                 warnings.append(located(source, number, message))
         return cls(source, entries, warnings)
 
-    def match(self, path: str) -> Entry | None:
+    def match(self, path: str) -> CodeOwnersLine | None:
         """The last line that covers the path."""
         parts = tuple(path.split("/"))
         depths = range(min(len(parts), self._depth) + 1)
@@ -65,7 +65,7 @@ class CodeOwners:
         return next((entry for entry in candidates if entry.pattern.matches(parts)), None)
 
 
-def _entry(number: int, line: str) -> Entry:
+def _entry(number: int, line: str) -> CodeOwnersLine:
     text = re.split(r"(?<!\\)\s", line, maxsplit=1)[0]
     owners = line[len(text) :].partition("#")[0].split()
     if text.startswith(("!", "\\#")):
@@ -81,4 +81,4 @@ def _entry(number: int, line: str) -> Entry:
                 "with spaces between them"
             )
     pattern = path_pattern(text, rooted=False)
-    return Entry(number, text, pattern, tuple(dict.fromkeys(handles)), tuple(emails))
+    return CodeOwnersLine(number, text, pattern, tuple(dict.fromkeys(handles)), tuple(emails))

@@ -9,6 +9,8 @@ from router.model.failure import Finding, Place
 
 
 class Locator:
+    """Turns the paths, modules and frames of a finding into places in the repository."""
+
     def __init__(self, paths: PathResolver) -> None:
         self.paths = paths
         self.modules = ModuleResolver(paths)

@@ -9,7 +9,7 @@ from router.attribute.locate import Locator
 from router.attribute.names import canonical_id, name_and_parameters
 from router.attribute.paths import PathResolver
 from router.attribute.rerun import likely_runner, rerun_command
-from router.attribute.steps import Claim, Steps, distinct_handles
+from router.attribute.steps import OwnerLookup, OwnerMatch, distinct_handles
 from router.model.failure import Evidence, Failure, Finding, Kind, Verdict
 from router.rules import RuleFile
 
@@ -28,7 +28,7 @@ class Ownership:
         self.codeowners = codeowners
         self.files = FileList(files or ())
         self.locator = Locator(PathResolver(self.rules, self.files))
-        self._steps = Steps(rule_file, codeowners)
+        self._lookup = OwnerLookup(rule_file, codeowners)
 
     def with_files(self, more: Iterable[str]) -> "Ownership":
         """The same, with a pull request's new files."""
@@ -40,7 +40,7 @@ class Ownership:
         place = self.locator.locate(finding)
         path = place.path if place else None
         test = canonical_id(finding, path)
-        claim = self.claim(finding, path, job)
+        match = self.match(finding, path, job)
         runner = finding.runner or likely_runner(test, path, self.files)
         verdict, evidence = _first_verdict(finding)
         return Failure(
@@ -55,53 +55,54 @@ class Ownership:
             cause=finding.cause,
             jobs=(job,) if job else (),
             verdict=verdict,
-            teams=claim.teams,
-            cc=self.cc(claim),
-            reason=claim.reason,
+            teams=match.teams,
+            cc=self.cc(match),
+            reason=match.reason,
             evidence=evidence,
             rerun=rerun_command(runner, test, path, finding.module),
             traceback_paths=self.locator.traceback_paths(finding),
             generic=finding.generic,
-            uncovered=claim.uncovered,
+            uncovered=match.uncovered,
         )
 
     def covers(self, path: str) -> bool:
         """Whether the path alone finds an owner."""
-        return bool(self._steps.by_path(path) or self._steps.by_codeowners(path))
+        return bool(self._lookup.by_path(path) or self._lookup.by_codeowners(path))
 
-    def cc(self, claim: Claim) -> tuple[str, ...]:
-        lists = (self.rules.teams[name].cc for name in claim.teams)
-        return distinct_handles(chain(*lists, claim.handles))
+    def cc(self, match: OwnerMatch) -> tuple[str, ...]:
+        lists = (self.rules.teams[name].cc for name in match.teams)
+        return distinct_handles(chain(*lists, match.handles))
 
-    def claim(self, finding: Finding, path: str | None, job: str | None) -> Claim:
+    def match(self, finding: Finding, path: str | None, job: str | None) -> OwnerMatch:
         """The owners of a finding whose path is settled."""
-        steps = self._steps
+        lookup = self._lookup
         if finding.kind is Kind.LINT:
-            return Claim(reason="lint failures go to the author")
+            return OwnerMatch(reason="lint failures go to the author")
         if finding.kind is Kind.INFRA:
-            infra = steps.by_role("infra", self.rules.infra, "infrastructure faults")
-            return infra or Claim(reason="an infrastructure fault, and no `infra` team is set")
-        first = next(filter(None, self._leading_claims(finding, path, job)), Claim())
-        by_error = steps.by_words("errors", _error_text(finding))
-        return _joined(first, by_error) or steps.by_words("jobs", job) or self._rest(finding, path)
+            infra = lookup.by_role("infra", self.rules.infra, "infrastructure faults")
+            return infra or OwnerMatch(reason="an infrastructure fault, and no `infra` team is set")
+        first = next(filter(None, self._leading_matches(finding, path, job)), OwnerMatch())
+        by_error = lookup.by_words("errors", _error_text(finding))
+        return _joined(first, by_error) or lookup.by_words("jobs", job) or self._rest(finding, path)
 
-    def _leading_claims(
+    def _leading_matches(
         self, finding: Finding, path: str | None, job: str | None
-    ) -> Iterator[Claim]:
+    ) -> Iterator[OwnerMatch]:
         # In a bare traceback, a frame in a shared layer says less than the job does.
         if finding.frames and not finding.test and finding.kind is not Kind.BUILD:
-            yield self._steps.by_words("jobs", job)
-        yield self._steps.by_path(path)
-        yield self._steps.by_words("tests", name_and_parameters(finding))
-        yield self._steps.by_codeowners(path)
+            yield self._lookup.by_words("jobs", job)
+        yield self._lookup.by_path(path)
+        yield self._lookup.by_words("tests", name_and_parameters(finding))
+        yield self._lookup.by_codeowners(path)
 
-    def _rest(self, finding: Finding, path: str | None) -> Claim:
+    def _rest(self, finding: Finding, path: str | None) -> OwnerMatch:
         tried = path or finding.module or finding.test
         lack = f"no rule covers {tried}" if tried else "no file is named and no job rule matches"
-        if note := self._steps.by_codeowners(path).reason:
+        if note := self._lookup.by_codeowners(path).reason:
             lack += f" ({note})"
-        fallback = self._steps.by_role("fallback", self.rules.fallback, f"the fallback: {lack}")
-        return Claim(fallback.teams, reason=fallback.reason or f"unowned: {lack}", uncovered=True)
+        fallback = self._lookup.by_role("fallback", self.rules.fallback, f"the fallback: {lack}")
+        reason = fallback.reason or f"unowned: {lack}"
+        return OwnerMatch(fallback.teams, reason=reason, uncovered=True)
 
 
 def _error_text(finding: Finding) -> str:
@@ -110,13 +111,13 @@ def _error_text(finding: Finding) -> str:
     return ": ".join(filter(None, (error_type, finding.message)))
 
 
-def _joined(first: Claim, added: Claim) -> Claim:
+def _joined(first: OwnerMatch, added: OwnerMatch) -> OwnerMatch:
     if not first:
         return added
     if set(added.teams) <= set(first.teams):
         return first
     teams = tuple(dict.fromkeys(first.teams + added.teams))
-    return Claim(teams, first.handles, f"{first.reason}; {added.reason}")
+    return OwnerMatch(teams, first.handles, f"{first.reason}; {added.reason}")
 
 
 def _first_verdict(finding: Finding) -> tuple[Verdict, Evidence | None]:

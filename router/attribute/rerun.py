@@ -15,7 +15,7 @@ from router.model.inert import MASK
 MAX_ID_LENGTH = 500
 
 
-class Target(Struct, frozen=True):
+class _FailedTest(Struct, frozen=True):
     test: str
     # From the repository's root, where that is known.
     path: str | None
@@ -32,7 +32,8 @@ def rerun_command(
         return None
     if runner not in _COMMANDS:
         return None
-    return _COMMANDS[runner](Target(test, path if path and is_from_root(path) else None, module))
+    from_root = path if path and is_from_root(path) else None
+    return _COMMANDS[runner](_FailedTest(test, from_root, module))
 
 
 def likely_runner(test: str | None, path: str | None, files: FileList) -> str | None:
@@ -55,104 +56,104 @@ def _without_parameters(test: str) -> str:
     return re.split(r"[\[(]", test, maxsplit=1)[0].strip()
 
 
-def _pytest(target: Target) -> str | None:
-    if target.path and target.test.startswith(target.path):
+def _pytest(failed: _FailedTest) -> str | None:
+    if failed.path and failed.test.startswith(failed.path):
         # A subtest is reported after its test's id.
-        test = re.sub(r"^([^\[ ]*::[^\[ ]*) [\[(].*", r"\1", target.test)
+        test = re.sub(r"^([^\[ ]*::[^\[ ]*) [\[(].*", r"\1", failed.test)
         return shlex.join(["pytest", test])
-    name = _without_parameters(target.test.partition("::")[2]).rpartition("::")[2]
+    name = _without_parameters(failed.test.partition("::")[2]).rpartition("::")[2]
     return shlex.join(["pytest", "-k", name]) if name.isidentifier() else None
 
 
-def _unittest(target: Target) -> str:
-    names = _without_parameters(target.test).split(".")
+def _unittest(failed: _FailedTest) -> str:
+    names = _without_parameters(failed.test).split(".")
     # A fixture or an import cannot be run by itself.
     if names[-1] in ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule"):
         names.pop()
     if names[:3] == ["unittest", "loader", "_FailedTest"]:
         names = names[3:]
     # `discover -s` drops the package, and a script calls itself __main__.
-    module = (target.path or "").removesuffix(".py").split("/")
+    module = (failed.path or "").removesuffix(".py").split("/")
     start = next((at for at, name in enumerate(names) if name in (module[-1], "__main__")), None)
     if start is not None and start < len(module) and all(map(str.isidentifier, module)):
         names = module + names[start + 1 :]
     return shlex.join(["python", "-m", "unittest", ".".join(names)])
 
 
-def _gtest(target: Target) -> str:
+def _gtest(failed: _FailedTest) -> str:
     # The log does not say which program holds the test; every gtest program obeys the variable.
-    name = target.test.partition(",")[0]
+    name = failed.test.partition(",")[0]
     return f"GTEST_FILTER={shlex.quote(name)} ctest --output-on-failure"
 
 
-def _ctest(target: Target) -> str:
-    return shlex.join(["ctest", "--output-on-failure", "-R", f"^{_literal(target.test)}$"])
+def _ctest(failed: _FailedTest) -> str:
+    return shlex.join(["ctest", "--output-on-failure", "-R", f"^{_literal(failed.test)}$"])
 
 
-def _go(target: Target) -> str:
-    pattern = "/".join(f"^{_literal(name)}$" for name in target.test.split("/"))
-    return shlex.join(["go", "test", target.module or "./...", "-run", pattern])
+def _go(failed: _FailedTest) -> str:
+    pattern = "/".join(f"^{_literal(name)}$" for name in failed.test.split("/"))
+    return shlex.join(["go", "test", failed.module or "./...", "-run", pattern])
 
 
-def _cargo(target: Target) -> str:
-    if doctest := re.fullmatch(r"\S+ - (\S*) ?\(line \d+\).*", target.test):
+def _cargo(failed: _FailedTest) -> str:
+    if doctest := re.fullmatch(r"\S+ - (\S*) ?\(line \d+\).*", failed.test):
         return shlex.join(["cargo", "test", "--workspace", "--doc", "--", doctest[1]])
     # A program that crashed is named by its source file.
-    if target.test.endswith(".rs"):
-        program = re.search(r"(?:^|/)tests/([\w-]+)(?:/main)?\.rs$", target.test)
+    if failed.test.endswith(".rs"):
+        program = re.search(r"(?:^|/)tests/([\w-]+)(?:/main)?\.rs$", failed.test)
         return shlex.join(
             ["cargo", "test", "--workspace", *(["--test", program[1]] if program else [])]
         )
-    return shlex.join(["cargo", "test", "--workspace", "--", "--exact", target.test])
+    return shlex.join(["cargo", "test", "--workspace", "--", "--exact", failed.test])
 
 
-def _nextest(target: Target) -> str:
-    name = target.test.rpartition(" ")[2]
+def _nextest(failed: _FailedTest) -> str:
+    name = failed.test.rpartition(" ")[2]
     return shlex.join(["cargo", "nextest", "run", "--workspace", "-E", f"test(={name})"])
 
 
-def _jest(target: Target) -> str:
-    files = [target.path] if target.path else []
-    if target.test in (target.path, "Test suite failed to run"):
+def _jest(failed: _FailedTest) -> str:
+    files = [failed.path] if failed.path else []
+    if failed.test in (failed.path, "Test suite failed to run"):
         return shlex.join(["npx", "jest", *files])
-    title = target.test.replace(" \u203a ", " ")
+    title = failed.test.replace(" \u203a ", " ")
     return shlex.join(["npx", "jest", *files, "-t", f"^{_literal(title)}$"])
 
 
-def _mocha(target: Target) -> str:
-    files = [target.path] if target.path else []
+def _mocha(failed: _FailedTest) -> str:
+    files = [failed.path] if failed.path else []
     # A failed hook is named after its suite, and runs with it.
-    title = re.split(r' ?"(?:before|after) (?:all|each)" hook', target.test, maxsplit=1)[0]
+    title = re.split(r' ?"(?:before|after) (?:all|each)" hook', failed.test, maxsplit=1)[0]
     return shlex.join(["npx", "mocha", *files, *(["--fgrep", title] if title else [])])
 
 
-def _maven(target: Target) -> str:
-    name = _without_parameters(target.test)
-    if name != target.module:
+def _maven(failed: _FailedTest) -> str:
+    name = _without_parameters(failed.test)
+    if name != failed.module:
         name = "#".join(name.rsplit(".", 1))
     # Without the second option, any module that lacks the class fails the build.
     return shlex.join(["mvn", "test", f"-Dtest={name}", "-Dsurefire.failIfNoSpecifiedTests=false"])
 
 
-def _gradle(target: Target) -> str:
-    return shlex.join(["./gradlew", "test", "--tests", _without_parameters(target.test)])
+def _gradle(failed: _FailedTest) -> str:
+    return shlex.join(["./gradlew", "test", "--tests", _without_parameters(failed.test)])
 
 
-def _xctest(target: Target) -> str:
-    names = re.findall(r"\w+", target.test)
+def _xctest(failed: _FailedTest) -> str:
+    names = re.findall(r"\w+", failed.test)
     # Tests/ is where a Swift package keeps them; xcodebuild cannot do without the target's name.
-    if len(names) < 3 or (target.path or "").startswith("Tests/"):
+    if len(names) < 3 or (failed.path or "").startswith("Tests/"):
         return shlex.join(["swift", "test", "--filter", "/".join(names[-2:])])
     return shlex.join(["xcodebuild", "test", "-only-testing:" + "/".join(names)])
 
 
-def _swift_testing(target: Target) -> str | None:
+def _swift_testing(failed: _FailedTest) -> str | None:
     # A filter sees the function's name, and never the display name.
-    function = re.search(r"(\w+)\([\w:]*\)$", target.test)
+    function = re.search(r"(\w+)\([\w:]*\)$", failed.test)
     return shlex.join(["swift", "test", "--filter", function[1]]) if function else None
 
 
-_COMMANDS: dict[str | None, Callable[[Target], str | None]] = {
+_COMMANDS: dict[str | None, Callable[[_FailedTest], str | None]] = {
     "pytest": _pytest,
     "unittest": _unittest,
     "gtest": _gtest,

@@ -1,4 +1,4 @@
-"""The steps that can find an owner. Each answers with its claim and the rule behind it."""
+"""The steps that can find an owner. Each step is one kind of rule."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -11,7 +11,9 @@ from router.rules.patterns import path_pattern
 from router.rules.words import Words
 
 
-class Claim(Struct, frozen=True):
+class OwnerMatch(Struct, frozen=True):
+    """The owners that one step found, and the rule that names them."""
+
     teams: tuple[str, ...] = ()
     # Owners that only CODEOWNERS names.
     handles: tuple[str, ...] = ()
@@ -23,11 +25,11 @@ class Claim(Struct, frozen=True):
         return bool(self.teams or self.handles)
 
 
-class Steps:
+class OwnerLookup:
     def __init__(self, rule_file: RuleFile, codeowners: CodeOwners | None) -> None:
         self._file = rule_file
         self._codeowners = codeowners if rule_file.rules.codeowners else None
-        # By name, so that the order in the file never shows.
+        # Sorted by name, so that the order of the teams in the file never changes a result.
         self._teams = sorted(rule_file.rules.teams.items())
         self._patterns = [
             (name, text, path_pattern(text)) for name, team in self._teams for text in team.paths
@@ -40,43 +42,42 @@ class Steps:
         self.by_codeowners = lru_cache(maxsize=65536)(self._by_codeowners)
         self.by_words = lru_cache(maxsize=1024)(self._by_words)
 
-    def _by_path(self, path: str | None) -> Claim:
+    def _by_path(self, path: str | None) -> OwnerMatch:
         parts = path.split("/") if path else []
         matches = [match for match in self._patterns if parts and match[2].matches(parts)]
         best = max((pattern.specificity for _, _, pattern in matches), default=None)
         winners = {name: text for name, text, pattern in matches if pattern.specificity == best}
-        return self._claim("paths", "owns {}", winners)
+        return self._match("paths", "owns {}", winners)
 
-    def _by_words(self, key: str, text: str | None) -> Claim:
+    def _by_words(self, key: str, text: str | None) -> OwnerMatch:
         """The teams whose `tests`, `errors` or `jobs` occur in the text."""
         if not text or not (hits := self._words[key].found_in(text)):
-            return Claim()
+            return OwnerMatch()
         found = {
             name: word for name, team in self._teams for word in hits if word in getattr(team, key)
         }
-        return self._claim(key, f"owns {key} that match {{}}", found)
+        return self._match(key, f"owns {key} that match {{}}", found)
 
-    def _by_codeowners(self, path: str | None) -> Claim:
+    def _by_codeowners(self, path: str | None) -> OwnerMatch:
         if not path or not self._codeowners or not (entry := self._codeowners.match(path)):
-            return Claim()
+            return OwnerMatch()
         where = f"{self._codeowners.source}:{entry.line}"
         if entry.handles:
-            return Claim(handles=entry.handles, reason=f"{where} covers {entry.text}")
+            return OwnerMatch(handles=entry.handles, reason=f"{where} covers {entry.text}")
         lack = "only e-mail addresses, which cannot be mentioned," if entry.emails else "no owner"
-        return Claim(reason=f"{where} gives {lack} for {entry.text}")
+        return OwnerMatch(reason=f"{where} gives {lack} for {entry.text}")
 
-    def by_role(self, key: str, team: str | None, gets: str) -> Claim:
+    def by_role(self, key: str, team: str | None, gets: str) -> OwnerMatch:
         """The `fallback` or `infra` team."""
-        return (
-            Claim((team,), reason=f"{self._file.at(key)} {team} gets {gets}") if team else Claim()
-        )
+        reason = f"{self._file.at(key)} {team} gets {gets}"
+        return OwnerMatch((team,), reason=reason) if team else OwnerMatch()
 
-    def _claim(self, key: str, phrase: str, patterns: dict[str, str]) -> Claim:
+    def _match(self, key: str, phrase: str, patterns: dict[str, str]) -> OwnerMatch:
         reasons = (
             f"{self._file.at('teams', name, key, text)} {name} {phrase.format(text)}"
             for name, text in patterns.items()
         )
-        return Claim(tuple(patterns), reason="; ".join(reasons))
+        return OwnerMatch(tuple(patterns), reason="; ".join(reasons))
 
 
 def distinct_handles(handles: Iterable[str]) -> tuple[str, ...]:

@@ -31,8 +31,8 @@ def owner_of(query: str, ownership: Ownership) -> Owner:
     path = _as_path(query, ownership)
     # With its slash, a folder is covered by the patterns that cover what is in it.
     matched = path + "/" if path in ownership.files.folders else path
-    claim = ownership.claim(Finding(kind=Kind.BUILD, cause=""), matched, None)
-    return Owner(path=path, teams=claim.teams, cc=ownership.cc(claim), reason=claim.reason)
+    match = ownership.match(Finding(kind=Kind.BUILD, cause=""), matched, None)
+    return Owner(path=path, teams=match.teams, cc=ownership.cc(match), reason=match.reason)
 
 
 def _as_path(query: str, ownership: Ownership) -> str:

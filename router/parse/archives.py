@@ -11,10 +11,10 @@ from typing import IO, Protocol, cast
 from router.model.failure import Parsed, Problem
 from router.parse import limits
 from router.parse.collection import Member, read_collection
-from router.parse.formats import Foreign
-from router.parse.streams import Budget, Read, blocks
+from router.parse.formats import Unreadable
+from router.parse.streams import Read, UnpackBudget, blocks
 
-# Not OSError, which is a fault of the stream underneath and is the caller's to handle.
+# OSError is left out: it comes from the stream underneath, and the caller may retry that.
 _GZIP_DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error)
 # RuntimeError covers zipfile's NotImplementedError; a bad offset gives any of the last three.
 _ZIP_DAMAGE = (
@@ -39,21 +39,23 @@ _TOO_MANY = f"has more than {limits.ARCHIVE_ENTRIES:,} entries and was not read;
 
 class ReadInput(Protocol):
     def __call__(
-        self, read: Read, source: str, budget: Budget, *, failed: bool
-    ) -> Parsed | Foreign: ...
+        self, read: Read, source: str, budget: UnpackBudget, *, failed: bool
+    ) -> Parsed | Unreadable: ...
 
 
 class _Unpacking:
     """A stream that ends early at damage or at the budget, so that what came before is kept."""
 
-    def __init__(self, read: Read, budget: Budget, damage: tuple[type[Exception], ...]) -> None:
+    def __init__(
+        self, read: Read, budget: UnpackBudget, damage: tuple[type[Exception], ...]
+    ) -> None:
         self._read, self._budget, self._damage = read, budget, damage
         self.fault: str | None = None
 
     def read(self, size: int) -> bytes:
         block = bytearray()
         try:
-            # Small steps, since the step that meets damage gives nothing.
+            # A read that meets damage returns nothing, so small reads lose the least.
             while not self.fault and len(block) < size and (step := self._read(size - len(block))):
                 block += step
                 self._budget.bytes -= len(step)
@@ -63,7 +65,7 @@ class _Unpacking:
             self.fault = _damaged(error)
         return bytes(block)
 
-    def outcome(self, inner: Parsed | Foreign, source: str) -> Parsed | Foreign:
+    def outcome(self, inner: Parsed | Unreadable, source: str) -> Parsed | Unreadable:
         if self.fault is None:
             return inner
         kept = inner if isinstance(inner, Parsed) else Parsed()
@@ -71,28 +73,28 @@ class _Unpacking:
 
 
 def read_gzip(
-    read: Read, source: str, budget: Budget, read_input: ReadInput, *, failed: bool
-) -> Parsed | Foreign:
+    read: Read, source: str, budget: UnpackBudget, read_input: ReadInput, *, failed: bool
+) -> Parsed | Unreadable:
     with gzip.GzipFile(fileobj=cast(IO[bytes], SimpleNamespace(read=read)), mode="rb") as packed:
         stream = _Unpacking(packed.read1, budget, _GZIP_DAMAGE)
         return stream.outcome(read_input(stream.read, source, budget, failed=failed), source)
 
 
 def read_zip(
-    read: Read, source: str, budget: Budget, read_input: ReadInput, *, failed: bool
-) -> Parsed | Foreign:
-    def read_entry(entry: zipfile.ZipInfo, name: str) -> Parsed | Foreign:
+    read: Read, source: str, budget: UnpackBudget, read_input: ReadInput, *, failed: bool
+) -> Parsed | Unreadable:
+    def read_entry(entry: zipfile.ZipInfo, name: str) -> Parsed | Unreadable:
         if budget.bytes < 0:
             return Parsed()  # The entry that spent the budget has said so.
         # zipfile unpacks the other methods with no bound on memory.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            return Foreign("is not packed with deflate; unpack the archive first", True)
+            return Unreadable("is not packed with deflate; unpack the archive first", True)
         if entry.flag_bits & _ENCRYPTED:
-            return Foreign("is encrypted; unpack the archive first", True)
+            return Unreadable("is encrypted; unpack the archive first", True)
         try:
             packed = cast(zipfile.ZipExtFile, archive.open(entry))
         except _ZIP_DAMAGE as error:
-            return Foreign(_damaged(error), True)
+            return Unreadable(_damaged(error), True)
         with packed:
             stream = _Unpacking(packed.read1, budget, _ZIP_DAMAGE)
             # Of several logs, there is no telling which one failed.
@@ -105,12 +107,12 @@ def read_zip(
             copy.write(block)
             # Counted here because zipfile loads the whole index into memory.
             if block.count(_ENTRY_SIGNATURE) > budget.entries:
-                return Foreign(_TOO_MANY, True)
+                return Unreadable(_TOO_MANY, True)
             budget.entries -= block.count(_ENTRY_SIGNATURE)
         try:
             archive = zipfile.ZipFile(copy)
         except _ZIP_DAMAGE as error:
-            return Foreign(_damaged(error), True)
+            return Unreadable(_damaged(error), True)
         with archive:
             entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
             members = []

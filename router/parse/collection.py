@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Parsed, Problem
-from router.parse.formats import Foreign
+from router.parse.formats import Unreadable
 
-_NOTHING = Foreign("holds no log and no JUnit XML report; check the path, or what was uploaded")
+_NOTHING = Unreadable("holds no log and no JUnit XML report; check the path, or what was uploaded")
 
 # GitHub's archive of a run's logs: "0_job.txt", and often "job/1_step.txt" with the same lines.
 _JOB_LOG = r"-?\d+_([^/]+)\.txt"
@@ -21,10 +21,10 @@ class Member(Struct, frozen=True):
 
     name: str
     source: str
-    read: Callable[[], Parsed | Foreign]
+    read: Callable[[], Parsed | Unreadable]
 
 
-def read_collection(members: Sequence[Member]) -> Parsed | Foreign:
+def read_collection(members: Sequence[Member]) -> Parsed | Unreadable:
     findings: list[Finding] = []
     problems: list[Problem] = []
     read_any = False

@@ -20,21 +20,21 @@ class Format(Enum):
     LOG = auto()
 
 
-class Foreign(Struct, frozen=True):
+class Unreadable(Struct, frozen=True):
     """An input that is neither a log nor a JUnit report."""
 
     # The cause and the fix.
     message: str
-    # It may hold failures, so it is reported even as one file among many.
+    # Whether it may hold failures. If so, it is reported even as one file among many.
     matters: bool = False
 
 
 _FIX = "give a log or a JUnit XML report"
-EMPTY = Foreign("is empty; check the step that wrote or downloaded it")
-BINARY = Foreign(f"is binary data, not text; {_FIX}")
-OTHER_XML = Foreign(f"is XML with no <testsuite> or <testcase> in it; {_FIX}")
-_HTML = Foreign(f"is an HTML page, perhaps a sign-in or error page from a download; {_FIX}")
-_JSON = Foreign(f"is a JSON document, perhaps an API's answer to a failed download; {_FIX}")
+EMPTY = Unreadable("is empty; check the step that wrote or downloaded it")
+BINARY = Unreadable(f"is binary data, not text; {_FIX}")
+OTHER_XML = Unreadable(f"is XML with no <testsuite> or <testcase> in it; {_FIX}")
+_HTML = Unreadable(f"is an HTML page, perhaps a sign-in or error page from a download; {_FIX}")
+_JSON = Unreadable(f"is a JSON document, perhaps an API's answer to a failed download; {_FIX}")
 
 _OTHER_PACKINGS = {
     b"\xfd7zXZ\0": "xz",
@@ -60,8 +60,8 @@ _CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 _ROOT = rb"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*+)?>)*+<([\w:.-]++)"
 
 
-def reported(outcome: Parsed | Foreign, source: str) -> Parsed:
-    if isinstance(outcome, Foreign):
+def reported(outcome: Parsed | Unreadable, source: str) -> Parsed:
+    if isinstance(outcome, Unreadable):
         return Parsed(problems=(Problem(source, outcome.message),))
     return outcome
 
@@ -75,13 +75,13 @@ def wide_encoding(head: bytes) -> str | None:
     return encoding if is_marked or (is_text and not encoding.startswith("utf-8")) else None
 
 
-def identify(head: bytes) -> Format | Foreign:
+def identify(head: bytes) -> Format | Unreadable:
     if head.startswith(b"\x1f\x8b"):
         return Format.GZIP
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return Format.ZIP
     if packing := _other_packing(head):
-        return Foreign(f"is packed with {packing}; unpack it first, or use gzip or zip", True)
+        return Unreadable(f"is packed with {packing}; unpack it first, or use gzip or zip", True)
     text = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if not text:
         return EMPTY if len(head) < HEAD_BYTES else Format.LOG
@@ -105,7 +105,7 @@ def _is_binary(head: bytes) -> bool:
     return controls == len(sample) or controls > 4 + len(sample) / 25 or head.startswith(b"%PDF-")
 
 
-def _identify_markup(text: bytes) -> Format | Foreign:
+def _identify_markup(text: bytes) -> Format | Unreadable:
     declared = text.startswith((b"<?xml", b"<!--"))
     found = re.match(_ROOT, text)
     if not found:
@@ -114,7 +114,9 @@ def _identify_markup(text: bytes) -> Format | Foreign:
     if root.lower() == b"html" or text[:14].lower() == b"<!doctype html":
         return _HTML
     if name := _OTHER_REPORTS.get(root):
-        return Foreign(f"is {name} report; have the runner write JUnit XML, or give its log", True)
+        return Unreadable(
+            f"is {name} report; have the runner write JUnit XML, or give its log", True
+        )
     # A log may open with "<stdin>:1: error" or "<frozen importlib>".
     opens_markup = re.match(rb"[^<>]*+>\s*+(?:<|\Z)", text[found.end() :])
     is_xml = declared or opens_markup or root.lower().startswith((b"testsuite", b"testcase"))

@@ -5,14 +5,14 @@ from typing import BinaryIO
 
 from router.model.failure import Parsed
 from router.parse import limits
-from router.parse.formats import HEAD_BYTES, Foreign, Format, identify, reported, wide_encoding
+from router.parse.formats import HEAD_BYTES, Format, Unreadable, identify, reported, wide_encoding
 from router.parse.log import parse_log
-from router.parse.streams import Budget, Read, as_utf8, blocks, peek
+from router.parse.streams import Read, UnpackBudget, as_utf8, blocks, peek
 
-_TOO_DEEP = Foreign(
+_TOO_DEEP = Unreadable(
     f"lies more than {limits.ARCHIVE_NESTING} archives deep and was not read; unpack it first", True
 )
-_NOT_XML = Foreign("is named .xml but holds no XML; check the step that wrote it", True)
+_NOT_XML = Unreadable("is named .xml but holds no XML; check the step that wrote it", True)
 
 
 def parse_stream(stream: BinaryIO, source: str, *, failed: bool = False) -> Parsed:
@@ -22,12 +22,12 @@ def parse_stream(stream: BinaryIO, source: str, *, failed: bool = False) -> Pars
     Damage becomes a problem in the result. An error from `stream.read` is raised, so that
     the caller can retry a download.
     """
-    return reported(read_input(stream.read, source, Budget(), failed=failed), source)
+    return reported(read_input(stream.read, source, UnpackBudget(), failed=failed), source)
 
 
 def read_input(
-    read: Read, source: str, budget: Budget, *, failed: bool = False, depth: int = 0
-) -> Parsed | Foreign:
+    read: Read, source: str, budget: UnpackBudget, *, failed: bool = False, depth: int = 0
+) -> Parsed | Unreadable:
     head, read = peek(read, HEAD_BYTES)
     if encoding := wide_encoding(head):
         head, read = peek(as_utf8(read, encoding), HEAD_BYTES)
@@ -46,7 +46,7 @@ def read_input(
         from router.parse.junit import parse_report
 
         return parse_report(head, blocks(read), source)
-    if isinstance(found, Foreign):
-        return Foreign(found.message, found.matters or named_xml)
+    if isinstance(found, Unreadable):
+        return Unreadable(found.message, found.matters or named_xml)
     parsed = parse_log(blocks(read), source, failed=failed)
     return _NOT_XML if named_xml and parsed == Parsed() else parsed

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from router.model.failure import Parsed, Problem
 from router.parse.collection import Member, read_collection
-from router.parse.formats import Foreign, reported
+from router.parse.formats import Unreadable, reported
 from router.parse.inputs import read_input
-from router.parse.streams import Budget
+from router.parse.streams import UnpackBudget
 
 
 def parse_path(path: Path, on_progress: Callable[[int], None] | None = None) -> Parsed:
@@ -30,7 +30,7 @@ def parse_path(path: Path, on_progress: Callable[[int], None] | None = None) -> 
     return Parsed(parsed.findings, closed + parsed.problems)
 
 
-def _read_file(file: Path, on_progress: Callable[[int], None] | None) -> Parsed | Foreign:
+def _read_file(file: Path, on_progress: Callable[[int], None] | None) -> Parsed | Unreadable:
     def read(size: int) -> bytes:
         block = stream.read(size)
         if on_progress:
@@ -39,7 +39,7 @@ def _read_file(file: Path, on_progress: Callable[[int], None] | None) -> Parsed 
 
     try:
         with file.open("rb") as stream:
-            return read_input(read, str(file), Budget())
+            return read_input(read, str(file), UnpackBudget())
     except OSError as error:
         return Parsed(problems=(_unreadable(error, file),))
 

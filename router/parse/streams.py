@@ -12,7 +12,7 @@ Read = Callable[[int], bytes]
 BLOCK_BYTES = 1 << 18
 
 
-class Budget:
+class UnpackBudget:
     """What one input, with all the archives inside it, may still unpack to."""
 
     def __init__(self) -> None:

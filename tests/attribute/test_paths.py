@@ -118,20 +118,20 @@ def test_a_pull_requests_new_files_resolve():
 
 @pytest.mark.parametrize("files", [FILES, None])
 @pytest.mark.parametrize("package", ["", "widgets."])
-def test_r06_a_dotted_class_name_gives_the_id_that_the_log_prints(package, files):
+def test_a_dotted_class_name_gives_the_id_that_the_log_prints(package, files):
     name = f"{package}backends.arm.test.ops.test_add.Case"
     failure = ownership(files=files).attribute(failed(f"{name}::test_a", module=name), None)
     assert failure.test == f"{ARM_TEST}::Case::test_a"
     assert failure.rerun == f"pytest {ARM_TEST}::Case::test_a"
 
 
-def test_r06_the_traceback_settles_an_ambiguous_class_name():
+def test_the_traceback_settles_an_ambiguous_class_name():
     name = "ops.test_add"
     assert path_of(failed(f"{name}::t", module=name)) is None
     assert path_of(failed(f"{name}::t", module=name, frames=(Place(GPU_TEST),))) == GPU_TEST
 
 
-def test_r06_a_frame_confirms_a_class_name_that_no_list_or_rule_knows():
+def test_a_frame_confirms_a_class_name_that_no_list_or_rule_knows():
     name, frames = "lib.test_a.Case", (Place("/w/checkout/lib/test_a.py"),)
     failure = ownership(files=None).attribute(
         failed(f"{name}::t", module=name, frames=frames), None
@@ -147,12 +147,12 @@ def test_a_script_that_runs_its_own_tests_is_found_by_its_frame():
     assert path_of(finding, files=[*FILES, "core/__main__.py"]) == GPU_TEST
 
 
-def test_r06_an_empty_module_name_is_filled_from_the_traceback():
+def test_an_empty_module_name_is_filled_from_the_traceback():
     finding = failed(".Case::test_a", module=".Case", frames=(Place(GPU_TEST, 3, "test_a"),))
     assert ownership().attribute(finding, None).test == f"{GPU_TEST}::Case::test_a"
 
 
-def test_r07_a_collection_error_is_a_failure_of_its_file():
+def test_a_collection_error_is_a_failure_of_its_file():
     name = "backends.arm.test.ops.test_add"
     failure = ownership().attribute(failed(name, module=name), None)
     assert (failure.test, failure.path, failure.teams) == (ARM_TEST, ARM_TEST, ("arm",))

@@ -78,16 +78,16 @@ def test_codeowners_can_be_turned_off():
     assert ownership(rules).attribute(failed(f"{CORE_TEST}::t"), None).teams == ("dev-infra",)
 
 
-def test_r13_the_jobs_platform_selects_an_owner():
+def test_the_jobs_platform_selects_an_owner():
     assert ownership().attribute(failed(f"{SUITE}::t"), "linux-rocm / test").teams == ("gpu",)
 
 
-def test_r14_an_unowned_failure_says_what_was_tried():
+def test_an_unowned_failure_says_what_was_tried():
     failure = ownership("version: 1").attribute(failed(f"{SUITE}::t"), None)
     assert (failure.cc, failure.reason) == ((), f"unowned: no rule covers {SUITE}")
 
 
-def test_r20_a_shared_frame_does_not_decide():
+def test_a_shared_frame_does_not_decide():
     frames = (Place(ARM_TEST, 3, "test_a"), Place("core/program.py", 9, "run"))
     failure = ownership().attribute(failed(f"{ARM_TEST}::test_a", frames=frames), None)
     assert failure.teams == ("arm",)
@@ -102,22 +102,22 @@ def handles(codeowners, path):
     return entry.handles if entry else None
 
 
-def test_r15_a_trailing_star_covers_direct_children_only():
+def test_a_trailing_star_covers_direct_children_only():
     assert handles("docs/* @a", "docs/index.md") == ("@a",)
     assert handles("docs/* @a", "docs/generator/build.py") is None
 
 
-def test_r16_a_line_without_owners_clears_ownership():
+def test_a_line_without_owners_clears_ownership():
     failure = ownership().attribute(failed("core/generated/test_x.py::t"), None)
     assert failure.teams == ("dev-infra",)
     assert "CODEOWNERS:3 gives no owner" in failure.reason
 
 
-def test_r17_a_comment_ends_the_owners():
+def test_a_comment_ends_the_owners():
     assert handles("* @a # ask @b first", "x") == ("@a",)
 
 
-def test_r18_the_last_match_wins_and_is_cited():
+def test_the_last_match_wins_and_is_cited():
     for text, winner in (("*.js @a\n/web/app.js @b", "@b"), ("/web/app.js @b\n*.js @a", "@a")):
         failure = ownership(codeowners=text).attribute(failed("web/app.js::t"), None)
         assert failure.cc == (winner,)

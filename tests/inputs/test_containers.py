@@ -142,7 +142,7 @@ def test_a_folder_is_read_at_any_depth_passing_over_other_files(tmp_path):
 
 
 @pytest.mark.parametrize("content", [b"", b"No space", NOISE, b"<testsuite><testc", b"<TestRun/>"])
-def test_r08_an_unreadable_report_is_named_and_the_others_are_read(tmp_path, content):
+def test_an_unreadable_report_is_named_and_the_others_are_read(tmp_path, content):
     (tmp_path / "bad.xml").write_bytes(content)
     (tmp_path / "good.xml").write_bytes(REPORT)
     parsed = parse_path(tmp_path)

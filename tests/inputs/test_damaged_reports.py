@@ -16,7 +16,7 @@ def messages(parsed):
 
 
 @pytest.mark.parametrize("escape", ["\x1b", "&#27;", "&#x1B;", "#x1B", "&amp#27;"])
-def test_r12_colour_codes_are_cleaned_out(escape):
+def test_colour_codes_are_cleaned_out(escape):
     parsed = parse(report(failing("total", message=f"{escape}[31mred{escape}[0m"), AFTER))
     assert (messages(parsed), parsed.problems) == (["red", "1 < 2"], ())
 
@@ -30,7 +30,7 @@ def test_r12_colour_codes_are_cleaned_out(escape):
         ("in <module> <<x>> ]]>", "in <module> <<x>> ]]>"),
     ],
 )
-def test_r12_what_xml_forbids_costs_nothing(written, read):
+def test_what_xml_forbids_costs_nothing(written, read):
     parsed = parse(report(failing("a", message=written), failing("b", written, ""), AFTER))
     assert (messages(parsed), parsed.problems) == ([read, read, "1 < 2"], ())
 
@@ -95,7 +95,7 @@ def test_entities_are_never_expanded(tmp_path):
 
 
 @pytest.mark.parametrize("wrap", ["<![CDATA[{}]]>", "{}"])
-def test_r11_a_huge_failure_is_read_at_both_ends(wrap):
+def test_a_huge_failure_is_read_at_both_ends(wrap):
     text = (
         'Traceback (most recent call last):\n  File "cart.py", line 1, in add\n'
         + "    filler\n" * 1_100_000
@@ -106,7 +106,7 @@ def test_r11_a_huge_failure_is_read_at_both_ends(wrap):
     assert "only its start and its end" in only_problem(parsed)
 
 
-def test_r11_huge_output_is_no_problem():
+def test_huge_output_is_no_problem():
     output = f"<system-out><![CDATA[{'x' * 11_000_000}]]></system-out>"
     parsed = parse(report(f'<testcase name="loud">{output}</testcase>', AFTER))
     assert (names(parsed), parsed.problems) == (["Cart::after"], ())

@@ -51,7 +51,7 @@ def route(tmp_path):
     return run
 
 
-def test_r06_a_dotted_class_name_leads_to_its_file(route):
+def test_a_dotted_class_name_leads_to_its_file(route):
     found = by_test(recorded("pytest-long.xml"))["tests.test_cart.TestCart::test_total[3]"]
     assert (found.module, found.frames[0].path) == (
         "tests.test_cart.TestCart",
@@ -61,7 +61,7 @@ def test_r06_a_dotted_class_name_leads_to_its_file(route):
     assert routed["tests/test_cart.py::TestCart::test_total[3]"]["teams"] == ["cart"]
 
 
-def test_r07_a_collection_error_is_a_failure_of_its_file(route):
+def test_a_collection_error_is_a_failure_of_its_file(route):
     found = by_test(recorded("pytest-long.xml"))["tests.test_broken"]
     assert (found.module, found.message) == ("tests.test_broken", "No module named 'prices'")
     [routed] = [f for f in route("pytest-long.xml") if f["path"] == "tests/test_broken.py"]
@@ -109,7 +109,7 @@ def test_other_reports_give_the_tests_and_causes_of_their_logs(xml, log):
     assert failures(xml) <= failures(log)
 
 
-def test_r09_cases_are_found_at_any_depth():
+def test_cases_are_found_at_any_depth():
     nested = f"<testsuite><testsuite>{failing('inner')}</testsuite>{failing('outer')}</testsuite>"
     assert names(parse(report(nested))) == ["Cart::inner", "Cart::outer"]
 
@@ -124,11 +124,11 @@ def test_r09_cases_are_found_at_any_depth():
         "{}",
     ],
 )
-def test_r10_any_root_is_accepted(root):
+def test_any_root_is_accepted(root):
     assert only(root.format(failing("total"))).test == "Cart::total"
 
 
-def test_r31_a_pass_on_a_rerun_is_flaky_and_keeps_the_first_error():
+def test_a_pass_on_a_rerun_is_flaky_and_keeps_the_first_error():
     found = by_test(recorded("surefire.xml"))
     flake = found["com.example.CartTest.secondTime"]
     assert (flake.recovered, flake.message) == (True, "the till was not ready")

@@ -94,7 +94,7 @@ def test_a_collection_error_is_a_failure_of_its_file():
 
 
 @pytest.mark.parametrize("run", ["segfault", "segfault-verbose", "worker-crash"])
-def test_r01_a_crash_that_only_the_log_shows_names_its_test(run):
+def test_a_crash_that_only_the_log_shows_names_its_test(run):
     found = only(sample(f"pytest-{run}") + EXIT)
     assert found.test.endswith("test_crash.py::test_null")
     assert "Segmentation fault" in found.message
@@ -128,7 +128,7 @@ def test_expected_failures_are_not_reported():
         "[gw3] [ 50%] ERROR t/test_a.py::A::test_b ",
     ],
 )
-def test_r03_every_shape_of_line_gives_one_id(line):
+def test_every_shape_of_line_gives_one_id(line):
     assert only(line + "\n").test == "t/test_a.py::A::test_b"
 
 
@@ -156,7 +156,7 @@ def run_test(name, output):
     return f"PRINTING LOG FILE of {name} 1/1 (x.log)\n{output}{name} 1/1 failed!\n"
 
 
-def test_r04_a_job_that_keeps_going_gives_every_files_failure():
+def test_a_job_that_keeps_going_gives_every_files_failure():
     log = run_test("test_nn", traceback("ImportError: no cudnn"))
     log += run_test("test_fx", "Command took >30min, returning 124\n")
     log += run_test("test_mixed", sample("pytest-tb-short")) + sample("pytest-green") + EXIT

@@ -9,7 +9,7 @@ GTESTS = ["Add.Carries", "Small/Sizes.AreEven/1", "Crash.OnHalf"]
 
 
 @pytest.mark.parametrize("run", ["unittest", "unittest-verbose"])
-def test_r03_unittest_failures_and_errors_give_dotted_ids(run):
+def test_unittest_failures_and_errors_give_dotted_ids(run):
     findings = by_name(read(sample(run) + WRAPPER + EXIT))
     assert findings["test_cases.Shapes.test_rank"].message.startswith("'NCHW' != 'NHWC'")
     assert findings["test_cases.Shapes.test_lookup"].operators == ("aten.cosh.default",)
@@ -38,7 +38,7 @@ def test_gtest_gives_the_place_and_text_of_a_failed_check():
     assert "Which is: 10" in found.message
 
 
-def test_r01_a_gtest_that_aborts_is_named_with_its_last_error():
+def test_a_gtest_that_aborts_is_named_with_its_last_error():
     assert by_name(read(sample("gtest") + EXIT))["Crash.OnHalf"].operators == ("erf.out",)
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from lxml import etree
 
 from router.model.failure import Parsed, Problem
-from router.parse.formats import OTHER_XML, Foreign
+from router.parse.formats import OTHER_XML, Unreadable
 from router.parse.junit.attempts import Attempts
 from router.parse.junit.reader import ReportReader
 
 
-def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | Foreign:
+def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | Unreadable:
     """`chunks` are the whole report, of which `head` is the start."""
     reader, attempts = ReportReader(), Attempts()
     for item in reader.read(codecs.iterdecode(chunks, _encoding(head), "replace")):

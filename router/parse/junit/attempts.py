@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from router.model.failure import Finding
 from router.parse import limits
 from router.parse.junit.faults import case_finding
-from router.parse.junit.producers import signed_by
-from router.parse.junit.reader import Case, Excerpt, Fault, Suite
+from router.parse.junit.producers import runner_of
+from router.parse.junit.reader import BoundedText, CaseFailure, ReportCase, ReportSuite
 from router.parse.traces.go import without_parents
 
 _DECISIVE = ("failure", "error")
@@ -17,21 +17,23 @@ _NEVER_REPEAT = ("jest", "mocha", "maven")
 
 
 class Attempts:
+    """Collects a report's cases, in which one test may appear once for each attempt."""
+
     def __init__(self) -> None:
         # Some suite counts failures and lists none.
         self.unlisted = False
         self._first: dict[Hashable, Finding] = {}
         self._last: dict[Hashable, Finding] = {}
         # A suite's first case waits for the suite's output, in case it is the only one.
-        self._waiting: Case | None = None
+        self._waiting: ReportCase | None = None
         self._passed: set[int] = set()
-        self._passed_twice: dict[Hashable, Case] = {}
+        self._passed_twice: dict[Hashable, ReportCase] = {}
 
-    def add(self, item: Case | Suite) -> None:
+    def add(self, item: ReportCase | ReportSuite) -> None:
         if waiting := self._waiting:
             self._waiting = None
             self._add_case(waiting)
-        if isinstance(item, Suite):
+        if isinstance(item, ReportSuite):
             self._end_suite(item)
         elif item.suite.cases <= 1:
             self._waiting = item
@@ -41,7 +43,7 @@ class Attempts:
     def findings(self) -> tuple[Finding, ...]:
         return tuple(without_parents(list(self._last.values())))
 
-    def _add_case(self, case: Case) -> None:
+    def _add_case(self, case: ReportCase) -> None:
         suite, own = case.suite.attributes, case.attributes
         key: Hashable = (
             *map(suite.get, ("name", "hostname", "file")),
@@ -50,12 +52,12 @@ class Attempts:
         if not case.faults:
             if not case.skipped:
                 self._add_pass(key, case)
-        elif signed_by(case.suite) in _NEVER_REPEAT or "name" not in own:
+        elif runner_of(case.suite) in _NEVER_REPEAT or "name" not in own:
             self._add_fault(len(self._last), case)
         else:
             self._add_fault(key, case)
 
-    def _add_fault(self, key: Hashable, case: Case) -> None:
+    def _add_fault(self, key: Hashable, case: ReportCase) -> None:
         decisive = [fault for fault in case.faults if fault.tag in _DECISIVE]
         fault = (decisive or case.faults)[0]
         # pytest lists a test again when its teardown fails too.
@@ -68,16 +70,16 @@ class Attempts:
         self._last[key] = case_finding(case, fault, recovered=recovered)
         self._first.setdefault(key, self._last[key])
 
-    def _add_pass(self, key: Hashable, case: Case) -> None:
+    def _add_pass(self, key: Hashable, case: ReportCase) -> None:
         if key in self._first:
             self._last[key] = replace(self._first[key], recovered=True)
         elif case.suite.attributes.get("name") == "pytest":
             if hash(key) in self._passed and len(self._passed_twice) < limits.REPORT_FAILURES:
-                unrecorded = Fault("rerun", {}, Excerpt())
-                self._passed_twice[key] = Case(case.suite, case.attributes, [unrecorded])
+                unrecorded = CaseFailure("rerun", {}, BoundedText())
+                self._passed_twice[key] = ReportCase(case.suite, case.attributes, [unrecorded])
             self._passed.add(hash(key))
 
-    def _end_suite(self, suite: Suite) -> None:
+    def _end_suite(self, suite: ReportSuite) -> None:
         if not suite.failing and _count(suite, "failures") + _count(suite, "errors"):
             self.unlisted = True
         # pytest-rerunfailures leaves an empty case for a failed attempt, which it doesn't count.
@@ -87,6 +89,6 @@ class Attempts:
         self._passed, self._passed_twice = set(), {}
 
 
-def _count(suite: Suite, name: str) -> int:
+def _count(suite: ReportSuite, name: str) -> int:
     value = suite.attributes.get(name, "")
     return int(value) if value.isdecimal() else 0

@@ -9,8 +9,8 @@ from router.model.failure import Finding, Kind
 from router.parse import limits
 from router.parse.error_line import Rank, find_error_line
 from router.parse.finding import Error, finding
-from router.parse.junit.producers import identify, is_go, signed_by
-from router.parse.junit.reader import Case, Excerpt, Fault
+from router.parse.junit.producers import identify, is_go, runner_of
+from router.parse.junit.reader import BoundedText, CaseFailure, ReportCase
 from router.parse.python_errors import python_error, typed_error
 from router.parse.traces.go import go_build_error, go_error
 from router.parse.traces.js import is_js, js_error
@@ -27,8 +27,8 @@ _SAYS_NOTHING = re.compile(
 _EXCEPTION_CLASS = re.compile(r"[\w$.:\\]*(?:Error|Exception|Failure)")
 
 
-def case_finding(case: Case, fault: Fault, *, recovered: bool) -> Finding:
-    runner = signed_by(case.suite) or ("go" if is_go(case) else None)
+def case_finding(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> Finding:
+    runner = runner_of(case.suite) or ("go" if is_go(case) else None)
     lines = _lines(fault.text)
     if runner == "go" and fault.attributes.get("message") == "Build error":
         error, place = go_build_error(lines)
@@ -51,7 +51,7 @@ def case_finding(case: Case, fault: Fault, *, recovered: bool) -> Finding:
 
 
 def _error(
-    fault: Fault, lines: Sequence[str], output: Excerpt | None, runner: str | None
+    fault: CaseFailure, lines: Sequence[str], output: BoundedText | None, runner: str | None
 ) -> tuple[str | None, Error]:
     stated = fault.attributes.get("message", "").strip()
     if wrapped := _PYTEST_WRAPPING.fullmatch(stated):
@@ -96,7 +96,7 @@ def _read(lines: Sequence[str], runner: str | None) -> tuple[str | None, Error]:
     return None, other_error(lines)
 
 
-def _lines(text: Excerpt | str | None) -> list[str]:
+def _lines(text: BoundedText | str | None) -> list[str]:
     lines = str(text or "").strip("\r\n").splitlines()
     del lines[limits.BLOCK_LINES // 2 : -limits.BLOCK_LINES // 2]
     return [line[: limits.LINE_HEAD_BYTES] for line in lines]

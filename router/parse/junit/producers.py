@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from router.model.failure import Place
 from router.parse.finding import Error
-from router.parse.junit.reader import Case, Suite
+from router.parse.junit.reader import ReportCase, ReportSuite
 from router.parse.traces.go import go_test_place
 from router.parse.traces.js import spec_place
 from router.parse.traces.jvm import class_place
@@ -26,19 +26,19 @@ _GO_TEST = re.compile(r"(?:Test|Example|Fuzz|Benchmark)\w*+(?:/\S*+)?|\[(?:build
 _SOURCE_FILE = re.compile(r"[^\s:]+\.(?:py|[cm]?[jt]sx?|rb|php|dart|exs|feature|bats|sh|lua)")
 
 
-class Identity(Struct, frozen=True):
+class CaseName(Struct, frozen=True):
     test: str | None
     module: str | None = None
     place: Place | None = None
 
 
-def signed_by(suite: Suite) -> str | None:
+def runner_of(suite: ReportSuite) -> str | None:
     if any("surefire" in value for key, value in suite.attributes.items() if "schema" in key):
         return "maven"
     return _SIGNATURES.get(suite.root) or _SIGNATURES.get(suite.attributes.get("name", ""))
 
 
-def is_go(case: Case) -> bool:
+def is_go(case: ReportCase) -> bool:
     """go-junit-report and gotestsum give every failure one of a few fixed messages."""
     message = case.faults[0].attributes.get("message")
     return message in ("Failed", "Build error", "Runtime error", "No test result found") and bool(
@@ -46,7 +46,7 @@ def is_go(case: Case) -> bool:
     )
 
 
-def identify(case: Case, language: str | None, runner: str | None, error: Error) -> Identity:
+def identify(case: ReportCase, language: str | None, runner: str | None, error: Error) -> CaseName:
     name = case.attributes.get("name", "")
     class_name = case.attributes.get("classname", "")
     group = class_name or case.suite.attributes.get("name", "")
@@ -54,28 +54,28 @@ def identify(case: Case, language: str | None, runner: str | None, error: Error)
     if runner == "pytest":
         return _pytest(class_name, name, place)
     if runner == "go":
-        return Identity(name or None, group or None, place or go_test_place(error))
+        return CaseName(name or None, group or None, place or go_test_place(error))
     if runner == "nextest":
-        return Identity(name, rust_module(group, name), place or next(iter(error.frames), None))
+        return CaseName(name, rust_module(group, name), place or next(iter(error.frames), None))
     if runner in ("jest", "mocha"):
         # Most reporters put the whole title in one of the two.
         whole = name if class_name in name else f"{class_name} {name}"
         title = class_name if class_name.endswith(name) else whole
-        return Identity(title or None, None, place or spec_place(error))
+        return CaseName(title or None, None, place or spec_place(error))
     if language == "jvm" or runner == "maven":
         test = _joined(".", group, name)
-        return Identity(test, group or None, place or class_place(group, error))
+        return CaseName(test, group or None, place or class_place(group, error))
     if language == "js":
         place = place or spec_place(error)
     elif language != "python":
         place = place or next(iter(error.frames), None)
-    return Identity(_joined("." if runner == "gtest" else "::", group, name), group or None, place)
+    return CaseName(_joined("." if runner == "gtest" else "::", group, name), group or None, place)
 
 
-def _pytest(class_name: str, name: str, place: Place | None) -> Identity:
+def _pytest(class_name: str, name: str, place: Place | None) -> CaseName:
     if place is None:
         # A collection error has no class, and its module for a name.
-        return Identity(_joined("::", class_name, name), class_name or name or None)
+        return CaseName(_joined("::", class_name, name), class_name or name or None)
     # pytest counts this line from 0, and the traceback has a better one.
     file = Place(place.path)
     stem = re.split(r"[/\\]", file.path)[-1].removesuffix(".py")
@@ -83,15 +83,15 @@ def _pytest(class_name: str, name: str, place: Place | None) -> Identity:
     if stem not in parts:
         # An inherited test's file is its base class's, and its own module is in the class name.
         inherited = class_name and any(part.startswith("test_") for part in parts)
-        return Identity(
+        return CaseName(
             _joined("::", class_name, name), class_name or None, None if inherited else file
         )
     classes = parts[len(parts) - parts[::-1].index(stem) :]
     test = "::".join([file.path, *classes, name]) if class_name else file.path
-    return Identity(test, class_name or name, file)
+    return CaseName(test, class_name or name, file)
 
 
-def _named_place(case: Case) -> Place | None:
+def _named_place(case: ReportCase) -> Place | None:
     for attributes in (case.attributes, case.faults[0].attributes, case.suite.attributes):
         if file := attributes.get("file") or attributes.get("filepath"):
             line = attributes.get("line") or attributes.get("lineno") or ""

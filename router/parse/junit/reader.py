@@ -8,7 +8,7 @@ from lxml import etree
 from msgspec import Struct, field
 
 from router.parse import limits
-from router.parse.junit.repair import Repair
+from router.parse.junit.repair import XmlRepair
 
 _FAULTS = {"failure", "error", "flakyfailure", "flakyerror", "rerunfailure", "rerunerror", "rerun"}
 _FAILED = ("fail", "failed", "failure", "error", "errored")
@@ -32,7 +32,7 @@ _TOO_LONG = (
 )
 
 
-class Excerpt:
+class BoundedText:
     """The start and the end of a text of any length."""
 
     def __init__(self) -> None:
@@ -60,33 +60,35 @@ class Excerpt:
         return "".join(self._head) + ("\n" if self.trimmed else "") + tail
 
 
-class Suite(Struct, eq=False):
+class ReportSuite(Struct, eq=False):
     tag: str
-    # Its own, over those of the suites around it.
+    # Its own attributes, and the name, file and host that it inherits from outer suites.
     attributes: dict[str, str]
-    parent: "Suite | None"
+    parent: "ReportSuite | None"
     depth: int
-    # The name of the outermost suite, where some producers sign.
+    # The name of the outermost suite, which tells some runners apart.
     root: str
     cases: int = 0
     failing: bool = False
-    output: Excerpt | None = None
+    output: BoundedText | None = None
 
 
-class Fault(Struct):
+class CaseFailure(Struct):
+    """A <failure>, an <error>, or the record of an attempt that was retried."""
+
     tag: str
     attributes: Mapping[str, str]
-    text: Excerpt
+    text: BoundedText
 
 
-class Case(Struct):
+class ReportCase(Struct):
     """A <testcase>, or a fault that belongs to a suite as a whole."""
 
-    suite: Suite
+    suite: ReportSuite
     attributes: Mapping[str, str]
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[CaseFailure] = field(default_factory=list)
     skipped: bool = False
-    output: Excerpt | None = None
+    output: BoundedText | None = None
 
 
 class ReportReader:
@@ -95,17 +97,17 @@ class ReportReader:
     def __init__(self) -> None:
         self.problems: dict[str, None] = {}
         self.is_junit = False
-        self._suite = Suite("report", {}, None, 0, "")
+        self._suite = ReportSuite("report", {}, None, 0, "")
         self._untracked_depth = 0
-        self._case: Case | None = None
-        self._text: Excerpt | None = None
-        self._done: list[Case | Suite] = []
+        self._case: ReportCase | None = None
+        self._text: BoundedText | None = None
+        self._done: list[ReportCase | ReportSuite] = []
         self._failures = self._lines = 0
         self._muted = False
 
-    def read(self, texts: Iterable[str]) -> Iterator[Case | Suite]:
+    def read(self, texts: Iterable[str]) -> Iterator[ReportCase | ReportSuite]:
         """Each case and each suite, as it ends."""
-        repair = Repair()
+        repair = XmlRepair()
         parser, restarts = self._new_parser(), 0
         for piece in self._pieces(repair, texts):
             suite = self._suite
@@ -131,7 +133,7 @@ class ReportReader:
         yield from self._done
         yield self._suite
 
-    def _pieces(self, repair: Repair, texts: Iterable[str]) -> Iterator[str]:
+    def _pieces(self, repair: XmlRepair, texts: Iterable[str]) -> Iterator[str]:
         """At most one case each, so that a fault in the XML costs no more than that."""
         pieces = 0
         for text in repair(texts):
@@ -154,7 +156,7 @@ class ReportReader:
             no_network=True,
         )
         opened = ""
-        suite: Suite | None = self._suite
+        suite: ReportSuite | None = self._suite
         while suite:
             opened, suite = f"<{suite.tag}>{opened}", suite.parent
         self._muted, self._untracked_depth = True, 0
@@ -168,7 +170,7 @@ class ReportReader:
         name = _local(tag)
         if name == "testcase":
             self._end_case()
-            self._case = Case(self._suite, _attributes(attributes, _MAX_ATTRIBUTE))
+            self._case = ReportCase(self._suite, _attributes(attributes, _MAX_ATTRIBUTE))
             self._suite.cases += 1
         elif name in ("testsuite", "testsuites"):
             self._start_suite(tag.rpartition("}")[2], attributes)
@@ -205,7 +207,7 @@ class ReportReader:
         own = _attributes(attributes, _MAX_ATTRIBUTE)
         inherited = {key: outer.attributes[key] for key in _INHERITED if key in outer.attributes}
         root = outer.root or own.get("name", "")
-        self._suite = Suite(tag, inherited | own, outer, outer.depth + 1, root)
+        self._suite = ReportSuite(tag, inherited | own, outer, outer.depth + 1, root)
         # Mocha names the file on an empty suite, for the suites that follow it.
         if own.get("name") == "Root Suite" and "file" in own:
             outer.attributes["file"] = own["file"]
@@ -221,17 +223,17 @@ class ReportReader:
 
     def _start_detail(self, name: str, attributes: Mapping[str, str]) -> None:
         if name in _FAULTS and (self._case or self._suite.parent):
-            self._case = self._case or Case(self._suite, _WHOLE_SUITE)
-            self._text = Excerpt()
+            self._case = self._case or ReportCase(self._suite, _WHOLE_SUITE)
+            self._text = BoundedText()
             faults = self._case.faults
-            # Keep room for the one that decides, behind any number of retries.
+            # The final <failure> may follow any number of retries, so room is kept for it.
             del faults[_MAX_FAULTS_PER_CASE:]
             faults.append(
-                Fault(name, _attributes(attributes, limits.REPORT_TEXT_CHARS), self._text)
+                CaseFailure(name, _attributes(attributes, limits.REPORT_TEXT_CHARS), self._text)
             )
         elif name.startswith("system-"):
             holder = self._case or self._suite
-            self._text = holder.output = holder.output or Excerpt()
+            self._text = holder.output = holder.output or BoundedText()
             self._text.add("\n\n")
         elif name == "skipped" and self._case:
             self._case.skipped = True
@@ -239,12 +241,12 @@ class ReportReader:
     def _end_case(self) -> None:
         if case := self._case:
             if not case.faults and case.attributes.get("status", "").lower() in _FAILED:
-                case.faults.append(Fault("failure", {}, Excerpt()))
+                case.faults.append(CaseFailure("failure", {}, BoundedText()))
             if not case.faults or self._admit_failure(case):
                 self._done.append(case)
         self._case = self._text = None
 
-    def _admit_failure(self, case: Case) -> bool:
+    def _admit_failure(self, case: ReportCase) -> bool:
         case.suite.failing = True
         if any(fault.text.trimmed for fault in case.faults):
             self.problems[_TOO_LONG] = None

@@ -22,7 +22,7 @@ _REFERENCE = re.compile(r"&#(?!10;|xA;)(?:([0-9]{1,7})|x([0-9A-Fa-f]{1,6}));")
 _CONTROLS = bytes([*range(9), 11, 12, *range(14, 32)])
 _NON_CHARACTERS = "\ufeff\ufffe\uffff"
 # Colour: raw, as a reference, and as Surefire and pytest spell the escape that XML forbids.
-# Apart, since a pattern that starts with one fixed character is searched for much faster.
+# These are three patterns because one that starts with a fixed character is found much faster.
 _COLOURS = [
     re.compile(rf"{escape}\[[0-9;]{{0,40}}[A-Za-z]")
     for escape in ("\x1b", "&(?:amp;?)?#(?:0*27|x0*1[bB]);", "#x1B")
@@ -39,7 +39,7 @@ _CDATA_END, _COMMENT_END = "]]>", "-->"
 _LONGEST_TOKEN = 64
 
 
-class Repair:
+class XmlRepair:
     def __init__(self) -> None:
         # Some tag lost attributes, being malformed or past the limit.
         self.cut_a_tag = False

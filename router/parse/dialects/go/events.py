@@ -7,7 +7,7 @@ import msgspec
 
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.dialects.go.results import Results, has_crash
+from router.parse.dialects.go.results import GoResults, has_crash
 from router.parse.results import LogResults
 from router.parse.traces.go import go_error
 
@@ -15,7 +15,7 @@ _OUTPUT_LINES = 500
 _RUNNING_TESTS = 10_000
 
 
-class _Event(msgspec.Struct, rename="pascal"):
+class _GoTestEvent(msgspec.Struct, rename="pascal"):
     action: str
     package: str = ""
     test: str = ""
@@ -28,7 +28,7 @@ class GoJson(Dialect):
 
     def __init__(self, log: Cursor, results: LogResults) -> None:
         super().__init__(log, results)
-        self._tests = Results(results)
+        self._tests = GoResults(results)
         # By package, then by running test. The package's own output is under "".
         self._output: dict[str, dict[str, deque[str]]] = defaultdict(
             partial(defaultdict, partial(deque, maxlen=_OUTPUT_LINES))
@@ -37,7 +37,7 @@ class GoJson(Dialect):
 
     def read(self, line: str) -> None:
         try:
-            event = msgspec.json.decode(line[line.find("{") :], type=_Event)
+            event = msgspec.json.decode(line[line.find("{") :], type=_GoTestEvent)
         except (msgspec.DecodeError, RecursionError):
             return
         package = event.package or event.import_path.partition(" ")[0]
@@ -55,7 +55,7 @@ class GoJson(Dialect):
     def finish(self) -> None:
         self._tests.report()
 
-    def _end_test(self, event: _Event) -> None:
+    def _end_test(self, event: _GoTestEvent) -> None:
         output = list(self._output[event.package].pop(event.test, ()))
         if event.action == "fail":
             self._explained.add(event.package)
@@ -63,7 +63,7 @@ class GoJson(Dialect):
         elif event.action == "pass":
             self._tests.passed(event.package, event.test)
 
-    def _end_package(self, event: _Event) -> None:
+    def _end_package(self, event: _GoTestEvent) -> None:
         running = self._output.pop(event.package)
         explained = event.package in self._explained
         self._explained.discard(event.package)

@@ -21,7 +21,7 @@ TEST_NAME = r"(?:Test|Example|Fuzz|Benchmark)\w*+(?:/\S*+)?"
 _PACKAGES_PER_NAME = 100
 
 
-class Results:
+class GoResults:
     def __init__(self, results: LogResults) -> None:
         self._results = results
         self._tests: dict[str, dict[str | None, Finding]] = {}

@@ -4,7 +4,7 @@ from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.dialects.go.results import TEST_NAME, Results, has_crash
+from router.parse.dialects.go.results import TEST_NAME, GoResults, has_crash
 from router.parse.finding import Error
 from router.parse.results import LogResults
 from router.parse.traces import indent
@@ -26,7 +26,7 @@ class GoText(Dialect):
 
     def __init__(self, log: Cursor, results: LogResults) -> None:
         super().__init__(log, results)
-        self._tests = Results(results)
+        self._tests = GoResults(results)
         # Results wait for the line that names their package: the error and whether a pass followed,
         # or None for a pass alone.
         self._pending: dict[str, tuple[Error, bool] | None] = {}

@@ -14,7 +14,7 @@ _WORD_FIRST = (
     rf"(?:\[gw\d++\] ?(?:\[[ \d%/]++\] )?)?{_WORD}(?:{_SUBTEST})? (?:\[[\d.]++s\] )?(?={_PATH})"
 )
 _WORD_AFTER = rf" (?:\(')?{_WORD}(?=$|[ '(\[])"
-# Each is tried as the end of the parameters. More would only come from endless brackets.
+# So many closing brackets are tried as the end of the parameters. No real id has more.
 _MOST_BRACKETS = 20
 
 

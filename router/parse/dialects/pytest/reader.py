@@ -10,7 +10,7 @@ from router.parse.cursor import Cursor, lines_with
 from router.parse.dialect import Dialect
 from router.parse.dialects.pytest import ids
 from router.parse.dialects.pytest.crash import FATAL, TIMEOUT, read_crash
-from router.parse.dialects.pytest.session import Session
+from router.parse.dialects.pytest.session import PytestRun
 from router.parse.finding import finding
 from router.parse.python_errors import rest_of_message
 from router.parse.results import LogResults
@@ -43,7 +43,7 @@ class Pytest(Dialect):
 
     def __init__(self, log: Cursor, results: LogResults) -> None:
         super().__init__(log, results)
-        self._session = Session(log.step_start)
+        self._session = PytestRun(log.step_start)
         self._started = False
         self._last_selection = ""
         # The last line that gave a test's outcome ends here.
@@ -151,7 +151,7 @@ class Pytest(Dialect):
         self.results.add_candidate(partial(finding, kind, crash.error), self.log.next)
 
     def _end_session(self, *, complete: bool) -> None:
-        session, self._session = self._session, Session(self.log.next)
+        session, self._session = self._session, PytestRun(self.log.next)
         if not complete and session.crashes:
             session.blame_crash()
         repeats = complete and self._repeats(session)
@@ -171,7 +171,7 @@ class Pytest(Dialect):
         if first < len(block) and (signs := self._signs_of_passes(self._session)):
             self._session.note_passes(lines_with(signs, block, first, len(block)))
 
-    def _signs_of_passes(self, session: Session) -> set[str]:
+    def _signs_of_passes(self, session: PytestRun) -> set[str]:
         """What to search for, to find the tests that failed earlier and ran again."""
         earlier = self.results.failing("pytest", _FEW + 1)
         waiting = [test for test in (*earlier, *session.rerun) if test not in session.failed]
@@ -181,7 +181,7 @@ class Pytest(Dialect):
         names = {test.rpartition("::")[2] or test for test in waiting if test}
         return files | ({"PASSED"} if len(waiting) > _FEW else names)
 
-    def _passes(self, session: Session, *, repeats: bool) -> set[str]:
+    def _passes(self, session: PytestRun, *, repeats: bool) -> set[str]:
         """The tests that failed earlier and passed in this session."""
         if signs := self._signs_of_passes(session):
             session.note_passes(self.log.containing(signs, session.start))
@@ -192,7 +192,7 @@ class Pytest(Dialect):
             passes.update(test for test in everything if ids.path_of(test) in session.files_run)
         return passes - session.failed.keys()
 
-    def _repeats(self, session: Session) -> bool:
+    def _repeats(self, session: PytestRun) -> bool:
         """Whether a session that has just ended ran all the tests that failed in the last."""
         last = self._last_selection
         self._last_selection = session.selection

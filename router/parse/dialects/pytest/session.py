@@ -20,12 +20,12 @@ _SUBTEST = r"^([^\s\[]++) [\[(].*"
 _CRASHED = r"worker '\w++' crashed while running ['\"](.+)['\"]"
 _DOTS = r"(\S++) [.sxXFER]++(?: |$)"
 _CRASHES_KEPT = 100
-# Files may each have a test of one name. This many are searched for the right one.
+# Tests in different files may share a title. This many sections are searched for the right one.
 _NAMESAKES = 20
 _DEEPEST = 30
 
 
-class Session:
+class PytestRun:
     def __init__(self, start: int) -> None:
         self.start = start
         # Each failed id, with the lines that the summary gives it.

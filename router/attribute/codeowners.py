@@ -6,11 +6,11 @@ from heapq import merge
 
 from msgspec import Struct
 
-from router.rules.forms import is_handle
+from router.rules.diagnostics import located
 from router.rules.limits import MAX_CODEOWNERS_BYTES, MAX_VALUE_LENGTH
 from router.rules.patterns import PathPattern, path_pattern
-from router.rules.report import located
 from router.rules.text import lines_of
+from router.rules.values import is_handle
 
 # GitHub uses the first of these that exists.
 CODEOWNERS_PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from router.attribute import CODEOWNERS_PLACES, Ownership
 from router.attribute.files import FileList
+from router.rules.diagnostics import located, nearest
 from router.rules.patterns import path_pattern
-from router.rules.reader import Trail
-from router.rules.report import located, nearest
+from router.rules.reader import KeyPath
 
 # Finding a suggestion reads the whole file list.
 MAX_SUGGESTIONS = 50
@@ -43,24 +43,24 @@ def dead_paths(ownership: Ownership) -> list[str]:
     files, rule_file = ownership.files, ownership.rule_file
     if files.paths <= {rule_file.source, *CODEOWNERS_PLACES}:
         return []
-    trails = list(_patterns(ownership))
-    dead = [trail for trail in trails if not _matches_something(trail[-1], files)]
-    if len(dead) > 3 and not any(files.has(trail[-1].partition("/")[0]) for trail in trails):
+    patterns = list(_patterns(ownership))
+    dead = [where for where in patterns if not _matches_something(where[-1], files)]
+    if len(dead) > 3 and not any(files.has(where[-1].partition("/")[0]) for where in patterns):
         wanted = ownership.rules.repository or "the repository"
         return [
             f"{rule_file.source}: its paths are not in this checkout, so they were not checked; "
             f"give --repo-root a checkout of {wanted}"
         ]
     warnings = []
-    for index, trail in enumerate(dead):
-        close = _suggestion(trail[-1], files) if index < MAX_SUGGESTIONS else None
+    for index, where in enumerate(dead):
+        close = _suggestion(where[-1], files) if index < MAX_SUGGESTIONS else None
         fix = f"did you mean '{close}'?" if close else "correct it or remove it"
-        message = f"'{trail[-1]}' matches no file; {fix}"
-        warnings.append(located(rule_file.source, rule_file.line(*trail), message))
+        message = f"'{where[-1]}' matches no file; {fix}"
+        warnings.append(located(rule_file.source, rule_file.line(*where), message))
     return warnings
 
 
-def _patterns(ownership: Ownership) -> Iterator[Trail]:
+def _patterns(ownership: Ownership) -> Iterator[KeyPath]:
     rules = ownership.rules
     yield from (("pins", text) for text in rules.pins)
     for name, team in rules.teams.items():

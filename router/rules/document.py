@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import yaml
 from msgspec import Struct
 
+from router.rules.diagnostics import ErrorList
 from router.rules.limits import MAX_RULES_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES
-from router.rules.report import InvalidRulesError, Report
 from router.rules.text import lines_of
 
-# YAML stops at the first unquoted "@". Parsing with a stand-in finds every one of them.
+# The parser stops at the first unquoted "@". With a stand-in character, one run finds them all.
 _AT = "\ue040"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _BARE_CHANNEL = r"^([^#]*\b(slack|channel): +)(#[\w.-]+)"
@@ -28,14 +28,12 @@ _SYNTAX_FIXES = {
 
 class Node(Struct, frozen=True):
     line: int
-    # The values in it, with aliases written out.
-    size: int
 
 
 class Scalar(Node, frozen=True):
     # Empty where no value was given.
     text: str
-    # Unquoted and on several lines, which YAML joins with spaces.
+    # True if the value is unquoted and spans several lines, which YAML joins with spaces.
     wrapped: bool = False
 
 
@@ -47,43 +45,42 @@ class Mapping(Node, frozen=True):
     pairs: tuple[tuple[Node, Node], ...]
 
 
-def read_document(data: bytes, report: Report) -> Node:
-    """Faults that leave the rest readable go to the report; any other is raised with them."""
+def read_document(data: bytes, errors: ErrorList) -> Node:
+    """An error that leaves the rest readable is noted. Any other raises all that were noted."""
     if len(data) > MAX_RULES_BYTES:
-        report.error(1, f"larger than {MAX_RULES_BYTES:,} bytes; is this the right file?")
-        raise report.refusal()
-    text = "\n".join(_prepared(lines_of(data), report)).replace("@", _AT)
+        raise errors.fatal(1, f"larger than {MAX_RULES_BYTES:,} bytes; is this the right file?")
+    text = "\n".join(_prepared(lines_of(data), errors)).replace("@", _AT)
     try:
-        return _Builder(yaml.parse(text, Loader=_LOADER), report).document()
+        return _Composer(text, errors).document()
     except yaml.MarkedYAMLError as error:
-        report.error(*_syntax_error(error))
+        errors.add(*_syntax_error(error))
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
-        report.error(line, f"control character {error.character:#04x}; save the file as plain text")
+        errors.add(line, f"control character {error.character:#04x}; save the file as plain text")
     except UnicodeError:
-        report.error(1, "a tag or escape is not valid text; remove it")
-    raise report.refusal()
+        errors.add(1, "a tag or escape is not valid text; remove it")
+    raise errors.exception()
 
 
-def _prepared(lines: list[str], report: Report) -> Iterator[str]:
+def _prepared(lines: list[str], errors: ErrorList) -> Iterator[str]:
     """The lines, without the slips that YAML would misread or explain badly."""
     tabbed = False
     for number, line in enumerate(lines, 1):
         if _has_content(line) and "\t" in line[: _indent(line)]:
-            report.error(number, "indented with a tab, which YAML forbids; use spaces")
+            errors.add(number, "indented with a tab, which YAML forbids; use spaces")
             tabbed = True
         if line.startswith("```"):
-            report.error(number, "a Markdown code fence is not YAML; remove this line")
+            errors.add(number, "a Markdown code fence is not YAML; remove this line")
             line = ""
         found = re.match(_BARE_CHANNEL, line) if " #" in line else None
         if found and not (found[2] == "slack" and _opens_block(lines, number)):
-            report.error(
+            errors.add(
                 number, f'YAML reads {found[3]} as a comment; put it in quotes: "{found[3]}"'
             )
             line = f'{found[1]}"{found[3]}"{line[found.end() :]}'
         yield line.replace("\t", " ").rstrip()
     if tabbed:
-        raise report.refusal()
+        raise errors.exception()
 
 
 def _has_content(line: str) -> bool:
@@ -111,75 +108,77 @@ def _syntax_error(error: yaml.MarkedYAMLError) -> tuple[int, str]:
     return line, f"not valid YAML ({problem}); {fix}"
 
 
-class _Builder:
-    """Builds nodes from events, so that a limit ends the reading at once."""
+class _Composer:
+    """Builds nodes from the parser's events.
 
-    def __init__(self, events: Iterator[yaml.Event], report: Report) -> None:
-        self._events = events
-        self._report = report
-        self._anchors: dict[str, Node] = {}
+    `yaml.compose` would do this, but it refuses an anchor that is defined twice, which YAML
+    allows. It also accepts an alias inside its own anchor, and cannot stop at a limit.
+    """
+
+    def __init__(self, text: str, errors: ErrorList) -> None:
+        self._events = yaml.parse(text, Loader=_LOADER)
+        self._errors = errors
+        # Each anchor's node, and how many values an alias to it stands for.
+        self._anchors: dict[str, tuple[Node, int]] = {}
+        self._values = 0
 
     def document(self) -> Node:
-        roots = []
-        for event in self._events:
-            if isinstance(event, yaml.NodeEvent):
-                root = self._node(event, depth=0)
-                if not isinstance(root, Scalar) or root.text:
-                    roots.append(root)
-            if len(roots) > 1:
-                raise self._refusal(roots[1].line, "a second YAML document; remove the `---` line")
-        return roots[0] if roots else Scalar(1, 1, "")
+        starts = (event for event in self._events if isinstance(event, yaml.NodeEvent))
+        roots = (root for event in starts if text_of(root := self._node(event, depth=0)) != "")
+        first = next(roots, Scalar(1, ""))
+        if second := next(roots, None):
+            message = "a second YAML document; remove the `---` line"
+            raise self._errors.fatal(second.line, message)
+        return first
 
     def _node(self, event: yaml.NodeEvent, depth: int) -> Node:
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event.anchor or "", line)
         if (tag := getattr(event, "tag", None)) and not tag.endswith((":str", ":seq", ":map")):
-            self._report.error(line, f"YAML reads {tag} as a tag; remove it or put it in quotes")
+            self._errors.add(line, f"YAML reads {tag} as a tag; remove it or put it in quotes")
+        before = self._values
+        self._values += 1
         if isinstance(event, yaml.ScalarEvent):
             node = self._scalar(event, line)
         else:
             node = self._collection(event, line, depth)
         if event.anchor:
-            self._anchors[event.anchor] = node
+            self._anchors[event.anchor] = node, self._values - before
         return node
 
     def _alias(self, name: str, line: int) -> Node:
         if name not in self._anchors:
             message = f'YAML reads *{name} as an alias, and no &{name} is above; write "*{name}"'
-            raise self._refusal(line, message)
-        return self._anchors[name]
+            raise self._errors.fatal(line, message)
+        node, values = self._anchors[name]
+        self._values += values
+        return node
 
     def _scalar(self, event: yaml.ScalarEvent, line: int) -> Node:
         text = event.value.replace(_AT, "@").strip()
         if not event.style and text.startswith("@"):
-            self._report.error(
-                line, f'a YAML value cannot start with @; put it in quotes, "{text}", or drop the @'
-            )
+            message = f'a YAML value cannot start with @; put it in quotes, "{text}", or drop the @'
+            self._errors.add(line, message)
         # A long string can hold a whole list, so it counts as several values.
-        size = 1 + len(text) // 16
+        self._values += len(text) // 16
         if event.style:
-            return Scalar(line, size, text)
+            return Scalar(line, text)
         wrapped = bool(event.end_mark and event.end_mark.line >= line)
-        return Scalar(line, size, "" if text in ("~", "null") else text, wrapped)
+        return Scalar(line, "" if text in ("~", "null") else text, wrapped)
 
     def _collection(self, start: yaml.NodeEvent, line: int, depth: int) -> Node:
         if depth >= MAX_YAML_DEPTH:
-            raise self._refusal(line, f"nested more than {MAX_YAML_DEPTH} deep; flatten it")
-        items, size = [], 1
+            raise self._errors.fatal(line, f"nested more than {MAX_YAML_DEPTH} deep; flatten it")
+        items = []
         while isinstance(event := next(self._events), yaml.NodeEvent):
             items.append(self._node(event, depth + 1))
-            size += items[-1].size
-            if size > MAX_YAML_VALUES:
+            if self._values > MAX_YAML_VALUES:
                 message = f"more than {MAX_YAML_VALUES:,} values once aliases are written out"
-                raise self._refusal(line, f"{message}; do not nest aliases")
+                raise self._errors.fatal(line, f"{message}; do not nest aliases")
         if isinstance(start, yaml.SequenceStartEvent):
-            return Sequence(line, size, tuple(items))
-        return Mapping(line, size, _merged(list(zip(items[::2], items[1::2], strict=True))))
-
-    def _refusal(self, line: int, message: str) -> InvalidRulesError:
-        self._report.error(line, message)
-        return self._report.refusal()
+            return Sequence(line, tuple(items))
+        return Mapping(line, _merged(list(zip(items[::2], items[1::2], strict=True))))
 
 
 def _merged(pairs: list[tuple[Node, Node]]) -> tuple[tuple[Node, Node], ...]:

@@ -7,8 +7,8 @@ import json
 
 from msgspec import Struct
 
-from router.rules.forms import Form
 from router.rules.schema import Key, Rules, keys_of, required_keys
+from router.rules.values import ValueType
 
 Schema = dict[str, object]
 
@@ -33,19 +33,19 @@ def _record(record: type[Struct]) -> Schema:
 
 
 def _key(key: Key, *, optional: bool) -> Schema:
-    if isinstance(key.form, Form):
-        return _form(key.form, optional=optional)
+    if isinstance(key.kind, ValueType):
+        return _value(key.kind, optional=optional)
     types = ["object", "null", "string"] if key.short_for else ["object", "null"]
-    schema = {**_record(key.form), "type": types}
+    schema = {**_record(key.kind), "type": types}
     return {"type": types, "additionalProperties": schema} if key.named else schema
 
 
-def _form(form: Form, *, optional: bool) -> Schema:
-    types = [*form.json_types, "null"] if optional else list(form.json_types)
-    if form.many:
+def _value(kind: ValueType, *, optional: bool) -> Schema:
+    types = [*kind.json_types, "null"] if optional else list(kind.json_types)
+    if kind.many:
         # An alias can put a list in a list.
         return {"type": ["array", *types], "items": {"type": [*types, "array"]}}
-    return {"type": types, **dict(form.json_limits)}
+    return {"type": types, **kind.json_limits}
 
 
 if __name__ == "__main__":

@@ -4,23 +4,25 @@ import re
 
 from msgspec import Struct
 
+from router.rules.diagnostics import ErrorList, located
 from router.rules.document import read_document, text_of
-from router.rules.reader import Reader, Trail
-from router.rules.report import Report, located
+from router.rules.reader import KeyPath, RecordBuilder
 from router.rules.schema import Rules
 
 
 class RuleFile(Struct, frozen=True):
+    """The rules, with the file and the lines that they came from."""
+
     rules: Rules
     source: str
-    lines: dict[Trail, int]
+    lines: dict[KeyPath, int]
 
-    def line(self, *trail: str) -> int:
-        return self.lines.get(trail, 1)
+    def line(self, *key_path: str) -> int:
+        return self.lines.get(key_path, 1)
 
-    def at(self, *trail: str) -> str:
+    def at(self, *key_path: str) -> str:
         """Where a key or a list's item stands, such as "owners.yaml:6"."""
-        return f"{self.source}:{self.line(*trail)}"
+        return f"{self.source}:{self.line(*key_path)}"
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -53,21 +55,20 @@ class RuleFile(Struct, frozen=True):
 
 def load_rules(data: bytes, source: str) -> RuleFile:
     """Raises InvalidRulesError, a RouterError, with every error in the file."""
-    report = Report(source)
-    root = read_document(data, report)
+    errors = ErrorList(source)
+    root = read_document(data, errors)
     if text_of(root) == "":
-        report.error(
-            1, "the file is empty; write `version: 1` and `teams:`, or draft it with `init`"
-        )
-    reader = Reader(report)
-    rule_file = RuleFile(reader.record(Rules, root) or Rules(), source, reader.lines)
-    _check_named_teams(rule_file, report)
-    if report.errors:
-        raise report.refusal()
+        fix = "write `version: 1` and `teams:`, or draft it with `init`"
+        errors.add(1, f"the file is empty; {fix}")
+    builder = RecordBuilder(errors)
+    rule_file = RuleFile(builder.record(Rules, root) or Rules(), source, builder.lines)
+    _check_named_teams(rule_file, errors)
+    if errors.found:
+        raise errors.exception()
     return rule_file
 
 
-def _check_named_teams(rule_file: RuleFile, report: Report) -> None:
+def _check_named_teams(rule_file: RuleFile, errors: ErrorList) -> None:
     rules = rule_file.rules
     named = [
         ("fallback", rules.fallback, rule_file.line("fallback")),
@@ -80,6 +81,6 @@ def _check_named_teams(rule_file: RuleFile, report: Report) -> None:
     ]
     for key, name, line in named:
         if name is not None and name not in rules.teams:
-            close = report.nearest(name, rules.teams)
+            close = errors.nearest(name, rules.teams)
             fix = f"did you mean '{close}'?" if close else "add it under `teams:`, with its `cc`"
-            report.error(line, f"`{key}` names '{name}', which is not a team; {fix}")
+            errors.add(line, f"`{key}` names '{name}', which is not a team; {fix}")

@@ -21,12 +21,12 @@ class Glob(Struct, frozen=True):
         return self.text == "*" or _glob_regex(self.text).fullmatch(name) is not None
 
 
-Run = tuple[str | Glob, ...]
+Segments = tuple[str | Glob, ...]
 
 
 class PathPattern(Struct, frozen=True):
     # The runs of segments between one `**` and the next. The first starts at the root.
-    runs: tuple[Run, ...]
+    runs: tuple[Segments, ...]
     # A trailing `/*` covers direct children only; any other pattern covers all below its match.
     closed: bool
     # A trailing `/` or `/**` covers what is in a folder, and not a file of that name.
@@ -60,7 +60,7 @@ class PathPattern(Struct, frozen=True):
 
     @property
     def specificity(self) -> tuple[int, int, int, int]:
-        """Segments that say something, those spelt in full, all segments, then other letters."""
+        """A sort key: segments other than a bare `*`, literal ones, all, then letters in globs."""
         segments = [segment for run in self.runs for segment in run]
         globs = [len(s.text.replace("*", "")) for s in segments if isinstance(s, Glob)]
         literal = len(segments) - len(globs)
@@ -98,7 +98,7 @@ def _segment(name: str) -> str | Glob:
     return "".join(token[-1] for token in tokens)
 
 
-def _fits(run: Run, parts: Sequence[str], start: int) -> bool:
+def _fits(run: Segments, parts: Sequence[str], start: int) -> bool:
     for index, segment in enumerate(run, start):
         if segment != parts[index] and (
             isinstance(segment, str) or not segment.matches(parts[index])

@@ -6,15 +6,15 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from router.rules.diagnostics import ErrorList
 from router.rules.document import Mapping, Node, Scalar, Sequence, text_of
-from router.rules.forms import Form
 from router.rules.limits import MAX_VALUE_LENGTH
-from router.rules.report import Report
-from router.rules.schema import Key, Rules, Slack, Team, keys_of, required_keys
+from router.rules.schema import Key, Rules, SlackSettings, Team, keys_of, required_keys
+from router.rules.values import ValueType
 
 Record = TypeVar("Record", bound=Struct)
-# Keys from the top, then the value for an item of a list: ("teams", "arm", "paths", "backends/arm")
-Trail = tuple[str, ...]
+# The keys that lead to a value. A list item ends in its text: ("teams", "arm", "tests", "tosa").
+KeyPath = tuple[str, ...]
 
 # What other tools call these keys.
 _SYNONYMS = {
@@ -23,35 +23,37 @@ _SYNONYMS = {
     "default": "fallback",
     "repo": "repository",
 }
-_HOMES = {Rules: "at the top level", Team: "inside a team", Slack: "under `slack:`"}
+_LEVELS = {Rules: "at the top level", Team: "inside a team", SlackSettings: "under `slack:`"}
 
 
-class Reader:
-    def __init__(self, report: Report) -> None:
-        self._report = report
-        self.lines: dict[Trail, int] = {}
+class RecordBuilder:
+    """Builds the schema's records, and notes the line of each key and list item."""
 
-    def record(self, record: type[Record], node: Node, trail: Trail = ()) -> Record | None:
-        """None where the record cannot be made; the report then says why."""
+    def __init__(self, errors: ErrorList) -> None:
+        self._errors = errors
+        self.lines: dict[KeyPath, int] = {}
+
+    def record(self, record: type[Record], node: Node, where: KeyPath = ()) -> Record | None:
+        """None where the record cannot be made; the errors then say why."""
         keys = keys_of(record)
-        errors_before = len(self._report.errors)
+        errors_before = len(self._errors.found)
         values = {}
-        for name, line, child in self._entries(node, trail, f"keys such as {_some(keys)}"):
+        for name, line, child in self._entries(node, where, f"keys such as {_some(keys)}"):
             if name not in keys:
                 self._unknown_key(name, line, record, child)
-            elif (value := self._value(keys[name], child, (*trail, name))) is not None:
+            elif (value := self._value(keys[name], child, (*where, name))) is not None:
                 values[name] = value
         missing = [name for name in required_keys(record) if name not in values]
-        if missing and len(self._report.errors) == errors_before:
-            self._report.error(node.line, f"`{trail[-1]}` has no `{missing[0]}`; add it")
+        if missing and len(self._errors.found) == errors_before:
+            self._errors.add(node.line, f"`{where[-1]}` has no `{missing[0]}`; add it")
         return None if missing else record(**values)
 
-    def _entries(self, node: Node, trail: Trail, holds: str) -> Iterator[tuple[str, int, Node]]:
+    def _entries(self, node: Node, where: KeyPath, holds: str) -> Iterator[tuple[str, int, Node]]:
         if not isinstance(node, Mapping):
             if text_of(node) != "":
-                what = f"`{trail[-1]}`" if trail else "the file"
+                what = f"`{where[-1]}`" if where else "the file"
                 found = "a list" if isinstance(node, Sequence) else f"'{text_of(node)}'"
-                self._report.error(
+                self._errors.add(
                     node.line, f"{what} is {found}; it must hold {holds}, as `name: value` lines"
                 )
             return
@@ -59,62 +61,62 @@ class Reader:
         for key, value in node.pairs:
             name = text_of(key)
             if not name or not name.isprintable() or len(name) > 100:
-                self._report.error(key.line, "not a usable name; write a short, plain one")
+                self._errors.add(key.line, "not a usable name; write a short, plain one")
                 continue
             if name.lower() in seen:
-                what = "team" if trail == ("teams",) else "key"
-                self._report.error(
+                what = "team" if where == ("teams",) else "key"
+                self._errors.add(
                     key.line,
                     f"{what} '{name}' is given twice, first on line {seen[name.lower()]}; "
                     "join the two, or rename one",
                 )
             seen.setdefault(name.lower(), key.line)
-            self.lines[(*trail, name)] = key.line
+            self.lines[(*where, name)] = key.line
             yield name, key.line, value
 
     def _unknown_key(self, name: str, line: int, record: type[Struct], value: Node) -> None:
         keys = keys_of(record)
-        homes = [home for other, home in _HOMES.items() if name in keys_of(other)]
+        levels = [level for other, level in _LEVELS.items() if name in keys_of(other)]
         if _SYNONYMS.get(name) in keys:
             fix = f"did you mean '{_SYNONYMS[name]}'?"
-        elif homes:
-            fix = f"it belongs {homes[0]}, so check its indentation"
-        elif close := self._report.nearest(name, keys):
+        elif levels:
+            fix = f"it belongs {levels[0]}, so check its indentation"
+        elif close := self._errors.nearest(name, keys):
             fix = f"did you mean '{close}'?"
-        elif isinstance(value, Mapping) and record is not Slack:
+        elif isinstance(value, Mapping) and record is not SlackSettings:
             fix = "if it is a team, indent it one level under `teams:`"
         else:
             fix = f"the keys here are {', '.join(keys)}"
-        self._report.error(line, f"unknown key '{name}'; {fix}")
+        self._errors.add(line, f"unknown key '{name}'; {fix}")
 
-    def _value(self, key: Key, node: Node, trail: Trail) -> object:
+    def _value(self, key: Key, node: Node, where: KeyPath) -> object:
         if text_of(node) == "":
             return None
-        if isinstance(key.form, Form):
-            read = self._list if key.form.many else self._single
-            return read(key.form, node, trail)
+        if isinstance(key.kind, ValueType):
+            read = self._list if key.kind.many else self._single
+            return read(key.kind, node, where)
         if key.named:
-            entries = self._entries(node, trail, "each team under its name")
+            entries = self._entries(node, where, "each team under its name")
             return {
-                name: self.record(key.form, child, (*trail, name)) for name, _, child in entries
+                name: self.record(key.kind, child, (*where, name)) for name, _, child in entries
             }
         if key.short_for and isinstance(node, Scalar):
-            node = Mapping(node.line, 1, ((Scalar(node.line, 1, key.short_for), node),))
-        return self.record(key.form, node, trail)
+            node = Mapping(node.line, ((Scalar(node.line, key.short_for), node),))
+        return self.record(key.kind, node, where)
 
-    def _list(self, form: Form, node: Node, trail: Trail) -> tuple[object, ...]:
+    def _list(self, kind: ValueType, node: Node, where: KeyPath) -> tuple[object, ...]:
         values: dict[object, None] = {}
-        for item in _items(node, form.separator):
-            if (value := self._single(form, item, trail)) is not None:
+        for item in _items(node, kind.separator):
+            if (value := self._single(kind, item, where)) is not None:
                 values[value] = None
-                self.lines.setdefault((*trail, str(value)), item.line)
+                self.lines.setdefault((*where, str(value)), item.line)
         return tuple(values)
 
-    def _single(self, form: Form, node: Node, trail: Trail) -> object:
+    def _single(self, kind: ValueType, node: Node, where: KeyPath) -> object:
         try:
-            return form.read(_checked_text(node, form, trail[-1]))
+            return kind.read(_checked_text(node, kind, where[-1]))
         except ValueError as error:
-            self._report.error(node.line, str(error))
+            self._errors.add(node.line, str(error))
             return None
 
 
@@ -128,20 +130,20 @@ def _items(node: Node, separator: str | None) -> Iterator[Node]:
         elif isinstance(item, Scalar):
             parts = re.split(separator or "\n", item.text)
             wrapped = item.wrapped and len(parts) == 1
-            yield from (Scalar(item.line, 1, p.strip(), wrapped) for p in parts if p.strip())
+            yield from (Scalar(item.line, p.strip(), wrapped) for p in parts if p.strip())
         else:
             yield item
 
 
-def _checked_text(node: Node, form: Form, name: str) -> str:
+def _checked_text(node: Node, kind: ValueType, name: str) -> str:
     if isinstance(node, Mapping):
         raise ValueError(
-            f"`{name}` cannot hold `key: value` pairs; write `{name}: {form.example}`, "
+            f"`{name}` cannot hold `key: value` pairs; write `{name}: {kind.example}`, "
             "and put a value that has ': ' in it in quotes"
         )
     if not isinstance(node, Scalar):
-        raise ValueError(f"`{name}` takes one value, not a list; write `{name}: {form.example}`")
-    if node.wrapped and form.many:
+        raise ValueError(f"`{name}` takes one value, not a list; write `{name}: {kind.example}`")
+    if node.wrapped and kind.many:
         raise ValueError(
             f"YAML joins these lines into '{node.text}'; start each with `- `, aligned"
         )

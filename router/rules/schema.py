@@ -9,68 +9,67 @@ from typing import Annotated, get_type_hints
 
 from msgspec import Struct, field
 
-from router.rules import forms
-from router.rules.forms import Form
+from router.rules import values
+from router.rules.values import ValueType
+
+Strings = tuple[str, ...]
 
 
 class Key(Struct, frozen=True):
     """How a key's value is written, and what it is for."""
 
     # A record stands for a mapping with that record's keys.
-    form: Form | type[Struct]
+    kind: ValueType | type[Struct]
     description: str
-    # The value is a mapping from names of the user's choice to `form`.
+    # The value is a mapping from names of the user's choice to `kind`.
     named: bool = False
     # A single value may stand for a mapping that has only this key.
     short_for: str | None = None
 
 
-class Slack(Struct, frozen=True, kw_only=True):
-    channel: Annotated[str, Key(forms.CHANNEL, 'A channel id, or a "#name" in quotes.')]
+class SlackSettings(Struct, frozen=True, kw_only=True):
+    channel: Annotated[str, Key(values.CHANNEL, 'A channel id, or a "#name" in quotes.')]
     mentions: Annotated[
-        tuple[str, ...], Key(forms.MENTIONS, "Ids of the Slack users and user groups to mention.")
+        Strings, Key(values.MENTIONS, "Ids of the Slack users and user groups to mention.")
     ] = ()
 
 
 class Escalation(Struct, frozen=True, kw_only=True):
     after: Annotated[
-        timedelta, Key(forms.DURATION, "How long to wait for an answer, such as 90m, 24h or 2d.")
+        timedelta, Key(values.DURATION, "How long to wait for an answer, such as 90m, 24h or 2d.")
     ]
-    cc: Annotated[tuple[str, ...], Key(forms.HANDLES, "Who the reminder mentions.")] = ()
+    cc: Annotated[Strings, Key(values.HANDLES, "Who the reminder mentions.")] = ()
 
 
 class Team(Struct, frozen=True, kw_only=True):
     paths: Annotated[
-        tuple[str, ...],
-        Key(forms.PATHS, "The team's files and folders, as patterns from the repository's root."),
+        Strings,
+        Key(values.PATHS, "The team's files and folders, as patterns from the repository's root."),
     ] = ()
     self_contained: Annotated[
-        bool, Key(forms.SWITCH, "A change inside the team's paths cannot break other teams.")
+        bool, Key(values.SWITCH, "A change inside the team's paths cannot break other teams.")
     ] = False
     depends_on: Annotated[
-        tuple[str, ...],
-        Key(forms.TEAMS, "Self-contained teams whose changes can break this one."),
+        Strings, Key(values.TEAMS, "Self-contained teams whose changes can break this one.")
     ] = ()
     author_first: Annotated[
-        bool | None, Key(forms.SWITCH, "The team's own value of the top-level `author_first`.")
+        bool | None, Key(values.SWITCH, "The team's own value of the top-level `author_first`.")
     ] = None
     tests: Annotated[
-        tuple[str, ...],
-        Key(forms.WORDS, "Whole words in a test's name or parameters, for shared suites."),
+        Strings, Key(values.WORDS, "Whole words in a test's name or parameters, for shared suites.")
     ] = ()
     errors: Annotated[
-        tuple[str, ...],
-        Key(forms.WORDS, "Whole words in an error message that add the team to its owners."),
+        Strings,
+        Key(values.WORDS, "Whole words in an error message that add the team to its owners."),
     ] = ()
-    jobs: Annotated[tuple[str, ...], Key(forms.WORDS, "Whole words in a job's name.")] = ()
-    cc: Annotated[
-        tuple[str, ...], Key(forms.HANDLES, "The GitHub users and org/teams to mention.")
-    ] = ()
+    jobs: Annotated[Strings, Key(values.WORDS, "Whole words in a job's name.")] = ()
+    cc: Annotated[Strings, Key(values.HANDLES, "The GitHub users and org/teams to mention.")] = ()
     labels: Annotated[
-        tuple[str, ...], Key(forms.NAMES, "Labels added to the pull request with the ping.")
+        Strings, Key(values.NAMES, "Labels added to the pull request with the ping.")
     ] = ()
     slack: Annotated[
-        Slack | None, Key(Slack, "Where the team hears in Slack.", short_for="channel")
+        SlackSettings | None,
+        Key(SlackSettings, "Where the team hears in Slack.", short_for="channel"),
     ] = None
     escalate: Annotated[
         Escalation | None,
@@ -79,60 +78,52 @@ class Team(Struct, frozen=True, kw_only=True):
 
 
 class Rules(Struct, frozen=True, kw_only=True):
-    version: Annotated[int, Key(forms.VERSION, "The version of this format.")] = 1
+    version: Annotated[int, Key(values.VERSION, "The version of this format.")] = 1
     repository: Annotated[
-        str | None, Key(forms.REPOSITORY, "OWNER/NAME. When set, --send refuses any other.")
+        str | None, Key(values.REPOSITORY, "OWNER/NAME. When set, --send refuses any other.")
     ] = None
-    fallback: Annotated[str | None, Key(forms.NAME, "The team that gets what no rule covers.")] = (
-        None
-    )
-    infra: Annotated[
-        str | None, Key(forms.NAME, "The team that gets runner and network faults.")
-    ] = None
+    fallback: Annotated[str | None, Key(values.NAME, "The team for what no rule covers.")] = None
+    infra: Annotated[str | None, Key(values.NAME, "The team for runner and network faults.")] = None
     codeowners: Annotated[
-        bool, Key(forms.SWITCH, "Ask CODEOWNERS where no team's paths or tests match.")
+        bool, Key(values.SWITCH, "Ask CODEOWNERS where no team's paths or tests match.")
     ] = True
     max_teams: Annotated[
-        int, Key(forms.COUNT, "A cause that hits more teams than this goes to the fallback alone.")
+        int, Key(values.COUNT, "A cause that hits more teams than this goes to the fallback alone.")
     ] = 4
     incidents: Annotated[
-        bool, Key(forms.SWITCH, "Open an issue when the default branch stays red.")
+        bool, Key(values.SWITCH, "Open an issue when the default branch stays red.")
     ] = True
     author_first: Annotated[
-        bool, Key(forms.SWITCH, "Leave a failure that is the author's own to the author, unpinged.")
+        bool,
+        Key(values.SWITCH, "Leave a failure that is the author's own to the author, unpinged."),
     ] = True
     retry: Annotated[
-        bool, Key(forms.SWITCH, "Run a failed job again, once, where chance could explain it.")
+        bool, Key(values.SWITCH, "Run a failed job again, once, where chance could explain it.")
     ] = False
     bot_logins: Annotated[
-        tuple[str, ...], Key(forms.LOGINS, "Logins that the bot posted under before.")
+        Strings, Key(values.LOGINS, "Logins that the bot posted under before.")
     ] = ()
     ignore_jobs: Annotated[
-        tuple[str, ...], Key(forms.WORDS, "Whole words that name jobs which fail by design.")
+        Strings, Key(values.WORDS, "Whole words that name jobs which fail by design.")
     ] = ()
     deterministic_jobs: Annotated[
-        tuple[str, ...],
-        Key(forms.WORDS, "Whole words that name jobs no flaky rule or DISABLED issue excuses."),
+        Strings,
+        Key(values.WORDS, "Whole words that name jobs no flaky rule or DISABLED issue excuses."),
     ] = ()
     digest_jobs: Annotated[
-        tuple[str, ...],
-        Key(forms.WORDS, "Whole words that name jobs which stay green when their tests fail."),
+        Strings,
+        Key(values.WORDS, "Whole words that name jobs which stay green when their tests fail."),
     ] = ()
     artifacts: Annotated[
-        tuple[str, ...],
-        Key(forms.NAMES, "Shell-style patterns for the artifacts that hold JUnit reports."),
+        Strings,
+        Key(values.NAMES, "Shell-style patterns for the artifacts that hold JUnit reports."),
     ] = ()
     pins: Annotated[
-        tuple[str, ...],
-        Key(forms.PATHS, "Files that pin a dependency, besides those known by name."),
+        Strings, Key(values.PATHS, "Files that pin a dependency, besides those known by name.")
     ] = ()
     flaky_rules: Annotated[
         str | None,
-        Key(
-            forms.PATH,
-            "The file of flaky rules in Dr. CI's format; by default flaky-rules.json in the root "
-            "or in .github/.",
-        ),
+        Key(values.PATH, "The file of flaky rules, if it is not [.github/]flaky-rules.json."),
     ] = None
     teams: Annotated[dict[str, Team], Key(Team, "The teams, by name.", named=True)] = field(
         default_factory=dict
@@ -146,5 +137,5 @@ def keys_of(record: type[Struct]) -> dict[str, Key]:
 
 
 def required_keys(record: type[Struct]) -> tuple[str, ...]:
-    # A field without a default is the only kind that is listed before every field with one.
+    # The records above list the fields without a default first.
     return record.__struct_fields__[: -len(record.__struct_defaults__) or None]

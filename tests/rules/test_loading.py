@@ -12,7 +12,7 @@ from router.rules import InvalidRulesError, load_rules
 from router.rules.duration import parse_duration
 from router.rules.json_schema import json_schema
 from router.rules.limits import MAX_ERRORS_SHOWN, MAX_RULES_BYTES
-from router.rules.schema import Escalation, Slack, Team
+from router.rules.schema import Escalation, SlackSettings, Team
 
 ROOT = Path(__file__).parents[2]
 COMPLETE = (ROOT / "tests/fixtures/rules/owners.yaml").read_text()
@@ -44,7 +44,7 @@ def test_every_key_reaches_its_field():
         jobs=("arm",),
         cc=("@arm-owner", "@acme/arm-team"),
         labels=("ci: arm",),
-        slack=Slack(channel="C0123456789", mentions=("S0123456789", "U0123456789")),
+        slack=SlackSettings(channel="C0123456789", mentions=("S0123456789", "U0123456789")),
         escalate=Escalation(after=timedelta(hours=24), cc=("@arm-lead",)),
     )
     assert (rules.max_teams, rules.incidents, rules.bot_logins) == (3, False, ("old-app[bot]",))
@@ -85,12 +85,12 @@ SPELLINGS = [
     ("jobs: [3.10, on]", Team(jobs=("3.10", "on"))),
     ("author_first: no", Team(author_first=False)),
     ("self_contained: Yes", Team(self_contained=True)),
-    ('slack: "#chan"', Team(slack=Slack(channel="#chan"))),
-    ("slack: chan", Team(slack=Slack(channel="#chan"))),
-    ("slack: #note\n  channel: C0123", Team(slack=Slack(channel="C0123"))),
+    ('slack: "#chan"', Team(slack=SlackSettings(channel="#chan"))),
+    ("slack: chan", Team(slack=SlackSettings(channel="#chan"))),
+    ("slack: #note\n  channel: C0123", Team(slack=SlackSettings(channel="C0123"))),
     (
         'slack: {channel: C0123, mentions: "<@U0123> <!subteam^S0123>"}',
-        Team(slack=Slack(channel="C0123", mentions=("U0123", "S0123"))),
+        Team(slack=SlackSettings(channel="C0123", mentions=("U0123", "S0123"))),
     ),
     ("<<: {cc: a, jobs: x}\ncc: b", Team(cc=("@b",), jobs=("x",))),
 ]
@@ -158,7 +158,7 @@ def test_a_flood_of_errors_is_counted():
 
 
 @pytest.mark.parametrize("mention", ["@arm-team", "here", "STEVE"])
-def test_r45_a_slack_mention_must_be_an_id(mention):
+def test_a_slack_mention_must_be_an_id(mention):
     (error,) = errors(in_team(f'slack: {{channel: C0123, mentions: ["{mention}"]}}'))
     assert "not a Slack id" in error
 
@@ -173,7 +173,7 @@ def test_r45_a_slack_mention_must_be_an_id(mention):
         ("cc: a\njobs: arm, ethos", "write [arm, ethos]"),
     ],
 )
-def test_r19_what_is_valid_and_useless_is_flagged(body, says):
+def test_what_is_valid_and_useless_is_flagged(body, says):
     (warning,) = load(in_team(body)).warnings
     assert warning.startswith("owners.yaml:3: team 'arm'")
     assert says in warning

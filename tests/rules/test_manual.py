@@ -10,7 +10,7 @@ import router
 from router.render.json import FIELDS
 from router.rules import load_rules
 from router.rules.patterns import matches_path
-from router.rules.schema import Escalation, Rules, Slack, Team, keys_of
+from router.rules.schema import Escalation, Rules, SlackSettings, Team, keys_of
 from router.rules.words import matches_words
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -23,7 +23,7 @@ def example(page, language):
 
 
 def test_every_key_and_public_name_is_described():
-    keys = [key for record in (Rules, Team, Slack, Escalation) for key in keys_of(record)]
+    keys = [key for record in (Rules, Team, SlackSettings, Escalation) for key in keys_of(record)]
     assert [key for key in keys if f"`{key}`" not in OWNERS] == []
     assert [name for name in router.__all__ if f"`{name}" not in API] == []
     assert tuple(json.loads(example(API, "json"))["failures"][0]) == FIELDS

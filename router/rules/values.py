@@ -1,7 +1,7 @@
-"""The forms that a value in owners.yaml can take.
+"""The types that a value in owners.yaml can have.
 
 Every value arrives as the text that was typed, so YAML never turns a handle such as `no` or `007`
-into a boolean or a number. A reader raises ValueError with the cause and the fix.
+into a boolean or a number. Each `read` raises ValueError with the cause and the fix.
 """
 
 import re
@@ -17,19 +17,21 @@ _HANDLE = rf"{_LOGIN}(?:/[A-Za-z0-9_][A-Za-z0-9_.-]{{0,99}})?"
 # An id has a digit in it or is long, which tells it from a name in capitals.
 _SLACK_ID = r"(?:(?=[A-Z]*[0-9])[A-Z0-9]{2,20}|[A-Z]{8,20})"
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_ANY_SCALAR = ("string", "number", "boolean")
+_SWITCH_PATTERN = "^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|YES|NO|ON|OFF)$"
 
 
-class Form(Struct, frozen=True):
+class ValueType(Struct, frozen=True):
+    """How one type of value is read, shown in a message and described in the JSON Schema."""
+
     read: Callable[[str], object]
     example: str
-    # A list, for which one value may stand.
+    # What a YAML library makes of the accepted spellings, for the JSON Schema.
+    json_types: tuple[str, ...] = ("string", "number", "boolean")
+    json_limits: dict[str, object] = {}
+    # The key takes a list, or a single value in place of one.
     many: bool = False
     # A regular expression for what separates several values in one string.
     separator: str | None = None
-    # What a YAML library makes of the accepted spellings, for the JSON Schema.
-    json_types: tuple[str, ...] = _ANY_SCALAR
-    json_limits: tuple[tuple[str, object], ...] = ()
 
 
 def is_handle(text: str) -> bool:
@@ -116,32 +118,20 @@ def _duration(text: str) -> timedelta:
     return duration
 
 
-_SPACES_OR_COMMAS = r"[\s,;]+"
+_SEPARATORS = r"[\s,;]+"
 
-NAME = Form(str, "dev-infra")
-NAMES = Form(str, "[one, two]", many=True)
-TEAMS = Form(str, "[one-team, another]", many=True, separator=r"[\n,]")
-WORDS = Form(str, "[arm, ethos-u]", many=True)
-PATH = Form(_path, "ci/flaky-rules.json")
-PATHS = Form(_path, "[backends/arm]", many=True, separator=r"\n|,\s")
-HANDLES = Form(_handle, "[some-user, org/team]", many=True, separator=_SPACES_OR_COMMAS)
-LOGINS = Form(_login, '["my-app[bot]"]', many=True, separator=_SPACES_OR_COMMAS)
-CHANNEL = Form(_channel, "C0123456789", json_types=("string",))
-MENTIONS = Form(
-    _mention, "[U0123456789]", many=True, separator=_SPACES_OR_COMMAS, json_types=("string",)
-)
-REPOSITORY = Form(_repository, "OWNER/NAME", json_types=("string",))
-DURATION = Form(_duration, "24h", json_types=("string",), json_limits=(("pattern", "^ *[0-9]"),))
-SWITCH = Form(
-    _switch,
-    "true",
-    json_types=("boolean", "string"),
-    json_limits=(("pattern", "^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|YES|NO|ON|OFF)$"),),
-)
-COUNT = Form(
-    _count,
-    "4",
-    json_types=("integer", "string"),
-    json_limits=(("minimum", 1), ("pattern", "^0*[1-9][0-9]*$")),
-)
-VERSION = Form(_version, "1", json_types=("integer", "string"), json_limits=(("enum", [1, "1"]),))
+NAME = ValueType(str, "dev-infra")
+NAMES = ValueType(str, "[one, two]", many=True)
+TEAMS = ValueType(str, "[one-team, another]", many=True, separator=r"[\n,]")
+WORDS = ValueType(str, "[arm, ethos-u]", many=True)
+PATH = ValueType(_path, "ci/flaky-rules.json")
+PATHS = ValueType(_path, "[backends/arm]", many=True, separator=r"\n|,\s")
+HANDLES = ValueType(_handle, "[some-user, org/team]", many=True, separator=_SEPARATORS)
+LOGINS = ValueType(_login, '["my-app[bot]"]', many=True, separator=_SEPARATORS)
+CHANNEL = ValueType(_channel, "C0123456789", ("string",))
+MENTIONS = ValueType(_mention, "[U0123456789]", ("string",), many=True, separator=_SEPARATORS)
+REPOSITORY = ValueType(_repository, "OWNER/NAME", ("string",))
+DURATION = ValueType(_duration, "24h", ("string",), {"pattern": "^ *[0-9]"})
+SWITCH = ValueType(_switch, "true", ("boolean", "string"), {"pattern": _SWITCH_PATTERN})
+COUNT = ValueType(_count, "4", ("integer", "string"), {"minimum": 1, "pattern": "^0*[1-9][0-9]*$"})
+VERSION = ValueType(_version, "1", ("integer", "string"), {"enum": [1, "1"]})

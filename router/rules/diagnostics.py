@@ -15,24 +15,30 @@ class InvalidRulesError(RouterError):
         self.errors = errors
 
 
-class Report:
+class ErrorList:
+    """The errors found in one file so far."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         # A set, because an alias repeats its anchor's faults.
-        self.errors: set[tuple[int, str]] = set()
+        self.found: set[tuple[int, str]] = set()
 
-    def error(self, line: int, message: str) -> None:
-        self.errors.add((line, message))
+    def add(self, line: int, message: str) -> None:
+        self.found.add((line, message))
 
     def nearest(self, word: str, choices: Iterable[str]) -> str | None:
         """A spelling suggestion. They are slow, so errors that will not be shown get none."""
-        return nearest(word, choices) if len(self.errors) < MAX_ERRORS_SHOWN else None
+        return nearest(word, choices) if len(self.found) < MAX_ERRORS_SHOWN else None
 
-    def refusal(self) -> InvalidRulesError:
-        shown = sorted(self.errors)[:MAX_ERRORS_SHOWN]
+    def fatal(self, line: int, message: str) -> InvalidRulesError:
+        self.add(line, message)
+        return self.exception()
+
+    def exception(self) -> InvalidRulesError:
+        shown = sorted(self.found)[:MAX_ERRORS_SHOWN]
         lines = [located(self.source, line, message) for line, message in shown]
-        if len(self.errors) > len(shown):
-            lines.append(f"{self.source}: and {len(self.errors) - len(shown)} more errors")
+        if len(self.found) > len(shown):
+            lines.append(f"{self.source}: and {len(self.found) - len(shown)} more errors")
         return InvalidRulesError(lines)
 
 

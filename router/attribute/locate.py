@@ -1,11 +1,16 @@
 """Decides which file a failure is about."""
 
 import posixpath
+from itertools import groupby
 
-from router.attribute.modules import ModuleResolver
+from msgspec.structs import replace
+
+from router.attribute.modules import JVM_SUFFIXES, ModuleResolver
 from router.attribute.names import function_name
 from router.attribute.paths import PathResolver, as_printed, is_from_root, is_third_party
-from router.model.failure import Finding, Place
+from router.model.failure import Finding, Kind, Place
+
+_LAST_FRAMES = 5
 
 
 class Locator:
@@ -33,6 +38,33 @@ class Locator:
     def traceback_paths(self, finding: Finding) -> tuple[str, ...]:
         paths = (self._inside(frame) for frame in finding.frames)
         return tuple(dict.fromkeys(filter(None, paths)))
+
+    def last_frames(self, finding: Finding, place: Place | None) -> tuple[Place, ...]:
+        """The deepest frames that certainly lie in the repository. `place` is from `locate`."""
+        resolved = ((self._certain(frame.path, place), frame) for frame in finding.frames)
+        frames = (replace(frame, path=path) for path, frame in resolved if path)
+        # Recursion repeats a frame.
+        return tuple(frame for frame, _ in groupby(frames))[-_LAST_FRAMES:]
+
+    def raised_at(self, finding: Finding, place: Place | None) -> Place | None:
+        """The line that did not compile, or else the deepest frame in the repository."""
+        did_not_compile = finding.kind is Kind.BUILD and place and place.line
+        if did_not_compile and place and self._certain(place.path, None) == place.path:
+            return place
+        return next(reversed(self.last_frames(finding, place)), None)
+
+    def _certain(self, printed: str, place: Place | None) -> str | None:
+        """A path from the repository's root. It becomes a link, so it is never a guess."""
+        path = as_printed(printed)
+        # Go and the JVM print only the end of a path, which the test's own file completes.
+        if place and f"/{place.path}".endswith(f"/{path}") and place.path in self.paths.files:
+            return place.path
+        if found := self.paths.resolve(path):
+            return found
+        # With no list to check it against, a relative path is taken at its word. The folders
+        # of a JVM frame are only its package.
+        unlisted = not self.paths.files.folders and not path.endswith(JVM_SUFFIXES)
+        return self._inside(Place(path)) if unlisted else None
 
     def _inside(self, frame: Place) -> str | None:
         if found := self.paths.resolve(frame.path):

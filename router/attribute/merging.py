@@ -45,8 +45,13 @@ def _united(group: list[Failure]) -> Failure:
     judged = min(group, key=verdict_rank)
     placed = next((failure for failure in group if failure.path and failure.line), None)
     placed = placed or next((failure for failure in group if failure.path), judged)
+    # A summary line has no traceback, while the report of the same run has.
+    traced = next((failure for failure in (placed, *group) if failure.raised_at), placed)
     return replace(
         placed,
+        raised_at=traced.raised_at,
+        frames=traced.frames,
+        excerpt=traced.excerpt or next((each.excerpt for each in group if each.excerpt), ()),
         verdict=judged.verdict,
         evidence=judged.evidence,
         # One input may have only a summary line that was cut short.

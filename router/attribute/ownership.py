@@ -63,6 +63,9 @@ class Ownership:
             traceback_paths=self.locator.traceback_paths(finding),
             generic=finding.generic,
             uncovered=match.uncovered,
+            raised_at=self.locator.raised_at(finding, place),
+            frames=self.locator.last_frames(finding, place),
+            excerpt=finding.excerpt,
         )
 
     def covers(self, path: str) -> bool:

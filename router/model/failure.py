@@ -111,6 +111,12 @@ class Failure(Struct, frozen=True, kw_only=True):
     generic: bool = False
     # No rule covers it, so it is the fallback team's or nobody's.
     uncovered: bool = False
+    # The deepest frame that lies in the repository, or the line that did not compile.
+    raised_at: Place | None = None
+    # The last few frames in the repository, outermost first. Paths are from its root.
+    frames: tuple[Place, ...] = ()
+    # The lines of the log around the error.
+    excerpt: tuple[str, ...] = ()
 
 
 class Result(Struct, frozen=True):

@@ -4,19 +4,25 @@ import json
 
 import msgspec
 
-from router.model.failure import Result
+from router.model.failure import Failure, Result
 
 SCHEMA = 1
 FIELDS = (
     *("kind", "test", "path", "line", "error_type", "message", "operators", "target", "cause"),
-    *("jobs", "verdict", "teams", "cc", "reason", "evidence", "rerun"),
+    *("jobs", "verdict", "teams", "cc", "reason", "evidence", "rerun", "raised_at"),
 )
 
 
 def render_json(result: Result, **more: object) -> str:
     """`more` adds top-level keys."""
-    failures = [{name: getattr(failure, name) for name in FIELDS} for failure in result.failures]
+    failures = [_entry(failure) for failure in result.failures]
     return json_document(failures=failures, problems=result.problems, **more)
+
+
+def _entry(failure: Failure) -> dict[str, object]:
+    at = failure.raised_at
+    raised_at = {"path": at.path, "line": at.line} if at else None
+    return {name: getattr(failure, name) for name in FIELDS} | {"raised_at": raised_at}
 
 
 def json_document(**fields: object) -> str:

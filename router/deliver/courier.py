@@ -18,9 +18,9 @@ from router.plan.pings import INFRA_CAUSE
 from router.plan.plan import Plan
 from router.render.compose import compose
 from router.render.messages import Messages, Post, SlackMessage
-from router.services.cache import Memory
+from router.services.cache import Cache
 from router.services.github.repository import Repository
-from router.services.slack import Slack
+from router.services.slack import SlackClient
 
 CATCH_UP_SECONDS = 600
 
@@ -36,8 +36,8 @@ class Courier:
         plan: Plan,
         home: Home,
         repository: Repository,
-        slack: Slack | None,
-        memory: Memory,
+        slack: SlackClient | None,
+        cache: Cache,
         now: int,
     ) -> None:
         self._plan = plan
@@ -45,7 +45,7 @@ class Courier:
         self._home = home
         self._repository = repository
         self._slack = slack
-        self._memory = memory
+        self._cache = cache
         self._now = now
         self.ledger = plan.ledger
         self.problems: list[Problem] = []
@@ -115,7 +115,7 @@ class Courier:
         self._repository.create_comment(self._home.subject.number, with_marker(note, post.text))
         self.ledger = ledger
 
-    def _post(self, slack: Slack, message: SlackMessage) -> None:
+    def _post(self, slack: SlackClient, message: SlackMessage) -> None:
         team, repo = message.team, self._plan.subject.repo
         intent = self.ledger.account(team).intent
         assert intent
@@ -138,9 +138,9 @@ class Courier:
                 self.ledger = self.ledger.with_account(team, intent=None)
             return
         self.ledger = threads.arrived(self.ledger, team, posted, threads.fingerprint(message))
-        threads.remember_faults(faults, repo, self._memory, self._now)
+        threads.remember_faults(faults, repo, self._cache, self._now)
 
-    def _update(self, slack: Slack, message: SlackMessage) -> None:
+    def _update(self, slack: SlackClient, message: SlackMessage) -> None:
         thread, shown = self.ledger.account(message.team).thread, threads.fingerprint(message)
         if thread is None or thread.shown == shown:
             return

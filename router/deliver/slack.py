@@ -11,8 +11,8 @@ from router.model.failure import Problem
 from router.model.ledger import Intent, Ledger, Ping, Thread
 from router.render.messages import SlackMessage
 from router.rules import Rules
-from router.services.cache import Memory
-from router.services.slack import Posted, Slack
+from router.services.cache import Cache
+from router.services.slack import Posted, SlackClient
 
 DAY_SECONDS = 24 * 3600
 # Slack's clock is not ours.
@@ -42,7 +42,7 @@ def arrived(ledger: Ledger, team: str, posted: Posted, shown: str = "") -> Ledge
     return ledger.with_account(team, slack=told, thread=thread, intent=None)
 
 
-def settle(ledger: Ledger, slack: Slack) -> tuple[Ledger, dict[str, Problem]]:
+def settle(ledger: Ledger, slack: SlackClient) -> tuple[Ledger, dict[str, Problem]]:
     """Looks for the message of each open intent. Where there is no telling, it is sent again."""
     unsettled = {}
     for team, account in ledger.accounts.items():
@@ -73,11 +73,11 @@ def without_moved(ledger: Ledger, rules: Rules) -> Ledger:
 
 
 def faults_told(
-    causes: Collection[str], repo: str, channel: str, slack: Slack, memory: Memory, now: int
+    causes: Collection[str], repo: str, channel: str, slack: SlackClient, cache: Cache, now: int
 ) -> set[str]:
     """Those of the infrastructure causes that the channel has heard of within a day."""
     since = now - DAY_SECONDS
-    told = {cause for cause in causes if int(memory.get(_fault_key(repo, cause)) or 0) > since}
+    told = {cause for cause in causes if int(cache.get(_fault_key(repo, cause)) or 0) > since}
     if told != set(causes):
         try:
             for message in slack.posted_since(channel, since):
@@ -88,9 +88,9 @@ def faults_told(
     return told
 
 
-def remember_faults(causes: Sequence[str], repo: str, memory: Memory, now: int) -> None:
+def remember_faults(causes: Sequence[str], repo: str, cache: Cache, now: int) -> None:
     for cause in causes:
-        memory.put(_fault_key(repo, cause), str(now).encode())
+        cache.put(_fault_key(repo, cause), str(now).encode())
 
 
 def _fault_key(repo: str, cause: str) -> str:

@@ -12,7 +12,7 @@ from router.rules import Rules
 from router.services.github.auth import ACTIONS_BOT
 from router.services.github.repository import Repository
 from router.services.parallel import each
-from router.services.slack import Slack
+from router.services.slack import SlackClient
 
 _HISTORY_SCOPES = {"channels:history", "groups:history"}
 
@@ -21,7 +21,7 @@ def check_online(rules: Rules, repo: str) -> tuple[list[Problem], list[str]]:
     """The problems, and warnings of what could not be checked."""
     runtime = Runtime(environment=os.environ)
     repository = runtime.repository(repo)
-    login = runtime.github.login(repository.client.patience)
+    login = runtime.github.login(repository.client.retries)
     problems = list(_token_problems(repository, rules))
     warnings = []
     can_write = _may_comment(runtime, repository, login)
@@ -74,7 +74,7 @@ def _token_problems(repository: Repository, rules: Rules) -> Iterator[Problem]:
 
 def _may_comment(runtime: Runtime, repository: Repository, login: str) -> bool | None:
     """None where GitHub does not tell: for the Actions token and fine-grained ones."""
-    granted = runtime.github.app_permissions(repository.name, repository.client.patience)
+    granted = runtime.github.app_permissions(repository.name, repository.client.retries)
     if granted is not None:
         return all(granted.get(name) == "write" for name in ("pull_requests", "issues"))
     if login == ACTIONS_BOT:
@@ -104,7 +104,9 @@ def _handle_fault(repository: Repository, login: str, handle: str) -> str | None
     return None
 
 
-def _slack_problems(slack: Slack, rules: Rules, warn: Callable[[str], None]) -> Iterator[Problem]:
+def _slack_problems(
+    slack: SlackClient, rules: Rules, warn: Callable[[str], None]
+) -> Iterator[Problem]:
     try:
         scopes = slack.scopes()
     except ServiceError as error:

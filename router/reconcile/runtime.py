@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from router.rules import RuleFile
-from router.services.cache import Memory, ProcessMemory
+from router.services.cache import Cache, ProcessCache
 from router.services.github.auth import GitHub
 from router.services.github.repository import Repository
-from router.services.retry import Patience
-from router.services.slack import Slack
+from router.services.retry import RetryPolicy
+from router.services.slack import SlackClient
 
 
 @dataclass(kw_only=True)
@@ -26,7 +26,7 @@ class Runtime:
     rule_file: RuleFile | None = None
     # Stands in for the default branch's file list and CODEOWNERS.
     checkout: Path | None = None
-    memory: Memory = field(default_factory=ProcessMemory)
+    cache: Cache = field(default_factory=ProcessCache)
     # Whether Slack messages get buttons, which only a server can answer.
     buttons: bool = False
     # The lower-case names of the repositories that may use the Slack token; None for all.
@@ -41,16 +41,16 @@ class Runtime:
         """Raises RouterError where credentials are missing or malformed."""
         return GitHub(self.environment)
 
-    def patience(self) -> Patience:
-        return Patience(self.sleep, self.hold)
+    def retry_policy(self) -> RetryPolicy:
+        return RetryPolicy(self.sleep, self.hold)
 
     def repository(self, name: str) -> Repository:
         """A handle for one piece of work, with a fresh budget for waiting."""
-        return self.github.repository(name, self.patience())
+        return self.github.repository(name, self.retry_policy())
 
-    def slack(self, repository: str) -> Slack | None:
+    def slack(self, repository: str) -> SlackClient | None:
         token = self.environment.get("SLACK_BOT_TOKEN", "").strip()
         allowed = self.slack_repositories is None or repository.lower() in self.slack_repositories
         if not (token and allowed):
             return None
-        return Slack(token, self.environment.get("SLACK_API_URL"), self.patience())
+        return SlackClient(token, self.environment.get("SLACK_API_URL"), self.retry_policy())

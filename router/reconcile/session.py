@@ -35,7 +35,7 @@ class Session:
             refuse_other_repository(runtime.rule_file, repo)
         self.runtime = runtime
         self.repository = runtime.repository(repo)
-        self.source = Source(self.repository, runtime.memory)
+        self.source = Source(self.repository, runtime.cache)
         self.slack = runtime.slack(repo)
         self.now = int(runtime.clock().timestamp())
         self.problems: list[Problem] = []
@@ -59,7 +59,7 @@ class Session:
         return self.setup().rules
 
     def login(self) -> str:
-        return self.runtime.github.login(self.repository.client.patience)
+        return self.runtime.github.login(self.repository.client.retries)
 
     def bots(self) -> set[str]:
         return {login.removeprefix("@").lower() for login in (self.login(), *self.rules.bot_logins)}
@@ -112,9 +112,7 @@ class Session:
         home, ledger = Home(self.repository, plan.subject, post), plan.ledger
         self._warn(plan)
         if self.runtime.send:
-            courier = Courier(
-                plan, home, self.repository, self.slack, self.runtime.memory, self.now
-            )
+            courier = Courier(plan, home, self.repository, self.slack, self.runtime.cache, self.now)
             courier.deliver(messages)
             ledger = courier.ledger
             self.problems += courier.problems
@@ -146,8 +144,8 @@ class Session:
             return set()
         if INFRA_CAUSE in ledger.account(infra).slack.causes:
             return set()
-        name, memory = self.repository.name, self.runtime.memory
-        return threads.faults_told(causes, name, channel.channel, self.slack, memory, self.now)
+        name, cache = self.repository.name, self.runtime.cache
+        return threads.faults_told(causes, name, channel.channel, self.slack, cache, self.now)
 
     def _warn(self, plan: Plan) -> None:
         for notice in plan.notices:

@@ -18,11 +18,11 @@ from router.reconcile import Runtime
 from router.rules import RuleFile
 from router.server import logs, tables
 from router.server.app import Pages, build_app
+from router.server.cache import DatabaseCache
 from router.server.database import Database
 from router.server.intake import Intake
 from router.server.lease import Lease
 from router.server.logs import describe, log
-from router.server.memory import DatabaseMemory
 from router.server.queues import Queues
 from router.server.reconciler import Reconciler
 from router.server.settings import Settings, Timings, read_settings
@@ -65,7 +65,7 @@ class _Replica:
         self._runtime = _runtime(settings, send, rule_file, lambda: self._lease.hold())
         self._listener = _listen(host, port)
         self._database = database = Database(settings.database_url)
-        self._runtime.memory = DatabaseMemory(database)
+        self._runtime.cache = DatabaseCache(database)
         status = StatusStore(database.engine)
         first_start = tables.prepare(database, status.metadata)
         self._lease = Lease(database, settings.timings)

@@ -37,7 +37,7 @@ KEEP = {
     tables.taken: 7 * DAY,
     tables.runs: DAY,
     tables.clicks: 7 * DAY,
-    tables.memory: 30 * DAY,
+    tables.cache: 30 * DAY,
     tables.failed: 30 * DAY,
     tables.watched: 30 * DAY,
 }
@@ -66,7 +66,7 @@ class Sweeper:
     def _repositories(self) -> list[str]:
         github, rule_file = self.runtime.github, self.runtime.rule_file
         if github.is_app:
-            return installed_repositories(github, self.runtime.patience())
+            return installed_repositories(github, self.runtime.retry_policy())
         # A token may see thousands of repositories that have no webhook.
         named = [*(self.runtime.slack_repositories or ()), rule_file and rule_file.rules.repository]
         heard = [row.name for row in self.database.read(tables.repositories.select())]

@@ -88,7 +88,7 @@ failed = sa.Table(
     Column("error", Text, nullable=False),
     Column("at", Double, nullable=False),
 )
-memory = sa.Table(
+cache = sa.Table(
     "router_memory",
     metadata,
     Column("key", Text, primary_key=True),

@@ -8,7 +8,7 @@ import msgspec
 T = TypeVar("T")
 
 
-class Memory(Protocol):
+class Cache(Protocol):
     """Used from several threads. Entries may vanish at any time."""
 
     def get(self, key: str) -> bytes | None: ...
@@ -16,7 +16,7 @@ class Memory(Protocol):
     def put(self, key: str, value: bytes) -> None: ...
 
 
-class ProcessMemory:
+class ProcessCache:
     """Lasts as long as one command. The server has one in its database."""
 
     def __init__(self) -> None:
@@ -29,13 +29,13 @@ class ProcessMemory:
         self._entries[key] = value
 
 
-def remembered(memory: Memory, key: str, shape: type[T], compute: Callable[[], T]) -> T:
-    stored = memory.get(key)
+def cached(cache: Cache, key: str, shape: type[T], compute: Callable[[], T]) -> T:
+    stored = cache.get(key)
     if stored is not None:
         try:
             return msgspec.msgpack.decode(stored, type=shape)
         except msgspec.DecodeError:
             pass  # Another release wrote it, in another shape.
     value = compute()
-    memory.put(key, msgspec.msgpack.encode(value))
+    cache.put(key, msgspec.msgpack.encode(value))
     return value

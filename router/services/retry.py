@@ -6,7 +6,7 @@ from threading import Lock, get_ident
 BUDGET_SECONDS = 180.0
 
 
-class Patience:
+class RetryPolicy:
     """One reconcile's budget. Threads wait side by side, so each has the whole of it."""
 
     def __init__(self, sleep: Callable[[float], None], hold: Callable[[], None]) -> None:

@@ -11,7 +11,7 @@ from slack_sdk.web import SlackResponse
 
 from router.model.errors import ServiceError
 from router.model.inert import plain, shorten
-from router.services.retry import Patience
+from router.services.retry import RetryPolicy
 
 EVENT_TYPE = "owner_router_ping"
 TRIES = 4
@@ -39,9 +39,9 @@ class Posted(NamedTuple):
     payload: Mapping[str, Any]
 
 
-class Slack:
-    def __init__(self, token: str, url: str | None, patience: Patience) -> None:
-        self._patience = patience
+class SlackClient:
+    def __init__(self, token: str, url: str | None, retries: RetryPolicy) -> None:
+        self._retries = retries
         # The default handler resends after a dropped connection, which can post twice.
         self._client = WebClient(
             token=token,
@@ -122,13 +122,13 @@ class Slack:
     def _call(self, method: str, **arguments: object) -> SlackResponse:
         """Repeats a request only where Slack says that it did nothing and asks to wait."""
         for attempt in count(1):
-            self._patience.hold()
+            self._retries.hold()
             try:
                 reply: SlackResponse = getattr(self._client, method)(**arguments)
                 break
             except SlackApiError as error:
                 refusal, pause = _refusal(error.response)
-                if pause is None or attempt >= TRIES or not self._patience.wait(pause):
+                if pause is None or attempt >= TRIES or not self._retries.wait(pause):
                     raise refusal from None
             except (OSError, HTTPException, SlackClientError, ValueError) as error:
                 message = f"Slack did not answer ({type(error).__name__}). The next run catches up."

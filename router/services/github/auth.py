@@ -12,7 +12,7 @@ from router.model.errors import RouterError, ServiceError
 from router.model.github import Record, User
 from router.services.github.client import Client, Connections, connect
 from router.services.github.repository import Repository
-from router.services.retry import Patience
+from router.services.retry import RetryPolicy
 
 ACTIONS_BOT = "github-actions[bot]"
 
@@ -59,36 +59,36 @@ class GitHub:
     def is_app(self) -> bool:
         return self._app is not None
 
-    def repository(self, name: str, patience: Patience) -> Repository:
-        client = self.client(patience)
+    def repository(self, name: str, retries: RetryPolicy) -> Repository:
+        client = self.client(retries)
         if self._app is None:
             return Repository(name, client)
         # Asked each time, since reinstalling the App changes the id.
         found = client.find(_Installation, f"/repos/{name}/installation")
         if found is None:
             raise ServiceError(f"The GitHub App is not installed on {name}. Install it.", code=404)
-        return Repository(name, self.client(patience, found.id))
+        return Repository(name, self.client(retries, found.id))
 
-    def client(self, patience: Patience, installation: int | None = None) -> Client:
+    def client(self, retries: RetryPolicy, installation: int | None = None) -> Client:
         """Speaks as the token or the App itself, or as one of the App's installations."""
         if self._app is None or installation is None:
-            return Client(self._connections, patience)
+            return Client(self._connections, retries)
         if installation not in self._installations:
             auth = _InstallationAuth(self._app, installation, self._url)
             self._installations[installation] = Connections(auth, self._url)
-        return Client(self._installations[installation], patience)
+        return Client(self._installations[installation], retries)
 
-    def app_permissions(self, name: str, patience: Patience) -> Mapping[str, str] | None:
+    def app_permissions(self, name: str, retries: RetryPolicy) -> Mapping[str, str] | None:
         """What the App is granted on a repository; None for a token."""
         if self._app is None:
             return None
-        client = self.client(patience)
+        client = self.client(retries)
         return client.get(_Installation, f"/repos/{name}/installation").permissions
 
-    def login(self, patience: Patience) -> str:
+    def login(self, retries: RetryPolicy) -> str:
         """The name under which comments appear."""
         if self._login is None:
-            self._login = self._ask_login(self.client(patience))
+            self._login = self._ask_login(self.client(retries))
         return self._login
 
     def _ask_login(self, client: Client) -> str:

@@ -16,7 +16,7 @@ from requests.utils import parse_header_links
 from router.model.errors import ServiceError
 from router.services.github.refusals import refusal, wait_asked
 from router.services.parallel import WIDTH
-from router.services.retry import Patience
+from router.services.retry import RetryPolicy
 
 T = TypeVar("T")
 
@@ -68,9 +68,9 @@ def connect(auth: Auth.Auth, url: str) -> Github:
 
 
 class Client:
-    def __init__(self, connections: Connections, patience: Patience) -> None:
+    def __init__(self, connections: Connections, retries: RetryPolicy) -> None:
         self._connections = connections
-        self.patience = patience
+        self.retries = retries
 
     def request(
         self,
@@ -94,7 +94,7 @@ class Client:
                 pause = attempt / 2
             else:
                 again = attempt < RATE_LIMIT_TRIES
-            if not (again and self.patience.wait(pause)):
+            if not (again and self.retries.wait(pause)):
                 raise error
         return reply
 
@@ -128,7 +128,7 @@ class Client:
     ) -> Reply:
         try:
             with self._connections.borrow() as github:
-                self.patience.hold()
+                self.retries.hold()
                 send = github.requester.requestJson
                 return Reply(*send(verb, path, dict(query or {}), {"Accept": accept}, body))
         except GithubException as error:

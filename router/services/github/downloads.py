@@ -23,14 +23,14 @@ def download(client: Client, path: str, read: Callable[[BinaryIO], T]) -> T:
             # The signed address lasts a minute, so each try asks for a new one.
             address = client.request("GET", path).headers.get("location")
         except ServiceError as error:
-            if error.code == 404 and attempt == 1 and client.patience.wait(MISSING_PAUSE_SECONDS):
+            if error.code == 404 and attempt == 1 and client.retries.wait(MISSING_PAUSE_SECONDS):
                 continue
             raise
         try:
             return _stream(address or "", read)
         except ServiceError as error:
             tries, pause = (2, MISSING_PAUSE_SECONDS) if error.code == 404 else (TRIES, attempt / 2)
-            if error.code == 410 or attempt >= tries or not client.patience.wait(pause):
+            if error.code == 410 or attempt >= tries or not client.retries.wait(pause):
                 raise
     raise AssertionError("unreachable")
 

@@ -2,7 +2,7 @@
 
 from router.model.github import Record, Repo
 from router.services.github.auth import GitHub
-from router.services.retry import Patience
+from router.services.retry import RetryPolicy
 
 
 class _Installation(Record, frozen=True):
@@ -10,11 +10,11 @@ class _Installation(Record, frozen=True):
     suspended_at: str | None = None
 
 
-def installed_repositories(github: GitHub, patience: Patience) -> list[str]:
+def installed_repositories(github: GitHub, retries: RetryPolicy) -> list[str]:
     names = []
-    for installation in github.client(patience).pages(_Installation, "/app/installations"):
+    for installation in github.client(retries).pages(_Installation, "/app/installations"):
         if installation.suspended_at is None:
-            client = github.client(patience, installation.id)
+            client = github.client(retries, installation.id)
             listed = client.pages(Repo, "/installation/repositories", "repositories")
             names += [repository.full_name for repository in listed]
     return names

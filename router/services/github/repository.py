@@ -224,7 +224,7 @@ class Repository:
         try:
             return decode(self.client.request("POST", path, body=fields).body, shape, path)
         except ServiceError as error:
-            if error.unsure and self.client.patience.wait(SETTLE_SECONDS):
+            if error.unsure and self.client.retries.wait(SETTLE_SECONDS):
                 # The marker in the body makes it unique.
                 for posted in listing():
                     if (posted.body or "").strip() == fields["body"].strip():

@@ -13,7 +13,7 @@ from router.model.github import Artifact, Job, Run
 from router.parse import parse_stream
 from router.parse.finding import Error, finding
 from router.rules.words import matches_words
-from router.services.cache import Memory, remembered
+from router.services.cache import Cache, cached
 from router.services.github.repository import Repository
 from router.services.parallel import Once, each
 from router.sources.actions import reports
@@ -24,12 +24,12 @@ from router.triage.jobs import UNREAD, JobResult, State
 class Source:
     """Fetches each job list, log and artifact once. What could not be read is in `problems`."""
 
-    def __init__(self, repository: Repository, memory: Memory) -> None:
+    def __init__(self, repository: Repository, cache: Cache) -> None:
         self.repository = repository
         self.problems: list[Problem] = []
         # Some input is missing that may be there later.
         self.interrupted = False
-        self._memory = memory
+        self._cache = cache
         self._jobs: Once[list[Job]] = Once()
         self._artifacts: Once[list[Artifact]] = Once()
         self._parsed: Once[Parsed | None] = Once()
@@ -42,7 +42,7 @@ class Source:
             if run.pending:
                 return self.repository.jobs(run.id)
             key = f"jobs/{self.repository.name}/{run.id}/{run.run_attempt}/{run.updated_at}"
-            return remembered(self._memory, key, list[Job], lambda: self.repository.jobs(run.id))
+            return cached(self._cache, key, list[Job], lambda: self.repository.jobs(run.id))
 
         return self._jobs.get(run.id, fetch)
 
@@ -76,7 +76,7 @@ class Source:
     ) -> Parsed | None:
         def read() -> Parsed | None:
             try:
-                parsed = remembered(self._memory, key, Parsed, fetch)
+                parsed = cached(self._cache, key, Parsed, fetch)
             except ServiceError as error:
                 if error.code == 404:
                     return missing

@@ -5,17 +5,17 @@ import time
 import sqlalchemy as sa
 
 from router.server.database import Database, digest
-from router.server.tables import memory
+from router.server.tables import cache
 
 
-class DatabaseMemory:
+class DatabaseCache:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def get(self, key: str) -> bytes | None:
-        rows = self._database.read(sa.select(memory.c.value).where(memory.c.key == digest(key)))
+        rows = self._database.read(sa.select(cache.c.value).where(cache.c.key == digest(key)))
         return rows[0].value if rows else None
 
     def put(self, key: str, value: bytes) -> None:
         database = self._database
-        database.write(database.upsert(memory, key=digest(key), value=value, at=time.time()))
+        database.write(database.upsert(cache, key=digest(key), value=value, at=time.time()))

@@ -11,7 +11,12 @@ from router.parse import limits
 BLOCK_BYTES = 1 << 20
 
 _CUT = " … ".encode()
-_ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
+# A note that Jenkins hides, colour, a link or Buildkite's timestamp, and a change of character set.
+_ESCAPE = (
+    rb"\x1b(?:\[8mha:[^\x1b\n]*+|\[[0-?]*+[ -/]*+[@-~]|[\]_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
+)
+# `gh` and `cat -v` write the escape character out.
+_WRITTEN_ESCAPE = rb"\^\[\[[0-?]*+[A-Za-z]"
 _HEAD_BYTES = 1000
 # `gh run view --log` starts each line with its job and step.
 _JOB = rb"(?m)^([^\t\n]{1,500}+)\t[^\t\n]{0,500}+\t\d{4}-\d\d-\d\dT"
@@ -45,8 +50,7 @@ def by_job(blocks: Iterator[bytes]) -> Iterator[tuple[str | None, bytes]]:
         if job is None:
             yield None, block
             continue
-        # gh writes escapes in caret notation.
-        block = _plain(block.replace(b"^[[", b"\x1b[").replace(BOM_UTF8, b""))
+        block = block.replace(BOM_UTF8, b"")
         start = 0
         while start < len(block):
             other = _next_job(block, start, job)
@@ -113,16 +117,18 @@ def _short(line: bytes) -> bytes:
 
 
 def _plain(block: bytes) -> bytes:
-    return _replaced(block, b"\x1b", _ESCAPE, b"")
+    return _replaced(_replaced(block, b"\x1b", _ESCAPE, b""), b"^", _WRITTEN_ESCAPE, b"")
 
 
 def _replaced(block: bytes, first: bytes, pattern: bytes, replacement: bytes) -> bytes:
     """Replaces a pattern that starts with the byte `first`, and stays within its line."""
     # Searching for one byte is much faster than running the pattern over the whole block.
     parts: list[bytes | memoryview] = []
-    end = 0
+    copied = end = 0
     while (start := block.find(first, end)) >= 0:
-        parts.append(memoryview(block)[end:start])
         end = block.find(b"\n", block.rindex(first, start, start + 2048)) + 1 or len(block)
-        parts.append(rx(pattern).sub(replacement, block[start:end]))
-    return b"".join([*parts, memoryview(block)[end:]]) if parts else block
+        changed, count = rx(pattern).subn(replacement, block[start:end])
+        if count:
+            parts += [memoryview(block)[copied:start], changed]
+            copied = end
+    return b"".join([*parts, memoryview(block)[copied:]]) if parts else block

@@ -8,18 +8,13 @@ from itertools import accumulate, compress, count
 
 from router.model.patterns import rx
 from router.parse import limits
+from router.parse.prefixes import decoded_lines, without_prefix
 from router.parse.search import Search
 
 ERROR_MARK = "##[error]"
 STEP_STARTS = ("##[group]Run ", "Post job cleanup.")
 STEP_FAILED = ERROR_MARK + "Process completed with exit code"
 
-# A byte order mark, which starts each part of a joined log, a timestamp from Actions or Jenkins,
-# GitLab's stream, then Buck's own timestamp or the stage and seconds that `docker build` adds.
-_PREFIX = (
-    r"\ufeff?(?:\[?[-0-9]{10}T[:.0-9]{8,18}Z\]? ?(?:\d\d[OE][ +])?)?"
-    r"(?:#\d++ \d++\.\d++ |\[[-0-9]{10}T[:.0-9]{8,18}[+-]\d\d:\d\d\] )?"
-)
 _STEP_EDGES = (
     *STEP_STARTS,
     STEP_FAILED,
@@ -124,7 +119,7 @@ class Cursor:
             for start, end in search.lines(block, self.next - base, len(block)):
                 if base + start >= self.next:
                     self.position, self.next = base + start, base + end + 1
-                    yield _bare(block[start:end].decode(errors="replace"))
+                    yield without_prefix(block[start:end].decode(errors="replace"))
             self.position = self.next = max(self.next, base + len(block))
 
     def marked_before(self, end: int, count: int, since: int = 0) -> list[str]:
@@ -137,7 +132,7 @@ class Cursor:
             start = max(floor, end - size)
             raw = self._bytes(start, end)
             if start == floor or raw.count(b"\n") > count:
-                return _decoded(raw[:-1], last=count)
+                return decoded_lines(raw[:-1], last=count)
             size *= 4
 
     @property
@@ -188,7 +183,7 @@ class Cursor:
         start = position - base
         raw = block[start : block.find(b"\n", start + _BATCH_BYTES) + 1 or len(block)]
         self._bounds = list(accumulate(map(len, raw.splitlines(True)), initial=position))
-        self._lines, self._edges = _decoded(raw[:-1]), []
+        self._lines, self._edges = decoded_lines(raw[:-1]), []
         if (b"#" in raw and b"##[" in raw) or _CLEANUP in raw:
             self._edges = [i for i, line in enumerate(self._lines) if line.startswith(_STEP_EDGES)]
             self._lines = _unmarked(self._lines)
@@ -226,29 +221,7 @@ _search = lru_cache(maxsize=4)(Search)
 
 def lines_with(needles: Collection[str], block: bytes, first: int, last: int) -> Iterator[str]:
     for start, end in _search(frozenset(needles)).lines(block, first, last):
-        yield _bare(block[start:end].decode(errors="replace"))
-
-
-def _decoded(raw: bytes, last: int = 0) -> list[str]:
-    """The lines, or the last few."""
-    lines = raw.decode(errors="replace").split("\n")[-last:]
-    if b"Z" not in raw and b"#" not in raw and raw.isascii():
-        return list(map(str.rstrip, lines))
-    # This repeats the first case of `_bare`, since calling it for each line doubles the time.
-    return [
-        (
-            x[29:] if x[27:29] == "Z " and x[10] == "T" and x[29:30] not in "#[" else _bare(x)
-        ).rstrip()
-        for x in lines
-    ]
-
-
-def _bare(line: str) -> str:
-    # Slicing off the usual timestamp is several times as fast as matching it.
-    if line[27:29] == "Z " and line[10] == "T" and (line[29:30] not in "#[" or line[29:31] == "##"):
-        return line[29:]
-    found = line[:1] in "2[#\ufeff" and rx(_PREFIX).match(line)
-    return line[found.end() :] if found else line
+        yield without_prefix(block[start:end].decode(errors="replace"))
 
 
 def _unmarked(lines: list[str]) -> list[str]:

@@ -10,12 +10,25 @@ from tests.logs.reading import EXIT, FIXTURES, WRAPPER, read, sample, stamped, s
 
 NAMES = sorted(path.stem for path in FIXTURES.glob("*.log"))
 REAL = "FAILED t/test_a.py::test_real - ValueError: real\n"
+
+
+def each_line(prefix):
+    return lambda text: "".join(prefix + line for line in text.splitlines(True))
+
+
 DRESSES = {
     "timestamps": stamped,
     "byte order marks": lambda text: stamped(text, "\ufeff"),
     "CRLF": lambda text: stamped(text).replace("\n", "\r\n"),
     "a terminal in a container": lambda text: text.replace("\n", "\r\r\n"),
     "docker build": lambda text: stamped("".join(f"#7 1.25 {x}\n" for x in text.split("\n"))),
+    "Buildkite": each_line("\x1b_bk;t=1770091506789\x07"),
+    "Buildkite, pasted": each_line("_bk;t=1770091506789"),
+    "Jenkins": each_line("[2026-02-03T04:05:06.789Z] \x1b[8mha:////4Aa+9x==\x1b[0m"),
+    "compose": lambda text: stamped(each_line("unit_tests-1  | ")(text)),
+    "Buck": each_line("[2026-02-03T04:05:06.789-08:00] "),
+    "Bazel": each_line("(04:05:06) "),
+    "colour written out": lambda text: text.replace("error", "^[[1;31merror^[[0m"),
     "colour": lambda text: text.replace("error", "\x1b[1;31merror\x1b[0m"),
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "progress bars": lambda text: "10%\r50%\r" + text,
@@ -26,6 +39,15 @@ DRESSES = {
 @pytest.mark.parametrize("name", ["pytest-xdist", "ctest", "lintrunner", "traceback-chained"])
 def test_the_dress_of_a_log_changes_nothing(name, dress):
     assert read(DRESSES[dress](sample(name) + EXIT)) == read(sample(name) + EXIT)
+
+
+@pytest.mark.parametrize("clock", ["04:05:06 ", "04:05:06  "])
+@pytest.mark.parametrize("name", ["pytest-tb-native", "unittest", "traceback-chained"])
+def test_jenkinss_clock_changes_no_test_and_no_cause(name, clock):
+    plain, clocked = read(sample(name)), read(each_line(clock)(sample(name)))
+    assert [(f.test, f.cause, f.frames) for f in clocked] == [
+        (f.test, f.cause, f.frames) for f in plain
+    ]
 
 
 def test_stray_bytes_hide_nothing():

@@ -1,0 +1,51 @@
+"""Removes what a CI system or a launcher puts before each line of a program's output."""
+
+from router.model.patterns import rx
+
+_PREFIX = r"""(?x)
+    \ufeff?  # Each part of a joined log starts with a byte order mark.
+    (?: \[?[-0-9]{10}T[:.0-9]{8,18}Z\]?\ ?  # Actions, Azure, Jenkins and Buildkite
+        (?:\d\d[OE][ +])?  # GitLab's stream
+      | _bk;t=\d{13}\x07?  # Buildkite's timestamp, in a copy that lost its escape character
+      # Jenkins's clock is followed by one space or two. Most tools indent by an even number.
+      | \d\d:\d\d:\d\d\ (?:\ (?=(?:\ \ )*+(?!\ )))?
+    )?
+    (?: \#\d++\ \d++\.\d++\   # The stage and the seconds of `docker build`
+      | \[[-0-9]{10}T[:.0-9]{8,18}[+-]\d\d:\d\d\]\ ?  # Buck
+      | \(\d\d:\d\d:\d\d\)\   # Bazel
+      | [A-Za-z][\w.-]{0,80}?[-_]\d{1,3}\ ++\|(?:\ |$)  # A container of `docker compose`
+    )?
+"""
+# How the prefixes that follow a timestamp start, apart from a container's name.
+_INNER_STARTS = "#[("
+_STARTS = "012_\ufeff" + _INNER_STARTS
+
+
+def without_prefix(line: str) -> str:
+    if " |" not in line:
+        # Slicing off the timestamp of Actions is several times as fast as matching it.
+        stamped = line[27:29] == "Z " and line[10] == "T"
+        if stamped and (line[29:30] not in _INNER_STARTS or line[29:31] == "##"):
+            return line[29:]
+        if line[:1] not in _STARTS:
+            return line
+    found = rx(_PREFIX).match(line)
+    return line[found.end() :] if found else line
+
+
+def decoded_lines(raw: bytes, last: int = 0) -> list[str]:
+    """The lines, or the last few, with no prefix and no trailing space."""
+    lines = raw.decode(errors="replace").split("\n")[-last:]
+    if b"|" in raw:
+        return [without_prefix(line).rstrip() for line in lines]
+    # This repeats the fast cases of `without_prefix`, since a call for each line doubles the time.
+    return [
+        (
+            x
+            if x[:1] not in _STARTS
+            else x[29:]
+            if x[27:29] == "Z " and x[10] == "T" and x[29:30] not in _INNER_STARTS
+            else without_prefix(x)
+        ).rstrip()
+        for x in lines
+    ]

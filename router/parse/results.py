@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum, auto
-from itertools import islice
+from itertools import islice, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -47,7 +47,8 @@ class LogResults:
         self.candidates: deque[Candidate] = deque(maxlen=_CANDIDATES_KEPT)
         self._tests: dict[Hashable, Finding] = {}
         self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)
-        self._failing_in_step: set[Hashable] = set()
+        # The tests that failed in this step, each with the value that `reported` had then.
+        self._failing_in_step: dict[Hashable, int] = {}
         self._builds: dict[Hashable, Finding] = {}
         self._in_step: dict[Hashable, Finding] = {}
         self._outlived: list[Finding] = []
@@ -69,11 +70,11 @@ class LogResults:
             found = replace(earlier, recovered=found.recovered)
         if earlier or self._has_room(self._tests):
             self._tests[key] = found
+            self._failing_in_step.pop(key, None)
             if found.recovered:
-                self._failing_in_step.discard(key)
                 self._failing[found.runner].pop(found.test or "", None)
             else:
-                self._failing_in_step.add(key)
+                self._failing_in_step[key] = self.reported
                 self._failing[found.runner][found.test or ""] = None
 
     def passed(self, runner: str, test: str, module: str | None = None) -> None:
@@ -84,6 +85,11 @@ class LogResults:
     def failing(self, runner: str, most: int) -> list[str]:
         """The ids of the runner's tests that have failed so far, and not passed since."""
         return list(islice(self._failing[runner], most))
+
+    def failed_tests(self, since: int = 0) -> list[Finding]:
+        """The tests that failed in this step after `reported` was `since`, newest first."""
+        newer = takewhile(lambda item: item[1] > since, reversed(self._failing_in_step.items()))
+        return [self._tests[key] for key, _ in newer]
 
     def add_candidate(self, read: Callable[[], Finding | None], position: int) -> None:
         """Records an error that counts only if nothing better explains a failed step."""
@@ -116,7 +122,7 @@ class LogResults:
         else:
             self._keep(self._faults, [*found, fault])
             self._keep(self._guesses, [guess])
-        self._builds, self._in_step, self._failing_in_step = {}, {}, set()
+        self._builds, self._in_step, self._failing_in_step = {}, {}, {}
         self.candidates.clear()
         self.status, self.has_moved_on, self.in_test = StepStatus.UNKNOWN, False, False
 

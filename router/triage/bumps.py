@@ -58,17 +58,21 @@ def find_bumps(pull: Pull, files: Sequence[ChangedFile], pins: Sequence[str]) ->
     claims = [line for line in lines if line.startswith(("Bumps ", "Updates ", "| "))]
     found = (_DEPENDABOT.search(line) or _RENOVATE.match(line) for line in [*claims, pull.title])
     moved = [Bump(*match.groups()) for match in found if match]
+    moved += pinned_bumps(files, pins)
+    first = {bump.name.lower(): bump for bump in reversed(moved)}
+    unique = tuple(bump for bump in dict.fromkeys(moved) if first[bump.name.lower()] == bump)
+    notes = (html.unescape(re.sub(r"<[^<>]*>", "", line)).strip(" \t*->") for line in lines)
+    return Bumps(unique, tuple(dict.fromkeys(filter(None, notes))) if unique else ())
+
+
+def pinned_bumps(files: Sequence[ChangedFile], pins: Sequence[str]) -> Iterator[Bump]:
     for file in files:
         if file.patch and (
             _PIN_FILE.search(file.filename)
             or matches_path(pins, file.filename)
             or "\n+Subproject commit " in file.patch
         ):
-            moved += _changed_pins(file.filename, file.patch)
-    first = {bump.name.lower(): bump for bump in reversed(moved)}
-    unique = tuple(bump for bump in dict.fromkeys(moved) if first[bump.name.lower()] == bump)
-    notes = (html.unescape(re.sub(r"<[^<>]*>", "", line)).strip(" \t*->") for line in lines)
-    return Bumps(unique, tuple(dict.fromkeys(filter(None, notes))) if unique else ())
+            yield from _changed_pins(file.filename, file.patch)
 
 
 def _changed_pins(filename: str, patch: str) -> Iterator[Bump]:

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["router"]):
     from router.rules import load_rules
     from router.triage.bumps import find_bumps
     from router.triage.jobs import job_key
-    from router.triage.known import FlakyRules, Known
+    from router.triage.known import FlakyRules, KnownIssues
 
 RULES = load_rules(b"teams: {arm: {cc: arm-owner}}", "owners.yaml").rules
 LABELS = (Label(name="unstable"), Label(name="skipped"))
@@ -36,7 +36,7 @@ def read_every_way(data: bytes) -> None:
     pull = Pull(number=1, title=first, body=rest, head=Branch(), base=Branch())
     find_bumps(pull, [ChangedFile(filename="requirements.txt", patch=rest)], ()).quotes([first])
     issue = Issue(number=2, title=first, body=rest, labels=LABELS)
-    known = Known([issue], FlakyRules(data), pull)
+    known = KnownIssues([issue], FlakyRules(data), pull)
     known.unstable(rest)
     known.flaky(Failure(kind=Kind.TEST, cause="", test=rest, message=first), "pull / test (a, b)")
 
@@ -45,5 +45,5 @@ def read_every_way(data: bytes) -> None:
 
 
 if __name__ == "__main__":
-    atheris.Setup(sys.argv, read_every_way)
+    atheris.Config(sys.argv, read_every_way)
     atheris.Fuzz()

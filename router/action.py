@@ -17,11 +17,11 @@ from router.cli.remote import make_runtime
 from router.model.errors import RouterError, ServiceError
 from router.reconcile import Outcome, Runtime, Target, reconcile
 from router.reconcile.outcome import joined
-from router.reconcile.session import Session
+from router.reconcile.services import Services
 from router.reconcile.targets import targets_of_event
 from router.render.markup import GITHUB
 from router.services.github.repository import Repository
-from router.sources.actions.posts import own_ledger
+from router.sources.posts import own_ledger
 
 # GitHub drops a step summary of more than 1 MiB without a word.
 MAX_SUMMARY_BYTES = 1_000_000
@@ -93,7 +93,7 @@ def _decode(target: str) -> Work:
 def _find(runtime: Runtime, repo: str, environment: Mapping[str, str]) -> list[Work]:
     event = environment.get("GITHUB_EVENT_NAME", "")
     if event in ("schedule", "workflow_dispatch"):
-        return [Work(), *map(Work, _due(Session(runtime, repo)))][:MAX_TARGETS]
+        return [Work(), *map(Work, _due(Services(runtime, repo)))][:MAX_TARGETS]
     path = environment.get("GITHUB_EVENT_PATH", "")
     try:
         payload: dict[str, Any] = json.loads(Path(path).read_bytes())
@@ -104,17 +104,17 @@ def _find(runtime: Runtime, repo: str, environment: Mapping[str, str]) -> list[W
     return [Work(target.pr, after_green=is_green) for target in targets]
 
 
-def _due(session: Session) -> list[int]:
+def _due(services: Services) -> list[int]:
     """The pull requests with a reminder, a mute's end or an undelivered ping that has come due."""
-    delays = (team.escalate.after for team in session.rules.teams.values() if team.escalate)
-    since = session.runtime.clock() - WAKE_WINDOW - max(delays, default=timedelta())
-    bots = session.bots()
+    config = services.load_config()
+    delays = (team.escalate.after for team in config.rules.teams.values() if team.escalate)
+    since = services.runtime.clock() - WAKE_WINDOW - max(delays, default=timedelta())
     return [
         int(comment.issue_url.rpartition("/")[2])
-        for comment in session.repository.comments_since(since)
-        if (ledger := own_ledger(comment, bots))
+        for comment in services.repository.comments_since(since)
+        if (ledger := own_ledger(comment, config.bots))
         and ledger.wake_at
-        and ledger.wake_at <= session.now
+        and ledger.wake_at <= services.now
     ]
 
 

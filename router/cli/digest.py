@@ -7,10 +7,11 @@ import click
 from router.cli import options, remote
 from router.cli.output import emit, finish, use_colour, warn
 from router.model.errors import RouterError
-from router.reconcile import digest as digesting
-from router.reconcile.session import Session
+from router.reconcile.outcome import outcome_of
+from router.reconcile.services import Services
 from router.render.digest import digest_message, digest_text
 from router.render.json import json_document
+from router.reports import digest as digesting
 
 
 @click.command()
@@ -32,21 +33,22 @@ def digest(repo: str, days: int, send: bool, output_format: str, owners: Path | 
     Flaky tests, unstable jobs, open incidents, and failing tests in jobs that stay green.
     With --send, each team's part goes to its Slack channel.
     """
-    session = Session(remote.make_runtime(owners, send=send), repo)
-    if send and session.slack is None:
+    services = Services(remote.make_runtime(owners, send=send), repo)
+    if send and services.slack.client is None:
         raise RouterError(
             "A digest is sent to Slack only. Set SLACK_BOT_TOKEN, or leave out --send."
         )
-    digests = digesting.gather(session, days)
-    teams = session.rules.teams
+    config = services.load_config()
+    digests = digesting.gather(services, config, days)
+    teams = config.rules.teams
     messages = [
         digest_message(found, repo, days, slack.channel)
         for found in digests
         if found.owner in teams and (slack := teams[found.owner].slack)
     ]
     if send:
-        digesting.send(session, messages, days)
-    outcome = session.outcome()
+        digesting.send(services, messages, days)
+    outcome = outcome_of((), (), services.diagnostics)
     if output_format == "json":
         emit(json_document(digests=digests, problems=outcome.problems))
     elif output_format == "slack":

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from router.deliver.order import Report
 from router.model.failure import Result
 from router.model.inert import plain
-from router.model.ledger import Told
-from router.plan.notices import Decision, Notice
-from router.reconcile.outcome import Outcome, Report
+from router.model.ledger import Destination
+from router.plan.notices import Notice
+from router.reconcile.outcome import Outcome
 from router.render.json import json_document, render_json
 from router.render.messages import SlackMessage
 from router.render.terminal import Style, paint, render_terminal
@@ -53,22 +54,16 @@ def outcome_text(outcome: Outcome, *, sent: bool, colour: bool) -> str:
 def decision_lines(report: Report, *, sent: bool) -> Iterator[str]:
     width = max((len(plain(notice.owner)) for notice in report.notices), default=0)
     for notice in report.notices:
-        account = report.ledger.account(notice.owner)
-        for label, where, decision, told in (
-            (plain(notice.owner), "GitHub", notice.github, account.github),
-            ("", "Slack ", notice.slack, account.slack),
-        ):
+        for destination, decision in notice.decisions.items():
+            label = plain(notice.owner) if destination is Destination.GITHUB else ""
             state = "no ping"
             if decision.ping:
-                state = "pinged" if _arrived(decision, told) else "NOT DELIVERED"
+                state = (
+                    "pinged" if (notice.owner, destination) in report.arrived else "NOT DELIVERED"
+                )
                 state = state if sent else "would ping"
                 state += f" {' '.join(notice.mentions)}" if label else ""
-            yield f"{label:<{width}}  {where}  {state}: {decision.reason.text}"
-
-
-def _arrived(decision: Decision, told: Told) -> bool:
-    ping = decision.ping
-    return bool(ping and {*ping.causes[:1], *ping.occasions} <= {*told.causes, *told.occasions})
+            yield f"{label:<{width}}  {destination.label:<6}  {state}: {decision.reason.text}"
 
 
 def _place(report: Report) -> str:
@@ -79,22 +74,21 @@ def _place(report: Report) -> str:
 
 
 def _notice(notice: Notice, report: Report) -> dict[str, Any]:
-    def destination(decision: Decision, told: Told) -> dict[str, object]:
-        return {
+    decisions = {
+        destination.value: {
             "ping": decision.ping is not None,
-            "delivered": _arrived(decision, told),
+            "delivered": (notice.owner, destination) in report.arrived,
             "reason": decision.reason,
             "why": decision.reason.text,
         }
-
-    account = report.ledger.account(notice.owner)
+        for destination, decision in notice.decisions.items()
+    }
     return {
         "owner": notice.owner,
         "number": report.subject.number,
         "cc": notice.cc,
         "causes": list(dict.fromkeys(failure.cause for failure in notice.owed)),
-        "github": destination(notice.github, account.github),
-        "slack": destination(notice.slack, account.slack),
+        **decisions,
         "acknowledged_by": notice.ack.who if notice.ack else None,
     }
 

@@ -10,7 +10,7 @@ from router.cli import options, remote
 from router.cli.output import emit, finish, use_colour
 from router.cli.progress import progress
 from router.model.inert import plain, shorten
-from router.reconcile.session import Session
+from router.reconcile.services import Services
 from router.render.json import json_document
 from router.render.terminal import Style, paint
 from router.render.wording import counted
@@ -36,11 +36,11 @@ def replay(repo: str, last: int, output_format: str, owners: Path | None) -> Non
 
     A dry run, to make before you switch --send on. Needs GITHUB_TOKEN, for reading only.
     """
-    session = Session(remote.make_runtime(owners, send=False), repo)
-    session.setup()
-    pulls = recent_pulls(session, last)
+    services = Services(remote.make_runtime(owners, send=False), repo)
+    config = services.load_config()
+    pulls = recent_pulls(services, last)
     with progress("Replaying", len(pulls)) as advance:
-        found = replay_pulls(session, pulls, advance)
+        found = replay_pulls(services, config, pulls, advance)
     emit(_json(found) if output_format == "json" else "\n".join(_lines(found)))
     finish(found.problems)
 

@@ -1,5 +1,6 @@
 """GitHub's REST records, cut down to the fields that are used."""
 
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ _FAILED = ("failure", "timed_out")
 
 
 class Record(Struct, frozen=True, kw_only=True):
-    pass
+    """An answer of GitHub's. Fields that are not named here are ignored."""
 
 
 class User(Record, frozen=True):
@@ -88,7 +89,7 @@ class Commit(Record, frozen=True):
     commit: CommitDetail = CommitDetail()
 
 
-class Progress(Record, frozen=True):
+class RunOrJob(Record, frozen=True):
     """What runs and jobs share."""
 
     id: int
@@ -113,14 +114,14 @@ class Progress(Record, frozen=True):
         return self.conclusion is None
 
 
-class Run(Progress, frozen=True, kw_only=True):
+class Run(RunOrJob, frozen=True, kw_only=True):
     event: str = ""
     head_repository: Repo | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
 
 
-class Job(Progress, frozen=True, kw_only=True):
+class Job(RunOrJob, frozen=True, kw_only=True):
     run_id: int = 0
     started_at: datetime | None = None
 
@@ -130,3 +131,18 @@ class Artifact(Record, frozen=True):
     name: str
     expired: bool = False
     created_at: datetime | None = None
+
+
+class Rights(Struct, frozen=True):
+    """Who may speak for a team. All logins and handles are in lower case."""
+
+    writers: Collection[str] = ()
+    # The members of each "@org/team" that could be listed.
+    members: Mapping[str, Collection[str]] = {}
+
+    def is_listed(self, login: str, handles: Sequence[str]) -> bool:
+        login = login.lower()
+        return any(
+            handle == f"@{login}" or login in self.members.get(handle, ())
+            for handle in map(str.lower, handles)
+        )

@@ -8,6 +8,7 @@ import re
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Literal
 
 import msgspec
@@ -16,26 +17,38 @@ from msgspec.structs import replace
 
 from router.model.credentials import redact
 from router.model.errors import RouterError
-from router.model.failure import Failure, Kind
+from router.model.failure import Failure, Kind, Verdict
+from router.model.github import Run
 
 VERSION = 1
 MAX_PINGS = 3
 MAX_CAUSES = 50
+MAX_CLICKS = 50
 # Leaves 25,000 of GitHub's 65,536 characters for the text.
 MAX_MARKER = 40_000
 _MAX_UNPACKED = 8_000_000
 _MARKER = re.compile(r"<!-- owner-router:v(\d{1,4}) (\S*) -->")
 
 
-class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    pass
+class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A part of a marker."""
 
 
-class Ping(Entry, frozen=True):
+class Destination(StrEnum):
+    GITHUB = "github"
+    SLACK = "slack"
+
+    @property
+    def label(self) -> str:
+        return "GitHub" if self is Destination.GITHUB else "Slack"
+
+
+class Ping(Stored, frozen=True):
     """What one message tells one owner."""
 
-    causes: tuple[str, ...] = ()
-    # Grounds other than a cause: a `/router ping` comment, an escalation.
+    # See `Ledger.topic`.
+    topics: tuple[str, ...] = field(default=(), name="causes")
+    # Grounds other than a failure: a `/router ping` comment, an escalation.
     occasions: tuple[str, ...] = ()
     # Seconds since the epoch.
     at: int = 0
@@ -43,23 +56,23 @@ class Ping(Entry, frozen=True):
     after: int = 0
 
 
-class Told(Entry, frozen=True):
+class Delivered(Stored, frozen=True):
     """All that one owner has heard at one destination."""
 
-    causes: tuple[str, ...] = ()
+    topics: tuple[str, ...] = field(default=(), name="causes")
     occasions: tuple[str, ...] = ()
     pings: int = 0
     first_at: int = 0
     last_at: int = 0
     after: int = 0
 
-    def plus(self, ping: Ping) -> "Told":
-        return Told(
-            causes=_united(self.causes, ping.causes)[-MAX_CAUSES:],
+    def plus(self, ping: Ping) -> "Delivered":
+        return Delivered(
+            topics=_united(self.topics, ping.topics)[-MAX_CAUSES:],
             occasions=_united(self.occasions, ping.occasions),
-            pings=self.pings + bool(ping.causes),
+            pings=self.pings + bool(ping.topics),
             first_at=self.first_at or ping.at,
-            last_at=ping.at if ping.causes or not self.last_at else self.last_at,
+            last_at=ping.at if ping.topics or not self.last_at else self.last_at,
             after=self.after if self.first_at else ping.after,
         )
 
@@ -69,7 +82,7 @@ class Told(Entry, frozen=True):
         return self.pings, len(self.occasions)
 
 
-class Intent(Entry, frozen=True, kw_only=True):
+class Intent(Stored, frozen=True, kw_only=True):
     """A Slack message that was about to be posted, and may have been."""
 
     key: str
@@ -77,7 +90,9 @@ class Intent(Entry, frozen=True, kw_only=True):
     ping: Ping
 
 
-class Thread(Entry, frozen=True):
+class Thread(Stored, frozen=True):
+    """A team's first Slack message, which is kept up to date and takes the replies."""
+
     channel: str
     ts: str
     # A hash of the message as it stands, which saves needless updates.
@@ -86,14 +101,19 @@ class Thread(Entry, frozen=True):
     named: str = ""
 
 
-class Account(Entry, frozen=True):
-    github: Told = Told()
-    slack: Told = Told()
+class Account(Stored, frozen=True):
+    """All that the ledger holds on one owner."""
+
+    github: Delivered = Delivered()
+    slack: Delivered = Delivered()
     thread: Thread | None = None
     intent: Intent | None = None
 
+    def at(self, destination: Destination) -> Delivered:
+        return self.github if destination is Destination.GITHUB else self.slack
 
-class Seen(Entry, frozen=True, kw_only=True):
+
+class TrackedFailure(Stored, frozen=True, kw_only=True):
     """A failure of an earlier reconcile, kept to tell later whether it was fixed."""
 
     job: str
@@ -106,8 +126,16 @@ class Seen(Entry, frozen=True, kw_only=True):
     commit: str = ""
     state: Literal["failing", "waiting", "fixed", "flaky"] = "failing"
 
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("failing", "waiting")
 
-class Click(Entry, frozen=True, kw_only=True):
+    def ran_in(self, run: Run) -> bool:
+        """Whether its job belongs to that run's workflow, whose name the stored one begins with."""
+        return self.job.startswith(f"{run.name} / ")
+
+
+class Click(Stored, frozen=True, kw_only=True):
     """A press of a Slack button."""
 
     action: Literal["ack", "mute"]
@@ -119,7 +147,9 @@ class Click(Entry, frozen=True, kw_only=True):
     at: int
 
 
-class Incident(Entry, frozen=True, kw_only=True):
+class Incident(Stored, frozen=True, kw_only=True):
+    """A break of trunk, which has an issue."""
+
     # A team, the handles of one CODEOWNERS rule, or nobody.
     owners: tuple[str, ...] = ()
     causes: tuple[str, ...] = ()
@@ -135,19 +165,16 @@ class Incident(Entry, frozen=True, kw_only=True):
     after: int = 0
     resolved: bool = False
 
-    @property
-    def cause(self) -> str:
-        """However many causes join an issue, it makes one ping each time that it is opened."""
-        return f"episode-{self.episode}"
 
+class Ledger(Stored, frozen=True):
+    """The memory of one pull request or issue."""
 
-class Ledger(Entry, frozen=True):
     role: Literal["summary", "note"] = "summary"
     # By team name, or by "@handle" for an owner that only CODEOWNERS names.
     accounts: dict[str, Account] = field(default_factory=dict)
     # The handles that are live mentions in the text below the marker.
     live: tuple[str, ...] = ()
-    seen: tuple[Seen, ...] = ()
+    seen: tuple[TrackedFailure, ...] = ()
     clicks: tuple[Click, ...] = ()
     # Command comments that got their reaction or their answer.
     answered: tuple[int, ...] = ()
@@ -161,12 +188,35 @@ class Ledger(Entry, frozen=True):
     local: tuple[Failure, ...] = ()
     incident: Incident | None = None
 
+    @property
+    def is_red(self) -> bool:
+        return any(entry.is_open for entry in self.seen)
+
     def account(self, owner: str) -> Account:
         return self.accounts.get(owner, Account())
 
     def with_account(self, owner: str, **changes: object) -> "Ledger":
         changed = replace(self.account(owner), **changes)
         return replace(self, accounts={**self.accounts, owner: changed})
+
+    def with_ping(self, owner: str, destination: Destination, ping: Ping) -> "Ledger":
+        delivered = self.account(owner).at(destination).plus(ping)
+        return self.with_account(owner, **{destination.value: delivered})
+
+    def with_clicks(self, clicks: Iterable[Click]) -> "Ledger":
+        """A click counts only from the channel that the team's message went to."""
+        valid = (c for c in clicks if (t := self.account(c.team).thread) and t.channel == c.channel)
+        return replace(self, clicks=tuple(dict.fromkeys([*self.clicks, *valid]))[-MAX_CLICKS:])
+
+    def topic(self, failure: Failure) -> str:
+        """What a ping for this failure is remembered under. An owner hears of a topic once.
+
+        That is the failure's cause, with two exceptions: an issue pings once each time that it is
+        opened, and all runner and network faults of a pull request count as one.
+        """
+        if self.incident:
+            return f"episode-{self.incident.episode}"
+        return "infra" if failure.verdict is Verdict.INFRA else failure.cause
 
     def with_answered(self, comment_ids: Iterable[int]) -> "Ledger":
         return replace(self, answered=tuple(sorted({*self.answered, *comment_ids})))
@@ -224,11 +274,11 @@ def _shrunk(ledger: Ledger) -> Ledger:
     if len(ledger.seen) > 1:
         return replace(ledger, seen=ledger.seen[: len(ledger.seen) // 2])
     # An owner whose causes are forgotten is never pinged again, so that nothing repeats.
-    sizes = {name: len(a.github.causes + a.slack.causes) for name, a in ledger.accounts.items()}
+    sizes = {name: len(a.github.topics + a.slack.topics) for name, a in ledger.accounts.items()}
     for owner in sorted(sizes, key=sizes.__getitem__, reverse=True)[: len(sizes) // 8 + 1]:
         account = ledger.account(owner)
         github, slack = (
-            replace(told, causes=(), pings=MAX_PINGS) if told.causes else told
+            replace(told, topics=(), pings=MAX_PINGS) if told.topics else told
             for told in (account.github, account.slack)
         )
         ledger = ledger.with_account(owner, github=github, slack=slack)

@@ -1,34 +1,20 @@
 """What people's comments and Slack clicks ask for, replayed in order at every reconcile."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from msgspec import Struct
-
-from router.model.github import Comment
+from router.model.github import Comment, Rights
 from router.model.ledger import Click, Ledger, has_marker
 from router.plan.commands import Command, Mistake, commands
 from router.plan.notices import Ack, Subject
+from router.plan.situation import Situation
 from router.rules import Rules
-
-
-class Rights(Struct, frozen=True):
-    """All logins and handles are in lower case."""
-
-    writers: Collection[str] = ()
-    # The members of each "@org/team" that could be listed.
-    members: Mapping[str, Collection[str]] = {}
-
-    def is_listed(self, login: str, handles: Sequence[str]) -> bool:
-        login = login.lower()
-        return any(
-            handle == f"@{login}" or login in self.members.get(handle, ())
-            for handle in map(str.lower, handles)
-        )
 
 
 @dataclass
 class Conversation:
+    """What the comments and clicks so far amount to."""
+
     acks: dict[str, Ack] = field(default_factory=dict)
     # When each owner last answered.
     answered_at: dict[str, int] = field(default_factory=dict)
@@ -54,16 +40,10 @@ def handles_of(owner: str, rules: Rules) -> tuple[str, ...]:
     return team.cc if team else (owner,) if owner.startswith("@") else ()
 
 
-def read_conversation(
-    subject: Subject,
-    comments: Sequence[Comment],
-    ledger: Ledger,
-    involved: Collection[str],
-    rules: Rules,
-    rights: Rights,
-) -> Conversation:
+def read_conversation(situation: Situation, involved: Collection[str]) -> Conversation:
     """`involved` are the owners that have failures here."""
-    reader = _Reader(subject, ledger, involved, rules, rights)
+    comments, ledger = situation.comments, situation.ledger
+    reader = _Listener(situation.subject, ledger, involved, situation.rules, situation.rights)
     since = ledger.incident.after if ledger.incident else 0
     clicks = sorted(ledger.clicks, key=lambda click: click.at)
     for comment in comments:
@@ -82,7 +62,7 @@ def _time(comment: Comment) -> int:
 
 
 @dataclass
-class _Reader:
+class _Listener:
     subject: Subject
     ledger: Ledger
     involved: Collection[str]

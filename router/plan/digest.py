@@ -8,10 +8,10 @@ from msgspec import Struct
 from router.model.failure import Failure, Kind, Verdict
 from router.model.github import Issue
 from router.model.ledger import Ledger
-from router.plan.claims import owners
+from router.plan.assignments import owners
 from router.plan.progress import label
 from router.rules import Rules
-from router.triage.jobs import JobResult, State
+from router.triage.jobs import JobResult, JobState
 
 UNOWNED = "(unowned)"
 TOPICS = {
@@ -71,7 +71,7 @@ def digests(
 def _entry(failure: Failure, result: JobResult) -> tuple[str, str, str | None] | None:
     if failure.verdict == Verdict.FLAKY:
         return None if failure.kind == Kind.INFRA else ("flaky", label(failure), result.url)
-    if result.state == State.PASSED:
+    if result.state == JobState.PASSED:
         return "green_jobs", label(failure), result.url
     if failure.verdict == Verdict.UNSTABLE:
         return "unstable", result.name, (failure.evidence and failure.evidence.url) or result.url

@@ -5,32 +5,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from router.model.failure import Failure, Kind, Verdict
 from router.model.github import Commit, Issue
 from router.model.inert import plain, shorten
 from router.model.ledger import Incident, Ledger
-from router.plan.claims import Party, parties, shared_causes
+from router.plan.assignments import Assignment, Party, parties, shared_causes
+from router.plan.progress import track
 from router.rules import Rules
-from router.triage.jobs import is_specific, job_key
+from router.triage.jobs import JobResult, JobState, Streak, is_specific, job_key
 
 MAX_CAUSES = 1000
 MAX_SUSPECTS = 20
 
 
-class Streak(Struct, frozen=True):
-    """A failure of two consecutive runs or more."""
-
-    failure: Failure
-    first_red: str
-    # None where no run within reach is free of it.
-    last_green: str | None
-
-
 @dataclass
-class Case:
+class IncidentIssue:
     """An incident, and its issue if that exists yet."""
 
     incident: Incident
@@ -66,7 +57,35 @@ def parties_of(failure: Failure, rules: Rules) -> list[Party]:
     return parties(failure, rules) or [()]
 
 
-def uncovered(failures: Sequence[Failure], cases: Sequence[Case], rules: Rules) -> list[Failure]:
+def assign_to_issue(
+    results: Sequence[JobResult], ledger: Ledger, rules: Rules
+) -> tuple[list[JobResult], list[Assignment], Ledger]:
+    """Of trunk's newest results: the red ones that are this issue's, and what becomes of it."""
+    assert ledger.incident
+    issue = IncidentIssue(ledger.incident)
+    # What the issue lists stays in it, even if the rules have since given it another owner.
+    listed = {(entry.test, entry.cause) for entry in ledger.seen if entry.is_open}
+
+    def concerns(failure: Failure) -> bool:
+        covered = (issue.covers(failure, party) for party in parties_of(failure, rules))
+        return (failure.test, failure.cause) in listed or any(covered)
+
+    red = [r for r in results if r.state == JobState.FAILED and any(map(concerns, r.failures))]
+    owners = issue.incident.owners
+    assignments = [
+        Assignment(owner, failure)
+        for result in red
+        for failure in filter(concerns, result.lasting or result.failures)
+        for owner in owners or (None,)
+    ]
+    seen = tuple(replace(e, owners=owners) for e in track(ledger.seen, results, rules, concerns))
+    incident = replace(issue.incident, resolved=not any(entry.is_open for entry in seen))
+    return red, assignments, replace(ledger, seen=seen, incident=incident)
+
+
+def uncovered(
+    failures: Sequence[Failure], cases: Sequence[IncidentIssue], rules: Rules
+) -> list[Failure]:
     return [
         failure
         for failure in failures
@@ -80,7 +99,7 @@ def uncovered(failures: Sequence[Failure], cases: Sequence[Case], rules: Rules) 
 def assign(
     streaks: Sequence[Streak],
     failing: Sequence[Failure],
-    cases: list[Case],
+    cases: list[IncidentIssue],
     history: Sequence[Commit],
     rules: Rules,
 ) -> None:
@@ -95,7 +114,7 @@ def assign(
 
     age = {commit.sha: index for index, commit in enumerate(history)}
     # Thousands of causes begin together, so their case is looked up once.
-    joined: dict[tuple[Party, str, str], Case] = {}
+    joined: dict[tuple[Party, str, str], IncidentIssue] = {}
     for streak in sorted(streaks, key=lambda streak: -age[streak.first_red]):
         cause, job = streak.failure.cause, job_key(streak.failure.jobs[0])
         is_mass = cause in shared or len(hit[streak.first_red]) > rules.max_teams
@@ -113,7 +132,7 @@ def assign(
                 joined[key].causes[cause] = None
 
 
-def _holds(case: Case, streak: Streak, party: Party, age: Mapping[str, int]) -> bool:
+def _holds(case: IncidentIssue, streak: Streak, party: Party, age: Mapping[str, int]) -> bool:
     """An issue that a person closed stays closed for as long as the same break lasts."""
     if not case.covers(streak.failure, party):
         return False
@@ -122,7 +141,9 @@ def _holds(case: Case, streak: Streak, party: Party, age: Mapping[str, int]) -> 
     return case.is_open or not (was_green_since or case.incident.resolved)
 
 
-def _case_for(streak: Streak, party: Party, cases: list[Case], onset: Incident) -> Case:
+def _case_for(
+    streak: Streak, party: Party, cases: list[IncidentIssue], onset: Incident
+) -> IncidentIssue:
     key = job_key(streak.failure.jobs[0])
     for case in cases:
         watches_job = any(job_key(seen.job) == key for seen in case.ledger.seen)
@@ -139,7 +160,7 @@ def _case_for(streak: Streak, party: Party, cases: list[Case], onset: Incident) 
             case.ledger = replace(case.ledger, seen=(), clicks=())
             case.reopening = True
             return case
-    cases.append(Case(onset))
+    cases.append(IncidentIssue(onset))
     return cases[-1]
 
 

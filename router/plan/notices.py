@@ -1,11 +1,12 @@
 """What a plan says: for each owner, what to send and why."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from msgspec import Struct
 
 from router.model.failure import Failure
-from router.model.ledger import Ping
+from router.model.ledger import Destination, Ping
 
 
 class Reason(StrEnum):
@@ -65,6 +66,8 @@ class Decision(Struct, frozen=True):
 
 
 class Ack(Struct, frozen=True):
+    """An owner has said that they are on it."""
+
     # A GitHub login, or a Slack user's name.
     who: str
     # Seconds since the epoch.
@@ -73,20 +76,26 @@ class Ack(Struct, frozen=True):
 
 
 class Notice(Struct, frozen=True, kw_only=True):
+    """What was decided for one owner."""
+
     # A team's name, or "@handle" for an owner that only CODEOWNERS names.
     owner: str
     # The failures that are theirs to fix.
     owed: tuple[Failure, ...] = ()
     # Their failures that ping nobody, each with the reason.
     spared: tuple[tuple[Reason, Failure], ...] = ()
+    # Runner and network faults, for the `infra` team only, which hears of them in Slack.
+    faults: tuple[Failure, ...] = ()
     # Their cc list, less the author and bots.
     cc: tuple[str, ...] = ()
     # Whom a reminder mentions instead.
     escalate_to: tuple[str, ...] = ()
-    github: Decision
-    slack: Decision
+    decisions: Mapping[Destination, Decision]
     ack: Ack | None = None
     muted: bool = False
+
+    def ping(self, destination: Destination) -> Ping | None:
+        return self.decisions[destination].ping
 
     @property
     def mentions(self) -> tuple[str, ...]:

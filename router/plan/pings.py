@@ -1,23 +1,17 @@
 """The "pinging once" rules: whether one owner hears something now, at each destination."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import Literal
-
-from msgspec import Struct, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from router.attribute import merge
 from router.model.failure import Failure
-from router.model.ledger import MAX_CAUSES, MAX_PINGS, Ledger, Ping, Told
-from router.plan.claims import Claim
+from router.model.ledger import MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
+from router.plan.assignments import Assignment
 from router.plan.conversation import Conversation, handles_of
-from router.plan.notices import Decision, Notice, Reason, Subject
-from router.rules import Rules
+from router.plan.notices import Decision, Notice, Reason
+from router.plan.situation import Situation
 
-Destination = Literal["github", "slack"]
-
-# All runner and network faults of a pull request count as this one cause.
-INFRA_CAUSE = "infra"
 # A mention of one of these is a command.
 _BOTS = (
     "dependabot",
@@ -29,48 +23,150 @@ _BOTS = (
 )
 
 
-class Situation(Struct, frozen=True, kw_only=True):
-    subject: Subject
-    rules: Rules
-    # Seconds since the epoch.
-    now: int
-    ledger: Ledger = Ledger()
-    said: Conversation = field(default_factory=Conversation)
-    # The ledgers of the pull requests below this one in its stack.
-    stack: Sequence[Ledger] = ()
-    bots: Collection[str] = ()
-    slack_on: bool = True
-    # Teams with an open intent that the channel's history could not settle.
-    unsettled: Collection[str] = ()
-    # Infrastructure causes that the infra team has heard of in the last day.
-    told_today: Collection[str] = ()
+@dataclass
+class PingRules:
+    """Applies the rules to one pull request or issue."""
 
+    situation: Situation
+    said: Conversation
 
-def plan_notices(claims: Sequence[Claim], situation: Situation) -> list[Notice]:
-    """One notice for each owner that has a failure here, has heard before, or is asked for."""
-    theirs: dict[str, list[Claim]] = defaultdict(list)
-    for claim in claims:
-        if claim.owner is not None:
-            theirs[claim.owner].append(claim)
-    names = {*theirs, *situation.ledger.accounts, *situation.said.requests}
-    ordered = sorted(names, key=lambda name: (name.startswith("@"), name.lower()))
-    return [_notice(owner, theirs[owner], situation) for owner in ordered]
+    def notices(self, assignments: Sequence[Assignment]) -> list[Notice]:
+        """One for each owner that has a failure here, has heard before, or is asked for."""
+        theirs: dict[str, list[Assignment]] = defaultdict(list)
+        for assignment in assignments:
+            if assignment.owner is not None:
+                theirs[assignment.owner].append(assignment)
+        names = {*theirs, *self.situation.ledger.accounts, *self.said.requests}
+        ordered = sorted(names, key=lambda name: (name.startswith("@"), name.lower()))
+        return [self._notice(owner, theirs[owner]) for owner in ordered]
 
+    def wake_at(self, notices: Sequence[Notice]) -> int | None:
+        """The next moment at which time alone changes a decision."""
+        subject, moments = self.situation.subject, []
+        for notice in notices:
+            if not notice.owed or subject.closed or subject.draft:
+                continue
+            if notice.muted:
+                moments.append(self.said.mutes[notice.owner])
+                continue
+            for destination, decision in notice.decisions.items():
+                told = self.situation.ledger.account(notice.owner).at(destination)
+                after = told.plus(decision.ping) if decision.ping else told
+                moments.append(self._reminder_at(notice.owner, after))
+        return min((at for at in moments if at and at > self.situation.now), default=None)
 
-def wake_at(notices: Sequence[Notice], situation: Situation) -> int | None:
-    """The next moment at which time alone changes a decision."""
-    moments = []
-    for notice in notices:
-        if not notice.owed or situation.subject.closed or situation.subject.draft:
-            continue
-        if notice.muted:
-            moments.append(situation.said.mutes[notice.owner])
-            continue
-        account = situation.ledger.account(notice.owner)
-        for told, decision in ((account.github, notice.github), (account.slack, notice.slack)):
-            after = told.plus(decision.ping) if decision.ping else told
-            moments.append(_reminder_at(notice.owner, after, situation))
-    return min((moment for moment in moments if moment and moment > situation.now), default=None)
+    def _notice(self, owner: str, assignments: Sequence[Assignment]) -> Notice:
+        situation = self.situation
+        by_excuse: dict[Reason | None, list[Failure]] = defaultdict(list)
+        for assignment in assignments:
+            by_excuse[assignment.excuse].append(assignment.failure)
+        owed = tuple(merge(by_excuse.pop(None, [])))
+        spared = tuple((why, f) for why, found in by_excuse.items() if why for f in merge(found))
+        faults = [f for why, f in spared if why == Reason.INFRA and owner == situation.rules.infra]
+        idle = spared[0][0] if spared else Reason.FIXED
+
+        team = situation.rules.teams.get(owner)
+        github = self._decide(owner, Destination.GITHUB, owed, (), idle)
+        cc = mentionable(handles_of(owner, situation.rules), situation)
+        escalation = team.escalate if team and github.reason == Reason.ESCALATED else None
+        escalate_to = mentionable(escalation.cc, situation) if escalation else ()
+        if github.ping and not (cc or escalate_to):
+            github = Decision(Reason.NOBODY)
+        slack = self._decide_slack(owner, owed, faults, idle)
+        return Notice(
+            owner=owner,
+            owed=owed,
+            spared=spared,
+            faults=tuple(faults),
+            cc=cc,
+            escalate_to=escalate_to,
+            decisions={Destination.GITHUB: github, Destination.SLACK: slack},
+            ack=self.said.acks.get(owner),
+            muted=self.said.is_muted(owner, situation.now),
+        )
+
+    def _decide_slack(
+        self, owner: str, owed: Sequence[Failure], faults: Sequence[Failure], idle: Reason
+    ) -> Decision:
+        situation = self.situation
+        team, ledger = situation.rules.teams.get(owner), situation.ledger
+        if team is None or team.slack is None:
+            return Decision(Reason.NO_CHANNEL)
+        if not situation.slack_on:
+            return Decision(Reason.SLACK_OFF)
+        if owner in situation.unsettled:
+            return Decision(Reason.UNSETTLED)
+        if faults:
+            heard_here = ledger.topic(faults[0]) in ledger.account(owner).slack.topics
+            if not heard_here and all(fault.cause in situation.told_today for fault in faults):
+                faults, idle = (), Reason.TOLD_TODAY
+        return self._decide(owner, Destination.SLACK, owed, faults, idle)
+
+    def _decide(
+        self,
+        owner: str,
+        destination: Destination,
+        owed: Sequence[Failure],
+        faults: Sequence[Failure],
+        idle: Reason,
+    ) -> Decision:
+        """`idle` is the reason to give where they have nothing to hear of."""
+        situation = self.situation
+        told = situation.ledger.account(owner).at(destination)
+        topics = list(dict.fromkeys(map(situation.ledger.topic, [*owed, *faults])))
+        requests = [r for r in self.said.requests.get(owner, ()) if r not in told.occasions]
+        if not topics and not requests:
+            return Decision(idle)
+        if barred := self._barred(owner, bool(requests)):
+            return Decision(barred)
+
+        stacked = {
+            t for other in situation.stack for t in other.account(owner).at(destination).topics
+        }
+        unheard = [topic for topic in topics if topic not in told.topics]
+        fresh = [topic for topic in unheard if topic not in stacked]
+        # Each break of trunk is news, however often it has broken before.
+        limit = None if situation.subject.is_incident else _limit(told)
+
+        def ping(topics: Sequence[str], occasions: Sequence[str]) -> Ping:
+            kept, after = tuple(topics[:MAX_CAUSES]), self.said.last_comment
+            return Ping(topics=kept, occasions=tuple(occasions), at=situation.now, after=after)
+
+        if fresh and not limit:
+            return Decision(Reason.NEW_CAUSE, ping(fresh, requests))
+        if requests:
+            return Decision(Reason.REQUESTED, ping((), requests))
+        if owed and (due := self._reminder_at(owner, told)) and due <= situation.now:
+            return Decision(Reason.ESCALATED, ping((), [self._reminder]))
+        if fresh and limit:
+            return Decision(limit)
+        return Decision(Reason.TOLD_IN_STACK if unheard else Reason.ALREADY_TOLD)
+
+    def _barred(self, owner: str, requested: bool) -> Reason | None:
+        subject = self.situation.subject
+        if subject.closed:
+            return Reason.CLOSED
+        if subject.superseded:
+            return Reason.SUPERSEDED
+        if self.said.is_muted(owner, self.situation.now):
+            return Reason.MUTED
+        return Reason.DRAFT if subject.draft and not requested else None
+
+    @property
+    def _reminder(self) -> str:
+        incident = self.situation.ledger.incident
+        return f"escalation-{incident.episode}" if incident else "escalation"
+
+    def _reminder_at(self, owner: str, told: Delivered) -> int | None:
+        team = self.situation.rules.teams.get(owner)
+        if not (team and team.escalate and told.last_at):
+            return None
+        # An answer to an earlier ping says nothing about a later cause.
+        answered_at = self.said.answered_at.get(owner)
+        is_answered = answered_at is not None and (told.pings <= 1 or answered_at >= told.last_at)
+        if is_answered or self._reminder in told.occasions:
+            return None
+        return told.last_at + int(team.escalate.after.total_seconds())
 
 
 def mentionable(handles: Sequence[str], situation: Situation) -> tuple[str, ...]:
@@ -83,120 +179,7 @@ def mentionable(handles: Sequence[str], situation: Situation) -> tuple[str, ...]
     )
 
 
-def _notice(owner: str, claims: Sequence[Claim], situation: Situation) -> Notice:
-    by_excuse: dict[Reason | None, list[Failure]] = defaultdict(list)
-    for claim in claims:
-        by_excuse[claim.excuse].append(claim.failure)
-    owed = tuple(merge(by_excuse.pop(None, [])))
-    spared = tuple((why, f) for why, found in by_excuse.items() if why for f in merge(found))
-    incident = situation.ledger.incident
-    causes = list(dict.fromkeys(failure.cause for failure in owed))
-    if incident and causes:
-        causes = [incident.cause]
-    idle = spared[0][0] if spared else Reason.FIXED
-
-    team = situation.rules.teams.get(owner)
-    github = _decide(owner, "github", causes, idle, situation)
-    cc = mentionable(handles_of(owner, situation.rules), situation)
-    is_reminder = github.reason == Reason.ESCALATED
-    escalate_to = (
-        mentionable(team.escalate.cc, situation) if is_reminder and team and team.escalate else ()
-    )
-    if github.ping and not (cc or escalate_to):
-        github = Decision(Reason.NOBODY)
-
-    return Notice(
-        owner=owner,
-        owed=owed,
-        spared=spared,
-        cc=cc,
-        escalate_to=escalate_to,
-        github=github,
-        slack=_decide_slack(owner, causes, by_excuse.get(Reason.INFRA, []), idle, situation),
-        ack=situation.said.acks.get(owner),
-        muted=situation.said.is_muted(owner, situation.now),
-    )
-
-
-def _decide_slack(
-    owner: str, causes: list[str], faults: Sequence[Failure], idle: Reason, situation: Situation
-) -> Decision:
-    team = situation.rules.teams.get(owner)
-    if team is None or team.slack is None:
-        return Decision(Reason.NO_CHANNEL)
-    if not situation.slack_on:
-        return Decision(Reason.SLACK_OFF)
-    if owner in situation.unsettled:
-        return Decision(Reason.UNSETTLED)
-    if faults and owner == situation.rules.infra:
-        heard = INFRA_CAUSE in situation.ledger.account(owner).slack.causes
-        if heard or any(fault.cause not in situation.told_today for fault in faults):
-            causes = [*causes, INFRA_CAUSE]
-        idle = Reason.TOLD_TODAY
-    return _decide(owner, "slack", causes, idle, situation)
-
-
-def _decide(
-    owner: str, where: Destination, causes: Sequence[str], idle: Reason, situation: Situation
-) -> Decision:
-    told: Told = getattr(situation.ledger.account(owner), where)
-    requests = [r for r in situation.said.requests.get(owner, ()) if r not in told.occasions]
-    if not causes and not requests:
-        return Decision(idle)
-    if barred := _barred(owner, bool(requests), situation):
-        return Decision(barred)
-
-    below = {c for lower in situation.stack for c in getattr(lower.account(owner), where).causes}
-    unheard = [cause for cause in causes if cause not in told.causes]
-    fresh = tuple(cause for cause in unheard if cause not in below)
-    # Each break of trunk is news, however often it has broken before.
-    limit = None if situation.subject.is_incident else _limit(told)
-
-    def ping(causes: Sequence[str], occasions: Sequence[str]) -> Ping:
-        after = situation.said.last_comment
-        kept = tuple(causes[:MAX_CAUSES])
-        return Ping(causes=kept, occasions=tuple(occasions), at=situation.now, after=after)
-
-    if fresh and not limit:
-        return Decision(Reason.NEW_CAUSE, ping(fresh, requests))
-    if requests:
-        return Decision(Reason.REQUESTED, ping((), requests))
-    due = _reminder_at(owner, told, situation)
-    if due and due <= situation.now and list(causes) != [INFRA_CAUSE]:
-        return Decision(Reason.ESCALATED, ping((), [_reminder(situation)]))
-    if fresh and limit:
-        return Decision(limit)
-    return Decision(Reason.TOLD_IN_STACK if unheard else Reason.ALREADY_TOLD)
-
-
-def _barred(owner: str, requested: bool, situation: Situation) -> Reason | None:
-    if situation.subject.closed:
-        return Reason.CLOSED
-    if situation.subject.superseded:
-        return Reason.SUPERSEDED
-    if situation.said.is_muted(owner, situation.now):
-        return Reason.MUTED
-    return Reason.DRAFT if situation.subject.draft and not requested else None
-
-
-def _limit(told: Told) -> Reason | None:
-    if len(told.causes) >= MAX_CAUSES:
+def _limit(told: Delivered) -> Reason | None:
+    if len(told.topics) >= MAX_CAUSES:
         return Reason.CAUSE_LIMIT
     return Reason.PING_LIMIT if told.pings >= MAX_PINGS else None
-
-
-def _reminder(situation: Situation) -> str:
-    incident = situation.ledger.incident
-    return f"escalation-{incident.episode}" if incident else "escalation"
-
-
-def _reminder_at(owner: str, told: Told, situation: Situation) -> int | None:
-    team = situation.rules.teams.get(owner)
-    if not (team and team.escalate and told.last_at):
-        return None
-    # An answer to an earlier ping says nothing about a later cause.
-    answered_at = situation.said.answered_at.get(owner)
-    is_answered = answered_at is not None and (told.pings <= 1 or answered_at >= told.last_at)
-    if is_answered or _reminder(situation) in told.occasions:
-        return None
-    return told.last_at + int(team.escalate.after.total_seconds())

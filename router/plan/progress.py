@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from router.model.failure import Failure
 from router.model.inert import plain, shorten
-from router.model.ledger import Ledger, Seen
-from router.plan.claims import owners
+from router.model.ledger import Ledger, TrackedFailure
+from router.plan.assignments import owners
 from router.rules import Rules
-from router.triage.jobs import JobResult, Reach, State, by_key, job_key
+from router.triage.jobs import JobProgress, JobResult, JobState, by_key, job_key
 
 # What fits a marker with room to spare. Past it, a job's other failures are kept as one entry.
 MAX_SEEN = 300
@@ -24,16 +24,16 @@ def label(failure: Failure) -> str:
 
 
 def track(
-    before: Sequence[Seen],
+    before: Sequence[TrackedFailure],
     results: Sequence[JobResult],
     rules: Rules,
     concerns: Callable[[Failure], bool] = lambda _: True,
-) -> tuple[Seen, ...]:
+) -> tuple[TrackedFailure, ...]:
     """What fails now, then what failed before, each in its present state."""
     red = [
         (result, failure)
         for result in results
-        if result.state == State.FAILED
+        if result.state == JobState.FAILED
         # A job that is red for flakes alone is still red.
         for failure in result.lasting or result.failures
         if concerns(failure)
@@ -42,7 +42,7 @@ def track(
     failing = {(job_key(r.name), f.test) for r in results for f in r.lasting if f.test}
     red_keys = {job_key(result.name) for result, _ in red}
     jobs = by_key(results)
-    reach = {key: Reach(shards) for key, shards in jobs.items()}
+    progress = {key: JobProgress(shards) for key, shards in jobs.items()}
 
     carried = []
     for seen in before:
@@ -52,7 +52,7 @@ def track(
         if seen.state in ("fixed", "flaky"):
             if (key, seen.test) not in failing:
                 carried.append(seen)
-        elif key not in reach or not reach[key].would_show(seen.kind, seen.test):
+        elif key not in progress or not progress[key].would_show(seen.kind, seen.test):
             carried.append(replace(seen, state="waiting"))
         elif (key, seen.test) not in failing:
             # Only a push can fix something. On the same commit, it merely went away.
@@ -69,19 +69,15 @@ def with_local(ledger: Ledger, results: Sequence[JobResult], commit: str) -> Led
     kept = (
         replace(failure, message=failure.message and shorten(failure.message, 400))
         for result in results
-        if result.state == State.FAILED
+        if result.state == JobState.FAILED
         for failure in result.lasting[:MAX_LOCAL]
     )
     return replace(ledger, local_commit=commit, local=tuple(kept))
 
 
-def is_open(seen: Seen) -> bool:
-    return seen.state in ("failing", "waiting")
-
-
-def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[Seen]:
+def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[TrackedFailure]:
     return [
-        Seen(
+        TrackedFailure(
             job=result.name,
             kind=failure.kind,
             cause=failure.cause,
@@ -94,7 +90,7 @@ def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[See
     ]
 
 
-def _bounded(entries: list[Seen]) -> list[Seen]:
+def _bounded(entries: list[TrackedFailure]) -> list[TrackedFailure]:
     """Every job keeps an entry, so that none is taken for green while it has not run again."""
     rank: Counter[tuple[str, tuple[str, ...]]] = Counter()
     ranked = []

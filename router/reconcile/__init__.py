@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from router.model.ledger import Click
-from router.reconcile.findings import LocalFiles
-from router.reconcile.outcome import Outcome, Target
+from router.reconcile.outcome import Outcome, Target, outcome_of
 from router.reconcile.pull import reconcile_pull
 from router.reconcile.runtime import Runtime
-from router.reconcile.session import Session
+from router.reconcile.services import Services
 from router.reconcile.trunk import reconcile_trunk
+from router.sources.local import LocalFiles
 
 __all__ = ["LocalFiles", "Outcome", "Runtime", "Target", "reconcile"]
 
@@ -26,7 +26,8 @@ def reconcile(
     Calling it again does no harm, but two calls for one target must not overlap. `after_green`
     says that a green run prompted the call, which saves looking into unfinished runs.
     """
-    session = Session(runtime, target.repo)
+    services = Services(runtime, target.repo)
     if target.pr is None:
-        return reconcile_trunk(session, clicks)
-    return reconcile_pull(session, target.pr, clicks, local, after_green)
+        return outcome_of(*reconcile_trunk(services, clicks), services.diagnostics)
+    report = reconcile_pull(services, target.pr, clicks, local, after_green)
+    return outcome_of([report], report.failures, services.diagnostics)

@@ -2,36 +2,25 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from router.attribute import merge
+from router.deliver.order import Report
+from router.model.diagnostics import Diagnostics
 from router.model.failure import Failure, Problem
-from router.model.ledger import Ledger
-from router.plan.notices import Notice, Subject
-from router.render.messages import Messages
 
 
 class Target(Struct, frozen=True):
+    """What one reconcile is about."""
+
     repo: str
     # A pull request, or None for trunk and all of its incidents.
     pr: int | None = None
 
 
-class Report(Struct, frozen=True, kw_only=True):
-    """The present state of one pull request or incident."""
-
-    subject: Subject
-    # All that fails now, owned or not.
-    failures: tuple[Failure, ...] = ()
-    notices: tuple[Notice, ...] = ()
-    messages: Messages = Messages()
-    # As stored after delivery, so it holds only the pings that arrived.
-    ledger: Ledger = Ledger()
-    # Each job's page, by name.
-    job_urls: dict[str, str] = field(default_factory=dict)
-
-
 class Outcome(Struct, frozen=True, kw_only=True):
+    """All that came of one reconcile."""
+
     # One for a pull request; for trunk, one per incident that is open or has just been closed.
     reports: tuple[Report, ...] = ()
     # For trunk, this includes what fails on its newest runs without being an incident.
@@ -40,6 +29,18 @@ class Outcome(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     # A problem was of the passing kind, so reconciling again soon may get further.
     retry: bool = False
+
+
+def outcome_of(
+    reports: Sequence[Report], failures: Sequence[Failure], diagnostics: Diagnostics
+) -> Outcome:
+    return Outcome(
+        reports=tuple(reports),
+        failures=tuple(failures),
+        problems=tuple(dict.fromkeys(diagnostics.problems)),
+        warnings=tuple(dict.fromkeys(diagnostics.warnings)),
+        retry=diagnostics.retry,
+    )
 
 
 def joined(outcomes: Sequence[Outcome]) -> Outcome:

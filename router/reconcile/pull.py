@@ -4,75 +4,72 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from router.model.github import Pull, Run
-from router.model.ledger import Click, Ledger
-from router.plan.claims import claims_of, still_shared
+from router.deliver.order import Report
+from router.model.github import ChangedFile, Comment, Pull
+from router.model.ledger import Click, has_marker
 from router.plan.commands import command_lines
+from router.plan.decide import decide
 from router.plan.notices import Subject
-from router.plan.plan import make_plan
-from router.plan.progress import is_open, track, with_local
-from router.reconcile.findings import LocalFiles, from_files, from_runs
-from router.reconcile.outcome import Outcome, Report
-from router.reconcile.session import Session
+from router.plan.progress import with_local
+from router.reconcile.judge import judge
+from router.reconcile.services import Services
+from router.reconcile.situation import read_situation
 from router.services.parallel import pool
-from router.sources.actions import posts
-from router.sources.actions.attempts import is_ci, may_hold_failures
+from router.sources import posts
+from router.sources.actions.source import ActionsSource
+from router.sources.local import FileSource, LocalFiles
+from router.sources.source import Source
+from router.triage.bumps import find_bumps
 
 
 def reconcile_pull(
-    session: Session,
+    services: Services,
     number: int,
     clicks: Sequence[Click],
     local: LocalFiles | None,
     after_green: bool,
-) -> Outcome:
-    repository = session.repository
+) -> Report:
+    repository, diagnostics = services.repository, services.diagnostics
     with pool() as threads:
         asked = threads.submit(repository.comments, number)
         pull = repository.pull(number)
-        runs = [] if local else [r for r in repository.runs(head_sha=pull.head.sha) if is_ci(r)]
-    comments = asked.result()
-
-    suspect = [run for run in runs if may_hold_failures(run)]
-    # An unfinished run will bring an event of its own.
-    is_green = all(run.passed or (after_green and run.pending) for run in suspect)
-    is_quiet = not posts.any_marker(comments) and not any(map(command_lines, comments))
-    if is_green and is_quiet and not local:
-        # Most events end here, having cost three requests.
-        return session.outcome([Report(subject=subject_of(session, pull))])
-    own = posts.read_posts(comments, session.bots()) if posts.any_marker(comments) else None
-    ledger = own.ledger if own else Ledger()
-
-    if local:
-        findings = from_files(session, pull, local, ledger)
-        ledger = with_local(ledger, findings.results, pull.head.sha)
-    else:
-        wanted = [run for run in runs if run in suspect or _is_watched(run, ledger)]
-        findings = from_runs(session, pull, pull.head.sha, wanted)
-    claims = claims_of(findings.results, findings.changed, session.rules, ledger.shared)
-    seen = track(ledger.seen, findings.results, session.rules)
-    ledger = replace(ledger, seen=seen, shared=still_shared(ledger.shared, claims))
-
-    subject = subject_of(session, pull)
-    if claims and session.runtime.send:
-        # Reading the logs took a while.
-        latest = repository.pull(number)
-        is_superseded = latest.head.sha != pull.head.sha
-        subject = replace(
-            subject_of(session, latest), commit=pull.head.sha, superseded=is_superseded
+        source: Source = (
+            FileSource(local, pull, diagnostics)
+            if local
+            else ActionsSource.of(services.logs, pull, after_green)
         )
-    situation = session.situation(subject, claims, ledger, comments, clicks)
-    if any(claim.excuse is None for claim in claims):
-        stack = posts.stack_below(repository, pull, comments, session.bots())
-        situation = replace(situation, stack=stack)
-    plan = make_plan(claims, findings.results, situation, findings.background)
-    report = session.carry_out(plan, own.summary if own else None)
-    return session.outcome([report], report.failures)
+    comments, subject = asked.result(), subject_of(repository.name, pull)
+    if source.is_green and _is_quiet(comments):
+        # Most events end here, having cost three requests.
+        return Report(subject=subject)
+
+    with pool() as threads:
+        listed = threads.submit(repository.changed_files, number)
+        config = services.load_config()
+    files = listed.result()
+    summary, ledger = posts.read_posts(comments, config.bots)
+    results, sevs = judge(services, config, pull, files, source, ledger)
+    if local:
+        ledger = with_local(ledger, results, pull.head.sha)
+
+    if services.runtime.send and any(result.failures for result in results):
+        subject = _as_it_stands(services, pull)
+    situation = replace(
+        read_situation(services, config, subject, results, ledger, comments, clicks),
+        changed=changed_paths(files),
+        sevs=sevs,
+        bumps=find_bumps(pull, files, config.rules.pins),
+    )
+    plan = decide(results, situation)
+    if any(notice.owed for notice in plan.notices):
+        stack = posts.stack_below(repository, pull, comments, config.bots)
+        plan = decide(results, replace(situation, stack=stack)) if stack else plan
+    return services.carry_out(plan, summary, config)
 
 
-def subject_of(session: Session, pull: Pull) -> Subject:
+def subject_of(repo: str, pull: Pull) -> Subject:
     return Subject(
-        repo=session.repository.name,
+        repo=repo,
         number=pull.number,
         title=pull.title,
         url=pull.html_url,
@@ -84,6 +81,17 @@ def subject_of(session: Session, pull: Pull) -> Subject:
     )
 
 
-def _is_watched(run: Run, ledger: Ledger) -> bool:
-    """A green run matters only where one of its jobs was red before."""
-    return any(is_open(seen) and seen.job.startswith(f"{run.name} / ") for seen in ledger.seen)
+def changed_paths(files: Sequence[ChangedFile]) -> list[str]:
+    return [name for file in files for name in (file.filename, file.previous_filename) if name]
+
+
+def _is_quiet(comments: Sequence[Comment]) -> bool:
+    """The bot has said nothing here, and nobody has asked it for anything."""
+    return not any(has_marker(comment.body) or command_lines(comment) for comment in comments)
+
+
+def _as_it_stands(services: Services, pull: Pull) -> Subject:
+    """Reading the logs takes a while, in which the author may push or close."""
+    latest = services.repository.pull(pull.number)
+    subject = subject_of(services.repository.name, latest)
+    return replace(subject, commit=pull.head.sha, superseded=latest.head.sha != pull.head.sha)

@@ -12,7 +12,7 @@ from router.model.ledger import has_marker
 from router.reconcile.outcome import Target
 from router.services.github.repository import Repository
 from router.sources.actions.attempts import is_ci
-from router.sources.actions.evidence import GHSTACK_BRANCH
+from router.sources.actions.baselines import GHSTACK_BRANCH
 from router.sources.actions.trunk import is_trunk_run
 
 _CIFLOW_TAG = re.compile(r"ciflow/.+/(\d{1,9})")

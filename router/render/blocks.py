@@ -8,11 +8,9 @@ from msgspec.structs import replace
 
 from router.model.causes import group_by_cause
 from router.model.failure import Failure
-from router.model.ledger import Seen
-from router.plan.notices import UNDECIDED, Notice, Reason
-from router.plan.pings import INFRA_CAUSE
-from router.plan.plan import Plan
-from router.plan.progress import is_open
+from router.model.ledger import Destination, TrackedFailure
+from router.plan.decide import Plan
+from router.plan.notices import UNDECIDED, Notice
 from router.render import facts
 from router.render.comments import news, occasion
 from router.render.facts import Detail
@@ -29,9 +27,8 @@ MAX_MESSAGE = 11_000
 DETAILS = (Detail(8, 3, 300), Detail(4, 2, 200), Detail(2, 1, 100), Detail(0, 0, 0))
 
 
-def first_message(notice: Notice, plan: Plan, channel: str) -> SlackMessage:
-    faults = _faults(notice, plan)
-    failures = [*notice.owed, *faults]
+def first_message(notice: Notice, plan: Plan) -> SlackMessage:
+    failures = [*notice.owed, *notice.faults]
     seen = [entry for entry in plan.ledger.seen if notice.owner in entry.owners]
     state = _state(notice, failures, seen)
     handles = some([h.removeprefix("@") for h in notice.cc], 30, SLACK.code)
@@ -46,16 +43,14 @@ def first_message(notice: Notice, plan: Plan, channel: str) -> SlackMessage:
         facts.onset_line(plan, SLACK),
     ]
     buttons = _buttons(notice, plan) if notice.owed else []
-    return _message(notice, plan, channel, state, failures, (opening, closing), buttons)
+    return _message(notice, plan, state, failures, (opening, closing), buttons)
 
 
-def reply(notice: Notice, plan: Plan, channel: str, thread_ts: str) -> SlackMessage:
-    assert notice.slack.ping
-    causes = notice.slack.ping.causes
-    failures = news(notice, causes) if list(causes) != [INFRA_CAUSE] else []
-    failures += _faults(notice, plan) if INFRA_CAUSE in causes else []
-    state = f"{name(notice.owner, SLACK)}: {occasion(notice.slack.reason, plan)}"
-    message = _message(notice, plan, channel, state, failures, ([], []), [])
+def reply(notice: Notice, plan: Plan, thread_ts: str) -> SlackMessage:
+    decision = notice.decisions[Destination.SLACK]
+    failures = news(notice, decision, plan)
+    state = f"{name(notice.owner, SLACK)}: {occasion(decision.reason, plan)}"
+    message = _message(notice, plan, state, failures, ([], []), [])
     return replace(message, thread_ts=thread_ts)
 
 
@@ -73,7 +68,7 @@ def fits(blocks: Sequence[Block]) -> bool:
     return _length(json.dumps(blocks, ensure_ascii=False)) <= MAX_MESSAGE
 
 
-def _state(notice: Notice, failures: Sequence[Failure], seen: Sequence[Seen]) -> str:
+def _state(notice: Notice, failures: Sequence[Failure], seen: Sequence[TrackedFailure]) -> str:
     team, excuses = name(notice.owner, SLACK), [why for why, _ in notice.spared]
     if failures:
         return f"❌ {team}: {tally(failures)}"
@@ -81,7 +76,7 @@ def _state(notice: Notice, failures: Sequence[Failure], seen: Sequence[Seen]) ->
         return f"⏳ {team}: {undecided.text}"
     if excuses:
         return f"⚠️ {team}: nothing to fix here ({excuses[0].text})"
-    if any(map(is_open, seen)):
+    if any(entry.is_open for entry in seen):
         return f"⏳ {team}: waiting for CI"
     return f"✅ {team}: resolved" if seen else f"{team}: take a look"
 
@@ -91,15 +86,9 @@ def _length(text: str) -> int:
     return len(text.encode())
 
 
-def _faults(notice: Notice, plan: Plan) -> list[Failure]:
-    is_infra = notice.owner == plan.rules.infra
-    return [failure for why, failure in notice.spared if is_infra and why == Reason.INFRA]
-
-
 def _message(
     notice: Notice,
     plan: Plan,
-    channel: str,
     state: str,
     failures: Sequence[Failure],
     around: tuple[Sequence[str], Sequence[str]],
@@ -120,7 +109,9 @@ def _message(
             break
     # What notifications show. It holds nothing from a log, since Slack links addresses in it.
     text = " ".join(filter(None, (state, label and f"({label})", mentions)))
-    return SlackMessage(team=notice.owner, channel=channel, text=text, blocks=tuple(blocks))
+    return SlackMessage(
+        team=notice.owner, channel=plan.channel(notice.owner), text=text, blocks=tuple(blocks)
+    )
 
 
 def _mentions(notice: Notice, plan: Plan) -> list[str]:
@@ -140,7 +131,7 @@ def _causes(failures: Sequence[Failure], plan: Plan, detail: Detail) -> Iterator
 
 def _buttons(notice: Notice, plan: Plan) -> list[Block]:
     subject = plan.subject
-    if not plan.background.buttons or subject.closed:
+    if not plan.situation.buttons or subject.closed:
         return []
     value = {"repo": subject.repo, "number": subject.number, "team": notice.owner}
     offered = (("ack", "Acknowledge", notice.ack is None), ("mute", "Mute", not notice.muted))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from router.model.failure import Failure
+from router.model.ledger import Destination
 from router.plan.commands import Mistake
-from router.plan.notices import Notice, Reason
-from router.plan.plan import Plan
+from router.plan.decide import Plan
+from router.plan.notices import Decision, Notice, Reason
 from router.render import facts
 from router.render.facts import Detail
 from router.render.markup import GITHUB
@@ -29,9 +30,11 @@ USAGE = """\
 | `/router ping TEAM` | Pings the team again |"""
 
 
-def news(notice: Notice, causes: Sequence[str]) -> list[Failure]:
-    """The failures that a ping is about. One without causes of its own is about all."""
-    return [failure for failure in notice.owed if failure.cause in causes] or list(notice.owed)
+def news(notice: Notice, decision: Decision, plan: Plan) -> list[Failure]:
+    """The failures that a ping is about. A reminder or a requested ping is about all of them."""
+    topics = decision.ping.topics if decision.ping else ()
+    named = [f for f in (*notice.owed, *notice.faults) if plan.ledger.topic(f) in topics]
+    return named or list(notice.owed)
 
 
 def occasion(reason: Reason, plan: Plan) -> str:
@@ -90,9 +93,9 @@ def _section(
     group: Sequence[Notice], plan: Plan, handles: Sequence[str], detail: Detail
 ) -> Iterator[str]:
     first = group[0]
-    assert first.github.ping
+    decision = first.decisions[Destination.GITHUB]
     at = f" at {plan.subject.commit[:7]}" if plan.subject.commit else ""
-    yield f"**{heading(group)}: {occasion(first.github.reason, plan)}**{at}"
-    yield cause_items(news(first, first.github.ping.causes), plan, detail)
+    yield f"**{heading(group)}: {occasion(decision.reason, plan)}**{at}"
+    yield cause_items(news(first, decision, plan), plan, detail)
     yield facts.shared_line(first, plan, GITHUB)
     yield "cc " + " ".join(h for notice in group for h in notice.mentions if h in handles)

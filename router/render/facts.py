@@ -7,9 +7,9 @@ from msgspec import Struct
 from router.attribute import verdict_rank
 from router.model.causes import Cause, error_text
 from router.model.failure import Failure, Verdict
-from router.model.ledger import Seen
+from router.model.ledger import TrackedFailure
+from router.plan.decide import Plan
 from router.plan.notices import Notice, Reason
-from router.plan.plan import Plan
 from router.render.markup import Markup, name, some
 from router.render.wording import counted, distinct
 
@@ -45,7 +45,7 @@ def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Ite
     if jobs := job_links(failures, plan, markup, detail.items):
         yield f"In {jobs}"
     yield verdict_line(failures, markup)
-    for quote in plan.background.bumps.quotes(operators):
+    for quote in plan.situation.bumps.quotes(operators):
         yield f"The release notes say {markup.code(quote)}"
     if (rerun := cause.first.rerun) and len(rerun) <= _LONGEST_COMMAND:
         yield f"Rerun: {markup.code(rerun, _LONGEST_COMMAND)}"
@@ -76,13 +76,13 @@ def verdict_line(failures: Sequence[Failure], markup: Markup) -> str:
 def bump_line(plan: Plan, markup: Markup) -> str:
     moved = [
         f"{markup.code(bump.name)} from {markup.code(bump.old, 50)} to {markup.code(bump.new, 50)}"
-        for bump in plan.background.bumps.moved
+        for bump in plan.situation.bumps.moved
     ]
     return f"This pull request moves {some(moved, 5, str)}." if moved else ""
 
 
 def commit_link(sha: str, plan: Plan, markup: Markup) -> str:
-    return markup.link(sha[:7], f"{plan.background.repository_url}/commit/{sha}")
+    return markup.link(sha[:7], f"{plan.situation.repository_url}/commit/{sha}")
 
 
 def onset_line(plan: Plan, markup: Markup) -> str:
@@ -102,9 +102,9 @@ def shared_line(notice: Notice, plan: Plan, markup: Markup) -> str:
         return ""
     causes = {failure.cause for failure in notice.owed}
     withheld = distinct(
-        claim.owner
-        for claim in plan.claims
-        if claim.excuse == Reason.SHARED_FAULT and claim.failure.cause in causes
+        assignment.owner
+        for assignment in plan.assignments
+        if assignment.excuse == Reason.SHARED_FAULT and assignment.failure.cause in causes
     )
     if plan.ledger.incident:
         withheld = list(plan.ledger.incident.affected)
@@ -124,7 +124,7 @@ def status_line(notice: Notice, markup: Markup) -> str:
     return " ".join(parts)
 
 
-def progress_lines(seen: Sequence[Seen], markup: Markup, most: int) -> Iterator[str]:
+def progress_lines(seen: Sequence[TrackedFailure], markup: Markup, most: int) -> Iterator[str]:
     headings = {
         "fixed": "✅ Fixed",
         "flaky": "🎲 Flaky, gone on a retry",

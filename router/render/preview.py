@@ -1,10 +1,10 @@
 """The messages that local results would make, for `route`."""
 
 from router.model.failure import Result
-from router.plan.claims import claims_of
-from router.plan.notices import Reason, Subject
-from router.plan.pings import Situation
-from router.plan.plan import Background, Plan, make_plan
+from router.model.ledger import Destination
+from router.plan.decide import Plan, decide
+from router.plan.notices import Subject
+from router.plan.situation import Situation
 from router.render.blocks import first_message
 from router.render.compose import ROOM
 from router.render.json import json_document
@@ -15,7 +15,7 @@ from router.triage.jobs import results_of
 
 def preview_markdown(result: Result, rules: Rules) -> str:
     plan = _plan(result, rules)
-    pinged = [notice for notice in plan.notices if notice.github.ping]
+    pinged = [notice for notice in plan.notices if notice.ping(Destination.GITHUB)]
     live = {handle for notice in pinged for handle in notice.cc}
     return render_summary(plan, {notice.owner for notice in pinged}, live, ROOM).text
 
@@ -23,16 +23,12 @@ def preview_markdown(result: Result, rules: Rules) -> str:
 def preview_slack(result: Result, rules: Rules) -> str:
     """Teams without a channel are shown too, with an empty one."""
     plan = _plan(result, rules)
-    messages = [
-        first_message(notice, plan, team.slack.channel if team.slack else "")
-        for notice in plan.notices
-        if (team := rules.teams.get(notice.owner))
-        if notice.owed or any(why == Reason.INFRA for why, _ in notice.spared)
-    ]
+    teams = (notice for notice in plan.notices if notice.owner in rules.teams)
+    messages = [first_message(notice, plan) for notice in teams if notice.owed or notice.faults]
     return json_document(messages=messages)
 
 
 def _plan(result: Result, rules: Rules) -> Plan:
     results = results_of(result, commit="")
     situation = Situation(subject=Subject(repo="", number=None), rules=rules, now=0)
-    return make_plan(claims_of(results, (), rules), results, situation, Background())
+    return decide(results, situation)

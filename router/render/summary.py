@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from router.attribute import merge
 from router.model.causes import group_by_cause
 from router.model.failure import Failure, Kind
+from router.model.ledger import Destination
+from router.plan.decide import Plan
 from router.plan.notices import UNDECIDED, Notice, Reason
-from router.plan.plan import Plan
-from router.plan.progress import is_open
 from router.render import facts
 from router.render.facts import Detail
 from router.render.markup import GITHUB, name, some
@@ -41,7 +41,7 @@ _WORTH_SAYING = (
 def render_summary(plan: Plan, told: Collection[str], live: Collection[str], room: int) -> Post:
     """Only the `live` handles, and only for the `told` owners, are mentions. `room` is in bytes."""
     for detail in DETAILS:
-        page = _Page(plan, told, live, detail)
+        page = _Summary(plan, told, live, detail)
         text = "\n\n".join(filter(None, page.paragraphs()))
         if len(text.encode()) <= room:
             break
@@ -54,7 +54,7 @@ def render_summary(plan: Plan, told: Collection[str], live: Collection[str], roo
 def incident_title(plan: Plan) -> str:
     """Titles know no code spans, so only names of a safe shape go in."""
     assert plan.ledger.incident
-    failures = [claim.failure for claim in plan.claims]
+    failures = [assignment.failure for assignment in plan.assignments]
     errors = distinct(next(iter(f.operators), f.error_type) for f in failures)
     owners = " ".join(owner.removeprefix("@") for owner in plan.ledger.incident.owners[:3])
     title = f"{plan.subject.trunk} is red since {plan.ledger.incident.first_red[:7]}"
@@ -86,7 +86,7 @@ def heading(group: Sequence[Notice]) -> str:
     return "Code owners" if owner.startswith("@") else name(owner, GITHUB)
 
 
-class _Page:
+class _Summary:
     def __init__(
         self, plan: Plan, told: Collection[str], live: Collection[str], detail: Detail
     ) -> None:
@@ -99,7 +99,7 @@ class _Page:
     def paragraphs(self) -> Iterator[str]:
         plan = self._plan
         yield f"### {self._headline()}"
-        for sev in plan.background.sevs[:3]:
+        for sev in plan.situation.sevs[:3]:
             title = link(code(sev.title), sev.html_url)
             yield f"> ⚠️ **Active SEV:** {title}. Some failures may come from it."
         yield facts.bump_line(plan, GITHUB)
@@ -115,12 +115,15 @@ class _Page:
     def _headline(self) -> str:
         plan, subject = self._plan, self._plan.subject
         at = f" at {subject.commit[:7]}" if subject.commit else ""
-        is_red = any(map(is_open, plan.ledger.seen))
+        is_red = plan.ledger.is_red
         if subject.is_incident:
             state = "❌ {} is broken" if is_red else "✅ Resolved: it no longer fails on {}"
             return state.format(code(subject.trunk))
         if plan.red_jobs:
-            jobs, excuses = counted(plan.red_jobs, "failing job"), {c.excuse for c in plan.claims}
+            jobs, excuses = (
+                counted(plan.red_jobs, "failing job"),
+                {c.excuse for c in plan.assignments},
+            )
             if None in excuses or not excuses:
                 return f"❌ {jobs}{at}"
             if excuses.intersection(UNDECIDED):
@@ -128,7 +131,7 @@ class _Page:
             return f"⚠️ {jobs}{at}, with nothing for an owner to fix here"
         if is_red:
             return f"⏳ Waiting for CI{at}"
-        return f"✅ Resolved{at}" if plan.ledger.seen or plan.claims else f"✅ No failures{at}"
+        return f"✅ Resolved{at}" if plan.ledger.seen or plan.assignments else f"✅ No failures{at}"
 
     def _onset(self) -> Iterator[str]:
         incident = self._plan.ledger.incident
@@ -143,7 +146,9 @@ class _Page:
             yield "\n".join(["Suspects:", *rows])
 
     def _ownerless(self) -> Iterator[str]:
-        failures = merge(c.failure for c in self._plan.claims if c.owner is None and not c.excuse)
+        failures = merge(
+            c.failure for c in self._plan.assignments if c.owner is None and not c.excuse
+        )
         lint = [failure for failure in failures if failure.kind == Kind.LINT]
         shared = [f for f in failures if f.kind != Kind.LINT and (f.teams or f.cc)]
         unowned = [f for f in failures if f.kind != Kind.LINT and not (f.teams or f.cc)]
@@ -168,8 +173,9 @@ class _Page:
         yield facts.shared_line(first, self._plan, GITHUB)
         handles = [self._handle(notice.owner, handle) for notice in group for handle in notice.cc]
         line = [f"cc {' '.join(handles)}" if handles else "", self._rules(first.owed)]
-        if all(notice.github.reason in _WORTH_SAYING for notice in group):
-            line.append(f"Not pinged: {first.github.reason.text}.")
+        reasons = [notice.decisions[Destination.GITHUB].reason for notice in group]
+        if all(reason in _WORTH_SAYING for reason in reasons):
+            line.append(f"Not pinged: {reasons[0].text}.")
         yield " · ".join(filter(None, line))
         yield " ".join(distinct(facts.status_line(notice, GITHUB) for notice in group))
 
@@ -185,9 +191,9 @@ class _Page:
 
     def _unrelated(self) -> Iterator[str]:
         excused: dict[Reason, dict[Failure, None]] = defaultdict(dict)
-        for claim in self._plan.claims:
-            if claim.excuse and claim.excuse != Reason.SHARED_FAULT:
-                excused[claim.excuse][claim.failure] = None
+        for assignment in self._plan.assignments:
+            if assignment.excuse and assignment.excuse != Reason.SHARED_FAULT:
+                excused[assignment.excuse][assignment.failure] = None
         merged = {
             reason: merge(f for f in found if not f.generic) + [f for f in found if f.generic]
             for reason in Reason

@@ -5,22 +5,24 @@ from datetime import timedelta
 from itertools import islice
 from typing import TypeVar
 
-from router.deliver import slack as threads
+from router.deliver.slack import DAY_SECONDS
 from router.model.errors import ServiceError
 from router.model.github import Run
 from router.plan.digest import Digest, digests
-from router.reconcile.session import Session
+from router.reconcile.services import Services
 from router.render.messages import SlackMessage
 from router.rules.words import matches_words
 from router.services.github.repository import timestamp
 from router.services.parallel import each
-from router.sources.actions import posts
+from router.sources import posts
 from router.sources.actions.attempts import is_ci
-from router.sources.actions.results import Reader
+from router.sources.actions.results import JobReader
 from router.sources.actions.trunk import TRUNK_EVENTS, is_trunk_run
+from router.sources.config import Config
+from router.triage.baseline import CommitResults
 from router.triage.jobs import JobResult
-from router.triage.known import Known
-from router.triage.verdicts import TrunkEvidence, triage
+from router.triage.known import KnownIssues
+from router.triage.verdicts import triage
 
 T = TypeVar("T")
 
@@ -31,11 +33,11 @@ MAX_LOGS = 200
 MAX_GREEN_LOGS = 100
 
 
-def gather(session: Session, days: int) -> list[Digest]:
+def gather(services: Services, config: Config, days: int) -> list[Digest]:
     """Reads re-run runs, trunk's red runs, and the green jobs of trunk's newest runs."""
-    repository, setup = session.repository, session.setup()
-    branch, reader = repository.default_branch, Reader(session.source, setup.ownership)
-    since = f">={timestamp(session.runtime.clock() - timedelta(days=days))}"
+    repository = services.repository
+    branch, reader = repository.default_branch, JobReader(services.logs, config.ownership)
+    since = f">={timestamp(services.runtime.clock() - timedelta(days=days))}"
     queries = [{"event": "pull_request"}, *({"branch": branch, "event": e} for e in TRUNK_EVENTS)]
     listings = each(
         lambda q: list(islice(repository.runs(created=since, **q), MAX_LISTED)), queries
@@ -46,51 +48,55 @@ def gather(session: Session, days: int) -> list[Digest]:
     trunk = [run for run in runs if is_trunk_run(run, repository.name, branch)]
 
     on_trunk = {run.id for run in trunk}
-    telling = [run for run in runs if run.run_attempt > 1 or (run.failed and run.id in on_trunk)]
-    telling = _first(telling, MAX_RUNS, "red or re-run runs", session)
+    wanted = [run for run in runs if run.run_attempt > 1 or (run.failed and run.id in on_trunk)]
+    wanted = _first(wanted, MAX_RUNS, "red or re-run runs", services)
     attempts = [
         attempt
-        for found in each(lambda run: reader.attempts([run]), telling)
+        for found in each(lambda run: reader.attempts([run]), wanted)
         for attempt in found
         if attempt.retried or (attempt.job.failed and attempt.run.id in on_trunk)
     ]
     results = reader.results(
-        _first(attempts, MAX_LOGS, "logs of failed jobs", session), retries=True
+        _first(attempts, MAX_LOGS, "logs of failed jobs", services), retries=True
     )
-    results += _green_results(session, reader, trunk)
+    results += _green_results(services, reader, trunk, config.rules.digest_jobs)
 
-    known = Known(session.known_issues(), setup.flaky)
-    judged = [triage(result, setup.rules, known, TrunkEvidence()) for result in results]
-    return digests(judged, posts.incidents(repository, session.bots(), "open"), setup.rules)
+    known = KnownIssues(posts.labelled_issues(repository), config.flaky)
+    judged = triage(CommitResults(results), config.rules, known)
+    return digests(judged, posts.incidents(repository, config.bots, "open"), config.rules)
 
 
-def send(session: Session, messages: Iterable[SlackMessage], days: int) -> None:
+def send(services: Services, messages: Iterable[SlackMessage], days: int) -> None:
     """Once a day at most, where the channel's history can tell."""
-    assert session.slack
-    day = session.runtime.clock().date()
+    slack = services.slack.client
+    assert slack
+    day = services.runtime.clock().date()
     for message in messages:
-        key = f"digest/{session.repository.name}/{message.team}/{day}/{days}"
+        key = f"digest/{services.repository.name}/{message.team}/{day}/{days}"
         try:
-            earlier = session.slack.posted_since(message.channel, session.now - threads.DAY_SECONDS)
+            earlier = slack.posted_since(message.channel, services.now - DAY_SECONDS)
             if not any(posted.payload.get("key") == key for posted in earlier):
-                session.slack.post(message.channel, message.text, message.blocks, {"key": key})
+                slack.post(message.channel, message.text, message.blocks, {"key": key})
         except ServiceError as error:
-            session.problems.append(threads.problem(message.team, message.channel, error))
+            services.slack.failed(message.team, message.channel, error)
 
 
-def _green_results(session: Session, reader: Reader, trunk: Sequence[Run]) -> list[JobResult]:
+def _green_results(
+    services: Services, reader: JobReader, trunk: Sequence[Run], patterns: Sequence[str]
+) -> list[JobResult]:
     newest = {run.name: run for run in reversed(trunk) if run.passed or run.failed}
-    patterns = session.rules.digest_jobs
     green = [
         attempt
         for attempt in reader.attempts(list(newest.values()))
         if attempt.job.passed and (not patterns or matches_words(patterns, attempt.name))
     ]
     what = "logs of green jobs (`digest_jobs` picks the ones to read)"
-    return reader.results(_first(green, MAX_GREEN_LOGS, what, session), green=True)
+    return reader.results(_first(green, MAX_GREEN_LOGS, what, services), green=True)
 
 
-def _first(items: list[T], most: int, what: str, session: Session) -> list[T]:
+def _first(items: list[T], most: int, what: str, services: Services) -> list[T]:
     if len(items) > most:
-        session.warnings.append(f"The digest rests on the first {most} of {len(items)} {what}.")
+        services.diagnostics.warnings.append(
+            f"The digest rests on the first {most} of {len(items)} {what}."
+        )
     return items[:most]

@@ -11,14 +11,16 @@ from router.model.errors import ServiceError
 from router.model.failure import Failure, Problem
 from router.model.github import Pull, Run
 from router.model.ledger import Ledger
-from router.plan.claims import claims_of, still_shared
+from router.plan.decide import decide
 from router.plan.notices import Reason
-from router.plan.pings import Situation, plan_notices
-from router.reconcile.findings import from_runs
-from router.reconcile.pull import subject_of
-from router.reconcile.session import Session
+from router.plan.situation import Situation
+from router.reconcile.judge import judge
+from router.reconcile.pull import changed_paths, subject_of
+from router.reconcile.services import Services
 from router.sources.actions.attempts import is_ci, may_hold_failures
-from router.sources.actions.posts import numbers_below
+from router.sources.actions.source import ActionsSource
+from router.sources.config import Config
+from router.sources.posts import numbers_below
 
 # Each costs about as many requests as a reconcile.
 MAX_PUSHES = 5
@@ -38,16 +40,18 @@ class Replay:
     ledgers: dict[int, Ledger] = field(default_factory=dict)
 
 
-def recent_pulls(session: Session, count: int) -> list[Pull]:
-    return list(islice(session.repository.pulls(state="all"), count))
+def recent_pulls(services: Services, count: int) -> list[Pull]:
+    return list(islice(services.repository.pulls(state="all"), count))
 
 
-def replay_pulls(session: Session, pulls: list[Pull], advance: Callable[[int], None]) -> Replay:
+def replay_pulls(
+    services: Services, config: Config, pulls: list[Pull], advance: Callable[[int], None]
+) -> Replay:
     replay = Replay()
     # Oldest first, so that the bottom of a stack is the one that pings.
     for pull in reversed(pulls):
         try:
-            _replay_pull(session, pull, replay)
+            _replay_pull(services, config, pull, replay)
         except ServiceError as error:
             if not error.transient:
                 raise
@@ -56,33 +60,35 @@ def replay_pulls(session: Session, pulls: list[Pull], advance: Callable[[int], N
             break
         replay.pulls += 1
         advance(1)
-    replay.problems += session.outcome().problems
+    replay.problems += dict.fromkeys(services.diagnostics.problems)
     return replay
 
 
-def _replay_pull(session: Session, pull: Pull, replay: Replay) -> None:
+def _replay_pull(services: Services, config: Config, pull: Pull, replay: Replay) -> None:
     # A pull request that is closed now was open when it ran.
-    subject = replace(subject_of(session, pull), closed=False)
+    subject = replace(subject_of(services.repository.name, pull), closed=False)
     stack = [replay.ledgers[number] for number in numbers_below(pull) if number in replay.ledgers]
-    situation = Situation(subject=subject, rules=session.rules, now=session.now, stack=stack)
+    situation = Situation(subject=subject, rules=config.rules, now=services.now, stack=stack)
     ledger = Ledger()
     unowned: dict[object, Failure] = {}
     spared: set[tuple[Reason, str | None, str]] = set()
-    pushes = _red_pushes(session, pull)
+    pushes = _red_pushes(services, pull)
+    files = services.repository.changed_files(pull.number) if pushes else []
     for commit, runs in pushes:
-        findings = from_runs(session, pull, commit, runs)
-        claims = claims_of(findings.results, findings.changed, session.rules, ledger.shared)
-        ledger = replace(ledger, shared=still_shared(ledger.shared, claims))
-        for notice in plan_notices(claims, replace(situation, ledger=ledger)):
-            account = ledger.account(notice.owner)
-            if ping := notice.github.ping:
-                ledger = ledger.with_account(notice.owner, github=account.github.plus(ping))
-            if ping := notice.slack.ping:
-                ledger = ledger.with_account(notice.owner, slack=account.slack.plus(ping))
-            if notice.github.ping or notice.slack.ping:
+        source = ActionsSource(services.logs, pull, commit, runs)
+        results, _ = judge(services, config, pull, files, source, ledger)
+        plan = decide(results, replace(situation, ledger=ledger, changed=changed_paths(files)))
+        assignments, ledger = plan.assignments, plan.ledger
+        for notice in plan.notices:
+            pings = {where: d.ping for where, d in notice.decisions.items() if d.ping}
+            for destination, ping in pings.items():
+                ledger = ledger.with_ping(notice.owner, destination, ping)
+            if pings:
                 replay.pings[notice.owner].append(pull.number)
-        spared.update((c.excuse, c.failure.test, c.failure.cause) for c in claims if c.excuse)
-        for failure in (claim.failure for claim in claims if claim.failure.uncovered):
+        spared.update((c.excuse, c.failure.test, c.failure.cause) for c in assignments if c.excuse)
+        for failure in (
+            assignment.failure for assignment in assignments if assignment.failure.uncovered
+        ):
             unowned.setdefault((failure.test, failure.path, failure.jobs), failure)
     replay.ledgers[pull.number] = ledger
     replay.red_pulls += bool(pushes)
@@ -90,7 +96,7 @@ def _replay_pull(session: Session, pull: Pull, replay: Replay) -> None:
     replay.unowned += [(pull.number, failure) for failure in unowned.values()]
 
 
-def _red_pushes(session: Session, pull: Pull) -> list[tuple[str, list[Run]]]:
+def _red_pushes(services: Services, pull: Pull) -> list[tuple[str, list[Run]]]:
     """Oldest first. A merged pull request's last push is green, so the earlier ones tell more."""
     origin = pull.head.repo.full_name if pull.head.repo else None
 
@@ -104,7 +110,7 @@ def _red_pushes(session: Session, pull: Pull) -> list[tuple[str, list[Run]]]:
             return same_origin
         return pull.created_at <= started <= (pull.closed_at or started)
 
-    repository = session.repository
+    repository = services.repository
     earlier = islice(repository.runs(branch=pull.head.ref, event="pull_request"), 100)
     runs = [*repository.runs(head_sha=pull.head.sha), *filter(is_its_own, earlier)]
     pushes: dict[str, list[Run]] = defaultdict(list)

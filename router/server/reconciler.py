@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from router.model.errors import ServiceError
-from router.model.ledger import Click
+from router.model.ledger import Click, Destination
 from router.reconcile import reconcile
 from router.reconcile.outcome import Outcome, Target
 from router.reconcile.runtime import Runtime
@@ -98,8 +98,8 @@ def _log(outcome: Outcome, *, sent: bool, seconds: float) -> None:
     log.info(
         "reconciled",
         failures=sum(len(report.failures) for report in outcome.reports),
-        github=[notice.owner for notice in notices if notice.github.ping],
-        slack=[notice.owner for notice in notices if notice.slack.ping],
+        github=[notice.owner for notice in notices if notice.ping(Destination.GITHUB)],
+        slack=[notice.owner for notice in notices if notice.ping(Destination.SLACK)],
         dry_run=not sent,
         seconds=round(seconds, 3),
     )

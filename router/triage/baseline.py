@@ -1,12 +1,13 @@
 """Tells new failures from those that trunk has too."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.attribute import failure_key
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.triage.jobs import JobResult, Reach, State, by_key, is_specific, job_key
+from router.triage.jobs import JobProgress, JobResult, JobState, by_key, is_specific, job_key
 
 Judgement = tuple[Verdict, Evidence]
 
@@ -16,14 +17,14 @@ def provable(failures: Iterable[Failure]) -> set[Hashable]:
     return {failure_key(failure) for failure in failures if is_specific(failure)}
 
 
-class Sample:
+class TrunkResult:
     """One job, all its shards, on one commit of trunk."""
 
     def __init__(self, where: str, shards: Sequence[JobResult]) -> None:
         self.where = where
         self.shards = shards
         self._urls = {key: shard.url for shard in shards for key in provable(shard.lasting)}
-        self._reach = Reach(shards)
+        self._progress = JobProgress(shards)
 
     @property
     def is_void(self) -> bool:
@@ -39,43 +40,80 @@ class Sample:
         )
 
     def without(self, failure: Failure) -> Judgement:
-        """The verdict on a failure that this sample does not show."""
-        red = next((shard for shard in self.shards if shard.state == State.FAILED), None)
+        """The verdict on a failure that this result does not show."""
+        red = next((shard for shard in self.shards if shard.state == JobState.FAILED), None)
         if red is None:
             return Verdict.NEW, Evidence(f"the job passed {self.where}", self.shards[0].url)
         if not is_specific(failure):
             text = f"the job fails {self.where} too, but there is no specific error to compare"
             return Verdict.UNKNOWN, Evidence(text, red.url)
-        if self._reach.would_show(failure.kind, failure.test):
+        if self._progress.would_show(failure.kind, failure.test):
             return Verdict.NEW, Evidence(f"the job ran {self.where} without this failure", red.url)
         unread = not all(shard.complete for shard in self.shards)
         what = "left no readable log" if unread else "stopped before it got this far"
         return Verdict.UNKNOWN, Evidence(f"no baseline: the job {what} {self.where}", red.url)
 
 
-def compare(failure: Failure, base: Sample | None, others: Iterable[Sample] = ()) -> Judgement:
-    """`base` can show that a failure is new; `others` only that trunk has it too."""
-    for sample in (base, *others):
-        if sample and (judgement := sample.same(failure)):
-            return judgement
-    if base is None:
-        return Verdict.UNKNOWN, Evidence("no baseline: the job has not run on the base")
-    return base.without(failure)
+class Baseline(Struct, frozen=True):
+    """How one job did on trunk."""
+
+    # On the merge base, or on the nearest earlier commit where it ran. Only this result can show
+    # that a failure is new.
+    base: TrunkResult | None = None
+    # Other failed runs that count, such as on newer trunk.
+    others: Sequence[TrunkResult] = ()
+
+    @property
+    def results(self) -> list[TrunkResult]:
+        return [*filter(None, [self.base]), *self.others]
+
+    def compare(self, failure: Failure) -> Judgement:
+        for result in self.results:
+            if judgement := result.same(failure):
+                return judgement
+        if self.base is None:
+            return Verdict.UNKNOWN, Evidence("no baseline: the job has not run on the base")
+        return self.base.without(failure)
+
+
+class CommitResults(Struct, frozen=True):
+    """What a source knows of one commit of a pull request."""
+
+    jobs: Sequence[JobResult] = ()
+    # By job key.
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)
+    # The commits of trunk that hold the pull request's own change, and so prove nothing about it.
+    own_commits: frozenset[str] = frozenset()
+    # False for a pull request to another branch, which trunk's troubles do not excuse.
+    targets_trunk: bool = True
+    # A log is missing through an outage, not for good.
+    interrupted: bool = False
+
+    def __add__(self, other: "CommitResults") -> "CommitResults":
+        """Where both know a job, the first one's result counts."""
+        named = {result.name for result in self.jobs}
+        return CommitResults(
+            [*self.jobs, *(result for result in other.jobs if result.name not in named)],
+            {**other.baselines, **self.baselines},
+            self.own_commits | other.own_commits,
+            self.targets_trunk and other.targets_trunk,
+            self.interrupted or other.interrupted,
+        )
 
 
 def judge_against(failures: Iterable[Failure], baseline: Sequence[Failure]) -> list[Failure]:
     """Judge by what logs of the base showed. Where both sides name jobs, like meets like."""
 
-    def sample(found: Sequence[Failure]) -> Sample:
+    def sample(found: Sequence[Failure]) -> TrunkResult:
         red = any(failure.verdict != Verdict.FLAKY for failure in found)
-        state = State.FAILED if red else State.PASSED
-        return Sample(
+        state = JobState.FAILED if red else JobState.PASSED
+        return TrunkResult(
             "in the baseline", [JobResult(name="", commit="", state=state, failures=tuple(found))]
         )
 
     whole = sample(baseline)
     named = by_key(
-        JobResult(name=job, commit="", state=State.FAILED, failures=(failure,))
+        JobResult(name=job, commit="", state=JobState.FAILED, failures=(failure,))
         for failure in baseline
         for job in failure.jobs
     )
@@ -84,7 +122,7 @@ def judge_against(failures: Iterable[Failure], baseline: Sequence[Failure]) -> l
     for failure in failures:
         if failure.verdict == Verdict.UNKNOWN:
             base = jobs.get(job_key(failure.jobs[0]), whole) if failure.jobs else whole
-            verdict, evidence = compare(failure, base)
+            verdict, evidence = Baseline(base).compare(failure)
             failure = replace(failure, verdict=verdict, evidence=evidence)
         judged.append(failure)
     return judged

@@ -55,8 +55,10 @@ class Bumps(Struct, frozen=True):
 def find_bumps(pull: Pull, files: Sequence[ChangedFile], pins: Sequence[str]) -> Bumps:
     lines = [line[:_LONGEST_LINE] for line in (pull.body or "").splitlines()]
     # Release notes quote the dependency's own bumps, in lists and folds.
-    claims = [line for line in lines if line.startswith(("Bumps ", "Updates ", "| "))]
-    found = (_DEPENDABOT.search(line) or _RENOVATE.match(line) for line in [*claims, pull.title])
+    assignments = [line for line in lines if line.startswith(("Bumps ", "Updates ", "| "))]
+    found = (
+        _DEPENDABOT.search(line) or _RENOVATE.match(line) for line in [*assignments, pull.title]
+    )
     moved = [Bump(*match.groups()) for match in found if match]
     moved += pinned_bumps(files, pins)
     first = {bump.name.lower(): bump for bump in reversed(moved)}

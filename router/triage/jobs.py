@@ -19,8 +19,6 @@ _SHARD = re.compile(
 )
 _UNSTABLE_SUFFIX = re.compile(r"(?i), ?unstable(?=\))| \(unstable\)")
 _COLLECTION = "collection"
-# The cause of the failure that stands for a log which could not be read.
-UNREAD = "unread"
 
 
 class _Named(Protocol):
@@ -31,7 +29,7 @@ class _Named(Protocol):
 Shard = TypeVar("Shard", bound=_Named)
 
 
-class State(Enum):
+class JobState(Enum):
     PASSED = auto()
     FAILED = auto()
     # Pending, skipped or cancelled, which proves nothing.
@@ -43,12 +41,14 @@ class JobResult(Struct, frozen=True, kw_only=True):
 
     name: str
     commit: str
-    state: State
+    state: JobState
     url: str | None = None
     # A passed job has some too: flakes, and tests that it does not fail for.
     failures: tuple[Failure, ...] = ()
     # False where the log went unread, so that a failure may be missing.
     complete: bool = True
+    # Nothing of it could be read, so its one failure only says that.
+    unread: bool = False
     rerunning: bool = False
     # An outage kept its log on trunk from being read, so its verdicts may yet change.
     awaits_evidence: bool = False
@@ -75,7 +75,16 @@ def by_key(results: Iterable[Shard]) -> dict[str, list[Shard]]:
     return dict(shards)
 
 
-class Reach:
+class Streak(Struct, frozen=True):
+    """A failure of two consecutive runs or more."""
+
+    failure: Failure
+    first_red: str
+    # None where no run within reach is free of it.
+    last_green: str | None
+
+
+class JobProgress:
     """How far all shards of a job got."""
 
     def __init__(self, shards: Sequence[JobResult]) -> None:
@@ -93,9 +102,9 @@ def _stage(kind: Kind, test: str | None) -> str:
 
 
 def _stages(result: JobResult) -> set[str]:
-    if result.state == State.PASSED:
+    if result.state == JobState.PASSED:
         return {*Kind, _COLLECTION}
-    if result.state == State.OPEN or not result.complete or not result.lasting:
+    if result.state == JobState.OPEN or not result.complete or not result.lasting:
         return set()
     shown = {_stage(f.kind, f.test) for f in result.lasting if f.kind == Kind.TEST or not f.generic}
     if shown & {Kind.TEST, _COLLECTION}:
@@ -116,9 +125,9 @@ def results_of(result: Result, commit: str, job: str | None = None) -> list[JobR
             found[name].append(replace(failure, jobs=(name,) if name else ()))
     results = []
     for name, failures in (found or {job or "": []}).items():
-        state = State.OPEN if result.problems else State.PASSED
+        state = JobState.OPEN if result.problems else JobState.PASSED
         if any(failure.verdict != Verdict.FLAKY for failure in failures):
-            state = State.FAILED
+            state = JobState.FAILED
         complete = not result.problems
         results.append(
             JobResult(

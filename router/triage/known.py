@@ -19,6 +19,7 @@ from router.triage.jobs import job_key
 UNSTABLE_LABEL = "unstable"
 DISABLED_LABEL = "skipped"
 SEV_LABEL = "ci: sev"
+LABELS = (UNSTABLE_LABEL, DISABLED_LABEL, SEV_LABEL)
 
 _DISABLED_TEST = re.compile(r"(\S+) \((?:[\w.]*\.)?(\w+)\)")
 _PLATFORMS = re.compile(r"(?im)^\W{0,9}platforms?:(.*)$")
@@ -70,7 +71,9 @@ class FlakyRules:
         return None
 
 
-class Known:
+class KnownIssues:
+    """The open issues and the rules by which maintainers have marked tests and jobs as bad."""
+
     def __init__(
         self, issues: Iterable[Issue], flaky: FlakyRules, pull: Pull | None = None
     ) -> None:

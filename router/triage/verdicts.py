@@ -1,8 +1,7 @@
 """Weighs the evidence for each failure of a job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.model.failure import Evidence, Failure, Kind, Verdict
@@ -10,26 +9,51 @@ from router.model.github import Issue
 from router.model.ledger import Ledger
 from router.rules import Rules
 from router.rules.words import matches_words
-from router.triage.baseline import Judgement, Sample, compare
+from router.triage.baseline import Baseline, CommitResults, Judgement
 from router.triage.jobs import JobResult, is_specific, job_key
-from router.triage.known import Known
+from router.triage.known import KnownIssues
 
 
-class TrunkEvidence(Struct, frozen=True, kw_only=True):
-    # By job key: the job on the merge base, or on the nearest earlier commit where it ran.
-    base: Mapping[str, Sample] = field(default_factory=dict)
-    # By job key: its other failed runs that count, such as on newer trunk.
-    others: Mapping[str, Sequence[Sample]] = field(default_factory=dict)
-    incidents: Sequence[tuple[Issue, Ledger]] = ()
-    # A log is missing through an outage, not for good.
-    interrupted: bool = False
+def triage(
+    found: CommitResults,
+    rules: Rules,
+    known: KnownIssues,
+    incidents: Iterable[tuple[Issue, Ledger]] = (),
+) -> list[JobResult]:
+    # An incident that the pull request's own merge began is no excuse for it.
+    innocent = _Incidents(
+        (issue, ledger)
+        for issue, ledger in incidents
+        if found.targets_trunk
+        if ledger.incident and ledger.incident.first_red not in found.own_commits
+    )
+    return [_judged(r, found, rules, known, innocent) if r.failures else r for r in found.jobs]
 
 
-def triage(result: JobResult, rules: Rules, known: Known, trunk: TrunkEvidence) -> JobResult:
+def triage_trunk(result: JobResult, rules: Rules, known: KnownIssues) -> JobResult:
+    """On trunk, what nothing excuses is broken."""
+    (judged,) = triage(CommitResults([result]), rules, known)
+    red = Evidence(f"it fails on trunk at {result.commit[:7]}", result.url)
+    failures = (
+        replace(f, verdict=Verdict.BROKEN_TRUNK, evidence=red)
+        if f.verdict == Verdict.UNKNOWN
+        else f
+        for f in judged.failures
+    )
+    return replace(judged, failures=tuple(failures))
+
+
+def _judged(
+    result: JobResult,
+    found: CommitResults,
+    rules: Rules,
+    known: KnownIssues,
+    incidents: "_Incidents",
+) -> JobResult:
     key = job_key(result.name)
+    baseline = found.baselines.get(key, Baseline())
     unstable = known.unstable(result.name)
     deterministic = matches_words(rules.deterministic_jobs, result.name)
-    incidents = _Incidents(trunk.incidents)
 
     def judge(failure: Failure) -> Judgement:
         if failure.verdict == Verdict.FLAKY:
@@ -40,7 +64,7 @@ def triage(result: JobResult, rules: Rules, known: Known, trunk: TrunkEvidence) 
             )
         if unstable:
             return Verdict.UNSTABLE, unstable
-        compared = compare(failure, trunk.base.get(key), trunk.others.get(key, ()))
+        compared = baseline.compare(failure)
         if failure.evidence:
             # Local files come with their own baseline.
             compared = failure.verdict, failure.evidence
@@ -54,13 +78,12 @@ def triage(result: JobResult, rules: Rules, known: Known, trunk: TrunkEvidence) 
 
     judged = ((failure, *judge(failure)) for failure in result.failures)
     failures = tuple(replace(f, verdict=verdict, evidence=why) for f, verdict, why in judged)
-    samples = filter(None, (trunk.base.get(key), *trunk.others.get(key, ())))
-    unread = not all(shard.complete for sample in samples for shard in sample.shards)
-    return replace(result, failures=failures, awaits_evidence=trunk.interrupted and unread)
+    unread = not all(shard.complete for trunk in baseline.results for shard in trunk.shards)
+    return replace(result, failures=failures, awaits_evidence=found.interrupted and unread)
 
 
 class _Incidents:
-    def __init__(self, incidents: Sequence[tuple[Issue, Ledger]]) -> None:
+    def __init__(self, incidents: Iterable[tuple[Issue, Ledger]]) -> None:
         self._by_cause: dict[str, Issue] = {}
         self._by_test: dict[tuple[str | None, str], Issue] = {}
         self._by_job: dict[tuple[str, str | None, str], Issue] = {}

@@ -81,7 +81,7 @@ def test_local_files_take_a_baseline_and_survive_a_missing_file(world, write):
         ({"fork": "someone"}, "ciflow/trunk/77"),
     ],
 )
-def test_r40_a_run_finds_its_pull_request(world, options, branch):
+def test_a_run_finds_its_pull_request(world, options, branch):
     world.pull(fork="other", branch=options.get("branch"))
     pr = world.pull(number=77, **options)
     run = world.repo.run(pr, RED, branch=branch)
@@ -122,7 +122,7 @@ def test_rules_for_another_repository_refuse_to_send(world, write):
         ({"pull_requests": "read", "issues": "read"}, "`pull-requests: write`"),
     ],
 )
-def test_r39_a_missing_permission_is_named(world, lacking, advice):
+def test_a_missing_permission_is_named(world, lacking, advice):
     granted = {"actions": "read", "contents": "read", "pull_requests": "write", "issues": "write"}
     permissions = {name: level for name, level in {**granted, **lacking}.items() if level}
     token = world.github.add_token(kind="actions", permissions=permissions)

@@ -47,7 +47,7 @@ def test_an_outage_of_github_holds_back_slack_and_loses_neither(world):
 
 @pytest.mark.parametrize(("method", "route"), [("POST", COMMENTS), ("GET", "/jobs$")])
 @pytest.mark.parametrize("status", [403, 429])
-def test_r41_a_rate_limit_is_waited_out_as_told(world, method, route, status):
+def test_a_rate_limit_is_waited_out_as_told(world, method, route, status):
     pr = world.pull(RED)
     world.github.rate_limit(method, route, retry_after=17, status=status)
     assert world.notify(pr).problems == ()
@@ -111,7 +111,7 @@ def test_an_expired_log_neither_pings_again_nor_counts_as_fixed(world):
     assert "Fixed" not in summary(pr)
 
 
-def test_r36_the_summary_is_found_behind_150_comments(world):
+def test_the_summary_is_found_behind_150_comments(world):
     pr = world.pull(RED)
     for number in range(150):
         pr.comment("passer-by", f"Comment {number}")
@@ -119,7 +119,7 @@ def test_r36_the_summary_is_found_behind_150_comments(world):
     assert_pinged_once(world, pr)
 
 
-def test_r35_a_copied_marker_in_a_stranger_s_comment_counts_for_nothing(world):
+def test_a_copied_marker_in_a_stranger_s_comment_counts_for_nothing(world):
     other = world.pull(RED)
     world.notify(other)
     pr = world.pull(RED)
@@ -178,7 +178,7 @@ def test_a_token_that_hides_its_name_is_told_what_to_add(world):
     assert 'bot_logins: ["some-app[bot]"]' in problem.message
 
 
-def test_r33_a_team_mention_with_the_actions_token_is_warned_of(world):
+def test_a_team_mention_with_the_actions_token_is_warned_of(world):
     world.repo.commit({"owners.yaml": RULES.replace("arm-two", "acme/arm")})
     world.environment["GITHUB_TOKEN"] = world.github.add_token(kind="actions")
     pr = world.pull(RED)
@@ -196,7 +196,7 @@ def test_a_slack_outage_delivers_the_rest_and_the_next_run_catches_up(world):
     assert_pinged_once(world, pr)
 
 
-def test_r44_an_archived_channel_is_named_and_the_rest_is_delivered(world):
+def test_an_archived_channel_is_named_and_the_rest_is_delivered(world):
     pr = world.pull(TWO_TEAMS)
     world.arm.archived = True
     done = world.cli("notify", "--pr", pr.number, "--send")
@@ -209,14 +209,14 @@ def test_r44_an_archived_channel_is_named_and_the_rest_is_delivered(world):
     assert pr.notified == [*ARM, "@xnn-one"]
 
 
-def test_r42_a_refused_message_is_not_recorded_as_sent(world):
+def test_a_refused_message_is_not_recorded_as_sent(world):
     pr = world.pull(RED)
     world.slack.fail_with("chat.postMessage", "invalid_blocks")
     assert "invalid_blocks" in world.notify(pr).problems[0].message
     assert_pinged_once(world, pr)
 
 
-def test_r43_slack_s_rate_limit_is_waited_out_a_bounded_number_of_times(world):
+def test_slack_s_rate_limit_is_waited_out_a_bounded_number_of_times(world):
     pr = world.pull(RED)
     world.slack.fail_with("chat.postMessage", "ratelimited", times=5, retry_after=7)
     assert world.notify(pr).retry
@@ -224,7 +224,7 @@ def test_r43_slack_s_rate_limit_is_waited_out_a_bounded_number_of_times(world):
     assert_pinged_once(world, pr)
 
 
-def test_r45_groups_and_people_get_their_own_form_of_mention(world):
+def test_groups_and_people_get_their_own_form_of_mention(world):
     world.notify(world.pull(TWO_TEAMS))
     assert "<!subteam^S00000ARM>" in world.arm.messages[0].text
     assert "<@U00000XNN>" in world.xnn.messages[0].text

@@ -125,7 +125,7 @@ def test_a_later_cause_of_the_same_team_gets_its_own_issue(world):
 @pytest.mark.parametrize(
     "errors", [["OSError: disk is full"] * 3, ["KeyError: 'a'", "KeyError: 'b'", "KeyError: 'c'"]]
 )
-def test_r47_r49_a_mass_failure_is_one_issue_for_the_fallback_team(world, errors):
+def test_a_mass_failure_is_one_issue_for_the_fallback_team(world, errors):
     world.rules("max_teams: 2")
     mass = {"unittest": failed(log(*zip((ARM_TEST, XNN_TEST, QNN_TEST), errors, strict=True)))}
     play(world, GREEN, mass, mass, mass)

@@ -11,8 +11,8 @@ from router.model.ledger import (
     MAX_MARKER,
     MAX_PINGS,
     Account,
+    Delivered,
     Ledger,
-    Told,
     read_marker,
     write_marker,
 )
@@ -20,17 +20,26 @@ from router.model.ledger import (
 MARKERS = Path(__file__).parents[1] / "fixtures/markers"
 
 
+def only(stored, read):
+    """What was read, less the fields that later releases have added."""
+    if isinstance(stored, dict):
+        return {key: only(stored[key], read[key]) for key in stored}
+    if isinstance(stored, list):
+        return [only(*pair) for pair in zip(stored, read, strict=True)]
+    return read
+
+
 @pytest.mark.parametrize("stored", sorted(MARKERS.glob("*.md")), ids=lambda path: path.stem)
 def test_every_released_marker_opens_whole(stored):
     ledger = read_marker(stored.read_text(), stored.name)
     expected = json.loads(stored.with_suffix(".json").read_text())
-    assert json.loads(msgspec.json.encode(ledger)) == expected
+    assert only(expected, json.loads(msgspec.json.encode(ledger))) == expected
 
 
 def test_a_ledger_too_large_for_a_comment_forgets_causes_but_never_that_it_pinged():
     def told(team):
         causes = tuple(hashlib.sha256(f"{team} {n}".encode()).hexdigest()[:12] for n in range(40))
-        return Told(causes=causes, pings=1)
+        return Delivered(topics=causes, pings=1)
 
     ledger = Ledger(accounts={f"team-{n}": Account(github=told(n)) for n in range(300)})
     marker = write_marker(ledger)

@@ -32,7 +32,7 @@ hostile = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), min_size=1, ma
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.lists(hostile, min_size=5, max_size=5), st.sampled_from(["unknown", "flaky"]))
-def test_r38_text_from_a_log_is_inert_in_every_format(texts, verdict):
+def test_text_from_a_log_is_inert_in_every_format(texts, verdict):
     test, message, job, operator, path = texts
     failure = Failure(
         kind=Kind.TEST,
@@ -80,7 +80,7 @@ def test_titles_job_names_and_notes_are_inert_too(world):
     assert TOKEN not in summary(pr) + said(world.arm.messages[0])
 
 
-def test_r37_three_thousand_causes_fit_and_ping_once(world):
+def test_three_thousand_causes_fit_and_ping_once(world):
     tests = [
         (f"{(ARM_TEST, XNN_TEST)[n % 2]}[{n}]", f"KeyError: '{word(n) * 40}'") for n in range(3000)
     ]

@@ -41,7 +41,7 @@ def test_a_second_run_writes_nothing(world):
     assert (pr.notified, world.arm.notified) == (ARM, ["S00000ARM"])
 
 
-def test_r48_pushes_reruns_and_other_jobs_with_the_same_cause_ping_nobody_again(world):
+def test_pushes_reruns_and_other_jobs_with_the_same_cause_ping_nobody_again(world):
     pr = world.pull({**RED, "unittest (mac)": failed(ARM_LOG)})
     pr.run.rerun(RED)
     assert len(world.notify(pr).failures) == 1
@@ -51,7 +51,7 @@ def test_r48_pushes_reruns_and_other_jobs_with_the_same_cause_ping_nobody_again(
     assert (pr.notified, len(pr.comments), len(world.arm.messages)) == (ARM, 1, 1)
 
 
-def test_r46_r50_a_new_cause_pings_again_and_names_only_the_addition(world):
+def test_a_new_cause_pings_again_and_names_only_the_addition(world):
     pr = world.pull({"unittest": failed(log((ARM_TEST, "ValueError: old")))})
     world.notify(pr)
     world.push(pr, {"unittest": failed(log((ARM_TEST, "ValueError: old")))})
@@ -66,7 +66,7 @@ def test_r46_r50_a_new_cause_pings_again_and_names_only_the_addition(world):
     assert "novel" in said(first)
 
 
-def test_r34_a_newly_involved_team_gets_a_new_comment_and_no_edit_mentions(world):
+def test_a_newly_involved_team_gets_a_new_comment_and_no_edit_mentions(world):
     pr = world.pull(RED)
     for jobs in ({**RED, "other": failed(XNN_LOG)}, {**GREEN, "other": passed()}, RED, RED):
         world.notify(pr)
@@ -123,7 +123,7 @@ def test_the_author_and_bots_are_never_mentioned(world):
     assert pr.notified == ARM
 
 
-def test_r52_a_green_pull_request_gets_no_comment_and_costs_three_requests(world):
+def test_a_green_pull_request_gets_no_comment_and_costs_three_requests(world):
     pr = world.pull(GREEN)
     world.notify(pr)
     assert world.writes() == []
@@ -155,7 +155,7 @@ def test_a_self_contained_change_pings_other_teams_only_through_a_changed_file(w
 @pytest.mark.parametrize(
     ("fallback", "pinged"), [("fallback: dev-infra", ["@infra-one"]), ("", [])]
 )
-def test_r47_r51_a_cause_that_hits_many_teams_pings_the_fallback_alone(world, fallback, pinged):
+def test_a_cause_that_hits_many_teams_pings_the_fallback_alone(world, fallback, pinged):
     rules = RULES.replace("fallback: dev-infra", f"{fallback}\nmax_teams: 2")
     world.repo.commit({"owners.yaml": rules})
     shared = [(test, "ImportError: no torch") for test in (ARM_TEST, XNN_TEST, QNN_TEST)]
@@ -243,7 +243,7 @@ def test_infra_hears_once_per_pull_request_and_once_per_fault_and_day(world):
     assert len(world.infra.messages) == 2
 
 
-def test_r21_rules_come_from_the_default_branch_and_new_files_from_the_pull_request(world):
+def test_rules_come_from_the_default_branch_and_new_files_from_the_pull_request(world):
     new = "backends/arm/test/test_added.py"
     files = {"owners.yaml": RULES.replace("arm-one", "intruder"), new: "", "core/graph.py": "x"}
     jobs = {"unittest": failed(log(("../../dev/test_added.py::test_a", unknown_operator())))}

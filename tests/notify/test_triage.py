@@ -54,7 +54,7 @@ def test_the_same_job_on_the_merge_base_decides_per_test_and_cause(world, on_bas
     assert pr.notified == ([] if verdict == "broken_trunk" else ARM)
 
 
-def test_r27_a_job_that_never_ran_on_the_base_pings_and_says_so(world):
+def test_a_job_that_never_ran_on_the_base_pings_and_says_so(world):
     pr = world.pull(RED, base={"another": passed()})
     assert world.verdicts(pr) == {ARM_TEST: "unknown"}
     assert "No baseline" in summary(pr)
@@ -101,20 +101,20 @@ def test_trunk_logs_are_fetched_only_for_jobs_that_failed_on_both_sides(world):
 
 
 @pytest.mark.parametrize("line", [WRAPPER, log((ARM_TEST, "RuntimeError: Test failure."))])
-def test_r23_a_generic_line_on_both_sides_proves_nothing(world, line):
+def test_a_generic_line_on_both_sides_proves_nothing(world, line):
     jobs = {"test-arm": failed(line)}
     pr = world.pull(jobs, base=jobs)
     assert list(world.verdicts(pr).values()) == ["unknown"]
     assert pr.notified == ARM
 
 
-def test_r24_another_job_or_pull_request_with_the_failure_is_no_excuse(world):
+def test_another_job_or_pull_request_with_the_failure_is_no_excuse(world):
     world.pull(RED, fork="someone", branch="main")
     pr = world.pull({**RED, "mac (unstable)": failed(ARM_LOG)})
     assert world.verdicts(pr) == {ARM_TEST: "new"}
 
 
-def test_r25_what_the_pull_request_s_own_merge_left_on_trunk_is_no_excuse(world):
+def test_what_the_pull_request_s_own_merge_left_on_trunk_is_no_excuse(world):
     pr = world.pull(RED)
     world.trunk(RED, message=f"A change (#{pr.number})")
     world.trunk(RED)
@@ -125,7 +125,7 @@ def test_r25_what_the_pull_request_s_own_merge_left_on_trunk_is_no_excuse(world)
     assert world.verdicts(pr) == {ARM_TEST: "new"}
 
 
-def test_r26_a_test_may_move_between_shards(world):
+def test_a_test_may_move_between_shards(world):
     base = {"test (default, 1, 2, big)": passed(), "test (default, 2, 2, big)": failed(ARM_LOG)}
     pr = world.pull({"test (default, 1, 3, small)": failed(ARM_LOG)}, base=base)
     assert world.verdicts(pr) == {ARM_TEST: "broken_trunk"}
@@ -147,7 +147,7 @@ def test_only_shard_numbers_are_left_out_of_a_job_s_identity(one, other, same):
     assert (job_key(one) == job_key(other)) == same
 
 
-def test_r28_what_persists_comes_before_what_recovered(world):
+def test_what_persists_comes_before_what_recovered(world):
     pr = world.pull({**RED, "other": failed(XNN_LOG)})
     pr.run.rerun({"unittest": passed(), "other": failed(XNN_LOG)})
     assert world.verdicts(pr) == {ARM_TEST: "flaky", XNN_TEST: "new"}
@@ -167,12 +167,12 @@ def test_a_flake_pings_once_and_is_called_flaky_when_its_retry_passes(world):
     assert pr.notified == ARM
 
 
-def test_r29_a_runner_fault_does_not_hide_a_named_test(world):
+def test_a_runner_fault_does_not_hide_a_named_test(world):
     pr = world.pull({"unittest": failed("curl: (6) Could not resolve host: a.test\n" + ARM_LOG)})
     assert world.verdicts(pr) == {ARM_TEST: "new"}
 
 
-def test_r30_a_job_with_no_log_on_a_second_try_is_infrastructure(world):
+def test_a_job_with_no_log_on_a_second_try_is_infrastructure(world):
     pr = world.pull({"test-arm": failed(None)})
     assert world.verdicts(pr) == {"pull / test-arm": "infra"}
     assert (len(world.github.downloads), pr.notified) == (2, [])
@@ -184,7 +184,7 @@ def test_a_log_that_is_a_moment_late_is_read(world):
     assert world.verdicts(pr) == {ARM_TEST: "new"}
 
 
-def test_r31_a_report_s_flaky_failure_pings_nobody(world):
+def test_a_report_s_flaky_failure_pings_nobody(world):
     world.rules("artifacts: junit-*")
     pr = world.pull({"unittest": failed(XNN_LOG)})
     report = junit()["report.xml"].replace("<failure", "<flakyFailure")
@@ -210,7 +210,7 @@ def test_a_flaky_rule_must_match_the_job_and_every_capture(world, name, captures
     assert world.verdicts(world.pull(RED)) == {ARM_TEST: verdict}
 
 
-def test_r32_lint_and_deterministic_jobs_are_never_flaky(world):
+def test_lint_and_deterministic_jobs_are_never_flaky(world):
     world.rules("deterministic_jobs: [unittest]")
     flaky_rule(world, ".", ".")
     verdicts = world.verdicts(world.pull({**RED, "lint": failed(LINT), "other": failed(XNN_LOG)}))

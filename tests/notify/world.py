@@ -157,7 +157,7 @@ def said(message):
 
 def reason(outcome, owner, where="github"):
     notices = (notice for report in outcome.reports for notice in report.notices)
-    return getattr(next(n for n in notices if n.owner == owner), where).reason
+    return next(n for n in notices if n.owner == owner).decisions[where].reason
 
 
 @contextmanager

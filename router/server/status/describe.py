@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from router.attribute import failure_key
+from router.deliver.order import Report
 from router.model.causes import error_text
 from router.model.failure import Failure, Kind, Verdict
-from router.model.ledger import Ledger, Told
+from router.model.ledger import Delivered
 from router.plan.notices import Decision, Notice, Reason, Subject
-from router.plan.pings import INFRA_CAUSE
-from router.reconcile.outcome import Outcome, Report, Target
+from router.reconcile.outcome import Outcome, Target
 from router.server.status.records import (
     AUTHOR,
     MAX_NAME,
@@ -16,7 +16,7 @@ from router.server.status.records import (
     Delivery,
     Link,
     OpenFailure,
-    Standing,
+    OwnerStatus,
     State,
     clean,
     identity,
@@ -27,7 +27,7 @@ def open_failures(target: Target, outcome: Outcome) -> dict[str, OpenFailure]:
     """By an id that stays the same from one reconcile to the next."""
     reports = [report for report in outcome.reports if not report.subject.closed]
     found: dict[Hashable, tuple[Failure, Report | None]] = {}
-    standings: dict[Hashable, dict[str, Standing]] = {}
+    standings: dict[Hashable, dict[str, OwnerStatus]] = {}
     for report in reports:
         for failure in report.failures:
             found.setdefault(failure_key(failure), (failure, report))
@@ -53,13 +53,13 @@ def _parts(key: Hashable) -> Iterable[object]:
 
 
 def _described(
-    target: Target, failure: Failure, report: Report | None, known: Mapping[str, Standing]
+    target: Target, failure: Failure, report: Report | None, known: Mapping[str, OwnerStatus]
 ) -> OpenFailure:
     backends = _names(
         failure.teams or failure.cc or [AUTHOR if failure.kind is Kind.LINT else UNOWNED]
     )
     unplanned = [
-        Standing(owner=owner, spared=_why_unplanned(owner, failure, report))
+        OwnerStatus(owner=owner, spared=_why_unplanned(owner, failure, report))
         for owner in backends
         if owner not in known
     ]
@@ -102,7 +102,7 @@ def _why_unplanned(owner: str, failure: Failure, report: Report | None) -> str:
     return "it has no open incident, which takes two failing trunk runs in a row"
 
 
-def _standings(report: Report) -> Iterator[tuple[Failure, Standing]]:
+def _standings(report: Report) -> Iterator[tuple[Failure, OwnerStatus]]:
     for notice in report.notices:
         for failure in notice.owed:
             yield failure, _standing(report, notice, failure, None)
@@ -110,12 +110,14 @@ def _standings(report: Report) -> Iterator[tuple[Failure, Standing]]:
             yield failure, _standing(report, notice, failure, reason)
 
 
-def _standing(report: Report, notice: Notice, failure: Failure, spared: Reason | None) -> Standing:
+def _standing(
+    report: Report, notice: Notice, failure: Failure, spared: Reason | None
+) -> OwnerStatus:
     account, subject = report.ledger.account(notice.owner), report.subject
-    cause = _ledger_cause(failure, report.ledger)
-    deliveries = (
-        _delivery("GitHub", account.github, notice.github, cause, spared),
-        _delivery("Slack", account.slack, notice.slack, cause, spared),
+    cause = report.ledger.topic(failure)
+    deliveries = tuple(
+        _delivery(destination.label, account.at(destination), decision, cause, spared)
+        for destination, decision in notice.decisions.items()
     )
     told = any(delivery.told for delivery in deliveries)
     ack = notice.ack if told or not spared else None
@@ -128,7 +130,7 @@ def _standing(report: Report, notice: Notice, failure: Failure, spared: Reason |
     else:
         state = State.WAITING if told else State.NOT_PINGED
     has_issue = subject.is_incident and subject.number
-    return Standing(
+    return OwnerStatus(
         owner=clean(notice.owner, MAX_NAME),
         state=state.value,
         spared=spared.text if spared else "",
@@ -141,22 +143,15 @@ def _standing(report: Report, notice: Notice, failure: Failure, spared: Reason |
     )
 
 
-def _ledger_cause(failure: Failure, ledger: Ledger) -> str:
-    """The name under which a ping for this failure is recorded."""
-    if ledger.incident:
-        return ledger.incident.cause
-    return INFRA_CAUSE if failure.verdict is Verdict.INFRA else failure.cause
-
-
 def _delivery(
-    destination: str, told: Told, decision: Decision, cause: str, spared: Reason | None
+    destination: str, told: Delivered, decision: Decision, cause: str, spared: Reason | None
 ) -> Delivery:
-    heard = cause in told.causes
+    heard = cause in told.topics
     reason = (spared or decision.reason).text
     if heard and not spared and not decision.ping:
         reason = "" if decision.reason is Reason.ALREADY_TOLD else f"no more for now ({reason})"
     if decision.ping and not spared and not heard:
-        if cause in decision.ping.causes:
+        if cause in decision.ping.topics:
             reason = "a ping is due, but has not been delivered"
         elif decision.reason is Reason.NEW_CAUSE:
             reason = "the latest ping was for other causes"

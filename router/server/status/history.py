@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
-from router.model.ledger import Told
-from router.reconcile.outcome import Report
+from router.deliver.order import Report
+from router.model.ledger import Delivered
 from router.server.status.records import MAX_NAME, clean, identity
 from router.server.status.tables import answers, pings, tallies
 
@@ -38,7 +38,7 @@ def record_history(connection: Connection, repo: str, report: Report, now: int) 
                 )
 
 
-def _take_new_pings(connection: Connection, tally: str, told: Told, now: int) -> list[int]:
+def _take_new_pings(connection: Connection, tally: str, told: Delivered, now: int) -> list[int]:
     """The times of the pings that were not counted yet, which now are."""
     this = tallies.c.id == tally
     counted = connection.execute(select(tallies).where(this)).first()
@@ -49,7 +49,7 @@ def _take_new_pings(connection: Connection, tally: str, told: Told, now: int) ->
         insert(tallies).values(id=tally, pings=total, occasions=occasions, recorded_at=now)
     )
     # A ledger that had to forget its causes claims the most pings, to prevent any more.
-    times = [told.last_at] * (total - before[0]) if told.causes else []
+    times = [told.last_at] * (total - before[0]) if told.topics else []
     if counted is None:
         return [told.first_at, *times[1:]]
     # The ledger keeps no time for a reminder or a requested ping.

@@ -27,16 +27,16 @@ class State(StrEnum):
     NOT_PINGED = "not_pinged"
 
 
-class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class StoredRow(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pass
 
 
-class Link(Record, frozen=True):
+class Link(StoredRow, frozen=True):
     text: str
     url: str = ""
 
 
-class Delivery(Record, frozen=True):
+class Delivery(StoredRow, frozen=True):
     """What one owner has heard of one failure at one destination."""
 
     destination: str
@@ -49,7 +49,7 @@ class Delivery(Record, frozen=True):
     last_at: int = 0
 
 
-class Standing(Record, frozen=True):
+class OwnerStatus(StoredRow, frozen=True):
     """Where one owner stands on one failure."""
 
     owner: str
@@ -64,7 +64,7 @@ class Standing(Record, frozen=True):
     ack_note: str = ""
 
 
-class OpenFailure(Record, frozen=True):
+class OpenFailure(StoredRow, frozen=True):
     name: str
     subject: Link
     kind: str = ""
@@ -82,7 +82,7 @@ class OpenFailure(Record, frozen=True):
     evidence: Link | None = None
     rule: str = ""
     rerun: str = ""
-    standings: tuple[Standing, ...] = ()
+    standings: tuple[OwnerStatus, ...] = ()
 
 
 # Thousands of failures repeat the same message, rule and job names.

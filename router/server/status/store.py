@@ -16,7 +16,7 @@ from router.server.status.records import MAX_NAME, OpenFailure, clean
 Row = dict[str, object]
 
 
-class Sighting(NamedTuple):
+class FirstSeen(NamedTuple):
     cause: str
     first_seen: int
 
@@ -36,7 +36,7 @@ class StatusStore:
         found = open_failures(target, outcome)
         with self.engine.connect() as connection:
             kept = _kept_sightings(connection, key, found, outcome)
-        sightings = {id_: Sighting(failure.cause, at) for id_, failure in found.items()} | kept
+        sightings = {id_: FirstSeen(failure.cause, at) for id_, failure in found.items()} | kept
         # Built first, so that the transaction holds its locks only while it writes.
         replacements = {
             table: [row | {"target": key, "recorded_at": at} for row in rows]
@@ -60,7 +60,7 @@ class StatusStore:
 
 def _kept_sightings(
     connection: Connection, key: str, found: Mapping[str, OpenFailure], outcome: Outcome
-) -> dict[str, Sighting]:
+) -> dict[str, FirstSeen]:
     """Those of the failures that are still there, or are absent but not known to be fixed."""
     table = tables.sightings
     unsettled = {
@@ -72,14 +72,14 @@ def _kept_sightings(
     # An entry without a cause stands for the failures that did not fit the ledger.
     keep_all = outcome.retry or "" in unsettled
     return {
-        row.failure_id: Sighting(row.cause, row.first_seen)
+        row.failure_id: FirstSeen(row.cause, row.first_seen)
         for row in connection.execute(select(table).where(table.c.target == key))
         if row.failure_id in found or row.cause in unsettled or keep_all
     }
 
 
 def _rows(
-    repo: str, found: Mapping[str, OpenFailure], sightings: Mapping[str, Sighting]
+    repo: str, found: Mapping[str, OpenFailure], sightings: Mapping[str, FirstSeen]
 ) -> dict[Table, list[Row]]:
     first_seen = {id_: sighting.first_seen for id_, sighting in sightings.items()}
     return {

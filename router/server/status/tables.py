@@ -18,7 +18,7 @@ failures = Table(
     Column("verdict", Text, nullable=False),
     Column("first_seen", BigInteger, nullable=False),
     Column("recorded_at", BigInteger, nullable=False),
-    # Case-folded here, since the databases disagree on the case of non-ASCII letters.
+    # IncidentIssue-folded here, since the databases disagree on the case of non-ASCII letters.
     Column("words", Text, nullable=False),
     # An OpenFailure as JSON.
     Column("detail", Text, nullable=False),

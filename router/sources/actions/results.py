@@ -1,108 +1,34 @@
 """Reads the jobs of runs, and turns their logs and reports into attributed failures."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from router.attribute import Ownership
-from router.model.errors import ServiceError
-from router.model.failure import Evidence, Failure, Finding, Kind, Parsed, Problem, Verdict
-from router.model.github import Artifact, Job, Run
-from router.parse import parse_stream
+from router.model.failure import Evidence, Failure, Finding, Kind, Parsed, Verdict
+from router.model.github import Job, Run
 from router.parse.finding import Error, finding
 from router.rules.words import matches_words
-from router.services.cache import Cache, cached
-from router.services.github.repository import Repository
-from router.services.parallel import Once, each
-from router.sources.actions import reports
-from router.sources.actions.attempts import Attempt, last_attempts
-from router.triage.jobs import UNREAD, JobResult, State
+from router.services.parallel import each
+from router.sources.actions import artifacts
+from router.sources.actions.attempts import Attempt
+from router.sources.actions.reader import ActionsReader
+from router.triage.jobs import JobResult, JobState
 
 
-class Source:
-    """Fetches each job list, log and artifact once. What could not be read is in `problems`."""
+class JobReader:
+    """Turns the jobs of runs into results, leaving out the jobs that the rules ignore."""
 
-    def __init__(self, repository: Repository, cache: Cache) -> None:
-        self.repository = repository
-        self.problems: list[Problem] = []
-        # Some input is missing that may be there later.
-        self.interrupted = False
-        self._cache = cache
-        self._jobs: Once[list[Job]] = Once()
-        self._artifacts: Once[list[Artifact]] = Once()
-        self._parsed: Once[Parsed | None] = Once()
-
-    def attempts(self, runs: Sequence[Run]) -> list[Attempt]:
-        return last_attempts(zip(runs, each(self.jobs, runs), strict=True))
-
-    def jobs(self, run: Run) -> list[Job]:
-        def fetch() -> list[Job]:
-            if run.pending:
-                return self.repository.jobs(run.id)
-            key = f"jobs/{self.repository.name}/{run.id}/{run.run_attempt}/{run.updated_at}"
-            return cached(self._cache, key, list[Job], lambda: self.repository.jobs(run.id))
-
-        return self._jobs.get(run.id, fetch)
-
-    def artifacts(self, run: Run) -> list[Artifact]:
-        return self._artifacts.get(run.id, lambda: self.repository.artifacts(run.id))
-
-    def log(self, job: Job, name: str) -> Parsed | None:
-        """None where it went unread."""
-        source = f"the log of {name}"
-
-        def fetch() -> Parsed:
-            read = self.repository.read_log
-            return read(job.id, lambda stream: parse_stream(stream, source, failed=job.failed))
-
-        missing = Parsed(
-            (finding(Kind.INFRA, Error("The job left no log.")),) if job.failed else ()
-        )
-        return self._read(f"log/{self.repository.name}/{job.id}", source, fetch, missing)
-
-    def report(self, artifact: Artifact) -> Parsed | None:
-        source = f"the artifact {artifact.name}"
-
-        def fetch() -> Parsed:
-            read = self.repository.read_artifact
-            return read(artifact.id, lambda stream: parse_stream(stream, source))
-
-        return self._read(f"artifact/{self.repository.name}/{artifact.id}", source, fetch, Parsed())
-
-    def _read(
-        self, key: str, source: str, fetch: Callable[[], Parsed], missing: Parsed
-    ) -> Parsed | None:
-        def read() -> Parsed | None:
-            try:
-                parsed = cached(self._cache, key, Parsed, fetch)
-            except ServiceError as error:
-                if error.code == 404:
-                    return missing
-                if error.code == 410:
-                    self.problems.append(Problem(source, "it has expired. Run the job again."))
-                    return None
-                if not error.transient:
-                    raise
-                self.interrupted = True
-                self.problems.append(Problem(source, str(error)))
-                return None
-            self.problems += parsed.problems
-            return parsed
-
-        return self._parsed.get(key, read)
-
-
-class Reader:
-    def __init__(self, source: Source, ownership: Ownership) -> None:
-        self.source = source
+    def __init__(self, actions: ActionsReader, ownership: Ownership) -> None:
+        self.actions = actions
         self._ownership = ownership
         self._rules = ownership.rules
 
     def attempts(self, runs: Sequence[Run]) -> list[Attempt]:
         ignored = self._rules.ignore_jobs
-        return [a for a in self.source.attempts(runs) if not matches_words(ignored, a.name)]
+        return [a for a in self.actions.attempts(runs) if not matches_words(ignored, a.name)]
 
     def results(
         self, attempts: Sequence[Attempt], *, retries: bool = False, green: bool = False
@@ -119,21 +45,21 @@ class Reader:
     def _result(self, attempt: Attempt, retries: bool, green: bool) -> JobResult:
         job, result = attempt.job, _bare(attempt)
         if job.failed:
-            parsed = self.source.log(job, attempt.name)
+            parsed = self.actions.log(job, attempt.name)
             if parsed is None:
-                return replace(result, failures=(_unread(attempt.name),), complete=False)
+                return _unread(result)
             failures = self._attributed(parsed.findings or [_silent(job)], attempt.name)
             return replace(result, failures=failures, complete=not parsed.problems)
         found: list[Failure] = []
         if retries and attempt.retried:
-            earlier = self.source.log(attempt.retried, attempt.name) or Parsed()
+            earlier = self.actions.log(attempt.retried, attempt.name) or Parsed()
             evidence = Evidence("it passed on a retry", job.html_url)
             found += [
                 replace(failure, verdict=Verdict.FLAKY, evidence=evidence)
                 for failure in self._attributed(earlier.findings, attempt.name)
             ]
         if green and job.passed:
-            findings = (self.source.log(job, attempt.name) or Parsed()).findings
+            findings = (self.actions.log(job, attempt.name) or Parsed()).findings
             found += self._attributed((f for f in findings if f.kind == Kind.TEST), attempt.name)
         return replace(result, failures=tuple(found))
 
@@ -141,7 +67,7 @@ class Reader:
         return tuple(self._ownership.attribute(found, job) for found in findings)
 
     def _add_reports(self, run: Run, found: dict[int, JobResult]) -> None:
-        attempts = self.source.attempts([run])
+        attempts = self.actions.attempts([run])
         logged = {
             a.job.id: found[a.job.id].failures
             for a in attempts
@@ -150,24 +76,25 @@ class Reader:
         # A report that is named after a job which nobody asked about is not downloaded.
         wanted = [
             artifact
-            for artifact in self.source.artifacts(run)
+            for artifact in self.actions.artifacts(run)
             if not artifact.expired
             and any(fnmatchcase(artifact.name, pattern) for pattern in self._rules.artifacts)
-            and any(a.job.id in found for a in reports.candidates(artifact, attempts))
+            and any(a.job.id in found for a in artifacts.candidates(artifact, attempts))
         ]
         added: dict[Attempt, list[Failure]] = defaultdict(list)
-        for artifact, parsed in zip(wanted, each(self.source.report, wanted), strict=True):
+        for artifact, parsed in zip(wanted, each(self.actions.report, wanted), strict=True):
             findings = parsed.findings if parsed else ()
-            attempt = reports.job_of(artifact, self._attributed(findings, ""), attempts, logged)
-            if attempt is None or reports.is_stale(artifact, attempt):
+            attempt = artifacts.job_of(artifact, self._attributed(findings, ""), attempts, logged)
+            if attempt is None or artifacts.is_stale(artifact, attempt):
                 continue
             added[attempt] += self._attributed(findings, attempt.name)
             if parsed is None and attempt.job.id in logged:
                 found[attempt.job.id] = _awaiting_report(found[attempt.job.id])
         for attempt, failures in added.items():
             result = found.get(attempt.job.id) or _bare(attempt)
-            together = tuple(reports.combined(result.failures, failures))
-            found[attempt.job.id] = replace(result, failures=together)
+            together = tuple(artifacts.combined(result.failures, failures))
+            unread = result.unread and not failures
+            found[attempt.job.id] = replace(result, failures=together, unread=unread)
 
 
 def _bare(attempt: Attempt) -> JobResult:
@@ -175,7 +102,7 @@ def _bare(attempt: Attempt) -> JobResult:
     return JobResult(
         name=attempt.name,
         commit=attempt.run.head_sha,
-        state=State.FAILED if job.failed else State.PASSED if job.passed else State.OPEN,
+        state=JobState.FAILED if job.failed else JobState.PASSED if job.passed else JobState.OPEN,
         url=job.html_url,
         rerunning=attempt.rerunning,
     )
@@ -187,20 +114,21 @@ def _silent(job: Job) -> Finding:
     return finding(Kind.INFRA, Error("The job left an empty log."))
 
 
-def _unread(job: str) -> Failure:
+def _unread(result: JobResult) -> JobResult:
     """Listed, but nobody's: a guess now would be followed by a second ping for the real cause."""
-    return Failure(
+    failure = Failure(
         kind=Kind.INFRA,
-        cause=UNREAD,
+        cause="unread",
         message="The job's log could not be read.",
-        jobs=(job,),
+        jobs=(result.name,),
         verdict=Verdict.INFRA,
         reason="unowned: without the log, nothing shows whose it is",
         evidence=Evidence("there is no verdict without it"),
         generic=True,
     )
+    return replace(result, failures=(failure,), complete=False, unread=True)
 
 
 def _awaiting_report(result: JobResult) -> JobResult:
     specific = tuple(failure for failure in result.failures if not failure.generic)
-    return replace(result, failures=specific or (_unread(result.name),), complete=False)
+    return replace(result, failures=specific, complete=False) if specific else _unread(result)

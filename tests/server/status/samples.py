@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import create_engine
 
+from router.deliver.order import Report
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.model.ledger import Account, Ledger, Ping, Told
+from router.model.ledger import Account, Delivered, Destination, Ledger, Ping
 from router.plan.notices import Decision, Notice, Reason, Subject
-from router.reconcile.outcome import Outcome, Report, Target
+from router.reconcile.outcome import Outcome, Target
 from router.server.status import StatusStore, status_response
 
 NOW = datetime(2026, 3, 17, 15, 30, tzinfo=UTC)
@@ -55,12 +56,13 @@ def failure(name="test_add", team="arm", operator="aten.add.Tensor", **changes):
 
 
 def notice(owner, owed=(), reason=Reason.ALREADY_TOLD, **changes):
-    fields = {"github": Decision(reason), "slack": Decision(reason), "cc": (f"@{owner}-owner",)}
+    decisions = {where: changes.pop(where, Decision(reason)) for where in Destination}
+    fields = {"decisions": decisions, "cc": (f"@{owner}-owner",)}
     return Notice(owner=owner, owed=tuple(owed), **fields | changes)
 
 
 def told(failures, at):
-    return Told().plus(Ping(causes=tuple(each.cause for each in failures), at=seconds(at)))
+    return Delivered().plus(Ping(topics=tuple(each.cause for each in failures), at=seconds(at)))
 
 
 def report(failures, notices=(), ledger=None, number=1, **subject):
@@ -82,7 +84,7 @@ def pinged(failures, at=NOW, ack=None, slack=True, **subject):
         for team in each.teams:
             teams[team].append(each)
     accounts = {
-        team: Account(github=told(owed, at), slack=told(owed, at) if slack else Told())
+        team: Account(github=told(owed, at), slack=told(owed, at) if slack else Delivered())
         for team, owed in teams.items()
     }
     notices = [notice(team, owed, ack=ack) for team, owed in teams.items()]

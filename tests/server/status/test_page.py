@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from router.model.failure import Evidence, Kind, Verdict
-from router.model.ledger import Account, Ledger, Ping, Told
+from router.model.ledger import Account, Delivered, Ledger, Ping
 from router.plan.notices import Ack, Decision, Reason
 from router.server.status import FailedWork, status_response
 from router.server.status.wording import duration
@@ -134,7 +134,7 @@ def test_a_pinged_failure_shows_the_rule_evidence_times_and_answer(store):
             "arm Not pinged Earns no ping already failing on trunk",
         ),
         (
-            notice("arm", [ADD], github=Decision(Reason.NEW_CAUSE, Ping(causes=(ADD.cause,)))),
+            notice("arm", [ADD], github=Decision(Reason.NEW_CAUSE, Ping(topics=(ADD.cause,)))),
             "GitHub Not pinged: a ping is due, but has not been delivered",
         ),
     ],
@@ -153,7 +153,7 @@ def test_a_ping_for_another_cause_does_not_count_for_this_one(store):
 
 def test_an_infrastructure_fault_informs_its_team_and_awaits_no_answer(store):
     fault = failure(team="infra", kind=Kind.INFRA, verdict=Verdict.INFRA)
-    heard = Told().plus(Ping(causes=("infra",), at=seconds(NOW)))
+    heard = Delivered().plus(Ping(topics=("infra",), at=seconds(NOW)))
     notices = [notice("infra", spared=((Reason.INFRA, fault),))]
     record(store, report([fault], notices, Ledger(accounts={"infra": Account(slack=heard)})))
     assert "infra Informed No further ping a runner or network fault Slack Pinged" in detail(store)

@@ -5,7 +5,15 @@ from msgspec.structs import replace
 from sqlalchemy import func, select, update
 
 from router.model.failure import Kind
-from router.model.ledger import MAX_PINGS, Account, Incident, Ledger, Ping, Seen, Told
+from router.model.ledger import (
+    MAX_PINGS,
+    Account,
+    Delivered,
+    Incident,
+    Ledger,
+    Ping,
+    TrackedFailure,
+)
 from router.plan.notices import Ack
 from router.reconcile.outcome import Outcome, Target
 from tests.server.status.samples import (
@@ -40,7 +48,7 @@ def incident(episode, heard, ack=None, **subject):
 
 
 def episode(number, at):
-    return Ping(causes=(f"episode-{number}",), at=seconds(at))
+    return Ping(topics=(f"episode-{number}",), at=seconds(at))
 
 
 @on_both_databases
@@ -71,7 +79,7 @@ def test_a_failure_keeps_its_age_and_address_while_others_come_and_go(store):
 )
 def test_only_a_fix_resets_the_age(store, state, retry, age):
     record(store, pinged([ADD]), ago(hours=3))
-    seen = Seen(job=JOB, kind=Kind.TEST, cause=ADD.cause, state=state)
+    seen = TrackedFailure(job=JOB, kind=Kind.TEST, cause=ADD.cause, state=state)
     record(store, report([], ledger=Ledger(seen=(seen,))), ago(hours=1), retry=retry)
     assert listed(store) == []
     record(store, pinged([ADD]))
@@ -88,7 +96,7 @@ def test_a_green_or_closed_pull_request_has_no_open_failures(store, reports):
 
 
 def test_trunk_shows_incidents_and_what_is_no_incident_yet(store):
-    reports = (incident(1, Told().plus(episode(1, NOW))),)
+    reports = (incident(1, Delivered().plus(episode(1, NOW))),)
     store.record(Target(REPO), Outcome(reports=reports, failures=(ADD, MUL)), NOW)
     assert "arm Waiting GitHub Pinged" in detail(store, q="test_add")
     assert "Incident #9" in detail(store, q="test_add")
@@ -96,7 +104,7 @@ def test_trunk_shows_incidents_and_what_is_no_incident_yet(store):
 
 
 def test_a_reopened_incident_is_timed_from_its_own_ping(store):
-    heard = Told()
+    heard = Delivered()
     for number, at in ((1, ago(days=5)), (2, ago(days=1))):
         heard = heard.plus(episode(number, at))
         one = incident(number, heard, Ack("arm-owner", seconds(at) + 600))
@@ -106,10 +114,10 @@ def test_a_reopened_incident_is_timed_from_its_own_ping(store):
 
 
 def test_each_ping_counts_on_its_own_day(store):
-    heard = Told()
+    heard = Delivered()
     for days, ping in [
-        (3, Ping(causes=("a",))),
-        (2, Ping(causes=("b",), occasions=("request",))),
+        (3, Ping(topics=("a",))),
+        (2, Ping(topics=("b",), occasions=("request",))),
         (1, Ping(occasions=("escalation",))),
     ]:
         heard = heard.plus(replace(ping, at=seconds(ago(days=days))))
@@ -121,7 +129,7 @@ def test_each_ping_counts_on_its_own_day(store):
 def test_a_ledger_that_forgot_its_causes_adds_no_pings(store):
     heard = told([ADD], NOW)
     record(store, with_github(heard))
-    record(store, with_github(replace(heard, causes=(), pings=MAX_PINGS)))
+    record(store, with_github(replace(heard, topics=(), pings=MAX_PINGS)))
     assert "1 ping and" in shown(store)
 
 

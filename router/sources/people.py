@@ -3,10 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from router.model.errors import ServiceError
-from router.model.github import Comment
+from router.model.github import Comment, Rights
 from router.model.ledger import has_marker
-from router.plan.commands import command_lines
-from router.plan.conversation import Rights, handles_of
 from router.rules import Rules
 from router.services.github.repository import Repository
 from router.services.parallel import each
@@ -16,16 +14,21 @@ MAX_LOOKUPS = 30
 
 
 def read_rights(
-    repository: Repository, comments: Sequence[Comment], involved: Collection[str], rules: Rules
+    repository: Repository,
+    comments: Sequence[Comment],
+    commanders: Sequence[str],
+    involved: Collection[str],
+    rules: Rules,
 ) -> Rights:
-    commanders = list(dict.fromkeys(c.author for c in comments if c.author and command_lines(c)))
-    commanders = commanders[:MAX_LOOKUPS]
+    """`commanders` wrote commands, and `involved` are the handles that own a failure here."""
+    commanders = list(dict.fromkeys(filter(None, commanders)))[:MAX_LOOKUPS]
     can_write = each(repository.can_write, commanders)
     writers = {login.lower() for login, may in zip(commanders, can_write, strict=True) if may}
 
     has_replies = any(not has_marker(comment.body) for comment in comments)
-    owners = {*involved, *rules.teams} if len(writers) < len(commanders) else involved
-    handles = {h.lower() for owner in owners for h in handles_of(owner, rules) if "/" in h}
+    if len(writers) < len(commanders):
+        involved = [*involved, *(handle for team in rules.teams.values() for handle in team.cc)]
+    handles = {handle.lower() for handle in involved if "/" in handle}
 
     def members(handle: str) -> set[str]:
         try:

@@ -18,16 +18,27 @@ from router.triage.known import FlakyRules
 FLAKY_RULES_PLACES = ("flaky-rules.json", ".github/flaky-rules.json")
 
 
-class Setup(Struct, frozen=True):
+class Config(Struct, frozen=True):
+    """How the router is set up in one repository."""
+
     ownership: Ownership
     flaky: FlakyRules
+    # The name under which the bot posts.
+    login: str
 
     @property
     def rules(self) -> Rules:
         return self.ownership.rules
 
+    @property
+    def bots(self) -> set[str]:
+        """The logins whose markers count, in lower case."""
+        return {login.removeprefix("@").lower() for login in (self.login, *self.rules.bot_logins)}
 
-def load_setup(repository: Repository, rule_file: RuleFile | None, root: Path | None) -> Setup:
+
+def load_config(
+    repository: Repository, login: str, rule_file: RuleFile | None, root: Path | None
+) -> Config:
     """`rule_file` and the checkout at `root` stand in for what the branch holds."""
     files = repository.file_list(repository.default_branch)
     listed = set(files) if files is not None else None
@@ -37,9 +48,11 @@ def load_setup(repository: Repository, rule_file: RuleFile | None, root: Path | 
         flaky = _flaky_rules(repository, rule_file.rules, listed)
     if root:
         ownership = Ownership(rule_file, checkout.list_files(root), checkout.read_codeowners(root))
-        return Setup(ownership, flaky)
+        return Config(ownership, flaky, login)
     source = found.result() if found and rule_file.rules.codeowners else None
-    return Setup(Ownership(rule_file, files, CodeOwners.parse(*source) if source else None), flaky)
+    return Config(
+        Ownership(rule_file, files, CodeOwners.parse(*source) if source else None), flaky, login
+    )
 
 
 def refuse_other_repository(rule_file: RuleFile, name: str) -> None:

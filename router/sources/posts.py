@@ -4,24 +4,18 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from msgspec import Struct
-
 from router.model.errors import ServiceError
 from router.model.github import Authored, Comment, Issue, Pull
-from router.model.ledger import Ledger, has_marker, read_marker
+from router.model.ledger import Ledger, read_marker
 from router.services.github.repository import Repository
 from router.services.parallel import each
-from router.sources.actions.evidence import GHSTACK_BRANCH
+from router.sources.actions.baselines import GHSTACK_BRANCH
+from router.triage.known import LABELS
 
 MAX_STACK = 20
 MAX_CLOSED_INCIDENTS = 300
 
 _STACK_ROW = re.compile(r"(?m)^\* (__->__ )?#(\d{1,9})\s*$")
-
-
-class Posts(Struct, frozen=True):
-    summary: Comment | None
-    ledger: Ledger
 
 
 def own_ledger(post: Authored, bots: Collection[str]) -> Ledger | None:
@@ -33,18 +27,20 @@ def own_ledger(post: Authored, bots: Collection[str]) -> Ledger | None:
 
 def read_posts(
     comments: Sequence[Comment], bots: Collection[str], start: Ledger | None = None
-) -> Posts:
-    """`start` is the ledger of an incident's issue, whose comments are all notes."""
+) -> tuple[Comment | None, Ledger]:
+    """The summary and the ledger. `start` is an issue's ledger; its comments are all notes."""
     marked = [(c, ledger) for c in comments if (ledger := own_ledger(c, bots)) is not None]
     summary, ledger = next((pair for pair in marked if pair[1].role == "summary"), (None, Ledger()))
     ledger = start or ledger
     for _, note in marked:
         ledger = ledger.absorbing(note)
-    return Posts(summary, ledger)
+    return summary, ledger
 
 
-def any_marker(comments: Sequence[Comment]) -> bool:
-    return any(has_marker(comment.body) for comment in comments)
+def labelled_issues(repository: Repository) -> list[Issue]:
+    """The open issues that may mark a job or a test as bad, or announce an outage."""
+    listings = each(lambda label: list(repository.issues(state="open", labels=label)), LABELS)
+    return [issue for issues in listings for issue in issues]
 
 
 def incidents(
@@ -77,7 +73,7 @@ def stack_below(
 ) -> list[Ledger]:
     def ledger(number: int) -> Ledger:
         try:
-            return read_posts(repository.comments(number), bots).ledger
+            return read_posts(repository.comments(number), bots)[1]
         except ServiceError as error:
             if error.code == 404:
                 return Ledger()

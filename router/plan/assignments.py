@@ -9,7 +9,7 @@ from router.model.failure import Failure, Kind, Verdict
 from router.plan.notices import UNDECIDED, Reason
 from router.rules import Rules
 from router.rules.patterns import matches_path
-from router.triage.jobs import UNREAD, JobResult, State
+from router.triage.jobs import JobResult, JobState
 
 # One team, or the handles of one CODEOWNERS rule.
 Party = tuple[str, ...]
@@ -24,8 +24,8 @@ _EXCUSES = {
 }
 
 
-class Claim(Struct, frozen=True):
-    """One job's failure, laid at one owner's door."""
+class Assignment(Struct, frozen=True):
+    """One job's failure, as it concerns one owner."""
 
     # None for the author's own (lint), and where no rule gives an owner.
     owner: str | None
@@ -52,17 +52,21 @@ def shared_causes(failures: Iterable[Failure], rules: Rules) -> set[str]:
     return {cause for cause, found in hit.items() if len(found) > rules.max_teams}
 
 
-def still_shared(before: Sequence[str], claims: Sequence[Claim]) -> tuple[str, ...]:
-    now = (claim.failure.cause for claim in claims if claim.excuse == Reason.SHARED_FAULT)
+def still_shared(before: Sequence[str], assignments: Sequence[Assignment]) -> tuple[str, ...]:
+    now = (
+        assignment.failure.cause
+        for assignment in assignments
+        if assignment.excuse == Reason.SHARED_FAULT
+    )
     return tuple(dict.fromkeys([*before, *now]))[:MAX_SHARED]
 
 
-def claims_of(
+def assign_failures(
     results: Sequence[JobResult],
     changed: Sequence[str],
     rules: Rules,
     shared_before: Sequence[str] = (),
-) -> list[Claim]:
+) -> list[Assignment]:
     excused = [(f, _excuse(f, result)) for result in results for f in result.failures]
     counting = (failure for failure, excuse in excused if excuse is None or excuse in UNDECIDED)
     shared = {*shared_before, *shared_causes(counting, rules)}
@@ -73,30 +77,31 @@ def claims_of(
     }
     touched = set(changed)
 
-    claims: list[Claim] = []
+    assignments: list[Assignment] = []
     for failure, excuse in excused:
         names: list[str | None] = [*owners(failure, rules)] or [None]
         if excuse:
-            claims += [Claim(name, failure, excuse) for name in names]
+            assignments += [Assignment(name, failure, excuse) for name in names]
         elif inside and failure.kind != Kind.LINT and _untouched(failure, touched):
-            claims += [
-                Claim(n, failure, None if n in inside else Reason.OUTSIDE_CHANGE) for n in names
+            assignments += [
+                Assignment(n, failure, None if n in inside else Reason.OUTSIDE_CHANGE)
+                for n in names
             ]
         elif failure.cause in shared and failure.kind != Kind.LINT:
             others = (name for name in names if name not in (rules.fallback, None))
-            claims += [Claim(name, failure, Reason.SHARED_FAULT) for name in others]
-            claims.append(Claim(rules.fallback, failure))
+            assignments += [Assignment(name, failure, Reason.SHARED_FAULT) for name in others]
+            assignments.append(Assignment(rules.fallback, failure))
         else:
-            claims += [Claim(name, failure) for name in names]
-    return claims
+            assignments += [Assignment(name, failure) for name in names]
+    return assignments
 
 
 def _excuse(failure: Failure, result: JobResult) -> Reason | None:
-    if failure.cause == UNREAD:
+    if result.unread:
         return Reason.UNREAD
     if failure.verdict in _EXCUSES:
         return _EXCUSES[failure.verdict]
-    if result.state == State.PASSED:
+    if result.state == JobState.PASSED:
         return Reason.GREEN_JOB
     if result.awaits_evidence:
         return Reason.AWAITS_EVIDENCE

@@ -12,9 +12,9 @@ from router.model.github import Commit, Pull, Run
 from router.services.github.repository import Repository
 from router.services.parallel import each, pool
 from router.sources.actions.attempts import Attempt
-from router.sources.actions.results import Reader
+from router.sources.actions.results import JobReader
 from router.sources.actions.trunk import Trunk
-from router.triage.baseline import Sample
+from router.triage.baseline import Baseline, TrunkResult
 from router.triage.jobs import by_key, job_key
 
 # The merge base and the commits before it are searched in widening steps.
@@ -28,14 +28,14 @@ GHSTACK_BRANCH = re.compile(r"(gh/[^/]+/\d+)/(?:head|base|orig)")
 Workflows = Mapping[str, str | None]
 
 
-class Sighting(Struct, frozen=True):
+class UnreadResult(Struct, frozen=True):
     """A job's shards on one commit of trunk, with their logs not yet read."""
 
     where: str
     shards: Sequence[Attempt]
 
 
-class Lineage(Struct, frozen=True):
+class Ancestry(Struct, frozen=True):
     """Trunk as one pull request sees it."""
 
     trunk: Trunk
@@ -46,7 +46,7 @@ class Lineage(Struct, frozen=True):
     own: frozenset[str]
 
 
-def lineage_of(repository: Repository, pull: Pull, head: str) -> Lineage:
+def ancestry_of(repository: Repository, pull: Pull, head: str) -> Ancestry:
     is_stacked = GHSTACK_BRANCH.fullmatch(pull.base.ref) or not pull.base.ref
     branch = repository.default_branch if is_stacked else pull.base.ref
     # A merged head is on its branch, where it would be its own merge base.
@@ -59,7 +59,7 @@ def lineage_of(repository: Repository, pull: Pull, head: str) -> Lineage:
     newer, earlier = trunk.commits[:age], trunk.commits[age:]
     if base and (not earlier or (len(earlier) < _STEPS[-1].stop and len(trunk.commits) >= 100)):
         earlier = repository.history(base) or [Commit(sha=base)]
-    return Lineage(trunk, earlier, newer, own_commits([*newer, *earlier], pull.number) | {head})
+    return Ancestry(trunk, earlier, newer, own_commits([*newer, *earlier], pull.number) | {head})
 
 
 def own_commits(newest_first: Sequence[Commit], number: int) -> frozenset[str]:
@@ -83,44 +83,45 @@ def own_commits(newest_first: Sequence[Commit], number: int) -> frozenset[str]:
     return frozenset(own)
 
 
-def trunk_samples(
-    reader: Reader, lineage: Lineage, failed: Sequence[Attempt]
-) -> tuple[dict[str, Sample], dict[str, list[Sample]]]:
+def read_baselines(
+    reader: JobReader, ancestry: Ancestry, failed: Sequence[Attempt]
+) -> dict[str, Baseline]:
     """The baseline of each failed job, and its other failures on trunk. Only those cost a log."""
     workflows = {job_key(attempt.name): attempt.run.name for attempt in failed}
-    commits = [commit.sha for commit in lineage.earlier if commit.sha not in lineage.own]
+    commits = [commit.sha for commit in ancestry.earlier if commit.sha not in ancestry.own]
 
-    def read(found: Sighting) -> Sample:
-        return Sample(found.where, reader.results(found.shards))
+    def read(found: UnreadResult) -> TrunkResult:
+        return TrunkResult(found.where, reader.results(found.shards))
 
-    def first_telling(sightings: Sequence[Sighting]) -> list[Sample]:
-        return list(islice((s for s in map(read, sightings) if not s.is_void), 1))
+    def first_conclusive(found: Sequence[UnreadResult]) -> list[TrunkResult]:
+        return list(islice((s for s in map(read, found) if not s.is_void), 1))
 
     with pool() as threads:
-        listed = threads.submit(_newer_failures, reader, lineage, workflows)
-        base, nearer = _baselines(reader, lineage, commits, workflows)
-        newer = threads.submit(each, first_telling, [listed.result()[key] for key in workflows])
+        listed = threads.submit(_newer_failures, reader, ancestry, workflows)
+        base, nearer = _baselines(reader, ancestry, commits, workflows)
+        newer = threads.submit(each, first_conclusive, [listed.result()[key] for key in workflows])
         samples = dict(zip(base, each(read, base.values()), strict=True))
 
         # Past a lost runner, an earlier run can still show that trunk has the failure.
         for key in (key for key, sample in samples.items() if sample.is_void):
             older = commits[commits.index(base[key].shards[0].run.head_sha) + 1 :]
-            nearer[key] += _baselines(reader, lineage, older, {key: workflows[key]})[0].values()
+            nearer[key] += _baselines(reader, ancestry, older, {key: workflows[key]})[0].values()
         others = each(lambda key: each(read, nearer[key]), workflows)
-    return samples, {k: n + o for k, n, o in zip(workflows, newer.result(), others, strict=True)}
+    found = zip(workflows, newer.result(), others, strict=True)
+    return {key: Baseline(samples.get(key), [*later, *nearby]) for key, later, nearby in found}
 
 
 def _baselines(
-    reader: Reader, lineage: Lineage, commits: Sequence[str], workflows: Workflows
-) -> tuple[dict[str, Sighting], dict[str, list[Sighting]]]:
+    reader: JobReader, ancestry: Ancestry, commits: Sequence[str], workflows: Workflows
+) -> tuple[dict[str, UnreadResult], dict[str, list[UnreadResult]]]:
     """The nearest commit on which all shards ran, and nearer ones where some failed."""
-    base: dict[str, Sighting] = {}
-    nearer: dict[str, list[Sighting]] = defaultdict(list)
+    base: dict[str, UnreadResult] = {}
+    nearer: dict[str, list[UnreadResult]] = defaultdict(list)
     absent: Counter[str] = Counter()
 
     def look(names: Collection[str | None], sha: str) -> list[Run]:
-        runs = [run for run in lineage.trunk.runs_on(sha) if run.name in names]
-        each(reader.source.jobs, runs)
+        runs = [run for run in ancestry.trunk.runs_on(sha) if run.name in names]
+        each(reader.actions.jobs, runs)
         return runs
 
     for step in _STEPS:
@@ -130,7 +131,7 @@ def _baselines(
         listed = each(partial(look, missing.values()), commits[step])
         for sha, runs in zip(commits[step], listed, strict=True):
             shards = _shards(reader, runs)
-            is_base = sha == lineage.earlier[0].sha
+            is_base = sha == ancestry.earlier[0].sha
             where = (
                 "on the merge base" if is_base else f"on trunk before the merge base ({sha[:7]})"
             )
@@ -138,31 +139,31 @@ def _baselines(
                 jobs = [a for a in shards.get(key, ()) if a.job.conclusion != "skipped"]
                 absent[key] += key not in shards and any(r.name == missing[key] for r in runs)
                 if jobs and all(a.job.passed or a.job.failed for a in jobs):
-                    base[key] = Sighting(where, jobs)
+                    base[key] = UnreadResult(where, jobs)
                 elif any(attempt.job.failed for attempt in jobs):
-                    nearer[key].append(Sighting(where, jobs))
+                    nearer[key].append(UnreadResult(where, jobs))
     return base, nearer
 
 
 def _newer_failures(
-    reader: Reader, lineage: Lineage, workflows: Workflows
-) -> dict[str, list[Sighting]]:
+    reader: JobReader, ancestry: Ancestry, workflows: Workflows
+) -> dict[str, list[UnreadResult]]:
     """Failures since the merge base, newest first. The pull request is tested merged with them."""
-    newer = {commit.sha for commit in lineage.newer} - lineage.own
+    newer = {commit.sha for commit in ancestry.newer} - ancestry.own
     # Unfinished runs are counted apart, since a slow workflow always has several.
     taken: Counter[tuple[str | None, bool]] = Counter()
     runs = []
-    for run in lineage.trunk.runs:
+    for run in ancestry.trunk.runs:
         if run.head_sha in newer and run.name in workflows.values() and not run.passed:
             taken[run.name, run.failed] += 1
             runs += [run] if taken[run.name, run.failed] <= MAX_NEWER_RUNS else []
-    found: dict[str, list[Sighting]] = defaultdict(list)
+    found: dict[str, list[UnreadResult]] = defaultdict(list)
     for run, shards in zip(runs, each(lambda run: _shards(reader, [run]), runs), strict=True):
         for key in workflows.keys() & shards.keys():
             if any(attempt.job.failed for attempt in shards[key]):
-                found[key].append(Sighting(f"on newer trunk ({run.head_sha[:7]})", shards[key]))
+                found[key].append(UnreadResult(f"on newer trunk ({run.head_sha[:7]})", shards[key]))
     return found
 
 
-def _shards(reader: Reader, runs: Sequence[Run]) -> dict[str, list[Attempt]]:
+def _shards(reader: JobReader, runs: Sequence[Run]) -> dict[str, list[Attempt]]:
     return by_key(reader.attempts(runs))

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from router.attribute import failure_key
 from router.model.failure import Failure, Kind
 from router.model.github import Run
-from router.plan.incidents import Streak
+from router.model.ledger import TrackedFailure
 from router.services.parallel import Once, each
-from router.sources.actions.results import Reader
+from router.sources.actions.results import JobReader
 from router.sources.actions.trunk import Trunk
 from router.triage.baseline import provable
-from router.triage.jobs import JobResult, Reach, State, by_key, job_key
+from router.triage.jobs import JobProgress, JobResult, JobState, Streak, by_key, job_key
 
 # How many runs of a workflow are searched for a result, or for the start of a failure.
 DEPTH = 15
@@ -22,8 +22,10 @@ Shards = Sequence[JobResult]
 
 
 class Timelines:
+    """Each job's results on trunk, newest first. A run is read only when it is reached."""
+
     def __init__(
-        self, reader: Reader, trunk: Trunk, judge: Callable[[JobResult], JobResult]
+        self, reader: JobReader, trunk: Trunk, judge: Callable[[JobResult], JobResult]
     ) -> None:
         self._reader = reader
         self._judge = judge
@@ -34,10 +36,10 @@ class Timelines:
         self._workflow_of: dict[str, str | None] = {}
         self._shards: Once[Shards] = Once()
 
-    def newest(self, watched: Collection[str]) -> list[JobResult]:
+    def newest(self, watched: Collection[TrackedFailure]) -> list[JobResult]:
         """The newest results of the jobs that have failed lately, and of the `watched` ones."""
-        for workflow in self._runs:
-            ours = (job for job in watched if job.startswith(f"{workflow} / "))
+        for workflow, runs in self._runs.items():
+            ours = (entry.job for entry in watched if entry.ran_in(runs[0]))
             self._workflow_of.update(dict.fromkeys(map(job_key, ours), workflow))
         each(self._find_failed, list(self._runs))
         found = each(lambda key: next(self._results(key), ()), sorted(self._workflow_of))
@@ -76,9 +78,13 @@ class Timelines:
                 return [self._judge(result) for result in self._reader.results(attempts)]
 
             shards = self._shards.get((run.id, key), read)
-            red = [shard for shard in shards if shard.state == State.FAILED]
-            telling = any(f.kind != Kind.INFRA for shard in red for f in shard.failures)
-            if telling or Reach(shards).would_show(Kind.TEST) or not all(s.complete for s in red):
+            red = [shard for shard in shards if shard.state == JobState.FAILED]
+            conclusive = any(f.kind != Kind.INFRA for shard in red for f in shard.failures)
+            if (
+                conclusive
+                or JobProgress(shards).would_show(Kind.TEST)
+                or not all(s.complete for s in red)
+            ):
                 yield shards
 
     def _streaks(self, key: str, failures: Sequence[Failure]) -> list[Streak]:
@@ -89,15 +95,15 @@ class Timelines:
         confirmed: set[Failure] = set()
         going = list(failures)
         for shards in results:
-            shown = [f for shard in shards if shard.state == State.FAILED for f in shard.lasting]
+            shown = [f for shard in shards if shard.state == JobState.FAILED for f in shard.lasting]
             same, causes = provable(shown), {failure.cause for failure in shown}
-            reach = Reach(shards)
+            progress = JobProgress(shards)
             confirmed.update(failure for failure in going if failure_key(failure) in same)
-            going = [f for f in going if f in confirmed or not reach.would_show(f.kind, f.test)]
+            going = [f for f in going if f in confirmed or not progress.would_show(f.kind, f.test)]
             for failure in going:
                 if failure.cause in causes:
                     first_red[failure.cause] = shards[0].commit
-                elif reach.would_show(failure.kind, failure.test):
+                elif progress.would_show(failure.kind, failure.test):
                     last_green[failure.cause] = shards[0].commit
             if not (going := [failure for failure in going if failure.cause not in last_green]):
                 break

@@ -1,0 +1,136 @@
+"""GitHub as a destination. Its summary comment, or its issue, also holds the ledger."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from router.model.diagnostics import Diagnostics
+from router.model.errors import ServiceError
+from router.model.failure import Problem
+from router.model.github import Comment, Issue
+from router.model.ledger import Account, Destination, Ledger, write_marker
+from router.plan.decide import Plan
+from router.plan.notices import Subject
+from router.render.compose import github_messages
+from router.render.messages import Messages, Post
+from router.services.github.repository import Repository
+
+
+@dataclass
+class GitHubSender:
+    repository: Repository
+    # The post that holds the ledger, once there is one.
+    post: Comment | Issue | None
+    bots: Collection[str]
+    diagnostics: Diagnostics
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the post exists, and is no closed issue."""
+        return isinstance(self.post, Comment) or bool(self.post and self.post.state == "open")
+
+    def placed(self, subject: Subject) -> Subject:
+        """The subject, with the number and address of the issue that was opened for it."""
+        if subject.number is None and isinstance(post := self.post, Issue):
+            return replace(subject, number=post.number, url=post.html_url, title=post.title)
+        return subject
+
+    def render(self, plan: Plan) -> Messages:
+        return github_messages(plan, has_summary=self.post is not None)
+
+    def announce(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger:
+        """The ledger as it is once the summary, with the pings in it, is stored."""
+        assert messages.summary
+        return replace(_with_post(plan, ledger, messages.summary), live=messages.summary.live)
+
+    def store(
+        self, plan: Plan, messages: Messages, ledger: Ledger, *, is_first: bool = False
+    ) -> bool:
+        """Writes the summary below the ledger's marker. Returns whether it stands there now."""
+        if messages.summary is None:
+            return False
+        body = f"{write_marker(ledger)}\n{messages.summary.text}"
+        try:
+            self._write(plan.subject, body, messages.title)
+        except ServiceError as error:
+            if is_first and error.code in (401, 403):
+                raise
+            self._failed("the summary", plan.subject, error)
+            return False
+        return True
+
+    def send(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger:
+        """The later pings, the answers, the labels and the reactions."""
+        if (number := plan.subject.number) is None:
+            return ledger
+        for post in messages.comments:
+            told = _with_post(plan, ledger, post)
+            accounts = {owner: Account(github=told.account(owner).github) for owner in post.pinged}
+            note = write_marker(Ledger(role="note", accounts=accounts, answered=post.answers))
+            create = partial(self.repository.create_comment, number, f"{note}\n{post.text}")
+            ledger = told if self._try("a comment", plan, create) else ledger
+        labels = _missing_labels(plan, ledger)
+        if labels and self._try(
+            "the labels", plan, partial(self.repository.add_labels, number, labels)
+        ):
+            ledger = replace(ledger, labels=(*ledger.labels, *labels))
+        for comment_id in plan.reactions:
+            if self._try("a reaction", plan, partial(self.repository.react, comment_id)):
+                ledger = ledger.with_answered([comment_id])
+        if self.post and self.post.author.lower() not in self.bots:
+            advice = (
+                f"it was posted as {self.post.author}, which this token hides, so the next run "
+                f'would ping again. Add `bot_logins: ["{self.post.author}"]` to owners.yaml.'
+            )
+            self.diagnostics.problems.append(Problem(self.post.html_url, advice))
+        return ledger
+
+    def _write(self, subject: Subject, body: str, title: str) -> None:
+        """Writes only what differs. An issue's state changes together with its ledger."""
+        repository, post = self.repository, self.post
+        if post is None and subject.number is not None:
+            self.post = repository.create_comment(subject.number, body)
+        elif post is None:
+            self.post = repository.create_issue(title, body)
+        elif post.body != body and isinstance(post, Comment):
+            repository.edit_comment(post.id, body)
+            self.post = replace(post, body=body)
+        elif post.body != body and isinstance(post, Issue):
+            fields = {"body": body}
+            if subject.closed and self.is_open:
+                fields.update(state="closed", state_reason="completed")
+            elif not subject.closed and not self.is_open:
+                fields.update(state="open", title=title)
+            repository.edit_issue(post.number, **fields)
+            self.post = replace(post, body=body, state="closed" if subject.closed else "open")
+
+    def _try(self, what: str, plan: Plan, write: Callable[[], object]) -> bool:
+        try:
+            write()
+        except ServiceError as error:
+            self._failed(what, plan.subject, error)
+            return False
+        return True
+
+    def _failed(self, what: str, subject: Subject, error: ServiceError) -> None:
+        place = f"{subject.repo}#{subject.number}" if subject.number else subject.repo
+        self.diagnostics.failed(f"{what} on {place}", error)
+        # Someone deleted the post while this was running. The next reconcile writes a new one.
+        self.diagnostics.retry |= error.code == 404
+
+
+def _with_post(plan: Plan, ledger: Ledger, post: Post) -> Ledger:
+    for notice in plan.notices:
+        if notice.owner in post.pinged and (ping := notice.ping(Destination.GITHUB)):
+            ledger = ledger.with_ping(notice.owner, Destination.GITHUB, ping)
+    return ledger.with_answered(post.answers)
+
+
+def _missing_labels(plan: Plan, ledger: Ledger) -> list[str]:
+    """Each label is added once, so that taking it off again is respected."""
+    teams = plan.rules.teams
+    pinged = (owner for owner, account in ledger.accounts.items() if account.github.pings)
+    wanted = (label for owner in pinged if owner in teams for label in teams[owner].labels)
+    return [label for label in dict.fromkeys(wanted) if label not in ledger.labels]

@@ -1,0 +1,98 @@
+"""Carries out one plan, in an order that a crash at any point cannot turn into a second ping.
+
+A GitHub ping and its record are one write. Any other ping is announced in the ledger first.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from router.deliver.github import GitHubSender
+from router.model.diagnostics import Diagnostics
+from router.model.failure import Failure
+from router.model.ledger import Destination, Ledger
+from router.plan.decide import Plan
+from router.plan.notices import Notice, Subject
+from router.render.messages import Messages
+
+CATCH_UP_SECONDS = 600
+
+
+class Sender(Protocol):
+    """The code for one destination. Each step returns the ledger with what it has done."""
+
+    def announce(self, plan: Plan, ledger: Ledger) -> Ledger:
+        """Notes what is about to be sent."""
+
+    def render(self, plan: Plan, messages: Messages) -> Messages:
+        """Adds this destination's messages."""
+
+    def send(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger: ...
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What was decided and sent for one pull request or issue."""
+
+    subject: Subject
+    # All that fails now, owned or not.
+    failures: tuple[Failure, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    messages: Messages = Messages()
+    # As stored after delivery, so it holds only the pings that arrived.
+    ledger: Ledger = Ledger()
+    # Those of this plan's pings that arrived, by their owner and destination.
+    arrived: frozenset[tuple[str, Destination]] = frozenset()
+    # Each job's page, by name.
+    job_urls: dict[str, str] = field(default_factory=dict)
+
+
+def deliver(
+    plan: Plan, github: GitHubSender, others: Sequence[Sender], trouble: Diagnostics, *, send: bool
+) -> Report:
+    """Raises ServiceError where GitHub refuses the first write for good."""
+
+    def catching_up(ledger: Ledger) -> Ledger:
+        """Asks for another reconcile soon, since no event marks the end of an outage."""
+        return replace(ledger, wake_at=plan.situation.now + CATCH_UP_SECONDS)
+
+    ledger = catching_up(plan.ledger) if trouble.retry else plan.ledger
+    messages = github.render(plan)
+    if send and messages.summary:
+        announced = ledger
+        for sender in others:
+            announced = sender.announce(plan, announced)
+        has_intents = announced != ledger
+        announced = github.announce(plan, messages, announced)
+        if has_intents or not github.is_open:
+            # Should this process die before the last write, a schedule finishes its work.
+            first = catching_up(announced) if has_intents else announced
+            send = github.store(plan, messages, first, is_first=True)
+            # A new issue has only now got the address that the other messages link to.
+            plan = replace(plan, subject=github.placed(plan.subject))
+        ledger = announced if send else ledger
+    for sender in others:
+        messages = sender.render(plan, messages)
+    if send:
+        ledger = github.send(plan, messages, ledger)
+        for sender in others:
+            ledger = sender.send(plan, messages, ledger)
+        ledger = catching_up(ledger) if trouble.retry else ledger
+        github.store(plan, messages, ledger)
+    arrived = (
+        (notice.owner, destination)
+        for notice in plan.notices
+        for destination in notice.decisions
+        if ledger.account(notice.owner).at(destination)
+        != plan.ledger.account(notice.owner).at(destination)
+    )
+    return Report(
+        subject=plan.subject,
+        failures=plan.failures,
+        notices=tuple(plan.notices),
+        messages=messages,
+        ledger=ledger,
+        arrived=frozenset(arrived),
+        job_urls=plan.job_urls,
+    )

@@ -1,0 +1,20 @@
+"""What went wrong on the way, short of stopping the work."""
+
+from dataclasses import dataclass, field
+
+from router.model.errors import ServiceError
+from router.model.failure import Problem
+
+
+@dataclass
+class Diagnostics:
+    """Collects the problems and warnings of one reconcile, from all of its threads."""
+
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # A problem was of the passing kind, so reconciling again soon may get further.
+    retry: bool = False
+
+    def failed(self, source: str, error: ServiceError) -> None:
+        self.problems.append(Problem(source, str(error)))
+        self.retry |= error.transient

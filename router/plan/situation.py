@@ -1,0 +1,39 @@
+"""The inputs of a decision."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+
+from router.model.github import Comment, Issue, Rights
+from router.model.ledger import Ledger
+from router.plan.notices import Subject
+from router.rules import Rules
+from router.triage.bumps import Bumps
+
+
+class Situation(Struct, frozen=True, kw_only=True):
+    """All that a plan depends on, besides the judged results of CI."""
+
+    subject: Subject
+    rules: Rules
+    # Seconds since the epoch.
+    now: int
+    ledger: Ledger = Ledger()
+    # The paths that the pull request changes.
+    changed: Sequence[str] = ()
+    comments: Sequence[Comment] = ()
+    rights: Rights = Rights()
+    # The ledgers of the pull requests below this one in its stack.
+    stack: Sequence[Ledger] = ()
+    bots: Collection[str] = ()
+    slack_on: bool = True
+    # Teams with an open intent that the channel's history could not settle.
+    unsettled: Collection[str] = ()
+    # Infrastructure causes that the infra team has heard of in the last day.
+    told_today: Collection[str] = ()
+
+    # These decide nothing, and only appear in messages.
+    sevs: Sequence[Issue] = ()
+    bumps: Bumps = Bumps()
+    buttons: bool = False
+    repository_url: str = ""

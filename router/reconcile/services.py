@@ -1,0 +1,62 @@
+"""The connections of one reconcile, and the steps that pull requests and issues share."""
+
+from router.deliver.github import GitHubSender
+from router.deliver.order import Report, deliver
+from router.deliver.slack import SlackSender
+from router.model.diagnostics import Diagnostics
+from router.model.github import Comment, Issue
+from router.model.ledger import Destination
+from router.plan.decide import Plan
+from router.plan.notices import Reason
+from router.reconcile.runtime import Runtime
+from router.services.github.auth import ACTIONS_BOT
+from router.sources.actions.reader import ActionsReader
+from router.sources.config import Config, load_config, refuse_other_repository
+
+
+class Services:
+    """GitHub and Slack as one reconcile of one repository sees them, and the time it began."""
+
+    def __init__(self, runtime: Runtime, repo: str) -> None:
+        if runtime.send and runtime.rule_file:
+            refuse_other_repository(runtime.rule_file, repo)
+        self.runtime = runtime
+        self.now = int(runtime.clock().timestamp())
+        self.diagnostics = Diagnostics()
+        self.repository = runtime.repository(repo)
+        self.logs = ActionsReader(self.repository, runtime.cache, self.diagnostics)
+        self.slack = SlackSender(runtime.slack(repo), runtime.cache, self.now, self.diagnostics)
+
+    def load_config(self) -> Config:
+        runtime, repository = self.runtime, self.repository
+        login = runtime.github.login(repository.client.retries)
+        config = load_config(repository, login, runtime.rule_file, runtime.checkout)
+        if runtime.send:
+            refuse_other_repository(config.ownership.rule_file, repository.name)
+        self.diagnostics.problems += config.flaky.problems
+        return config
+
+    def carry_out(self, plan: Plan, post: Comment | Issue | None, config: Config) -> Report:
+        """`post` holds the ledger, once there is one."""
+        self.diagnostics.warnings += _warnings(plan, config)
+        github = GitHubSender(self.repository, post, config.bots, self.diagnostics)
+        return deliver(plan, github, [self.slack], self.diagnostics, send=self.runtime.send)
+
+
+def _warnings(plan: Plan, config: Config) -> list[str]:
+    """Where a ping would not reach the people whom the rules name."""
+    warnings = []
+    for notice in plan.notices:
+        if notice.owed and notice.owner in plan.rules.teams:
+            warnings += config.ownership.rule_file.team_warnings(notice.owner)
+        if notice.owed and any(d.reason == Reason.SLACK_OFF for d in notice.decisions.values()):
+            warnings.append(
+                f"Team {notice.owner} has a Slack channel, but {Reason.SLACK_OFF.text}."
+            )
+        teams = [handle for handle in notice.mentions if "/" in handle]
+        if teams and notice.ping(Destination.GITHUB) and config.login == ACTIONS_BOT:
+            warnings.append(
+                f"A mention of {', '.join(teams)} made with the Actions token notifies nobody. "
+                "Use an App with `members: read` or a token with `read:org`, or list people."
+            )
+    return warnings

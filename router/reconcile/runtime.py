@@ -42,7 +42,7 @@ class Runtime:
         return GitHub(self.environment)
 
     def retry_policy(self) -> RetryPolicy:
-        return RetryPolicy(self.sleep, self.hold)
+        return RetryPolicy(self.sleep, self.hold, lambda: self.clock().timestamp())
 
     def repository(self, name: str) -> Repository:
         """A handle for one piece of work, with a fresh budget for waiting."""

@@ -1,7 +1,6 @@
 """The connection to SQLite or PostgreSQL, and the few things in which they differ."""
 
 import sqlite3
-import time
 from collections.abc import Callable
 from hashlib import sha256
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from tenacity import Retrying, retry_if_exception, wait_exponential
 
 from router.model.errors import RouterError
 from router.server.logs import describe, log
@@ -62,16 +62,8 @@ class Database:
 
 def outwait(action: Callable[[], T]) -> T:
     """Repeat an action for as long as the database is away."""
-    pause = 0.1
-    while True:
-        try:
-            return action()
-        except (DBAPIError, sa.exc.TimeoutError) as error:
-            if isinstance(error, DBAPIError) and not _is_outage(error):
-                raise
-            log.warning("waiting for the database", error=describe(error))
-        time.sleep(pause)
-        pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+    pauses = wait_exponential(0.1, max=_LONGEST_PAUSE_SECONDS)
+    return Retrying(retry=retry_if_exception(_report_outage), wait=pauses)(action)
 
 
 def digest(key: str) -> str:
@@ -79,8 +71,13 @@ def digest(key: str) -> str:
     return sha256(key.encode(errors="replace")).hexdigest()[:32]
 
 
-def _is_outage(error: DBAPIError) -> bool:
-    return error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)
+def _report_outage(error: BaseException) -> bool:
+    is_outage = isinstance(error, OperationalError | InterfaceError | sa.exc.TimeoutError) or (
+        isinstance(error, DBAPIError) and error.connection_invalidated
+    )
+    if is_outage:
+        log.warning("waiting for the database", error=describe(error))
+    return is_outage
 
 
 def _parse(address: str) -> sa.URL:

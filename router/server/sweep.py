@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import islice, takewhile
 from typing import Any
 
-from router.model.errors import ServiceError
+from router.model.errors import NotFoundError
 from router.model.github import Run
 from router.model.ledger import has_marker
 from router.reconcile.runtime import Runtime
@@ -19,7 +19,6 @@ from router.server.logs import log
 from router.server.queues import Queues
 from router.server.status import StatusStore
 from router.server.work import Order, Reconcile, Sweep
-from router.services.github.installations import installed_repositories
 from router.services.github.repository import Repository, timestamp
 
 HOUR = 3600
@@ -66,7 +65,7 @@ class Sweeper:
     def _repositories(self) -> list[str]:
         github, rule_file = self.runtime.github, self.runtime.rule_file
         if github.is_app:
-            return installed_repositories(github, self.runtime.retry_policy())
+            return github.installed_repositories(self.runtime.retry_policy())
         # A token may see thousands of repositories that have no webhook.
         named = [*(self.runtime.slack_repositories or ()), rule_file and rule_file.rules.repository]
         heard = [row.name for row in self.database.read(tables.repositories.select())]
@@ -80,9 +79,7 @@ class Sweeper:
         try:
             repository = self.runtime.repository(name)
             missed = self._take_runs(repository, max(self.first_start, last - LONGEST_RUN))
-        except ServiceError as error:
-            if error.code != 404:
-                raise
+        except NotFoundError:
             log.warning("no longer swept: the repository is gone, or hidden from this token")
             self.database.write(known.delete().where(this))
             return

@@ -1,27 +1,70 @@
-"""A budget of time to spend waiting for services."""
+"""When a request to GitHub or Slack is repeated, and how long to wait before it."""
 
 from collections.abc import Callable
-from threading import Lock, get_ident
+from dataclasses import dataclass, field
+from threading import get_ident
+from typing import TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception
+
+from router.model.errors import NotFoundError, RateLimitError, ServiceError
+
+T = TypeVar("T")
 
 BUDGET_SECONDS = 180.0
+TRIES = 3
+RATE_LIMIT_TRIES = 4
+# A log can lag a moment behind its job's end.
+LAG_SECONDS = 2.0
 
 
+@dataclass
 class RetryPolicy:
-    """One reconcile's budget. Threads wait side by side, so each has the whole of it."""
+    """One reconcile's budget for waiting. Threads wait side by side, so each has all of it."""
 
-    def __init__(self, sleep: Callable[[float], None], hold: Callable[[], None]) -> None:
-        self._sleep = sleep
-        # The adapters call this before each request, and it returns once that may be sent.
-        self.hold = hold
-        self._spent: dict[int, float] = {}
-        self._lock = Lock()
+    sleep: Callable[[float], None]
+    # Called before each request. It returns once the request may be sent.
+    hold: Callable[[], None]
+    # Seconds since the epoch.
+    now: Callable[[], float]
+    budget: float = BUDGET_SECONDS
+    _spent: dict[int, float] = field(default_factory=dict)
 
     def wait(self, seconds: float) -> bool:
         """Sleep and return True, or return False at once if that would exceed the budget."""
-        with self._lock:
-            spent = self._spent.get(get_ident(), 0.0) + seconds
-            if spent > BUDGET_SECONDS:
-                return False
+        if affordable := self._spend(seconds):
+            self.sleep(seconds)
+        return affordable
+
+    def call(self, request: Callable[[], T], *, idempotent: bool, may_lag: bool = False) -> T:
+        """Repeat a request while its error may pass, unless it could then take effect twice."""
+
+        def may_pass(error: BaseException) -> bool:
+            if isinstance(error, NotFoundError):
+                return may_lag
+            is_transient = isinstance(error, ServiceError) and error.transient
+            return is_transient and (idempotent or isinstance(error, RateLimitError))
+
+        def stop(state: RetryCallState) -> bool:
+            tries, pause = _backoff(state)
+            return state.attempt_number >= tries or not self._spend(pause)
+
+        return Retrying(
+            self.sleep, stop, lambda s: _backoff(s)[1], retry_if_exception(may_pass), reraise=True
+        )(request)
+
+    def _spend(self, seconds: float) -> bool:
+        spent = self._spent.get(get_ident(), 0.0) + seconds
+        if spent <= self.budget:
             self._spent[get_ident()] = spent
-        self._sleep(seconds)
-        return True
+        return spent <= self.budget
+
+
+def _backoff(state: RetryCallState) -> tuple[int, float]:
+    """How many tries the last error allows in all, and the pause before the next."""
+    error = state.outcome.exception() if state.outcome else None
+    if isinstance(error, RateLimitError):
+        return RATE_LIMIT_TRIES, error.seconds
+    if isinstance(error, NotFoundError):
+        return 2, LAG_SECONDS
+    return TRIES, state.attempt_number / 2

@@ -1,20 +1,25 @@
 """The Slack adapter: the only code that imports slack-sdk."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from http.client import HTTPException
-from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
-from router.model.errors import ServiceError
+from router.model.errors import (
+    ForbiddenError,
+    GoneError,
+    NotFoundError,
+    RateLimitError,
+    ServiceError,
+)
 from router.model.inert import plain, shorten
 from router.services.retry import RetryPolicy
 
 EVENT_TYPE = "owner_router_ping"
-TRIES = 4
 TIMEOUT_SECONDS = 15
 
 _WAIT = ("ratelimited", "rate_limited", "service_unavailable")
@@ -29,11 +34,16 @@ _ADVICE = {
     "token_revoked": _BAD_TOKEN,
     "account_inactive": _BAD_TOKEN,
 }
-# Errors by which a channel's history stays closed to this token, however often it asks.
-_NO_HISTORY = ("missing_scope", "not_in_channel", "channel_not_found", "thread_not_found")
+_ERROR_TYPES: dict[str, type[ServiceError]] = {
+    **dict.fromkeys(("missing_scope", "not_in_channel"), ForbiddenError),
+    **dict.fromkeys(("channel_not_found", "thread_not_found"), NotFoundError),
+    **dict.fromkeys(("message_not_found", "cant_update_message"), GoneError),
+}
 
 
 class Posted(NamedTuple):
+    """A message that this product has posted."""
+
     channel: str
     ts: str
     payload: Mapping[str, Any]
@@ -92,9 +102,8 @@ class SlackClient:
                 metadata = message.get("metadata") or {}
                 if metadata.get("event_type") == EVENT_TYPE:
                     yield Posted(channel, message["ts"], metadata.get("event_payload") or {})
-        except ServiceError as error:
-            if error.code not in _NO_HISTORY:
-                raise
+        except (ForbiddenError, NotFoundError):
+            return
 
     def scopes(self) -> set[str]:
         headers = {key.lower(): value for key, value in self._call("auth_test").headers.items()}
@@ -102,10 +111,9 @@ class SlackClient:
 
     def channel(self, name_or_id: str) -> Mapping[str, Any] | None:
         if not name_or_id.startswith("#"):
-            found: Mapping[str, Any] = self._call("conversations_info", channel=name_or_id)[
-                "channel"
-            ]
-            return found
+            return (
+                dict(self._call("conversations_info", channel=name_or_id)["channel"] or {}) or None
+            )
         listed = self._pages(
             "conversations_list", "channels", types="public_channel,private_channel"
         )
@@ -121,23 +129,20 @@ class SlackClient:
 
     def _call(self, method: str, **arguments: object) -> SlackResponse:
         """Repeats a request only where Slack says that it did nothing and asks to wait."""
-        for attempt in count(1):
-            self._retries.hold()
-            try:
-                reply: SlackResponse = getattr(self._client, method)(**arguments)
-                break
-            except SlackApiError as error:
-                refusal, pause = _refusal(error.response)
-                if pause is None or attempt >= TRIES or not self._retries.wait(pause):
-                    raise refusal from None
-            except (OSError, HTTPException, SlackClientError, ValueError) as error:
-                message = f"Slack did not answer ({type(error).__name__}). The next run catches up."
-                raise ServiceError(message, transient=True, unsure=True) from None
-        return reply
+        return self._retries.call(partial(self._call_once, method, arguments), idempotent=False)
+
+    def _call_once(self, method: str, arguments: Mapping[str, object]) -> SlackResponse:
+        self._retries.hold()
+        try:
+            return cast(SlackResponse, getattr(self._client, method)(**arguments))
+        except SlackApiError as error:
+            raise _refusal(error.response, self._retries.now()) from None
+        except (OSError, HTTPException, SlackClientError, ValueError) as error:
+            message = f"Slack did not answer ({type(error).__name__}). The next run catches up."
+            raise ServiceError(message, transient=True, unsure=True) from None
 
 
-def _refusal(response: Any) -> tuple[ServiceError, float | None]:
-    """The error, and the seconds to wait if the request may be repeated."""
+def _refusal(response: Any, now: float) -> ServiceError:
     # For a body that is not JSON, slack-sdk hands over a plain dict.
     is_parsed = isinstance(response, SlackResponse)
     status = response.status_code if is_parsed else response.get("status", 0)
@@ -147,12 +152,13 @@ def _refusal(response: Any) -> tuple[ServiceError, float | None]:
     said = f"Slack answered {shorten(plain(code), 80)}."
     if status == 429 or code in _WAIT:
         after = str(headers.get("retry-after", ""))
-        error = ServiceError(f"{said} The next run catches up.", code=code, transient=True)
-        return error, float(after) if after.isdigit() else 1.0
+        seconds = float(after) if after.isdigit() else 1.0
+        return RateLimitError(f"{said} The next run catches up.", code, seconds, now)
     if status >= 500 or code in _MAY_HAVE_POSTED or code != name:
-        message = f"{said} The next run catches up."
-        return ServiceError(message, code=code, transient=True, unsure=True), None
+        return ServiceError(
+            f"{said} The next run catches up.", code=code, transient=True, unsure=True
+        )
     advice = _ADVICE.get(code, "")
     if code == "missing_scope":
         advice = f"Grant the Slack app `{plain(response.get('needed') or 'chat:write')}`."
-    return ServiceError(f"{said} {advice}".strip(), code=code), None
+    return _ERROR_TYPES.get(code, ServiceError)(f"{said} {advice}".strip(), code=code)

@@ -8,8 +8,8 @@ from github import Auth
 from jwt import PyJWTError
 from msgspec import field
 
-from router.model.errors import RouterError, ServiceError
-from router.model.github import Record, User
+from router.model.errors import ForbiddenError, NotFoundError, RouterError
+from router.model.github import Record, Repo, User
 from router.services.github.client import Client, Connections, connect
 from router.services.github.repository import Repository
 from router.services.retry import RetryPolicy
@@ -24,6 +24,7 @@ class _App(Record, frozen=True):
 class _Installation(Record, frozen=True):
     id: int
     permissions: dict[str, str] = field(default_factory=dict)
+    suspended_at: str | None = None
 
 
 class _InstallationAuth(Auth.Auth):
@@ -44,7 +45,7 @@ class _InstallationAuth(Auth.Auth):
 
 
 class GitHub:
-    """One per process; safe to share between threads."""
+    """The credentials, and the clients that use them. One per process; safe to share between threads."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._url = environment.get("GITHUB_API_URL", "").rstrip("/") or "https://api.github.com"
@@ -66,7 +67,7 @@ class GitHub:
         # Asked each time, since reinstalling the App changes the id.
         found = client.find(_Installation, f"/repos/{name}/installation")
         if found is None:
-            raise ServiceError(f"The GitHub App is not installed on {name}. Install it.", code=404)
+            raise NotFoundError(f"The GitHub App is not installed on {name}. Install it.", code=404)
         return Repository(name, self.client(retries, found.id))
 
     def client(self, retries: RetryPolicy, installation: int | None = None) -> Client:
@@ -77,6 +78,16 @@ class GitHub:
             auth = _InstallationAuth(self._app, installation, self._url)
             self._installations[installation] = Connections(auth, self._url)
         return Client(self._installations[installation], retries)
+
+    def installed_repositories(self, retries: RetryPolicy) -> list[str]:
+        return [
+            repository.full_name
+            for installation in self.client(retries).pages(_Installation, "/app/installations")
+            if installation.suspended_at is None
+            for repository in self.client(retries, installation.id).pages(
+                Repo, "/installation/repositories", "repositories"
+            )
+        ]
 
     def app_permissions(self, name: str, retries: RetryPolicy) -> Mapping[str, str] | None:
         """What the App is granted on a repository; None for a token."""
@@ -96,10 +107,8 @@ class GitHub:
             return f"{client.get(_App, '/app').slug}[bot]"
         try:
             return client.get(User, "/user").login
-        except ServiceError as error:
-            if error.code in (403, 404):
-                return ACTIONS_BOT
-            raise
+        except (ForbiddenError, NotFoundError):
+            return ACTIONS_BOT
 
 
 def _token_auth(environment: Mapping[str, str]) -> Auth.Token:

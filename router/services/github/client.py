@@ -1,9 +1,8 @@
 """Requests through PyGithub, with paging, waiting and errors that say what to do."""
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
+from functools import partial
 from queue import Empty, LifoQueue
 from threading import BoundedSemaphore
 from typing import Any, NamedTuple, TypeVar
@@ -13,16 +12,15 @@ import requests
 from github import Auth, Github, GithubException
 from requests.utils import parse_header_links
 
-from router.model.errors import ServiceError
-from router.services.github.refusals import refusal, wait_asked
+from router.model.errors import NotFoundError, ServiceError, UnprocessableError
+from router.services.github.refusals import refusal
 from router.services.parallel import WIDTH
 from router.services.retry import RetryPolicy
 
 T = TypeVar("T")
 
+JSON = "application/vnd.github+json"
 PAGE_SIZE = 100
-TRIES = 3
-RATE_LIMIT_TRIES = 5
 TIMEOUT_SECONDS = 30
 
 
@@ -68,6 +66,8 @@ def connect(auth: Auth.Auth, url: str) -> Github:
 
 
 class Client:
+    """Sends one piece of work's requests with one credential."""
+
     def __init__(self, connections: Connections, retries: RetryPolicy) -> None:
         self._connections = connections
         self.retries = retries
@@ -79,24 +79,11 @@ class Client:
         query: Mapping[str, Any] | None = None,
         *,
         body: object = None,
-        accept: str = "application/vnd.github+json",
+        accept: str = JSON,
     ) -> Reply:
         """A POST that may have been carried out is never repeated: the caller has to look."""
-        for attempt in count(1):
-            reply = self._send(verb, path, query, body, accept)
-            # A download is a redirect. For a write, one means that nothing was written.
-            if 0 < reply.status < (400 if verb == "GET" else 300):
-                break
-            pause = wait_asked(reply.status, reply.headers, reply.body, time.time())
-            error = refusal(verb, path, reply.status, reply.body, pause)
-            if pause is None:
-                again = error.transient and verb != "POST" and attempt < TRIES
-                pause = attempt / 2
-            else:
-                again = attempt < RATE_LIMIT_TRIES
-            if not (again and self.retries.wait(pause)):
-                raise error
-        return reply
+        send = partial(self.request_once, verb, path, query, body, accept)
+        return self.retries.call(send, idempotent=verb != "POST")
 
     def get(self, shape: type[T], path: str, **query: object) -> T:
         return decode(self.request("GET", path, query).body, shape, path)
@@ -105,11 +92,8 @@ class Client:
         """Like `get`, but None for what does not exist."""
         try:
             return self.get(shape, path, **query)
-        except ServiceError as error:
-            # 409: the repository is empty. 422: the commit is unknown.
-            if error.code in (404, 409, 422):
-                return None
-            raise
+        except (NotFoundError, UnprocessableError):
+            return None
 
     def pages(self, item: type[T], path: str, key: str = "", **query: object) -> Iterator[T]:
         """Every item of a listing, a page at a time. `key` holds the list in a wrapped one."""
@@ -123,22 +107,30 @@ class Client:
                 return
             reply = self.request("GET", following)
 
-    def _send(
-        self, verb: str, path: str, query: Mapping[str, Any] | None, body: object, accept: str
+    def request_once(
+        self,
+        verb: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: object = None,
+        accept: str = JSON,
     ) -> Reply:
         try:
             with self._connections.borrow() as github:
                 self.retries.hold()
                 send = github.requester.requestJson
-                return Reply(*send(verb, path, dict(query or {}), {"Accept": accept}, body))
+                reply = Reply(*send(verb, path, dict(query or {}), {"Accept": accept}, body))
         except GithubException as error:
             # Only renewing an App's token raises.
-            return Reply(
-                error.status, error.headers or {}, msgspec.json.encode(error.data).decode()
-            )
+            said = msgspec.json.encode(error.data).decode()
+            reply = Reply(error.status, error.headers or {}, said)
         except requests.RequestException as error:
-            # Not its text, which can quote the Authorization header.
-            return Reply(0, {}, f"{type(error).__name__} from {self._connections.url}")
+            # The error's text is left out, since it can quote the Authorization header.
+            reply = Reply(0, {}, f"{type(error).__name__} from {self._connections.url}")
+        # A download is a redirect. For a write, a redirect means that nothing was written.
+        if 0 < reply.status < (400 if verb == "GET" else 300):
+            return reply
+        raise refusal(verb, path, *reply, self.retries.now())
 
 
 def decode(body: str | msgspec.Raw, shape: type[T], path: str) -> T:

@@ -1,38 +1,26 @@
 """Streams logs and artifacts from the storage that GitHub redirects to."""
 
 from collections.abc import Callable
-from itertools import count
 from typing import BinaryIO, TypeVar, cast
 
 import requests
 import urllib3
 
 from router.model.errors import ServiceError
-from router.services.github.client import TIMEOUT_SECONDS, TRIES, Client
+from router.services.github.client import TIMEOUT_SECONDS, Client
+from router.services.github.refusals import ERROR_TYPES
 
 T = TypeVar("T")
 
-# A log can lag a moment behind its job's end.
-MISSING_PAUSE_SECONDS = 2.0
-
 
 def download(client: Client, path: str, read: Callable[[BinaryIO], T]) -> T:
-    """Raises ServiceError: code 404 for what is still missing on a second try, 410 if expired."""
-    for attempt in count(1):
-        try:
-            # The signed address lasts a minute, so each try asks for a new one.
-            address = client.request("GET", path).headers.get("location")
-        except ServiceError as error:
-            if error.code == 404 and attempt == 1 and client.retries.wait(MISSING_PAUSE_SECONDS):
-                continue
-            raise
-        try:
-            return _stream(address or "", read)
-        except ServiceError as error:
-            tries, pause = (2, MISSING_PAUSE_SECONDS) if error.code == 404 else (TRIES, attempt / 2)
-            if error.code == 410 or attempt >= tries or not client.retries.wait(pause):
-                raise
-    raise AssertionError("unreachable")
+    """Raises NotFoundError for what is still missing on a second try, GoneError if expired."""
+
+    def attempt() -> T:
+        # The signed address lasts a minute, so each try asks for a new one.
+        return _stream(client.request_once("GET", path).headers.get("location", ""), read)
+
+    return client.retries.call(attempt, idempotent=True, may_lag=True)
 
 
 def _stream(address: str, read: Callable[[BinaryIO], T]) -> T:
@@ -45,11 +33,13 @@ def _stream(address: str, read: Callable[[BinaryIO], T]) -> T:
             status = response.status_code
             if status != 200:
                 message = f"GitHub's storage answered {status}. Run again later."
-                raise ServiceError(message, code=status, transient=status not in (404, 410))
+                if status in (404, 410):
+                    raise ERROR_TYPES[status](message, code=status)
+                raise ServiceError(message, code=status, transient=True)
             response.raw.decode_content = True
             response.raw.auto_close = False
             return read(cast(BinaryIO, response.raw))
     except (OSError, urllib3.exceptions.HTTPError) as error:
-        # Not its text, which quotes the signed address.
+        # The error's text is left out, since it quotes the signed address.
         message = f"The download broke off ({type(error).__name__}). Run again later."
         raise ServiceError(message, transient=True) from None

@@ -6,11 +6,21 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from router.model.errors import ServiceError
+from router.model import errors
+from router.model.errors import RateLimitError, ServiceError
 from router.model.inert import plain, shorten
 
 # GitHub Docs, "Rate limits for the REST API": with no header to go by, wait a minute.
 DEFAULT_WAIT_SECONDS = 60.0
+
+ERROR_TYPES: dict[int, type[ServiceError]] = {
+    401: errors.UnauthorizedError,
+    403: errors.ForbiddenError,
+    404: errors.NotFoundError,
+    409: errors.UnprocessableError,
+    410: errors.GoneError,
+    422: errors.UnprocessableError,
+}
 
 # The route, then the permission that reading it needs, and the one for writing.
 _PERMISSIONS = (
@@ -27,7 +37,7 @@ _PERMISSIONS = (
 )
 
 
-def wait_asked(status: int, headers: Mapping[str, str], body: str, now: float) -> float | None:
+def _wait_asked(status: int, headers: Mapping[str, str], body: str, now: float) -> float | None:
     """Seconds to wait if this answer is a rate limit, which may come as a 403 too."""
     if status not in (403, 429):
         return None
@@ -39,18 +49,21 @@ def wait_asked(status: int, headers: Mapping[str, str], body: str, now: float) -
     return DEFAULT_WAIT_SECONDS if status == 429 or "rate limit" in body.lower() else None
 
 
-def refusal(verb: str, url: str, status: int, body: str, wait: float | None) -> ServiceError:
+def refusal(
+    verb: str, url: str, status: int, headers: Mapping[str, str], body: str, now: float
+) -> ServiceError:
     path = urlsplit(url).path
     said = f"GitHub answered {verb} {path} with {status} ({_message(body)})."
-    if wait is not None:
+    if (wait := _wait_asked(status, headers, body, now)) is not None:
         advice = f"The token is rate limited: run again in {wait:.0f} s, and nothing is lost."
-        return ServiceError(f"{said} {advice}", code=429, transient=True)
+        return RateLimitError(f"{said} {advice}", 429, wait, now)
     if status == 0:
         message = f"GitHub did not answer {verb} {path} ({body}). Check GITHUB_API_URL, or retry."
         return ServiceError(message, transient=True, unsure=True)
     if status >= 500:
         return ServiceError(f"{said} Run again later.", code=status, transient=True, unsure=True)
-    return ServiceError(f"{said} {_advice(verb, path, status)}".strip(), code=status)
+    kind = ERROR_TYPES.get(status, ServiceError)
+    return kind(f"{said} {_advice(verb, path, status)}".strip(), code=status)
 
 
 def _advice(verb: str, path: str, status: int) -> str:

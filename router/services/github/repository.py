@@ -7,7 +7,7 @@ from itertools import islice
 from typing import BinaryIO, TypeVar
 from urllib.parse import quote
 
-from router.model.errors import ServiceError
+from router.model.errors import ForbiddenError, GoneError, ServiceError, UnprocessableError
 from router.model.github import (
     Artifact,
     Authored,
@@ -153,10 +153,8 @@ class Repository:
         try:
             listed = self.client.pages(Issue, f"{self._root}/issues", **filters)
             yield from (issue for issue in listed if issue.pull_request is None)
-        except ServiceError as error:
-            # 410: issues are switched off. 422: the `creator` has never been seen.
-            if error.code not in (410, 422):
-                raise
+        except (GoneError, UnprocessableError):
+            return  # Issues are switched off, or the `creator` has never been seen.
 
     def comments(self, number: int) -> list[Comment]:
         return list(self.client.pages(Comment, f"{self._root}/issues/{number}/comments"))
@@ -172,10 +170,8 @@ class Repository:
         path = f"{self._root}/collaborators/{quote(login)}/permission"
         try:
             return (self.client.find(_Permission, path) or _Permission()).permission
-        except ServiceError as error:
-            if error.code == 403:
-                return None
-            raise
+        except ForbiddenError:
+            return None
 
     def can_write(self, login: str) -> bool:
         return self.permission(login) in ("admin", "write")

@@ -15,10 +15,9 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from router.server import metrics
+from router.server import metrics, tables
 from router.server.failed import failed_work
 from router.server.logs import describe, log
-from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore, status_response
 from router.server.webhooks import Webhooks
@@ -31,8 +30,9 @@ Endpoint = Callable[[Request], Response]
 
 @dataclass
 class Pages:
+    """The routes that take no events."""
+
     engine: sa.Engine
-    queues: Queues
     store: StatusStore
 
     async def health(self, _request: Request) -> Response:
@@ -58,9 +58,9 @@ class Pages:
     def metrics(self, _request: Request) -> Response:
         try:
             with self.engine.connect() as connection:
-                waiting, failed = self.queues.count_waiting(connection), failed_work(connection)
-            metrics.waiting.set(waiting)
-            metrics.failed.set(len(failed))
+                count = sa.select(sa.func.count()).select_from(tables.waiting)
+                metrics.waiting.set(connection.execute(count).scalar_one())
+                metrics.failed.set(len(failed_work(connection)))
         except SQLAlchemyError:
             # The counters matter most during an outage.
             metrics.waiting.set(float("nan"))

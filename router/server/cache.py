@@ -4,7 +4,7 @@ import time
 
 import sqlalchemy as sa
 
-from router.server.database import Database, digest
+from router.server.database import Database, hashed
 from router.server.tables import cache
 
 
@@ -13,9 +13,9 @@ class DatabaseCache:
         self._database = database
 
     def get(self, key: str) -> bytes | None:
-        rows = self._database.read(sa.select(cache.c.value).where(cache.c.key == digest(key)))
+        rows = self._database.read(sa.select(cache.c.value).where(cache.c.key == hashed(key)))
         return rows[0].value if rows else None
 
     def put(self, key: str, value: bytes) -> None:
         database = self._database
-        database.write(database.upsert(cache, key=digest(key), value=value, at=time.time()))
+        database.write(database.upsert(cache, key=hashed(key), value=value, at=time.time()))

@@ -40,6 +40,9 @@ class Database:
         """An insert that takes ON CONFLICT."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
+    def insert_new(self, table: sa.Table) -> sa.Insert:
+        return self.insert(table).on_conflict_do_nothing()
+
     def upsert(self, table: sa.Table, **row: object) -> sa.Insert:
         statement = self.insert(table).values(row)
         return statement.on_conflict_do_update(index_elements=table.primary_key, set_=row)
@@ -51,7 +54,7 @@ class Database:
             with self.engine.begin() as connection:
                 return action(connection)
 
-        return outwait(attempt)
+        return retry_through_outage(attempt)
 
     def write(self, statement: sa.Executable) -> None:
         self.transact(lambda connection: connection.execute(statement))
@@ -60,13 +63,13 @@ class Database:
         return self.transact(lambda connection: list(connection.execute(statement)))
 
 
-def outwait(action: Callable[[], T]) -> T:
+def retry_through_outage(action: Callable[[], T]) -> T:
     """Repeat an action for as long as the database is away."""
     pauses = wait_exponential(0.1, max=_LONGEST_PAUSE_SECONDS)
     return Retrying(retry=retry_if_exception(_report_outage), wait=pauses)(action)
 
 
-def digest(key: str) -> str:
+def hashed(key: str) -> str:
     """A primary key of fixed length and alphabet, from any text."""
     return sha256(key.encode(errors="replace")).hexdigest()[:32]
 

@@ -101,10 +101,10 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
     has_failed = f"{repo.lower()} failed {job.head_branch} {job.name}"
     work = Lookup(repo, job.run_id)
     if job.failed:
-        return Trigger(identity, repo, work, delivery, leaves=has_failed)
+        return Trigger(identity, repo, work, delivery, sets_flag=has_failed)
     if job.passed:
-        needs = has_failed if job.run_attempt == 1 else None
-        return Trigger(identity, repo, work, delivery, needs=needs)
+        needs_flag = has_failed if job.run_attempt == 1 else None
+        return Trigger(identity, repo, work, delivery, needs_flag=needs_flag)
     return None
 
 

@@ -12,9 +12,9 @@ import msgspec
 import sqlalchemy as sa
 
 from router.server import tables
-from router.server.database import Database, digest
+from router.server.database import Database, hashed
 from router.server.queues import Queues
-from router.server.work import Lookup, Order, Reconcile, Trigger, Work, key_of
+from router.server.work import Lookup, Reconcile, Task, Trigger, Work, key_of
 
 BATCH = 200
 
@@ -33,10 +33,6 @@ class Intake:
         self._queues = queues
         self._group_wait = group_wait
         self._arrivals: SimpleQueue[tuple[Trigger, Future[Receipt]]] = SimpleQueue()
-        self._insert_taken = (
-            database.insert(tables.taken).on_conflict_do_nothing().returning(tables.taken.c.key)
-        )
-        self._insert_repository = database.insert(tables.repositories).on_conflict_do_nothing()
         Thread(target=self._write, name="intake", daemon=True).start()
 
     async def accept(self, trigger: Trigger) -> Receipt:
@@ -48,47 +44,48 @@ class Intake:
     def store(self, connection: sa.Connection, triggers: Sequence[Trigger]) -> list[Receipt]:
         """Rows are written in sorted order, so that two replicas cannot deadlock."""
         now = time.time()
-        fresh = self._take(connection, triggers, now)
-        self._note_repositories(connection, triggers)
+        fresh = self._record(connection, triggers, now)
         receipts, queued = [], []
         for trigger in triggers:
-            identity = digest(trigger.identity)
+            identity = hashed(trigger.identity)
             if identity not in fresh:
                 receipts.append(Receipt.REPEATED)
-            elif not trigger.work or (trigger.needs and not _is_taken(connection, trigger.needs)):
+            elif not trigger.work or _lacks_flag(connection, trigger.needs_flag):
                 receipts.append(Receipt.IGNORED)
             else:
                 receipts.append(Receipt.QUEUED)
                 queued.append((trigger, trigger.work))
             fresh.discard(identity)
         _store_clicks(connection, queued, now)
-        for _, order in sorted(self._orders(connection, queued, now).items()):
-            self._queues.place(connection, order)
+        for _, task in sorted(self._tasks(connection, queued, now).items()):
+            self._queues.place(connection, task)
         return receipts
 
-    def _orders(self, connection: sa.Connection, queued: _Queued, now: float) -> dict[str, Order]:
-        """The soonest for each piece of work."""
+    def _tasks(self, connection: sa.Connection, queued: _Queued, now: float) -> dict[str, Task]:
+        """For each piece of work, the task that is due soonest."""
         known = _known_runs(connection, [work for _, work in queued if isinstance(work, Lookup)])
-        orders: dict[str, Order] = {}
+        tasks: dict[str, Task] = {}
         for trigger, asked in queued:
             for work in known.get(key_of(asked), [asked]):
-                # Whoever clicks is watching. A lookup passes the wait on to what it finds.
+                # A person who clicks expects an answer now. A lookup's reconciles wait instead.
                 waits = isinstance(work, Reconcile) and not trigger.click
                 key, due = key_of(work), now + waits * self._group_wait
-                if key not in orders or due < orders[key].due:
-                    orders[key] = Order(work, due, trigger.delivery)
-        return orders
+                if key not in tasks or due < tasks[key].due:
+                    tasks[key] = Task(work, due, trigger.delivery)
+        return tasks
 
-    def _take(self, connection: sa.Connection, triggers: Sequence[Trigger], now: float) -> set[str]:
-        """Record identities and marks, and return the digests of those that are new."""
-        keys = {digest(key) for each in triggers for key in (each.identity, each.leaves) if key}
+    def _record(
+        self, connection: sa.Connection, triggers: Sequence[Trigger], now: float
+    ) -> set[str]:
+        """Record identities, flags and repositories, and return the hashes that are new."""
+        keys = {hashed(key) for each in triggers for key in (each.identity, each.sets_flag) if key}
         rows = [{"key": key, "at": now} for key in sorted(keys)]
-        return set(connection.execute(self._insert_taken, rows).scalars())
-
-    def _note_repositories(self, connection: sa.Connection, triggers: Sequence[Trigger]) -> None:
+        received = self._database.insert_new(tables.received).returning(tables.received.c.key)
+        fresh = set(connection.execute(received, rows).scalars())
         names = {each.repo.lower(): each.repo for each in triggers if each.repo}
         if rows := [{"key": key, "name": names[key]} for key in sorted(names)]:
-            connection.execute(self._insert_repository, rows)
+            connection.execute(self._database.insert_new(tables.repositories), rows)
+        return fresh
 
     def _write(self) -> None:
         while True:
@@ -111,16 +108,16 @@ class Intake:
                 future.set_result(receipt)
 
 
-def _is_taken(connection: sa.Connection, mark: str) -> bool:
-    query = tables.taken.select().where(tables.taken.c.key == digest(mark))
-    return connection.execute(query).first() is not None
+def _lacks_flag(connection: sa.Connection, flag: str | None) -> bool:
+    received = tables.received
+    return bool(flag and not connection.scalar(received.select().filter_by(key=hashed(flag))))
 
 
 def _store_clicks(connection: sa.Connection, queued: _Queued, now: float) -> None:
     for trigger, work in queued:
         if trigger.click:
             click = msgspec.json.encode(trigger.click).decode()
-            row = {"id": digest(trigger.identity), "key": key_of(work), "click": click, "at": now}
+            row = {"id": hashed(trigger.identity), "key": key_of(work), "click": click, "at": now}
             connection.execute(tables.clicks.insert(), row)
 
 

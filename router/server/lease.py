@@ -1,8 +1,8 @@
 """Which replicas live, and whether this one may still act.
 
 A replica counts up a number in the database. One that could not do so within the lease sends
-nothing more; the others strike it off only once the number has stood still for much longer. Each
-measures on its own clock, so clocks need not agree. An id that was struck off never returns.
+nothing more; the others evict it only once the number has stood still for much longer. Each
+measures on its own clock, so clocks need not agree. An id that was evicted never returns.
 """
 
 import time
@@ -26,7 +26,7 @@ class Lease:
         self._good_until = time.monotonic() + timings.lease
         self._ended = False
         # Each other replica's count, and when that count was first seen.
-        self._sightings: dict[str, tuple[int, float]] = {}
+        self._last_heartbeats: dict[str, tuple[int, float]] = {}
         self._last_look = time.monotonic()
         with self._engine.begin() as connection:
             if database.is_sqlite:
@@ -40,7 +40,7 @@ class Lease:
             self._renewed.wait_for(lambda: not self._ended and time.monotonic() < self._good_until)
 
     def renew(self) -> bool:
-        """False if the others have struck this replica off."""
+        """False if the others have evicted this replica."""
         asked = time.monotonic()
         beat = replicas.update().where(replicas.c.id == self.replica)
         with self._engine.begin() as connection:
@@ -59,26 +59,26 @@ class Lease:
         with self._engine.begin() as connection:
             connection.execute(replicas.delete().where(replicas.c.id == self.replica))
 
-    def living(self) -> set[str]:
+    def alive_replicas(self) -> set[str]:
         with self._engine.connect() as connection:
             return set(connection.scalars(sa.select(replicas.c.id)))
 
-    def strike_off_silent(self) -> None:
+    def evict_silent(self) -> None:
         with self._engine.connect() as connection:
             others = connection.execute(
                 replicas.select().where(replicas.c.id != self.replica)
             ).all()
         now = time.monotonic()
         # Silence proves nothing while this replica could not look, as when the database was down.
-        earlier = self._sightings if now - self._last_look < self._timings.lease else {}
-        self._sightings, self._last_look = {}, now
+        earlier = self._last_heartbeats if now - self._last_look < self._timings.lease else {}
+        self._last_heartbeats, self._last_look = {}, now
         for other, beats in others:
             seen, since = earlier.get(other, (beats, now))
-            self._sightings[other] = (beats, since if seen == beats else now)
+            self._last_heartbeats[other] = (beats, since if seen == beats else now)
             if seen == beats and now - since > self._timings.adopt_after:
-                self._strike_off(other, beats)
+                self._evict(other, beats)
 
-    def _strike_off(self, other: str, beats: int) -> None:
+    def _evict(self, other: str, beats: int) -> None:
         unchanged = (replicas.c.id == other) & (replicas.c.beats == beats)
         with self._engine.begin() as connection:
             if connection.execute(replicas.delete().where(unchanged)).rowcount:

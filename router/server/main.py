@@ -6,7 +6,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event, Thread
 from typing import NoReturn
 
@@ -29,7 +29,7 @@ from router.server.settings import Settings, Timings, read_settings
 from router.server.status import StatusStore
 from router.server.sweep import Sweeper
 from router.server.webhooks import GITHUB_SECONDS, Webhooks
-from router.server.work import Rounds, Trigger
+from router.server.work import Maintenance, Trigger
 from router.server.worker import Worker
 
 _LEAVE_SECONDS = 3.0
@@ -61,17 +61,18 @@ class _Replica:
         self, settings: Settings, send: bool, rule_file: RuleFile | None, host: str, port: int
     ) -> None:
         self._settings = settings
-        self._struck_off = Event()
-        self._runtime = _runtime(settings, send, rule_file, lambda: self._lease.hold())
+        self._evicted = Event()
+        self._runtime = _runtime(settings, send, rule_file)
         self._listener = _listen(host, port)
         self._database = database = Database(settings.database_url)
         self._runtime.cache = DatabaseCache(database)
         status = StatusStore(database.engine)
         first_start = tables.prepare(database, status.metadata)
         self._lease = Lease(database, settings.timings)
+        self._runtime.hold = self._lease.hold
         self._queues = Queues(database)
         self._intake = Intake(database, self._queues, settings.group_wait)
-        pages = Pages(database.engine, self._queues, status)
+        pages = Pages(database.engine, status)
         app = build_app(settings, Webhooks(settings, self._intake), pages)
         self._http = uvicorn.Server(
             uvicorn.Config(
@@ -87,37 +88,16 @@ class _Replica:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._http.handle_exit)
         _every(settings.timings.heartbeat, self._beat)
-        worker = self._worker(status, first_start)
+        parts = (self._runtime, database, self._queues, status)
+        reconciler = Reconciler(*parts, settings)
+        sweeper = Sweeper(*parts, self._intake, first_start)
+        worker = Worker(database, self._queues, reconciler, sweeper, self._lease, settings.timings)
         self._queues.launch(self._lease.replica, settings.timings.poll, worker.perform)
-
-    def _worker(self, status: StatusStore, first_start: float) -> Worker:
-        runtime, database, queues = self._runtime, self._database, self._queues
-        return Worker(
-            database=database,
-            queues=queues,
-            hold=self._lease.hold,
-            retries=self._settings.timings.retries,
-            reconciler=Reconciler(
-                runtime=runtime,
-                database=database,
-                queues=queues,
-                status=status,
-                settings=self._settings,
-            ),
-            sweeper=Sweeper(
-                runtime=runtime,
-                database=database,
-                queues=queues,
-                intake=self._intake,
-                status=status,
-                first_start=first_start,
-            ),
-        )
 
     def serve(self) -> NoReturn:
         timings = self._settings.timings
         _every(timings.heartbeat, self._adopt, at_once=True)
-        _every(timings.sweep, self._order_rounds)
+        _every(timings.sweep, self._queue_maintenance)
         host, port = self._listener.getsockname()[:2]
         log.info(
             "listening",
@@ -126,54 +106,43 @@ class _Replica:
             dry_run=not self._runtime.send,
         )
         self._http.run([self._listener])
-        if self._struck_off.is_set():
+        if self._evicted.is_set():
             # Its threads are halted in the midst of work that others have finished since.
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
         log.info("stopping")
-        self._stop(timings.drain)
+        # Both would wait without end for a database that is down.
+        _for_at_most(timings.drain + 1, lambda: self._queues.drain(timings.drain))
+        self._lease.end()
+        if self._queues.is_idle:
+            _for_at_most(_LEAVE_SECONDS, self._lease.leave)
         log.info("stopped")
         # Unfinished work is halted in threads that would keep Python from exiting.
         os._exit(0)
 
-    def _stop(self, seconds: float) -> None:
-        self._queues.drain(seconds)
-        self._lease.end()
-        if self._queues.is_idle:
-            leaving = Thread(target=self._leave, daemon=True)
-            leaving.start()
-            leaving.join(_LEAVE_SECONDS)
-
-    def _leave(self) -> None:
-        with suppress(SQLAlchemyError):
-            self._lease.leave()
-
     def _beat(self) -> None:
         if not self._lease.renew() and not self._http.should_exit:
             log.error("restarting: the other replicas took this one for dead")
-            self._struck_off.set()
+            self._evicted.set()
             self._http.should_exit = True
 
     def _adopt(self) -> None:
-        self._lease.strike_off_silent()
-        self._queues.adopt(self._lease.living)
+        self._lease.evict_silent()
+        self._queues.adopt(self._lease.alive_replicas)
 
-    def _order_rounds(self) -> None:
+    def _queue_maintenance(self) -> None:
         # Of the replicas that ask in one period, the first is heard.
         period = int(time.time() // self._settings.timings.sweep)
-        trigger = Trigger(f"rounds {period}", work=Rounds())
+        trigger = Trigger(f"rounds {period}", work=Maintenance())
         self._database.transact(lambda connection: self._intake.store(connection, [trigger]))
 
 
-def _runtime(
-    settings: Settings, send: bool, rule_file: RuleFile | None, hold: Callable[[], None]
-) -> Runtime:
+def _runtime(settings: Settings, send: bool, rule_file: RuleFile | None) -> Runtime:
     runtime = Runtime(
         environment=os.environ,
         send=send,
         rule_file=rule_file,
         buttons=send and bool(settings.slack_secret),
         slack_repositories=settings.slack_repositories,
-        hold=hold,
     )
     # Whoever installs an App writes their own owners.yaml, and could name any channel in it.
     if runtime.github.is_app and settings.slack_repositories is None:
@@ -194,6 +163,10 @@ def _listen(host: str, port: int) -> socket.socket:
     # Without it, an answer's second packet waits 40 ms for the first to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _for_at_most(seconds: float, action: Callable[[], None]) -> None:
+    wait([ThreadPoolExecutor(1).submit(action)], seconds)
 
 
 def _every(seconds: float, chore: Callable[[], None], *, at_once: bool = False) -> None:

@@ -8,7 +8,6 @@ has ended. Delivery and work are stored in one transaction.
 import time
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
-from threading import Thread
 from uuid import uuid4
 
 import msgspec
@@ -19,14 +18,14 @@ from msgspec.structs import replace
 from router.server.database import Database
 from router.server.logs import log
 from router.server.tables import waiting
-from router.server.work import Order, Reconcile, key_of
+from router.server.work import Reconcile, Task, key_of
 
 APPLICATION = "owner-router"
 # DBOS runs only workflows of its own version, so a change here would strand pending work.
 APPLICATION_VERSION = "1"
 WORKFLOW = "work"
-# Apart, so that slow reconciles don't hold back the lookups that group events.
-RECONCILES, ERRANDS = "reconciles", "errands"
+# Two queues, so that slow reconciles don't hold back the lookups that group events.
+RECONCILES, OTHER_WORK = "reconciles", "errands"
 WORKERS = 8
 # A workflow this late was probably cancelled by hand, and must not swallow events for ever.
 OVERDUE_SECONDS = 3600
@@ -51,21 +50,21 @@ class Queues:
             where=(waiting.c.due > new.due) | (waiting.c.due < sa.bindparam("overdue")),
         ).returning(waiting.c.key)
 
-    def launch(self, replica: str, poll: float, perform: Callable[[Order, str], None]) -> None:
-        """Start to call `perform` with each order and its workflow's id."""
+    def launch(self, replica: str, poll: float, perform: Callable[[Task, str], None]) -> None:
+        """Start to call `perform` with each task and its workflow's id."""
 
         @DBOS.step(name="perform")
-        def step(order: str) -> None:
+        def step(task: str) -> None:
             workflow = str(DBOS.workflow_id)
             self._running.add(workflow)
             try:
-                perform(msgspec.json.decode(order, type=Order), workflow)
+                perform(msgspec.json.decode(task, type=Task), workflow)
             finally:
                 self._running.discard(workflow)
 
         @DBOS.workflow(name=WORKFLOW)
-        def workflow(order: str) -> None:
-            step(order)
+        def workflow(task: str) -> None:
+            step(task)
 
         DBOS(
             config={
@@ -80,28 +79,23 @@ class Queues:
             }
         )
         DBOS.launch()
-        for name in (RECONCILES, ERRANDS):
+        for name in (RECONCILES, OTHER_WORK):
             DBOS.register_queue(
                 name, partition_concurrency=1, worker_concurrency=WORKERS, polling_interval_sec=poll
             )
 
     def drain(self, seconds: float) -> None:
         """Start no more work, and wait a while for what is running."""
-        # DBOS itself waits without end for a database that is down.
-        stopping = Thread(
-            target=lambda: DBOS.destroy(workflow_completion_timeout_sec=round(seconds)), daemon=True
-        )
-        stopping.start()
-        stopping.join(seconds + 1)
+        DBOS.destroy(workflow_completion_timeout_sec=round(seconds))
 
     @property
     def is_idle(self) -> bool:
         return not self._running
 
-    def place(self, connection: sa.Connection, order: Order) -> None:
+    def place(self, connection: sa.Connection, task: Task) -> None:
         """See to it that the work starts once more, by the time that it is due."""
-        key, workflow, now = key_of(order.work), str(uuid4()), time.time()
-        row = {"key": key, "workflow": workflow, "due": order.due, "overdue": now - OVERDUE_SECONDS}
+        key, workflow, now = key_of(task.work), str(uuid4()), time.time()
+        row = {"key": key, "workflow": workflow, "due": task.due, "overdue": now - OVERDUE_SECONDS}
         # This locks the row even where it changes nothing, so the workflow that it names cannot
         # start before the rest of this transaction is there to be read.
         if connection.execute(self._wait, row).first() is None:
@@ -110,50 +104,47 @@ class Queues:
             "workflow_name": WORKFLOW,
             "workflow_id": workflow,
             "app_version": APPLICATION_VERSION,
-            "queue_name": RECONCILES if isinstance(order.work, Reconcile) else ERRANDS,
+            "queue_name": RECONCILES if isinstance(task.work, Reconcile) else OTHER_WORK,
             "queue_partition_key": key,
         }
-        if order.due > now:
-            options["delay_seconds"] = order.due - now
-        encoded = msgspec.json.encode(order).decode()
+        if task.due > now:
+            options["delay_seconds"] = task.due - now
+        encoded = msgspec.json.encode(task).decode()
         self._client.enqueue_in_transaction(connection, options, encoded)
 
-    def submit(self, order: Order) -> None:
-        self._database.transact(lambda connection: self.place(connection, order))
+    def submit(self, task: Task) -> None:
+        self._database.transact(lambda connection: self.place(connection, task))
 
-    def begin(self, order: Order, workflow: str) -> bool:
+    def begin(self, task: Task, workflow: str) -> bool:
         """Stop covering new events. False if a workflow that was due sooner has taken its place."""
         # Not one DELETE with RETURNING, whose answer an outage could swallow.
-        if not self._database.read(waiting.select().where(_row_of(order, workflow))):
+        if not self._database.read(waiting.select().where(_row_of(task, workflow))):
             return False
-        self._database.write(waiting.delete().where(_row_of(order, workflow)))
+        self._database.write(waiting.delete().where(_row_of(task, workflow)))
         return True
 
-    def count_waiting(self, connection: sa.Connection) -> int:
-        return connection.execute(sa.select(sa.func.count()).select_from(waiting)).scalar_one()
-
-    def adopt(self, living: Callable[[], Collection[str]]) -> None:
-        """Order again what dead replicas had begun.
+    def adopt(self, alive_replicas: Callable[[], Collection[str]]) -> None:
+        """Queue again the tasks that dead replicas had begun.
 
         Resuming the workflow itself is not safe: of two replicas that both did, the second would
         restart it while the first was running it. A cancelled one never runs again.
         """
         begun = self._client.list_workflows(status="PENDING", load_output=False)
         # Asked second, since a replica is listed before it takes any work.
-        alive = living()
+        alive = alive_replicas()
         for workflow in begun:
             if workflow.executor_id not in alive:
                 self._replace(workflow)
 
     def _replace(self, workflow: WorkflowStatus) -> None:
         assert workflow.input is not None
-        order = msgspec.json.decode(workflow.input["args"][0], type=Order)
+        task = msgspec.json.decode(workflow.input["args"][0], type=Task)
         with self._database.engine.begin() as connection:
-            connection.execute(waiting.delete().where(_row_of(order, workflow.workflow_id)))
+            connection.execute(waiting.delete().where(_row_of(task, workflow.workflow_id)))
             # It counts as a try, or work that kills its replica would go round for ever.
-            self.place(connection, replace(order, due=time.time(), tries=order.tries + 1))
+            self.place(connection, replace(task, due=time.time(), tries=task.tries + 1))
         self._client.cancel_workflows([workflow.workflow_id])
-        log.info("adopted", work=str(order.work), delivery=order.delivery, of=workflow.executor_id)
+        log.info("adopted", work=str(task.work), delivery=task.delivery, of=workflow.executor_id)
 
     def prune(self, before: float) -> None:
         while ended := self._client.list_workflows(
@@ -166,5 +157,5 @@ class Queues:
             self._client.delete_workflows([workflow.workflow_id for workflow in ended])
 
 
-def _row_of(order: Order, workflow: str) -> sa.ColumnElement[bool]:
-    return (waiting.c.key == key_of(order.work)) & (waiting.c.workflow == workflow)
+def _row_of(task: Task, workflow: str) -> sa.ColumnElement[bool]:
+    return (waiting.c.key == key_of(task.work)) & (waiting.c.workflow == workflow)

@@ -14,16 +14,16 @@ from router.reconcile.outcome import Outcome, Target
 from router.reconcile.runtime import Runtime
 from router.reconcile.targets import targets_of_run
 from router.server import metrics
-from router.server.database import Database, outwait
+from router.server.database import Database, retry_through_outage
 from router.server.logs import log, scrub
 from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore
 from router.server.tables import clicks, runs, watched
-from router.server.work import Lookup, Order, Reconcile, key_of
+from router.server.work import Lookup, Reconcile, Task, key_of
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Reconciler:
     runtime: Runtime
     database: Database
@@ -31,12 +31,12 @@ class Reconciler:
     status: StatusStore
     settings: Settings
 
-    def look_up(self, work: Lookup, order: Order) -> None:
+    def look_up(self, work: Lookup, task: Task) -> None:
         repository = self.runtime.repository(work.repo)
         targets = targets_of_run(repository, work.run or repository.run(work.run_id))
-        due = order.due + self.settings.group_wait
+        due = task.due + self.settings.group_wait
         for target in targets:
-            self.queues.submit(Order(Reconcile(work.repo, target.pr), due, order.delivery))
+            self.queues.submit(Task(Reconcile(work.repo, target.pr), due, task.delivery))
         if targets:
             # The events of the run's other jobs then need no lookup.
             found = msgspec.json.encode([target.pr for target in targets]).decode()
@@ -52,9 +52,9 @@ class Reconciler:
         with metrics.reconcile_seconds.time():
             outcome = reconcile(self.runtime, target, clicks=pressed)
         _log(outcome, sent=self.runtime.send, seconds=time.time() - started)
-        self._set_alarm(work, outcome)
+        self._queue_reminder(work, outcome)
         self.database.transact(lambda connection: self._watch(connection, work, outcome, started))
-        outwait(lambda: self.status.record(target, outcome, datetime.now(UTC)))
+        retry_through_outage(lambda: self.status.record(target, outcome, datetime.now(UTC)))
         if outcome.retry:
             problems = "; ".join(f"{each.source}: {each.message}" for each in outcome.problems)
             raise ServiceError(problems, transient=True)
@@ -62,12 +62,12 @@ class Reconciler:
             self.database.write(clicks.delete().where(clicks.c.id.in_([row.id for row in rows])))
         return outcome
 
-    def _set_alarm(self, work: Reconcile, outcome: Outcome) -> None:
+    def _queue_reminder(self, work: Reconcile, outcome: Outcome) -> None:
         times = [each.ledger.wake_at for each in outcome.reports if each.ledger.wake_at]
-        # Work that is retried sets its alarm when it succeeds, or its tries would never run out.
+        # Retried work queues its reminder once it succeeds, or its tries would never run out.
         if times and self.runtime.send and not outcome.retry:
             soonest = time.time() + self.settings.timings.soonest_wake
-            self.queues.submit(Order(work, max(min(times), soonest)))
+            self.queues.submit(Task(work, max(min(times), soonest)))
 
     def _watch(
         self, connection: sa.Connection, work: Reconcile, outcome: Outcome, started: float

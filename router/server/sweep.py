@@ -18,14 +18,14 @@ from router.server.intake import BATCH, Intake, Receipt
 from router.server.logs import log
 from router.server.queues import Queues
 from router.server.status import StatusStore
-from router.server.work import Order, Reconcile, Sweep
+from router.server.work import Reconcile, Sweep, Task
 from router.services.github.repository import Repository, timestamp
 
 HOUR = 3600
 DAY = 24 * HOUR
 # Runs can be listed only by when they began. GitHub ends a hosted job after six hours.
 LONGEST_RUN = 8 * HOUR
-# After an outage. Well within the time for which events are known to be taken.
+# After an outage. Well within the time for which received events are remembered.
 FURTHEST_BACK = 3 * DAY
 # Allows for a clock that differs from GitHub's.
 OVERLAP = 60
@@ -33,7 +33,7 @@ OVERLAP = 60
 MOST_LISTED = 1000
 
 KEEP = {
-    tables.taken: 7 * DAY,
+    tables.received: 7 * DAY,
     tables.runs: DAY,
     tables.clicks: 7 * DAY,
     tables.cache: 30 * DAY,
@@ -44,23 +44,23 @@ KEEP_WORKFLOWS = DAY
 KEEP_STATUS = 90 * DAY
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Sweeper:
     runtime: Runtime
     database: Database
     queues: Queues
-    intake: Intake
     status: StatusStore
+    intake: Intake
     first_start: float
 
-    def make_rounds(self) -> None:
+    def maintain(self) -> None:
         now = time.time()
         for table, seconds in KEEP.items():
             self.database.write(table.delete().where(table.c.at < now - seconds))
         self.queues.prune(now - KEEP_WORKFLOWS)
         self.status.prune(_moment(now - KEEP_STATUS))
         for name in self._repositories():
-            self.queues.submit(Order(Sweep(name), now))
+            self.queues.submit(Task(Sweep(name), now))
 
     def _repositories(self) -> list[str]:
         github, rule_file = self.runtime.github, self.runtime.rule_file
@@ -78,18 +78,18 @@ class Sweeper:
         last = max((rows and rows[0].swept_at) or self.first_start, now - FURTHEST_BACK)
         try:
             repository = self.runtime.repository(name)
-            missed = self._take_runs(repository, max(self.first_start, last - LONGEST_RUN))
+            missed = self._queue_missed_runs(repository, max(self.first_start, last - LONGEST_RUN))
         except NotFoundError:
             log.warning("no longer swept: the repository is gone, or hidden from this token")
             self.database.write(known.delete().where(this))
             return
         for work in self._changed_threads(repository, _moment(last - OVERLAP)):
-            self.queues.submit(Order(work, now))
+            self.queues.submit(Task(work, now))
             missed += 1
         self.database.write(self.database.upsert(known, key=name.lower(), name=name, swept_at=now))
         log.info("swept", missed=missed)
 
-    def _take_runs(self, repository: Repository, since: float) -> int:
+    def _queue_missed_runs(self, repository: Repository, since: float) -> int:
         triggers = (run_trigger(repository.name, run) for run in _ended(repository, _moment(since)))
         missed = 0
         while batch := list(islice(triggers, BATCH)):

@@ -5,9 +5,11 @@ page's raises VERSION, and brings a migration in `prepare`.
 """
 
 import time
+from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Column, Double, Integer, Text
+from sqlalchemy import Double, Integer, Text
 
 from router.model.errors import RouterError
 from router.server.database import Database
@@ -17,84 +19,56 @@ VERSION = 1
 _SCHEMA_LOCK = 0x6F776E6572
 
 metadata = sa.MetaData()
+_column = partial(sa.Column[Any], nullable=False)
+
+
+def _keyed(name: str, *columns: sa.Column[Any]) -> sa.Table:
+    return sa.Table(name, metadata, _column("key", Text, primary_key=True), *columns)
+
 
 # One row.
 installation = sa.Table(
     "router_installation",
     metadata,
-    Column("schema_version", Integer, nullable=False),
-    Column("first_start", Double, nullable=False),
+    _column("schema_version", Integer),
+    _column("first_start", Double),
 )
 replicas = sa.Table(
     "router_replicas",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("beats", sa.BigInteger, nullable=False),
+    _column("id", Text, primary_key=True),
+    _column("beats", sa.BigInteger),
 )
-# Digests of the events and clicks that were taken in.
-taken = sa.Table(
-    "router_taken",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("at", Double, nullable=False, index=True),
-)
+# Hashes of the events and clicks that were received, by which repeats are known.
+received = _keyed("router_taken", _column("at", Double, index=True))
 # The workflow that has yet to start for a piece of work, and so still covers new events.
-waiting = sa.Table(
-    "router_waiting",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("workflow", Text, nullable=False),
-    Column("due", Double, nullable=False),
-)
+waiting = _keyed("router_waiting", _column("workflow", Text), _column("due", Double))
 # What each run was found to be about: a JSON list of pull requests, with null for trunk.
-runs = sa.Table(
-    "router_runs",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("targets", Text, nullable=False),
-    Column("at", Double, nullable=False),
-)
+runs = _keyed("router_runs", _column("targets", Text), _column("at", Double))
 # Slack clicks that no ledger holds yet.
 clicks = sa.Table(
     "router_clicks",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("key", Text, nullable=False, index=True),
-    Column("click", Text, nullable=False),
-    Column("at", Double, nullable=False),
+    _column("id", Text, primary_key=True),
+    _column("key", Text, index=True),
+    _column("click", Text),
+    _column("at", Double),
 )
-repositories = sa.Table(
-    "router_repositories",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("name", Text, nullable=False),
-    Column("swept_at", Double),
-)
+repositories = _keyed("router_repositories", _column("name", Text), sa.Column("swept_at", Double))
 # Open pull requests and incidents with failures, where a missed comment or change matters.
 watched = sa.Table(
     "router_watched",
     metadata,
-    Column("repository", Text, primary_key=True),
-    Column("number", Integer, primary_key=True, autoincrement=False),
-    Column("incident", sa.Boolean, nullable=False),
-    Column("draft", sa.Boolean, nullable=False),
-    Column("at", Double, nullable=False),
+    _column("repository", Text, primary_key=True),
+    _column("number", Integer, primary_key=True, autoincrement=False),
+    _column("incident", sa.Boolean),
+    _column("draft", sa.Boolean),
+    _column("at", Double),
 )
-failed = sa.Table(
-    "router_failed",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("name", Text, nullable=False),
-    Column("error", Text, nullable=False),
-    Column("at", Double, nullable=False),
+failed = _keyed(
+    "router_failed", _column("name", Text), _column("error", Text), _column("at", Double)
 )
-cache = sa.Table(
-    "router_memory",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("at", Double, nullable=False, index=True),
-    Column("value", sa.LargeBinary, nullable=False),
-)
+cache = _keyed("router_memory", _column("at", Double, index=True), _column("value", sa.LargeBinary))
 
 
 def prepare(database: Database, more: sa.MetaData) -> float:

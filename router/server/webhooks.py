@@ -30,7 +30,7 @@ _LABEL = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 
 
 @dataclass
-class _Refusal(Exception):
+class _Rejection(Exception):
     status: int
     result: str
     message: str
@@ -50,14 +50,11 @@ class Webhooks:
             signature = request.headers.get("x-hub-signature-256", "")
             if not is_signed(self.settings.webhook_secret, body, signature):
                 advice = "Give the webhook the same secret as GITHUB_WEBHOOK_SECRET."
-                raise _Refusal(401, "unsigned", f"The signature is missing or wrong. {advice}")
+                raise _Rejection(401, "unsigned", f"The signature is missing or wrong. {advice}")
             delivery = delivery or sha256(body).hexdigest()[:32]
-            try:
-                trigger = read_event(event, delivery, body)
-            except (ValueError, RecursionError) as error:
-                raise _malformed(error) from None
+            trigger = read_event(event, delivery, body)
             receipt = await self._store(trigger, GITHUB_SECONDS) if trigger else Receipt.IGNORED
-        except _Refusal as refusal:
+        except (_Rejection, ValueError, RecursionError) as refusal:
             return _refuse("github", refusal, type=event, delivery=delivery)
         _note("github", receipt, trigger, type=event, delivery=delivery)
         return PlainTextResponse(f"{receipt}\n", 202 if receipt is Receipt.QUEUED else 200)
@@ -69,15 +66,12 @@ class Webhooks:
             sent_at = request.headers.get("x-slack-request-timestamp", "")
             if not is_from_slack(self.settings.slack_secret, body, sent_at, signature):
                 message = "The signature is missing, wrong or more than five minutes old."
-                raise _Refusal(401, "unsigned", message)
-            try:
-                trigger = read_click(signature, body, time.time())
-            except (ValueError, RecursionError) as error:
-                raise _malformed(error) from None
+                raise _Rejection(401, "unsigned", message)
+            trigger = read_click(signature, body, time.time())
             receipt = await self._store(trigger, SLACK_SECONDS)
             if receipt is Receipt.REPEATED:
-                raise _Refusal(401, "replayed", "This request was already taken.")
-        except _Refusal as refusal:
+                raise _Rejection(401, "replayed", "This request was already taken.")
+        except (_Rejection, ValueError, RecursionError) as refusal:
             return _refuse("slack", refusal)
         _note("slack", receipt, trigger)
         return Response()
@@ -88,11 +82,11 @@ class Webhooks:
                 return await self.intake.accept(trigger)
         except Exception as error:
             message = "The database is not available. Send this again later."
-            raise _Refusal(503, "unavailable", message, describe(error)) from None
+            raise _Rejection(503, "unavailable", message, describe(error)) from None
 
 
 async def _read(request: Request, limit: int) -> bytes:
-    too_large = _Refusal(413, "too_large", f"The body is over {limit // MEGABYTE} MB.")
+    too_large = _Rejection(413, "too_large", f"The body is over {limit // MEGABYTE} MB.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
@@ -102,7 +96,7 @@ async def _read(request: Request, limit: int) -> bytes:
             if len(body) > limit:
                 raise too_large
     except ClientDisconnect:
-        raise _Refusal(400, "malformed", "The body was cut short.") from None
+        raise _Rejection(400, "malformed", "The body was cut short.") from None
     return bytes(body)
 
 
@@ -112,11 +106,9 @@ def _header(request: Request, name: str) -> str:
     return value if _LABEL.fullmatch(value) else ""
 
 
-def _malformed(error: Exception) -> _Refusal:
-    return _Refusal(400, "malformed", f"The payload cannot be read ({describe(error)}).")
-
-
-def _refuse(source: str, refusal: _Refusal, **fields: str) -> Response:
+def _refuse(source: str, refusal: Exception, **fields: str) -> Response:
+    if not isinstance(refusal, _Rejection):
+        refusal = _Rejection(400, "malformed", f"The payload cannot be read ({describe(refusal)}).")
     metrics.deliveries.labels(source, refusal.result).inc()
     error = refusal.detail or refusal.message
     log.warning("refused", source=source, result=refusal.result, error=error, **fields)

@@ -1,6 +1,6 @@
 """The kinds of work, and what asks for them.
 
-An Order is stored as JSON and outlasts upgrades: add fields with defaults, and rename none.
+A Task is stored as JSON and outlasts upgrades: add fields with defaults, and rename none.
 """
 
 from msgspec import Struct
@@ -39,14 +39,14 @@ class Sweep(Struct, frozen=True, tag="sweep"):
         return f"{self.repo} sweep"
 
 
-class Rounds(Struct, frozen=True, tag="rounds"):
+class Maintenance(Struct, frozen=True, tag="rounds"):
     """Prune, and start each repository's sweep."""
 
     def __str__(self) -> str:
         return "rounds"
 
 
-Work = Reconcile | Lookup | Sweep | Rounds
+Work = Reconcile | Lookup | Sweep | Maintenance
 
 
 def key_of(work: Work) -> str:
@@ -54,9 +54,10 @@ def key_of(work: Work) -> str:
     return str(work).lower()
 
 
-class Order(Struct, frozen=True, omit_defaults=True):
+class Task(Struct, frozen=True, omit_defaults=True):
+    """Work in the queue, with the time at which it is due in seconds since the epoch."""
+
     work: Work
-    # Seconds since the epoch.
     due: float
     # GitHub's id of the delivery that asked first, for the log.
     delivery: str | None = None
@@ -67,12 +68,12 @@ class Order(Struct, frozen=True, omit_defaults=True):
 class Trigger(Struct, frozen=True):
     """All that is kept of an event."""
 
-    # A trigger whose identity was already taken starts nothing.
+    # A second trigger with the same identity is a repeat, and starts no work.
     identity: str
     repo: str | None = None
     work: Work | None = None
     delivery: str | None = None
     click: Click | None = None
-    # A mark that it leaves, and one without which it starts nothing.
-    leaves: str | None = None
-    needs: str | None = None
+    # A failed job sets a flag. A passed job needs that flag to be set, or it starts no work.
+    sets_flag: str | None = None
+    needs_flag: str | None = None

@@ -1,7 +1,6 @@
-"""Carries out an order, and decides what follows from a failure."""
+"""Carries out a task, and decides what follows from a failure."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,76 +10,78 @@ from router.model.errors import BrokenRulesError, MissingRulesError, RouterError
 from router.server import metrics
 from router.server.database import Database
 from router.server.failed import clear_failure, list_failure
+from router.server.lease import Lease
 from router.server.logs import describe, log
 from router.server.queues import Queues
 from router.server.reconciler import Reconciler
+from router.server.settings import Timings
 from router.server.sweep import Sweeper
-from router.server.work import Lookup, Order, Reconcile, Rounds, Sweep
+from router.server.work import Lookup, Maintenance, Reconcile, Sweep, Task
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Worker:
     database: Database
     queues: Queues
     reconciler: Reconciler
     sweeper: Sweeper
-    hold: Callable[[], None]
-    retries: tuple[float, ...]
+    lease: Lease
+    timings: Timings
 
-    def perform(self, order: Order, workflow: str) -> None:
-        self.hold()
-        if not self.queues.begin(order, workflow):
+    def perform(self, task: Task, workflow: str) -> None:
+        self.lease.hold()
+        if not self.queues.begin(task, workflow):
             return
-        with bound_contextvars(work=str(order.work), delivery=order.delivery):
-            result = self._attempt(order)
-        metrics.work.labels(type(order.work).__name__.lower(), result).inc()
+        with bound_contextvars(work=str(task.work), delivery=task.delivery):
+            result = self._attempt(task)
+        metrics.work.labels(type(task.work).__name__.lower(), result).inc()
 
-    def _attempt(self, order: Order) -> str:
-        work = order.work
+    def _attempt(self, task: Task) -> str:
+        work = task.work
         try:
-            if order.tries > len(self.retries):
+            if task.tries > len(self.timings.retries):
                 raise RouterError("The server stopped during the last try. Is it short of memory?")
-            self._carry_out(order)
+            self._carry_out(task)
         except MissingRulesError:
             log.info("ignored: the repository has no owners.yaml")
-            clear_failure(self.database, _rules_of(order))
+            clear_failure(self.database, _rules_of(task))
             return "ignored"
         except BrokenRulesError as error:
-            if list_failure(self.database, _rules_of(order), describe(error)):
+            if list_failure(self.database, _rules_of(task), describe(error)):
                 log.error("broken rules", error=describe(error))
             return "broken_rules"
         except Exception as error:
-            return self._retry_or_list(order, error)
+            return self._retry_or_list(task, error)
         clear_failure(self.database, str(work))
         return "done"
 
-    def _carry_out(self, order: Order) -> None:
-        match order.work:
+    def _carry_out(self, task: Task) -> None:
+        match task.work:
             case Reconcile() as work:
                 # A reconcile that meets no failure may never have read the rules.
                 if self.reconciler.reconcile(work).failures:
-                    clear_failure(self.database, _rules_of(order))
+                    clear_failure(self.database, _rules_of(task))
             case Lookup() as work:
-                self.reconciler.look_up(work, order)
+                self.reconciler.look_up(work, task)
             case Sweep(repo):
                 self.sweeper.sweep(repo)
-            case Rounds():
-                self.sweeper.make_rounds()
+            case Maintenance():
+                self.sweeper.maintain()
 
-    def _retry_or_list(self, order: Order, error: Exception) -> str:
-        name, text = str(order.work), describe(error)
-        if order.tries >= len(self.retries):
+    def _retry_or_list(self, task: Task, error: Exception) -> str:
+        name, text = str(task.work), describe(error)
+        if task.tries >= len(self.timings.retries):
             list_failure(self.database, name, text)
-            log.error("gave up", error=text, tries=order.tries + 1)
+            log.error("gave up", error=text, tries=task.tries + 1)
             return "failed"
         if not (isinstance(error, ServiceError) and error.transient):
             # Somebody has to act, and the remaining tries leave them time to.
             list_failure(self.database, name, text)
-        pause = self.retries[order.tries]
-        self.queues.submit(replace(order, due=time.time() + pause, tries=order.tries + 1))
+        pause = self.timings.retries[task.tries]
+        self.queues.submit(replace(task, due=time.time() + pause, tries=task.tries + 1))
         log.warning("will retry", error=text, seconds=pause)
         return "retried"
 
 
-def _rules_of(order: Order) -> str:
-    return "owners.yaml" if isinstance(order.work, Rounds) else f"{order.work.repo} owners.yaml"
+def _rules_of(task: Task) -> str:
+    return "owners.yaml" if isinstance(task.work, Maintenance) else f"{task.work.repo} owners.yaml"

@@ -24,15 +24,12 @@ TIMEOUT_SECONDS = 15
 
 _WAIT = ("ratelimited", "rate_limited", "service_unavailable")
 _MAY_HAVE_POSTED = ("fatal_error", "internal_error", "request_timeout")
-_BAD_TOKEN = "Set SLACK_BOT_TOKEN to a valid bot token with the `chat:write` scope."
+_BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "account_inactive")
 _ADVICE = {
     "is_archived": "Unarchive the channel, or name another in owners.yaml.",
     "channel_not_found": "Check the channel in owners.yaml, and invite the bot if it is private.",
     "not_in_channel": "Invite the bot to the channel.",
-    "invalid_auth": _BAD_TOKEN,
-    "not_authed": _BAD_TOKEN,
-    "token_revoked": _BAD_TOKEN,
-    "account_inactive": _BAD_TOKEN,
+    **dict.fromkeys(_BAD_TOKEN, "Set SLACK_BOT_TOKEN to a valid bot token with `chat:write`."),
 }
 _ERROR_TYPES: dict[str, type[ServiceError]] = {
     **dict.fromkeys(("missing_scope", "not_in_channel"), ForbiddenError),
@@ -111,9 +108,8 @@ class SlackClient:
 
     def channel(self, name_or_id: str) -> Mapping[str, Any] | None:
         if not name_or_id.startswith("#"):
-            return (
-                dict(self._call("conversations_info", channel=name_or_id)["channel"] or {}) or None
-            )
+            info = self._call("conversations_info", channel=name_or_id)
+            return cast(Mapping[str, Any], info["channel"])
         listed = self._pages(
             "conversations_list", "channels", types="public_channel,private_channel"
         )
@@ -150,14 +146,12 @@ def _refusal(response: Any, now: float) -> ServiceError:
     name = str(response.get("error") or "")
     code = name if name.isidentifier() else f"HTTP {status}"
     said = f"Slack answered {shorten(plain(code), 80)}."
+    later = f"{said} The next run catches up."
     if status == 429 or code in _WAIT:
         after = str(headers.get("retry-after", ""))
-        seconds = float(after) if after.isdigit() else 1.0
-        return RateLimitError(f"{said} The next run catches up.", code, seconds, now)
+        return RateLimitError(later, code, float(after) if after.isdigit() else 1.0, now)
     if status >= 500 or code in _MAY_HAVE_POSTED or code != name:
-        return ServiceError(
-            f"{said} The next run catches up.", code=code, transient=True, unsure=True
-        )
+        return ServiceError(later, code=code, transient=True, unsure=True)
     advice = _ADVICE.get(code, "")
     if code == "missing_scope":
         advice = f"Grant the Slack app `{plain(response.get('needed') or 'chat:write')}`."

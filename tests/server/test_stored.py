@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from router.server.work import Order, key_of
+from router.server.work import Task, key_of
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from router.server.work import Order, key_of
         ('{"type": "rounds"}', "rounds"),
     ],
 )
-def test_orders_of_schema_1_are_read_and_keep_their_keys(work, key):
+def test_tasks_of_schema_1_are_read_and_keep_their_keys(work, key):
     stored = f'{{"work": {work}, "due": 1.5, "delivery": "guid", "tries": 2}}'
-    order = msgspec.json.decode(stored, type=Order)
-    assert (key_of(order.work), order.due, order.delivery, order.tries) == (key, 1.5, "guid", 2)
+    task = msgspec.json.decode(stored, type=Task)
+    assert (key_of(task.work), task.due, task.delivery, task.tries) == (key, 1.5, "guid", 2)

@@ -45,7 +45,7 @@ class _InstallationAuth(Auth.Auth):
 
 
 class GitHub:
-    """The credentials, and the clients that use them. One per process; safe to share between threads."""
+    """Makes clients from the credentials. One per process; safe to share between threads."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._url = environment.get("GITHUB_API_URL", "").rstrip("/") or "https://api.github.com"
@@ -61,14 +61,14 @@ class GitHub:
         return self._app is not None
 
     def repository(self, name: str, retries: RetryPolicy) -> Repository:
-        client = self.client(retries)
-        if self._app is None:
-            return Repository(name, client)
         # Asked each time, since reinstalling the App changes the id.
-        found = client.find(_Installation, f"/repos/{name}/installation")
-        if found is None:
-            raise NotFoundError(f"The GitHub App is not installed on {name}. Install it.", code=404)
-        return Repository(name, self.client(retries, found.id))
+        installation = self._installation(name, retries).id if self._app else None
+        return Repository(name, self.client(retries, installation))
+
+    def _installation(self, name: str, retries: RetryPolicy) -> _Installation:
+        if found := self.client(retries).find(_Installation, f"/repos/{name}/installation"):
+            return found
+        raise NotFoundError(f"The GitHub App is not installed on {name}. Install it.", code=404)
 
     def client(self, retries: RetryPolicy, installation: int | None = None) -> Client:
         """Speaks as the token or the App itself, or as one of the App's installations."""
@@ -91,10 +91,7 @@ class GitHub:
 
     def app_permissions(self, name: str, retries: RetryPolicy) -> Mapping[str, str] | None:
         """What the App is granted on a repository; None for a token."""
-        if self._app is None:
-            return None
-        client = self.client(retries)
-        return client.get(_Installation, f"/repos/{name}/installation").permissions
+        return self._installation(name, retries).permissions if self._app else None
 
     def login(self, retries: RetryPolicy) -> str:
         """The name under which comments appear."""

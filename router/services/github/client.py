@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from queue import Empty, LifoQueue
 from threading import BoundedSemaphore
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,20 +35,20 @@ class Connections:
     def __init__(self, auth: Auth.Auth, url: str) -> None:
         self.url = url
         self._auth = auth
-        self._idle: LifoQueue[Github] = LifoQueue()
+        self._idle: list[Github] = []
         self._slots = BoundedSemaphore(WIDTH)
 
     @contextmanager
     def borrow(self) -> Iterator[Github]:
         with self._slots:
             try:
-                client = self._idle.get_nowait()
-            except Empty:
+                client = self._idle.pop()
+            except IndexError:
                 client = connect(self._auth, self.url)
             try:
                 yield client
             finally:
-                self._idle.put(client)
+                self._idle.append(client)
 
 
 def connect(auth: Auth.Auth, url: str) -> Github:

@@ -72,7 +72,8 @@ def _entry(number: int, line: str) -> CodeOwnersLine:
         raise ValueError("GitHub does not support patterns that start with ! or \\#; remove it")
     if "***" in text or len(text) > MAX_VALUE_LENGTH or not text.strip("/") or "\ufffd" in text:
         raise ValueError(f"'{text}' is not a usable pattern; write one such as /docs/ or *.py")
-    handles = [owner for owner in owners if is_handle(owner)]
+    # GitHub shows deleted accounts as @ghost, and projects write it to say "nobody".
+    handles = [owner for owner in owners if is_handle(owner) and owner.lower() != "@ghost"]
     emails = [owner for owner in owners if not is_handle(owner)]
     for email in emails:
         if not re.fullmatch(r"[^@,;]+@[\w-]+(?:\.[\w-]+)+", email):

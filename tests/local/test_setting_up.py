@@ -1,5 +1,6 @@
 """`init` and `check`."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -105,3 +106,10 @@ def test_online_asks_for_a_repository_when_none_is_known(folder):
     done = folder.run("check", "--online")
     assert done.exit_code == 2
     assert "--repo OWNER/NAME" in done.stderr
+
+
+def test_ghost_in_codeowners_means_nobody(folder):
+    folder.write("owners.yaml", "version: 1")
+    folder.write("CODEOWNERS", "* @lead\n/vendor @ghost\n/docs @Ghost @writer")
+    owners = json.loads(folder.run("who", "--format=json", "vendor/a", "docs/a").stdout)["owners"]
+    assert [owner["cc"] for owner in owners] == [[], ["@writer"]]

@@ -30,7 +30,9 @@ teams:
     self_contained: true
     tests: [arm, tosa, vgf, vkml, ethos, ethosu]
     errors: [TOSA, Ethos-U, EthosUPartitioner, Vela]
-    jobs: [arm, ethos, ethosu, vgf, vkml]
+    # A bare `arm` would also claim test-arm-cortex-m-size-test, and runners like ubuntu-24.04-arm.
+    jobs: [Arm Backend, unittest-arm, arm-backend, arm-delegation, arm-reference, arm-ootb,
+           arm-zephyr, ethos, ethosu, vgf, vkml]
     cc: "@freddan80 @per @zingo @oscarandersson8218 @digantdesai"
     # slack: {channel: C0123456789, mentions: [S0123456789]}
     # escalate: {after: 24h, cc: [digantdesai]}
@@ -67,7 +69,8 @@ teams:
 
   metal:
     paths: [backends/apple/metal, backends/aoti]
-    jobs: [metal]
+    # A bare `metal` would also claim the microcontroller jobs that say (bare_metal).
+    jobs: [Metal Backend, test-metal, model-metal, executorch-metal]
     cc: [shoumikhin]
 
   coreai:

@@ -1,11 +1,14 @@
 """The `owner-router` command. Each subcommand is a module, imported only when it runs."""
 
 import atexit
+import errno
 import gc
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
@@ -39,6 +42,17 @@ def main() -> None:
     guarded(lambda: cli(prog_name="owner-router"))
 
 
+def _end_with_full_disk(error: OSError) -> NoReturn:
+    where = error.filename or "The output or a temporary file"
+    with suppress(OSError):
+        complain(
+            f"{where} could not be written: the disk is full. "
+            "Free some space, or set TMPDIR to a folder on another disk, and run again."
+        )
+    # A normal exit would try to flush the output again, and print a second error.
+    os._exit(2)
+
+
 def guarded(work: Callable[[], object]) -> None:
     """Ends the process with a message and status 2, never with a traceback."""
     try:
@@ -47,6 +61,8 @@ def guarded(work: Callable[[], object]) -> None:
         complain(str(error))
         sys.exit(2)
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _end_with_full_disk(error)
         if os.environ.get("OWNER_ROUTER_DEBUG"):
             raise
         complain(

@@ -58,6 +58,14 @@ class RateLimitError(ServiceError):
         self.seconds = seconds
 
 
+class RenamedError(RouterError):
+    """The repository has a new name, and the caller has asked not to follow it."""
+
+    def __init__(self, old: str, new: str) -> None:
+        super().__init__(f"{old} is now called {new}.")
+        self.new = new
+
+
 class MissingRulesError(RouterError):
     """The repository's default branch has no owners.yaml."""
 

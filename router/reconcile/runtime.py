@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,7 +12,8 @@ from router.rules import RuleFile
 from router.services.cache import Cache, ProcessCache
 from router.services.github.auth import GitHub
 from router.services.github.repository import Repository
-from router.services.retry import RetryPolicy
+from router.services.locks import file_lock
+from router.services.retry import BUDGET_SECONDS, RetryPolicy
 from router.services.slack import SlackClient
 
 
@@ -33,6 +35,11 @@ class Runtime:
     slack_repositories: Collection[str] | None = None
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     sleep: Callable[[float], None] = time.sleep
+    # The most seconds that a thread may sleep for one piece of work.
+    wait_budget: float = BUDGET_SECONDS
+    locks: Callable[[str], AbstractContextManager[None]] = file_lock
+    # Without it, finding that a repository has a new name raises RenamedError.
+    follow_renames: bool = True
     # Blocks while this process may send no request, as when a replica is cut off from the others.
     hold: Callable[[], None] = lambda: None
 
@@ -42,11 +49,20 @@ class Runtime:
         return GitHub(self.environment)
 
     def retry_policy(self) -> RetryPolicy:
-        return RetryPolicy(self.sleep, self.hold, lambda: self.clock().timestamp())
+        return RetryPolicy(
+            self.sleep, self.hold, lambda: self.clock().timestamp(), self.wait_budget
+        )
 
     def repository(self, name: str) -> Repository:
         """A handle for one piece of work, with a fresh budget for waiting."""
-        return self.github.repository(name, self.retry_policy())
+        return self.github.repository(name, self.retry_policy(), self.follow_renames)
+
+    def lock(self, key: str) -> AbstractContextManager[None]:
+        """Keeps out other reconciles that ask for the same key. It is not re-entrant.
+
+        Entering raises a ServiceError with `retry_at` if the lock stays taken for too long.
+        """
+        return self.locks(f"{self.github.url} {key}") if self.send else nullcontext()
 
     def slack(self, repository: str) -> SlackClient | None:
         token = self.environment.get("SLACK_BOT_TOKEN", "").strip()

@@ -22,6 +22,7 @@ from router.server.cache import DatabaseCache
 from router.server.database import Database
 from router.server.intake import Intake
 from router.server.lease import Lease
+from router.server.locks import DatabaseLocks
 from router.server.logs import describe, log
 from router.server.queues import Queues
 from router.server.reconciler import Reconciler
@@ -33,6 +34,9 @@ from router.server.work import Maintenance, Trigger
 from router.server.worker import Worker
 
 _LEAVE_SECONDS = 3.0
+# Enough to look twice for a log, or for a comment whose answer was lost. Work that has to wait
+# any longer goes back to the queue, and frees its worker.
+_WAIT_BUDGET_SECONDS = 4.0
 
 
 def run_server(
@@ -70,6 +74,7 @@ class _Replica:
         first_start = tables.prepare(database, status.metadata)
         self._lease = Lease(database, settings.timings)
         self._runtime.hold = self._lease.hold
+        self._runtime.locks = DatabaseLocks(database, self._lease.replica)
         self._queues = Queues(database)
         self._intake = Intake(database, self._queues, settings.group_wait)
         pages = Pages(database.engine, status)
@@ -143,6 +148,7 @@ def _runtime(settings: Settings, send: bool, rule_file: RuleFile | None) -> Runt
         rule_file=rule_file,
         buttons=send and bool(settings.slack_secret),
         slack_repositories=settings.slack_repositories,
+        wait_budget=_WAIT_BUDGET_SECONDS,
     )
     # Whoever installs an App writes their own owners.yaml, and could name any channel in it.
     if runtime.github.is_app and settings.slack_repositories is None:

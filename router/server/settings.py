@@ -19,8 +19,10 @@ class Timings(Struct, frozen=True, kw_only=True):
     lease: float = 10.0
     # The lease, plus the 30 s for which its last request to GitHub may be under way.
     adopt_after: float = 45.0
-    # Adds up to more than the hour in which GitHub's rate limit resets.
+    # The pause after each failed try.
     retries: tuple[float, ...] = (5, 15, 45, 135, 405, 1215, 3645)
+    # The least pause of work that is asked to come back later. It doubles each time, up to `sweep`.
+    postponement: float = 1.0
     sweep: float = 600.0
     # Keeps a wake-up that stays due from making a tight loop.
     soonest_wake: float = 60.0

@@ -65,7 +65,11 @@ class Sweeper:
     def _repositories(self) -> list[str]:
         github, rule_file = self.runtime.github, self.runtime.rule_file
         if github.is_app:
-            return github.installed_repositories(self.runtime.retry_policy())
+            retries = self.runtime.retry_policy()
+            listed = github.installations(retries)
+            return [
+                name for each in listed for name in github.installed_repositories(each, retries)
+            ]
         # A token may see thousands of repositories that have no webhook.
         named = [*(self.runtime.slack_repositories or ()), rule_file and rule_file.rules.repository]
         heard = [row.name for row in self.database.read(tables.repositories.select())]

@@ -1,7 +1,7 @@
 """The server's own tables. Times are seconds since the epoch.
 
 Every later release must open what an earlier one stored: a change to these tables or to the status
-page's raises VERSION, and brings a migration in `prepare`.
+page's raises VERSION, and brings a migration in `prepare`. A new table needs neither.
 """
 
 import time
@@ -54,6 +54,13 @@ clicks = sa.Table(
     _column("click", Text),
     _column("at", Double),
 )
+# The runs whose events asked for a reconcile that has yet to succeed.
+prompting_runs = _keyed(
+    "router_prompting_runs",
+    _column("run_id", sa.BigInteger, primary_key=True),
+    _column("at", Double),
+)
+locks = _keyed("router_locks", _column("replica", Text), _column("holder", Text))
 repositories = _keyed("router_repositories", _column("name", Text), sa.Column("swept_at", Double))
 # Open pull requests and incidents with failures, where a missed comment or change matters.
 watched = sa.Table(

@@ -63,6 +63,8 @@ class Task(Struct, frozen=True, omit_defaults=True):
     delivery: str | None = None
     # The tries that have failed.
     tries: int = 0
+    # The times that it was asked to come back later, which use up no tries.
+    postponements: int = 0
 
 
 class Trigger(Struct, frozen=True):

@@ -51,6 +51,8 @@ class Worker:
                 log.error("broken rules", error=describe(error))
             return "broken_rules"
         except Exception as error:
+            if isinstance(error, ServiceError) and error.retry_at is not None:
+                return self._postpone(task, error.retry_at, describe(error))
             return self._retry_or_list(task, error)
         clear_failure(self.database, str(work))
         return "done"
@@ -67,6 +69,18 @@ class Worker:
                 self.sweeper.sweep(repo)
             case Maintenance():
                 self.sweeper.maintain()
+
+    def _postpone(self, task: Task, until: float, why: str) -> str:
+        """A rate limit or a lock is no fault of the work, so it keeps its tries."""
+        timings, count = self.timings, task.postponements
+        if count >= len(timings.retries):
+            list_failure(self.database, str(task.work), why)
+        # Without a growing pause, a service that keeps asking for a second would never rest.
+        least = min(timings.postponement * 2 ** min(count, 20), timings.sweep)
+        pause = max(until - time.time(), least)
+        self.queues.submit(replace(task, due=time.time() + pause, postponements=count + 1))
+        log.warning("postponed", error=why, seconds=round(pause, 1))
+        return "postponed"
 
     def _retry_or_list(self, task: Task, error: Exception) -> str:
         name, text = str(task.work), describe(error)

@@ -7,15 +7,13 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
 
-from router.model.errors import NotFoundError, RateLimitError, ServiceError
+from router.model.errors import RateLimitError, ServiceError
 
 T = TypeVar("T")
 
 BUDGET_SECONDS = 180.0
 TRIES = 3
 RATE_LIMIT_TRIES = 4
-# A log can lag a moment behind its job's end.
-LAG_SECONDS = 2.0
 
 
 @dataclass
@@ -36,12 +34,10 @@ class RetryPolicy:
             self.sleep(seconds)
         return affordable
 
-    def call(self, request: Callable[[], T], *, idempotent: bool, may_lag: bool = False) -> T:
+    def call(self, request: Callable[[], T], *, idempotent: bool) -> T:
         """Repeat a request while its error may pass, unless it could then take effect twice."""
 
         def may_pass(error: BaseException) -> bool:
-            if isinstance(error, NotFoundError):
-                return may_lag
             is_transient = isinstance(error, ServiceError) and error.transient
             return is_transient and (idempotent or isinstance(error, RateLimitError))
 
@@ -65,6 +61,4 @@ def _backoff(state: RetryCallState) -> tuple[int, float]:
     error = state.outcome.exception() if state.outcome else None
     if isinstance(error, RateLimitError):
         return RATE_LIMIT_TRIES, error.seconds
-    if isinstance(error, NotFoundError):
-        return 2, LAG_SECONDS
     return TRIES, state.attempt_number / 2

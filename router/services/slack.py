@@ -1,6 +1,7 @@
 """The Slack adapter: the only code that imports slack-sdk."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from http.client import HTTPException
 from typing import Any, NamedTuple, cast
@@ -15,6 +16,7 @@ from router.model.errors import (
     NotFoundError,
     RateLimitError,
     ServiceError,
+    UnauthorizedError,
 )
 from router.model.inert import plain, shorten
 from router.services.retry import RetryPolicy
@@ -24,6 +26,13 @@ TIMEOUT_SECONDS = 15
 
 _WAIT = ("ratelimited", "rate_limited", "service_unavailable")
 _MAY_HAVE_POSTED = ("fatal_error", "internal_error", "request_timeout")
+# Errors by which a message can never be updated, or never be replied to.
+_NO_UPDATE = ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive")
+_NO_REPLY = (
+    "cannot_reply_to_message",
+    "restricted_action_thread_locked",
+    "restricted_action_non_threadable_channel",
+)
 _BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "account_inactive")
 _ADVICE = {
     "is_archived": "Unarchive the channel, or name another in owners.yaml.",
@@ -34,7 +43,8 @@ _ADVICE = {
 _ERROR_TYPES: dict[str, type[ServiceError]] = {
     **dict.fromkeys(("missing_scope", "not_in_channel"), ForbiddenError),
     **dict.fromkeys(("channel_not_found", "thread_not_found"), NotFoundError),
-    **dict.fromkeys(("message_not_found", "cant_update_message"), GoneError),
+    **dict.fromkeys(_NO_UPDATE + _NO_REPLY, GoneError),
+    **dict.fromkeys(_BAD_TOKEN, UnauthorizedError),
 }
 
 
@@ -110,10 +120,22 @@ class SlackClient:
         if not name_or_id.startswith("#"):
             info = self._call("conversations_info", channel=name_or_id)
             return cast(Mapping[str, Any], info["channel"])
-        listed = self._pages(
-            "conversations_list", "channels", types="public_channel,private_channel"
-        )
-        return next((channel for channel in listed if channel["name"] == name_or_id[1:]), None)
+        return self._named(name_or_id, "public_channel,private_channel")
+
+    def channel_id(self, name_or_id: str) -> str | None:
+        """The id of a "#name" too, which takes `channels:read` (`groups:read` if it is private)."""
+        if not name_or_id.startswith("#"):
+            return name_or_id
+        # Asked apart, since Slack refuses the whole request if one of the scopes is missing.
+        for kind in ("public_channel", "private_channel"):
+            with suppress(ForbiddenError):
+                if found := self._named(name_or_id, kind):
+                    return str(found["id"])
+        return None
+
+    def _named(self, name: str, kinds: str) -> Mapping[str, Any] | None:
+        listed = self._pages("conversations_list", "channels", types=kinds)
+        return next((channel for channel in listed if channel["name"] == name[1:]), None)
 
     def _pages(self, method: str, key: str, **arguments: object) -> Iterator[Mapping[str, Any]]:
         cursor = None

@@ -91,6 +91,8 @@ class Fault:
     after: bool = False
     drop: bool = False
     cut: float | None = None  # the share of the body that arrives
+    trickle: float | None = None  # the seconds between the bytes of the body
+    late: float | None = None  # the seconds after the answer at which the request takes effect
     hits: int = 0
 
     def strikes(self, request):
@@ -119,6 +121,7 @@ class Fake:
         self.latency = 0
         self.before_request = self.after_request = None
         self._faults = []
+        self._late = []
         self._crashes = []
         self._connections = set()
         self._closed = False
@@ -169,6 +172,26 @@ class Fake:
         response = Response(body, status, headers or {})
         return self.inject(Fault(method.upper(), path_regex, response, times, skip, after, drop))
 
+    def store_late(self, path_regex, seconds, status=504, **when):
+        """Fail a POST as a gateway that timed out does, and carry it out `seconds` later.
+
+        The seconds pass by the fake's clock. `when` takes the `times`, `skip` and `drop` of `fail`.
+        """
+        with self.lock:
+            fault = self.fail("POST", path_regex, status, **when)
+            fault.late = seconds
+        return fault
+
+    @locked
+    def catch_up(self):
+        """Carry out the late writes that are due, as every request does. Return how many remain."""
+        now = self.clock()
+        due = [request for at, request in self._late if at <= now]
+        self._late = [(at, request) for at, request in self._late if at > now]
+        for request in due:
+            self._perform(request)
+        return len(self._late)
+
     @locked
     def inject(self, fault):
         self._faults.append(fault)
@@ -218,6 +241,9 @@ class Fake:
             time.sleep(self.delay())
         with self.lock:
             fault = next((each for each in self._faults if each.strikes(request)), Fault())
+            self.catch_up()
+            if fault.late is not None:
+                self._late.append((self.clock() + timedelta(seconds=fault.late), request))
             real = self._perform(request) if fault.after or not fault.response else None
             answer = (fault.response or real).encoded()
             answer = replace(answer, headers=self.standard_headers() | answer.headers)
@@ -257,7 +283,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(response.body)))
         self.end_headers()
         share = 1 if fault.cut is None else fault.cut
-        self.wfile.write(memoryview(response.body)[: int(len(response.body) * share)])
+        body = memoryview(response.body)[: int(len(response.body) * share)]
+        while fault.trickle and fault in self.server._faults and body:
+            self.wfile.write(body[:1])
+            body = body[1:]
+            time.sleep(fault.trickle)
+        self.wfile.write(body)
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = answer
 

@@ -2,9 +2,6 @@
 
 import time
 
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
-
 from tests.fakes import passed, pending
 from tests.server.harness import (
     ARM_ON_GITHUB,
@@ -165,14 +162,9 @@ def test_an_escalation_falls_due_without_any_event(shared):
 
 
 def test_an_app_sweeps_its_installations_and_lends_slack_to_listed_repositories_only(world):
-    key = rsa.generate_private_key(65537, 2048)
-    pem = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    app, stranger = world.github.add_app(key.public_key()), world.new_repo("stranger/project")
+    (app, as_app), stranger = world.github.new_app(), world.new_repo("stranger/project")
     app.install(world.repo)
     app.install(stranger)
-    as_app = {"GITHUB_TOKEN": None, "GITHUB_APP_ID": str(app.id), "GITHUB_APP_PRIVATE_KEY": pem}
     server = world.serve(**as_app)
     pr, run = world.red_pr()
     server.deliver(run.event())

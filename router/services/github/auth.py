@@ -1,20 +1,27 @@
 """Credentials: a token, or a GitHub App with one installation per owner."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from threading import Lock
 from urllib.parse import urlsplit
 
+from cachetools import TTLCache
 from github import Auth
 from jwt import PyJWTError
 from msgspec import field
 
-from router.model.errors import ForbiddenError, NotFoundError, RouterError
+from router.model.errors import ForbiddenError, NotFoundError, RouterError, UnauthorizedError
 from router.model.github import Record, Repo, User
-from router.services.github.client import Client, Connections, connect
+from router.services.cache import Shared
+from router.services.github.client import Client
+from router.services.github.connections import Api, Connections
 from router.services.github.repository import Repository
 from router.services.retry import RetryPolicy
 
 ACTIONS_BOT = "github-actions[bot]"
+# Reinstalling the App changes its installation's id, but also revokes its token, which is noticed
+# at once. This bounds how long a repository that was only deselected goes unnoticed.
+INSTALLATION_SECONDS = 600
+_MAX_REPOSITORIES = 10_000
 
 
 class _App(Record, frozen=True):
@@ -30,8 +37,8 @@ class _Installation(Record, frozen=True):
 class _InstallationAuth(Auth.Auth):
     """PyGithub's self-renewing token, behind a lock: it renews through a single connection."""
 
-    def __init__(self, app: Auth.AppAuth, installation: int, url: str) -> None:
-        self._auth = app.get_installation_auth(installation, requester=connect(app, url).requester)
+    def __init__(self, app: Auth.AppAuth, installation: int, api: Api) -> None:
+        self._auth = app.get_installation_auth(installation, requester=api.connect(app).requester)
         self._lock = Lock()
 
     @property
@@ -48,46 +55,46 @@ class GitHub:
     """Makes clients from the credentials. One per process; safe to share between threads."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self._url = environment.get("GITHUB_API_URL", "").rstrip("/") or "https://api.github.com"
-        if urlsplit(self._url).scheme not in ("http", "https"):
+        self.url = environment.get("GITHUB_API_URL", "").rstrip("/") or "https://api.github.com"
+        if urlsplit(self.url).scheme not in ("http", "https"):
             raise RouterError("GITHUB_API_URL must start with https://. Correct it, or unset it.")
+        self._api = Api(self.url)
         self._app = _app_auth(environment)
-        self._connections = Connections(self._app or _token_auth(environment), self._url)
+        self._connections = Connections(self._app or _token_auth(environment), self._api)
         self._installations: dict[int, Connections] = {}
+        self._installation_ids: Shared[int] = Shared(
+            TTLCache(_MAX_REPOSITORIES, INSTALLATION_SECONDS)
+        )
         self._login: str | None = None
 
     @property
     def is_app(self) -> bool:
         return self._app is not None
 
-    def repository(self, name: str, retries: RetryPolicy) -> Repository:
-        # Asked each time, since reinstalling the App changes the id.
-        installation = self._installation(name, retries).id if self._app else None
-        return Repository(name, self.client(retries, installation))
-
-    def _installation(self, name: str, retries: RetryPolicy) -> _Installation:
-        if found := self.client(retries).find(_Installation, f"/repos/{name}/installation"):
+    def repository(
+        self, name: str, retries: RetryPolicy, follow_renames: bool = True
+    ) -> Repository:
+        def installation() -> int:
+            if (found := self._installation_ids.get(name.lower())) is None:
+                found = self._installation(name, retries).id
+                self._installation_ids.put(name.lower(), found)
             return found
-        raise NotFoundError(f"The GitHub App is not installed on {name}. Install it.", code=404)
 
-    def client(self, retries: RetryPolicy, installation: int | None = None) -> Client:
-        """Speaks as the token or the App itself, or as one of the App's installations."""
-        if self._app is None or installation is None:
-            return Client(self._connections, retries)
-        if installation not in self._installations:
-            auth = _InstallationAuth(self._app, installation, self._url)
-            self._installations[installation] = Connections(auth, self._url)
-        return Client(self._installations[installation], retries)
+        client = self._as_installation(installation, retries) if self._app else self.client(retries)
+        return Repository(name, client, follow_renames)
 
-    def installed_repositories(self, retries: RetryPolicy) -> list[str]:
-        return [
-            repository.full_name
-            for installation in self.client(retries).pages(_Installation, "/app/installations")
-            if installation.suspended_at is None
-            for repository in self.client(retries, installation.id).pages(
-                Repo, "/installation/repositories", "repositories"
-            )
-        ]
+    def client(self, retries: RetryPolicy) -> Client:
+        """Speaks as the token, or as the App itself."""
+        return Client(self._connections, retries)
+
+    def installations(self, retries: RetryPolicy) -> list[int]:
+        listed = self.client(retries).pages(_Installation, "/app/installations")
+        return [each.id for each in listed if each.suspended_at is None]
+
+    def installed_repositories(self, installation: int, retries: RetryPolicy) -> list[str]:
+        client = self._as_installation(lambda: installation, retries)
+        listed = client.pages(Repo, "/installation/repositories", "repositories")
+        return [repository.full_name for repository in listed]
 
     def app_permissions(self, name: str, retries: RetryPolicy) -> Mapping[str, str] | None:
         """What the App is granted on a repository; None for a token."""
@@ -98,6 +105,31 @@ class GitHub:
         if self._login is None:
             self._login = self._ask_login(self.client(retries))
         return self._login
+
+    def _installation(self, name: str, retries: RetryPolicy) -> _Installation:
+        if found := self.client(retries).find(_Installation, f"/repos/{name}/installation"):
+            return found
+        raise NotFoundError(f"The GitHub App is not installed on {name}. Install it.", code=404)
+
+    def _as_installation(self, find_id: Callable[[], int], retries: RetryPolicy) -> Client:
+        def connect() -> Connections:
+            assert self._app
+            if (found := self._installations.get(number := find_id())) is None:
+                found = Connections(_InstallationAuth(self._app, number, self._api), self._api)
+            return self._installations.setdefault(number, found)
+
+        def renew(refused: Connections) -> Connections:
+            for number, connections in list(self._installations.items()):
+                if connections is refused:
+                    self._installations.pop(number, None)
+                    self._installation_ids.clear()
+            try:
+                return connect()
+            except NotFoundError as error:
+                # The caller must not conclude that the thing it asked for does not exist.
+                raise UnauthorizedError(str(error), code=401) from None
+
+        return Client(connect(), retries, renew)
 
     def _ask_login(self, client: Client) -> str:
         if self._app:

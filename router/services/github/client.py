@@ -1,75 +1,46 @@
 """Requests through PyGithub, with paging, waiting and errors that say what to do."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from threading import BoundedSemaphore
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 import requests
-from github import Auth, Github, GithubException
+from github import GithubException
 from requests.utils import parse_header_links
 
 from router.model.errors import NotFoundError, ServiceError, UnprocessableError
+from router.services.github.connections import Connections, Reply
 from router.services.github.refusals import refusal
-from router.services.parallel import WIDTH
 from router.services.retry import RetryPolicy
 
 T = TypeVar("T")
 
 JSON = "application/vnd.github+json"
 PAGE_SIZE = 100
-TIMEOUT_SECONDS = 30
-
-
-class Reply(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    body: str
-
-
-class Connections:
-    """PyGithub clients for one credential. Each holds its request in flight, so none is shared."""
-
-    def __init__(self, auth: Auth.Auth, url: str) -> None:
-        self.url = url
-        self._auth = auth
-        self._idle: list[Github] = []
-        self._slots = BoundedSemaphore(WIDTH)
-
-    @contextmanager
-    def borrow(self) -> Iterator[Github]:
-        with self._slots:
-            try:
-                client = self._idle.pop()
-            except IndexError:
-                client = connect(self._auth, self.url)
-            try:
-                yield client
-            finally:
-                self._idle.append(client)
-
-
-def connect(auth: Auth.Auth, url: str) -> Github:
-    # PyGithub's own retry repeats POSTs, and its pauses would serialise parallel reads.
-    return Github(
-        auth=auth,
-        base_url=url,
-        timeout=TIMEOUT_SECONDS,
-        retry=None,
-        lazy=True,
-        seconds_between_requests=None,
-        seconds_between_writes=None,
-    )
 
 
 class Client:
     """Sends one piece of work's requests with one credential."""
 
-    def __init__(self, connections: Connections, retries: RetryPolicy) -> None:
+    def __init__(
+        self,
+        connections: Connections,
+        retries: RetryPolicy,
+        renew: Callable[[Connections], Connections] | None = None,
+    ) -> None:
+        """`renew` replaces connections whose token GitHub has refused."""
         self._connections = connections
+        self._renew = renew
+        self.api = connections.api
         self.retries = retries
+
+    @property
+    def remaining(self) -> int | None:
+        """The requests left in this hour's rate limit, if GitHub has said so within the hour."""
+        remaining, reset = self._connections.rate_limit or (None, 0)
+        return remaining if self.retries.now() < reset else None
 
     def request(
         self,
@@ -81,7 +52,8 @@ class Client:
         accept: str = JSON,
     ) -> Reply:
         """A POST that may have been carried out is never repeated: the caller has to look."""
-        send = partial(self.request_once, verb, path, query, body, accept)
+        url = f"{path}?{urlencode(query)}" if query else path
+        send = partial(self.request_once, verb, url, body, accept)
         return self.retries.call(send, idempotent=verb != "POST")
 
     def get(self, shape: type[T], path: str, **query: object) -> T:
@@ -96,40 +68,70 @@ class Client:
 
     def pages(self, item: type[T], path: str, key: str = "", **query: object) -> Iterator[T]:
         """Every item of a listing, a page at a time. `key` holds the list in a wrapped one."""
-        reply = self.request("GET", path, {"per_page": PAGE_SIZE, **query})
-        while True:
-            items = decode(reply.body, dict[str, msgspec.Raw], path).get(key) if key else reply.body
-            yield from decode(items or "[]", list[item], path)  # type: ignore[valid-type]
+        url: str | None = f"{path}?{urlencode({'per_page': PAGE_SIZE, **query})}"
+        while url:
+            reply = self.request("GET", url)
+            listed = (
+                decode(reply.body, dict[str, msgspec.Raw], path).get(key) if key else reply.body
+            )
+            items = decode(listed or "[]", list[item], path)  # type: ignore[valid-type]
+            yield from items
             links = parse_header_links(reply.headers.get("link", ""))
             following = next((link["url"] for link in links if link.get("rel") == "next"), None)
-            if following is None:
-                return
-            reply = self.request("GET", following)
+            if following is None and reply.status == 304 and len(items) == PAGE_SIZE:
+                # An ETag covers only the body, so a full last page may since have gained a next.
+                following = _next_page(url)
+            url = following
 
-    def request_once(
-        self,
-        verb: str,
-        path: str,
-        query: Mapping[str, Any] | None = None,
-        body: object = None,
-        accept: str = JSON,
-    ) -> Reply:
-        try:
-            with self._connections.borrow() as github:
-                self.retries.hold()
-                send = github.requester.requestJson
-                reply = Reply(*send(verb, path, dict(query or {}), {"Accept": accept}, body))
-        except GithubException as error:
-            # Only renewing an App's token raises.
-            said = msgspec.json.encode(error.data).decode()
-            reply = Reply(error.status, error.headers or {}, said)
-        except requests.RequestException as error:
-            # The error's text is left out, since it can quote the Authorization header.
-            reply = Reply(0, {}, f"{type(error).__name__} from {self._connections.url}")
+    def request_once(self, verb: str, url: str, body: object = None, accept: str = JSON) -> Reply:
+        """A GET that was answered before is conditional: a 304 costs nothing of the rate limit."""
+        stored = self.api.replies.get((url, accept)) if verb == "GET" else None
+        headers = {
+            "Accept": accept,
+            **({"If-None-Match": stored.headers["etag"]} if stored else {}),
+        }
+        connections = self._connections
+        reply = self._send(connections, verb, url, headers, body)
+        # After a 401 or a 307 nothing was written, so even a POST may be sent again.
+        if reply.status == 401 and self._renew:
+            self._connections = self._renew(connections)
+            reply = self._send(self._connections, verb, url, headers, body)
+        moved = reply.headers.get("location", "")
+        if reply.status == 307 and moved.startswith(f"{self.api.url}/"):
+            reply = self._send(self._connections, verb, moved, headers, body)
+
+        if stored and reply.status == 304:
+            return Reply(304, {**stored.headers, **reply.headers}, stored.body)
+        if verb == "GET" and reply.status == 200 and "etag" in reply.headers:
+            kept = {name: reply.headers.get(name, "") for name in ("etag", "link")}
+            self.api.replies.put((url, accept), reply._replace(headers=kept))
         # A download is a redirect. For a write, a redirect means that nothing was written.
         if 0 < reply.status < (400 if verb == "GET" else 300):
             return reply
-        raise refusal(verb, path, *reply, self.retries.now())
+        raise refusal(verb, url, *reply, self.retries.now())
+
+    def _send(
+        self, connections: Connections, verb: str, url: str, headers: dict[str, str], body: object
+    ) -> Reply:
+        try:
+            with connections.borrow() as github:
+                self.retries.hold()
+                reply = Reply(*github.requester.requestJson(verb, url, None, dict(headers), body))
+        except GithubException as error:
+            # Only asking for an App's token raises. Its 404 means that the installation is gone.
+            status = 401 if error.status == 404 else error.status
+            return Reply(status, error.headers or {}, msgspec.json.encode(error.data).decode())
+        except requests.RequestException as error:
+            # The error's text is left out, since it can quote the Authorization header.
+            return Reply(0, {}, f"{type(error).__name__} from {self.api.url}")
+        connections.note_rate_limit(reply.headers)
+        return reply
+
+
+def _next_page(url: str) -> str:
+    path, _, query = url.partition("?")
+    fields = dict(parse_qsl(query))
+    return f"{path}?{urlencode({**fields, 'page': int(fields.get('page', 1)) + 1})}"
 
 
 def decode(body: str | msgspec.Raw, shape: type[T], path: str) -> T:

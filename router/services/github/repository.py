@@ -7,7 +7,13 @@ from itertools import islice
 from typing import BinaryIO, TypeVar
 from urllib.parse import quote
 
-from router.model.errors import ForbiddenError, GoneError, ServiceError, UnprocessableError
+from router.model.errors import (
+    ForbiddenError,
+    GoneError,
+    RenamedError,
+    ServiceError,
+    UnprocessableError,
+)
 from router.model.github import (
     Artifact,
     Authored,
@@ -61,22 +67,46 @@ def timestamp(moment: datetime) -> str:
 
 
 class Repository:
-    def __init__(self, name: str, client: Client) -> None:
+    """`name` becomes the present name as soon as an answer shows that it was renamed."""
+
+    def __init__(self, name: str, client: Client, follow_renames: bool = True) -> None:
         self.name = name
         self.client = client
-        self._root = f"/repos/{name}"
+        self._follow_renames = follow_renames
         self._about: Once[Repo] = Once()
+
+    @property
+    def _root(self) -> str:
+        return f"/repos/{self.name}"
+
+    def is_called(self, name: str) -> bool:
+        """Also true for a former name, which GitHub redirects until someone else takes it."""
+        if name.lower() == self.name.lower():
+            return True
+        try:
+            found = self.client.find(Repo, f"/repos/{quote(name)}")
+        except ForbiddenError:
+            return False
+        return found is not None and found.full_name == self.about.full_name
 
     # Files and commits
 
     @property
     def about(self) -> Repo:
-        return self._about.get(None, lambda: self.client.get(Repo, self._root))
+        return self._about.get(None, lambda: self._renamed(self.client.get(Repo, self._root)))
 
     def _learn(self, about: Repo | None) -> None:
         """Takes what another answer told of this repository, which saves asking."""
         if about and about.default_branch:
-            self._about.get(None, lambda: about)
+            self._about.get(None, lambda: self._renamed(about))
+
+    def _renamed(self, about: Repo) -> Repo:
+        # PyGithub follows the 301 of a former name without a word, so only the answer tells.
+        if about.full_name and about.full_name.lower() != self.name.lower():
+            if not self._follow_renames:
+                raise RenamedError(self.name, about.full_name)
+            self.name = about.full_name
+        return about
 
     @property
     def default_branch(self) -> str:

@@ -44,5 +44,16 @@ class App:
         self.installations[installation.id] = installation
         return installation
 
+    @locked
+    def revoke_tokens(self, installation):
+        tokens = self.github.tokens
+        for secret in [each for each in tokens if tokens[each].installation is installation]:
+            del tokens[secret]
+
+    @locked
+    def uninstall(self, installation):
+        self.revoke_tokens(installation)
+        del self.installations[installation.id]
+
     def installation_of(self, repo):
         return next((each for each in self.installations.values() if repo in each.repos), None)

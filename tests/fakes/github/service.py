@@ -1,9 +1,13 @@
 """The fake GitHub itself: who may call, how often, and which route answers."""
 
+import hashlib
 import itertools
+import re
 import secrets
 import time
+from dataclasses import replace
 from datetime import timedelta
+from urllib.parse import quote, urlencode
 
 from ..server import Fake, Fault, Response, locked, real_time
 from . import routes_accounts, routes_actions, routes_code, routes_issues  # noqa: F401 (register)
@@ -24,7 +28,7 @@ class FakeGitHub(Fake):
     """`requests` logs the API calls and `downloads` those to `storage`, a fake of its own.
 
     `budget` is what is left this hour, for all tokens together; by the clock it returns to
-    `hourly_limit`. `creation_limits` maps seconds to the POSTs allowed in them.
+    `hourly_limit`. `creation_limits` maps seconds to the POSTs allowed in them. A 304 is free.
     """
 
     login = "router-bot"
@@ -37,6 +41,7 @@ class FakeGitHub(Fake):
         self.downloads = self.storage.requests
         self.next_id = itertools.count(1001).__next__
         self.repos, self.users, self.teams, self.tokens, self.apps = {}, {}, {}, {}, {}
+        self.former_names = {}
         self.budget = self.hourly_limit = 5000
         self.creation_limits = {60: 80, 3600: 500}
         self._reset_at = self.now() + timedelta(hours=1)
@@ -66,6 +71,15 @@ class FakeGitHub(Fake):
         elif files:
             raise ValueError(f"{full_name} exists: add files with its commit()")
         return self.repos[key]
+
+    @locked
+    def rename(self, repo, full_name):
+        """Rename or transfer a repository. Its old name redirects until another one takes it."""
+        self.former_names[repo.full_name.lower()] = self.repos.pop(repo.full_name.lower())
+        self.repos[full_name.lower()] = repo
+        repo.full_name, (repo.owner, repo.name) = full_name, full_name.split("/")
+        repo.url, repo.html_url = f"{self.url}/repos/{full_name}", f"{self.web_url}/{full_name}"
+        self.user(repo.owner)
 
     def user(self, login):
         """Make a login known. Authors and team members are known already."""
@@ -100,6 +114,18 @@ class FakeGitHub(Fake):
         self.apps[str(app.id)] = app
         return app
 
+    def new_app(self):
+        """Return an App with a fresh key, and the environment variables that sign in as it."""
+        from cryptography.hazmat.primitives import serialization as formats  # slow to load
+        from cryptography.hazmat.primitives.asymmetric import rsa
+
+        key = rsa.generate_private_key(65537, 2048)
+        pem = key.private_bytes(
+            formats.Encoding.PEM, formats.PrivateFormat.PKCS8, formats.NoEncryption()
+        )
+        app = self.add_app(key.public_key())
+        return app, {"GITHUB_APP_ID": str(app.id), "GITHUB_APP_PRIVATE_KEY": pem.decode()}
+
     def rate_limit(self, method, path_regex, retry_after=1, secondary=True, status=403, **when):
         """Refuse as a rate limit does. `when` takes the `times` and `skip` of `fail`."""
         if secondary:
@@ -113,6 +139,10 @@ class FakeGitHub(Fake):
     def cut_download(self, path_regex="", times=1, at=0.5, skip=0):
         """Hang up after the share `at` of a download from storage."""
         return self.storage.inject(Fault("GET", path_regex, times=times, skip=skip, cut=at))
+
+    def trickle_download(self, path_regex="", seconds=10, times=None):
+        """Send a download from storage at one byte every so many seconds, until `heal()`."""
+        return self.storage.inject(Fault("GET", path_regex, times=times, trickle=seconds))
 
     def rate(self):
         if self.now() >= self._reset_at:
@@ -131,6 +161,36 @@ class FakeGitHub(Fake):
     def respond(self, request):
         token = self._authenticate(request)
         self._spend(request)
+        if redirect := self._redirect(request):
+            return redirect
+        answer = self._route(self._by_name(request), token).encoded()
+        if request.method != "GET" or answer.status != 200:
+            return answer
+        # As on GitHub, the tag covers the body alone, and a 304 carries no Link header.
+        tag = {"etag": f'W/"{hashlib.sha256(answer.body).hexdigest()}"'}
+        if request.headers.get("If-None-Match") != tag["etag"]:
+            return replace(answer, headers=answer.headers | tag)
+        self.budget += request.path != "/rate_limit"
+        return Response(status=304, headers=tag)
+
+    def _redirect(self, request):
+        match = re.fullmatch(r"/repos/([^/]+/[^/]+)(.*)", request.path)
+        name = match and match[1].lower()
+        if name in self.repos or name not in self.former_names:
+            return None
+        url = f"{self.url}/repositories/{self.former_names[name].id}{quote(match[2])}"
+        url += f"?{urlencode(request.query)}" if request.query else ""
+        status = 301 if request.method == "GET" else 307
+        return Response({"message": "Moved Permanently", "url": url}, status, {"location": url})
+
+    def _by_name(self, request):
+        """Redirects name a repository by its id."""
+        if not (match := re.fullmatch(r"/repositories/(\d+)(.*)", request.path)):
+            return request
+        repo = found(next((r for r in self.repos.values() if r.id == int(match[1])), None))
+        return replace(request, path=f"/repos/{repo.full_name}{match[2]}")
+
+    def _route(self, request, token):
         for method, pattern, needs, handler in ROUTES:
             if method == request.method and (match := pattern.fullmatch(request.path)):
                 name = match.groupdict().get("repo")

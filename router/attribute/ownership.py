@@ -68,10 +68,6 @@ class Ownership:
             excerpt=finding.excerpt,
         )
 
-    def covers(self, path: str) -> bool:
-        """Whether the path alone finds an owner."""
-        return bool(self._lookup.by_path(path) or self._lookup.by_codeowners(path))
-
     def cc(self, match: OwnerMatch) -> tuple[str, ...]:
         lists = (self.rules.teams[name].cc for name in match.teams)
         return distinct_handles(chain(*lists, match.handles))

@@ -1,5 +1,6 @@
 """`owner-router check`: is owners.yaml valid, and does it fit the repository?"""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -9,15 +10,19 @@ from router.cli import options
 from router.cli.output import complain, emit, finish, warn
 from router.model.inert import plain
 from router.onboarding import audit
+from router.onboarding.coverage import FileCoverage, JobCoverage, cover_jobs, cover_tests
 from router.render.wording import counted
 from router.rules import InvalidRulesError
 from router.sources import checkout
 from router.sources.files import find_checkout, local_ownership
+from router.sources.workflows import read_workflows
 
 
 @click.command()
 @click.option(
-    "--coverage", is_flag=True, help="List the test files that no rule covers, by folder."
+    "--coverage",
+    is_flag=True,
+    help="List the test files and jobs that nobody would hear of, and jobs that teams share.",
 )
 @click.option(
     "--online",
@@ -53,23 +58,50 @@ def check(
     teams = counted(len(ownership.rules.teams), "team")
     notes = f", {counted(len(warnings), 'warning')}" if warnings else ""
     emit(f"{plain(ownership.rule_file.source)} is valid: {teams}{notes}.")
+    _, root = find_checkout(owners, repo_root)
     if coverage:
-        emit(_describe(audit.coverage(ownership), ownership.rules.fallback))
+        _report_coverage(ownership, root)
     if online:
-        _check_online(ownership, repo, find_checkout(owners, repo_root)[1])
+        _check_online(ownership, repo, root)
 
 
-def _describe(coverage: audit.Coverage, fallback: str | None) -> str:
-    if not coverage.tests:
-        return "No test files found; give --repo-root the repository's checkout."
-    missing = sum(coverage.uncovered.values())
-    text = f"{coverage.tests - missing:,} of {counted(coverage.tests, 'test file')} covered."
-    if not missing:
-        return text
-    fate = f"go to {fallback}" if fallback else "are unowned"
-    lines = [f"{text} Unless `tests`, `errors` or `jobs` match, failures in the rest {fate}:"]
-    lines += [f"{count:>6,}  {plain(folder)}" for folder, count in coverage.uncovered.items()]
-    return "\n".join(lines)
+def _tests_report(tests: FileCoverage, fallback: str | None) -> Iterator[str]:
+    if not tests.total:
+        yield "No test files found; give --repo-root the repository's checkout."
+        return
+    summary = f"{tests.covered:,} of {counted(tests.total, 'test file')} covered."
+    if tests.unowned:
+        fate = f"go to {fallback}" if fallback else "are unowned"
+        summary += f" Unless `tests`, `errors` or `jobs` match, failures in these folders {fate}:"
+    yield summary
+    yield from (f"{count:>6,}  {plain(folder)}" for folder, count in tests.unowned.items())
+    if tests.unheard:
+        yield "These teams have no `cc` and no `slack`, so nobody hears of their test files:"
+        yield from (f"{count:>6,}  {plain(team)}" for team, count in tests.unheard.items())
+
+
+def _jobs_report(jobs: JobCoverage, fallback: str | None) -> Iterator[str]:
+    yield ""
+    summary = f"{jobs.total - len(jobs.unowned):,} of {counted(jobs.total, 'job')} owned."
+    if jobs.unowned:
+        fate = f"goes to {fallback}" if fallback else "is unowned"
+        summary += f" In these, a failure that names no file or test {fate}:"
+    yield summary
+    for first, *rest in jobs.unowned:
+        yield f"  {plain(first)}" + (f" and {len(rest)} more of its matrix" if rest else "")
+    if jobs.shared:
+        yield "Several teams claim these jobs, and all are pinged. Narrow their `jobs` if need be:"
+        yield from (f"  {plain(job)}: {', '.join(teams)}" for job, teams in jobs.shared.items())
+
+
+def _report_coverage(ownership: Ownership, root: Path) -> None:
+    fallback = ownership.rules.fallback
+    workflows, problems = read_workflows(root)
+    warn(f"{problem.source}: {problem.message}" for problem in problems)
+    lines = list(_tests_report(cover_tests(ownership), fallback))
+    if (jobs := cover_jobs(ownership.rules, workflows)).total:
+        lines += _jobs_report(jobs, fallback)
+    emit("\n".join(lines))
 
 
 def _check_online(ownership: Ownership, repo: str | None, root: Path) -> None:
@@ -77,7 +109,11 @@ def _check_online(ownership: Ownership, repo: str | None, root: Path) -> None:
     if not repo:
         raise click.UsageError("--online needs --repo OWNER/NAME, or `repository:` in the rules.")
     from router.onboarding.online import check_online
+    from router.onboarding.permissions import needed_permissions
 
+    emit("\nThe GitHub token needs:")
+    for permission in needed_permissions(ownership.rules):
+        emit(f"  {permission!s:<21} {permission.purpose}")
     problems, warnings = check_online(ownership.rules, repo)
     warn(warnings)
     finish(problems)

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import click
 
-from router.attribute.files import FileList
 from router.cli.output import emit, warn
 from router.model.errors import RouterError
 from router.model.inert import plain
-from router.onboarding.draft import draft
-from router.onboarding.teams import Proposal, Survey
+from router.onboarding.draft import Draft, draft_text
+from router.onboarding.propose import propose
 from router.render.wording import counted
 from router.sources import checkout
 
@@ -32,7 +31,8 @@ def init(owners: Path | None, repo_root: Path | None) -> None:
     """Draft owners.yaml from the checkout. Start here.
 
     Each backend, package or top folder becomes a team, with the people that CODEOWNERS names for
-    it. Nothing is overwritten.
+    it. Where it names nobody, comments suggest the folder's regular committers; with GITHUB_TOKEN
+    set, GitHub is asked for their logins. Nothing is overwritten.
     """
     root = repo_root or checkout.checkout_around(owners.parent if owners else Path.cwd())
     places = [owners] if owners else [root / place for place in checkout.RULES_PLACES]
@@ -42,13 +42,13 @@ def init(owners: Path | None, repo_root: Path | None) -> None:
             "Check it with `owner-router check`, or draft another with --owners FILE."
         )
     codeowners = checkout.read_codeowners(root)
-    survey = Survey(FileList(checkout.list_files(root)), codeowners)
-    teams, repository = survey.teams(), checkout.remote_repository(root)
-    _create(places[0], draft(teams, survey.default_owners(), repository))
-    warn(codeowners.warnings if codeowners else ())
+    draft, warnings = propose(root, codeowners, os.environ)
+    _create(places[0], draft_text(draft))
+    warn([*(codeowners.warnings if codeowners else ()), *warnings])
     source = f"the folders and {codeowners.source}" if codeowners else "the folders (no CODEOWNERS)"
-    emit(f"Wrote {plain(str(places[0]))}: {counted(len(teams), 'team')}, from {source}.\n")
-    emit(_next_steps(teams, bool(survey.default_owners()), repository or "OWNER/NAME"))
+    teams = counted(len(draft.teams) + bool(draft.maintainers.cc), "team")
+    emit(f"Wrote {plain(str(places[0]))}: {teams}, from {source}.\n")
+    emit(_next_steps(draft))
 
 
 def _create(path: Path, text: str) -> None:
@@ -59,14 +59,18 @@ def _create(path: Path, text: str) -> None:
         raise RouterError(f"{path}: {error.strerror}; name another place with --owners") from error
 
 
-def _next_steps(teams: list[Proposal], has_fallback: bool, repository: str) -> str:
+def _next_steps(draft: Draft) -> str:
+    repository = draft.repository or "OWNER/NAME"
     steps = []
-    if ownerless := [team.name for team in teams if not team.cc]:
-        steps.append(f"Fill in `cc` for the teams with no owner: {', '.join(ownerless)}")
-    if not has_fallback:
+    if ownerless := [team.name for team in draft.ownerless]:
+        step = f"Fill in `cc` for the teams with no owner: {', '.join(ownerless)}"
+        if any(team.committers for team in draft.ownerless):
+            step += "\n     The file's comments suggest their regular committers."
+        steps.append(step)
+    if not draft.has_fallback:
         steps.append("Set `fallback`, so that what no rule covers reaches someone")
     steps += [
-        "See which tests have no owner:  owner-router check --coverage",
+        "See what has no owner:          owner-router check --coverage",
         "Try a failed job's log:         owner-router route job.log",
         "Check the handles and token:    owner-router check --online",
         f"Commit it, and preview pings:   owner-router replay --repo {repository} --last 20",

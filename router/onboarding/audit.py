@@ -1,11 +1,6 @@
-"""Holds the rules against the repository's files."""
+"""Finds the path patterns that match no file, and what they may have meant."""
 
-import posixpath
-import re
-from collections import Counter
 from collections.abc import Iterator
-
-from msgspec import Struct
 
 from router.attribute import CODEOWNERS_PLACES, Ownership
 from router.attribute.files import FileList
@@ -15,27 +10,6 @@ from router.rules.reader import KeyPath
 
 # Finding a suggestion reads the whole file list.
 MAX_SUGGESTIONS = 50
-
-_TEST_FILE = r"""(?x) (?:^|/)
-    (?: test_[^/]*\.(?:py|cpp|cc|c) | [^/]*_(?:unit)?tests?\.(?:py|cpp|cc|cxx|cu|c|go|rs)
-      | [^/]*\.(?:test|spec)\.[cm]?[jt]sx? | [^/]*_spec\.rb
-      | [^/]*(?:Tests?|IT)\.(?:java|kt|scala|groovy|swift|m|mm|cpp|cs)
-      | tests/[^/]*\.rs | (?:__tests__|test)/[^/]*\.[cm]?[jt]sx? ) $
-"""
-
-
-class Coverage(Struct, frozen=True):
-    tests: int
-    # Folders, with their number of test files that neither `paths` nor CODEOWNERS covers.
-    uncovered: dict[str, int]
-
-
-def coverage(ownership: Ownership) -> Coverage:
-    tests = list(filter(re.compile(_TEST_FILE).search, ownership.files.paths))
-    folders = Counter(
-        posixpath.dirname(path) or "." for path in tests if not ownership.covers(path)
-    )
-    return Coverage(len(tests), dict(sorted(folders.items())))
 
 
 def dead_paths(ownership: Ownership) -> list[str]:

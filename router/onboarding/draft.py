@@ -1,10 +1,13 @@
-"""Writes proposed teams out as a commented owners.yaml."""
+"""Writes a draft out as a commented owners.yaml."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 
-from router.onboarding.teams import Proposal
+from msgspec import Struct
+
+from router.model.inert import shorten
+from router.onboarding.teams import DraftTeam
 
 _HEADER = """\
 # Who hears about which CI failure. The first of these that finds an owner decides:
@@ -31,40 +34,77 @@ _FOOTER = """
 """
 
 
-def draft(teams: list[Proposal], default_owners: tuple[str, ...], repository: str | None) -> str:
+class Draft(Struct, frozen=True):
+    """What `init` proposes."""
+
+    repository: str | None
+    teams: list[DraftTeam]
+    # The team for `fallback` and `infra`: the owners of CODEOWNERS's catch-all line, if any.
+    maintainers: DraftTeam
+    # A file that CODEOWNERS gives to nobody, and that `fallback` would give to the maintainers.
+    disowned_file: str | None
+
+    @property
+    def has_fallback(self) -> bool:
+        return bool(self.maintainers.cc) and not self.disowned_file
+
+    @property
+    def ownerless(self) -> list[DraftTeam]:
+        return [team for team in self.teams if not team.cc]
+
+
+def draft_text(draft: Draft) -> str:
     lines = [_HEADER, "# With this, --send refuses every other repository, such as a fork."]
-    lines.append(f"repository: {repository}" if repository else "# repository: OWNER/NAME")
-    fallback = "maintainers"
-    while any(team.name == fallback for team in teams):
-        fallback = f"all-{fallback}"
-    off = "" if default_owners else "# "
-    lines += ["", "# Who gets what no rule covers, and who gets runner and network faults."]
-    lines += [f"{off}fallback: {fallback}", f"{off}infra: {fallback}", ""]
-    lines += ["# Jobs that fail by design.", "# ignore_jobs: [merge-gate]", "", "teams:"]
-    lines += [f"  {off}{fallback}:", f"  {off}  cc: {_handles(default_owners or ['some-user'])}"]
-    lines += [line for team in teams if team.cc for line in _team(team)]
-    if ownerless := [team for team in teams if not team.cc]:
-        lines += [
-            "",
-            "  # TODO: CODEOWNERS names nobody for these. Fill in each cc, or remove the team.",
-        ]
-        lines += [line for team in ownerless for line in _team(team)]
+    lines += [f"repository: {draft.repository}" if draft.repository else "# repository: OWNER/NAME"]
+    lines += _roles(draft)
+    lines += ["", "# Jobs that fail by design.", "# ignore_jobs: [merge-gate]", "", "teams:"]
+    maintainers = draft.maintainers
+    off = "" if maintainers.cc else "# "
+    lines += [f"  {off}{maintainers.name}:"]
+    lines += [f"  {off}  cc: {_handles(maintainers.cc or ['some-user'])}"]
+    lines += _committers(maintainers, "  #   ")
+    lines += [line for team in draft.teams if team.cc for line in _team(team)]
+    if draft.ownerless:
+        lines += ["", "  # TODO: Nobody hears for these yet. Fill in each cc, or remove the team."]
+        lines += [line for team in draft.ownerless for line in _team(team)]
     return "\n".join([*lines, _FOOTER])
 
 
-def _team(team: Proposal) -> Iterator[str]:
+def _roles(draft: Draft) -> Iterator[str]:
     yield ""
+    yield "# Who gets what no rule covers, and who gets runner and network faults."
+    if draft.disowned_file:
+        yield "# A fallback also gets the files that CODEOWNERS gives to nobody, such as"
+        yield f"# {_inert(draft.disowned_file)}. Switch it on if that is what you want."
+    yield f"{'' if draft.has_fallback else '# '}fallback: {draft.maintainers.name}"
+    yield f"{'' if draft.maintainers.cc else '# '}infra: {draft.maintainers.name}"
+
+
+def _team(team: DraftTeam) -> Iterator[str]:
+    yield ""
+    if team.line:
+        yield f"  # Keeps what CODEOWNERS says of {_inert(team.line.text)} in the teams' folders."
     yield f"  {_scalar(team.name)}:"
-    # "?" stands for a character that a pattern cannot spell.
-    yield f"    paths: {_list(re.sub(r'[^-+@./ _0-9A-Za-z]', _literal, p) for p in team.paths)}"
-    if team.words:
-        yield f"    tests: {_list(team.words[:1])}"
-        yield f"    jobs: {_list(team.words)}"
+    for key, values in (("paths", team.paths), ("tests", team.tests), ("jobs", team.jobs)):
+        if values:
+            yield f"    {key}: {_list(dict.fromkeys(values))}"
     yield f"    cc: {_handles(team.cc)}"
+    yield from _committers(team, "    # ")
 
 
-def _literal(character: re.Match[str]) -> str:
-    return character[0] if character[0].isalnum() else "?"
+def _committers(team: DraftTeam, prefix: str) -> Iterator[str]:
+    if team.committers:
+        yield f"{prefix}Regular committers in the last six months. Ask, then add them to cc:"
+    for person in team.committers:
+        name = _inert(person.name)
+        who = f"{person.login} ({name})" if person.login else f"{name} (login unknown)"
+        share = f"{person.commits} of {person.out_of} commits, {person.commits / person.out_of:.0%}"
+        yield f"{prefix}  {who}: {share}"
+
+
+def _inert(text: str) -> str:
+    """Text from the repository that cannot end a comment, or make the file unreadable."""
+    return shorten("".join(filter(str.isprintable, text)), 100)
 
 
 def _handles(handles: Iterable[str]) -> str:

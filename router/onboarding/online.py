@@ -7,6 +7,7 @@ from itertools import islice
 
 from router.model.errors import ServiceError
 from router.model.failure import Problem
+from router.onboarding.permissions import check_permissions
 from router.reconcile import Runtime
 from router.rules import Rules
 from router.services.github.auth import ACTIONS_BOT
@@ -23,16 +24,8 @@ def check_online(rules: Rules, repo: str) -> tuple[list[Problem], list[str]]:
     repository = runtime.repository(repo)
     login = runtime.github.login(repository.client.retries)
     problems = list(_token_problems(repository, rules))
-    warnings = []
-    can_write = _may_comment(runtime, repository, login)
-    if can_write is None:
-        warnings.append(
-            "Only a write can show whether this token has `pull-requests: write` and "
-            "`issues: write`; the first --send names the one that it lacks."
-        )
-    elif not can_write:
-        advice = "may not write here. Grant it `pull-requests: write` and `issues: write`."
-        problems.append(Problem("GitHub", f"{login} {advice}"))
+    warnings: list[str] = []
+    problems += check_permissions(runtime.github, repository, rules, warnings.append)
 
     listed = {
         handle: name
@@ -70,21 +63,6 @@ def _token_problems(repository: Repository, rules: Rules) -> Iterator[Problem]:
         )
     if rules.incidents and not repository.about.has_issues:
         yield Problem("GitHub", "Issues are off. Switch them on, or set `incidents: false`.")
-
-
-def _may_comment(runtime: Runtime, repository: Repository, login: str) -> bool | None:
-    """None where GitHub does not tell: for the Actions token and fine-grained ones."""
-    granted = runtime.github.app_permissions(repository.name, repository.client.retries)
-    if granted is not None:
-        return all(granted.get(name) == "write" for name in ("pull_requests", "issues"))
-    if login == ACTIONS_BOT:
-        return None
-    scopes = repository.client.request("GET", "/user").headers.get("x-oauth-scopes")
-    return (
-        None
-        if not scopes
-        else bool({"repo", "public_repo"} & set(scopes.replace(",", " ").split()))
-    )
 
 
 def _handle_fault(repository: Repository, login: str, handle: str) -> str | None:

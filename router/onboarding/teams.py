@@ -2,14 +2,19 @@
 
 import posixpath
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, count
 
 from msgspec import Struct
 
 from router.attribute import CodeOwners
+from router.attribute.codeowners import CodeOwnersLine
 from router.attribute.files import FileList
-from router.attribute.steps import distinct_handles
+from router.onboarding.committers import Committer
+from router.onboarding.overrides import Handles, find_overrides, pattern_for, same_people
+from router.rules.patterns import matches_path
 
 BACKENDS = "backends"
 # Folders whose children are the parts of a project.
@@ -20,46 +25,83 @@ _TESTS = ("test", "tests")
 _EXAMPLES = ("examples", "example")
 _NO_TEAM = frozenset((*_TESTS, *_EXAMPLES, "third-party", "third_party", "vendor", "build", "dist"))
 # As `tests` or `jobs` words, these would claim other teams' failures.
-_COMMON_WORDS = frozenset(
+COMMON_WORDS = frozenset(
     ("base", "common", "core", "cpu", "native", "shared", "transforms", "utils")
 )
 
 
-class Proposal(Struct, frozen=True):
+class DraftTeam(Struct):
+    """A team as `init` proposes it."""
+
     name: str
-    paths: tuple[str, ...]
-    cc: tuple[str, ...]
-    # For `tests` and `jobs`. Only a backend's name is telling enough.
-    words: tuple[str, ...] = ()
+    # Patterns, as owners.yaml spells them.
+    paths: list[str]
+    cc: Handles
+    tests: tuple[str, ...] = ()
+    jobs: tuple[str, ...] = ()
+    # Set if the team is there only to keep this line's answers inside other teams' folders.
+    line: CodeOwnersLine | None = None
+    # For a team with no owner: who could be one.
+    committers: tuple[Committer, ...] = ()
 
 
-class Survey:
+class TeamFinder:
+    """Makes a team of each part of a project, without changing whom CODEOWNERS gives a file to."""
+
     def __init__(self, files: FileList, codeowners: CodeOwners | None) -> None:
         self._files = files
-        self._codeowners = codeowners
+        self._sorted = sorted(files.paths)
+        self._codeowners = codeowners or CodeOwners("", [], [])
         self._children: dict[str, list[str]] = defaultdict(list)
         for folder in sorted(files.folders):
             if folder.isprintable() and not posixpath.basename(folder).startswith((".", "_")):
                 self._children[posixpath.dirname(folder)].append(folder)
 
-    def default_owners(self) -> tuple[str, ...]:
+    def default_owners(self) -> Handles:
         """Those of CODEOWNERS's catch-all line."""
         return self._owners("any folder/any file")
 
-    def teams(self) -> list[Proposal]:
+    def disowned_file(self, teams: list[DraftTeam]) -> str | None:
+        """A file that CODEOWNERS gives to nobody, and that a fallback team would get."""
+        patterns = [pattern for team in teams for pattern in team.paths]
+        entries = ((path, self._codeowners.match(path)) for path in self._sorted)
+        disowned = (path for path, entry in entries if entry and not entry.handles)
+        return next((path for path in disowned if not matches_path(patterns, path)), None)
+
+    def teams(self) -> list[DraftTeam]:
         backends = list(self._backends())
-        teams: dict[str, Proposal] = {}
+        teams: dict[str, DraftTeam] = {}
+        overrides: list[tuple[DraftTeam, str, CodeOwnersLine]] = []
         for folder in backends or self._parts(""):
-            paths = (folder, *self._companions(folder))
-            name = _free_name(folder, teams)
-            is_telling = backends and name not in _COMMON_WORDS
-            words = dict.fromkeys((name, name.replace("_", "-"))) if is_telling else ()
-            cc = distinct_handles(handle for path in paths for handle in self._owners(path + "/"))
-            teams[name] = Proposal(name, paths, cc, tuple(words))
-        for path, cc in self._exceptions(list(teams.values())):
-            name = _free_name(path, teams)
-            teams[name] = Proposal(name, (path,), cc)
+            team = DraftTeam(_free_name(folder, teams), [], self._owners(folder + "/"))
+            for path in (folder, *self._companions(folder, team.cc)):
+                found = find_overrides(path, team.cc, self._files_in(path), self._codeowners)
+                if found is not None:
+                    team.paths.append(pattern_for(path))
+                    overrides += [(team, pattern, line) for pattern, line in found.items()]
+            if backends and team.name not in COMMON_WORDS:
+                team.jobs = tuple(dict.fromkeys((team.name, team.name.replace("_", "-"))))
+                # `tests` outranks CODEOWNERS, so it must not take a test from someone to nobody.
+                team.tests = (team.name,) if team.cc or not self._codeowners.entries else ()
+            if team.paths or (team.jobs and team.cc):
+                teams[team.name] = team
+        by_line: dict[int, DraftTeam] = {}
+        for team, pattern, line in overrides:
+            if not same_people(team.cc, line.handles):
+                if line.line not in by_line:
+                    name = _free_name(line.text, teams)
+                    teams[name] = by_line[line.line] = DraftTeam(name, [], line.handles, line=line)
+                team = by_line[line.line]
+            team.paths.append(pattern)
         return list(teams.values())
+
+    def _files_in(self, folder: str) -> list[str]:
+        pattern = pattern_for(folder)
+        if "?" in pattern:
+            return [path for path in self._sorted if matches_path([pattern], path)]
+        # "0" is the character after "/".
+        start, end = (bisect_left(self._sorted, folder + mark) for mark in "/0")
+        return self._sorted[start:end]
 
     def _own_children(self, folder: str) -> list[str]:
         return [c for c in self._children[folder] if posixpath.basename(c) not in _NO_TEAM]
@@ -91,32 +133,24 @@ class Survey:
             else:
                 yield child
 
-    def _companions(self, folder: str) -> list[str]:
-        """The examples and tests that are kept elsewhere under the same name."""
+    def _companions(self, folder: str, cc: Handles) -> Iterator[str]:
+        """The examples and tests kept elsewhere under the same name, unless others own them."""
         tails = (folder.partition("/")[2], posixpath.basename(folder))
         paths = (f"{home}/{tail}" for home in (*_EXAMPLES, *_TESTS) for tail in tails)
-        return [path for path in dict.fromkeys(paths) if path in self._files.folders]
+        for path in dict.fromkeys(paths):
+            entry = self._codeowners.match(path + "/")
+            if path in self._files.folders and (not entry or same_people(entry.handles, cc)):
+                yield path
 
-    def _exceptions(self, teams: list[Proposal]) -> Iterator[tuple[str, tuple[str, ...]]]:
-        """Paths inside a team's that CODEOWNERS gives to others, whom that team would hide."""
-        entries = self._codeowners.entries if self._codeowners else ()
-        owners = {path: set(team.cc) for team in teams for path in team.paths}
-        for path in sorted({entry.text.removesuffix("/**").strip("/") for entry in entries}):
-            parts = path.split("/")
-            above = ("/".join(parts[:end]) for end in range(len(parts) - 1, 0, -1))
-            around = next((owners[folder] for folder in above if folder in owners), None)
-            cc = self._owners(path if path in self._files else path + "/")
-            if around is not None and cc and set(cc) != around and self._files.has(path):
-                owners[path] = set(cc)
-                yield path, cc
-
-    def _owners(self, path: str) -> tuple[str, ...]:
-        entry = self._codeowners.match(path) if self._codeowners else None
+    def _owners(self, path: str) -> Handles:
+        entry = self._codeowners.match(path)
         return entry.handles if entry else ()
 
 
-def _free_name(path: str, taken: dict[str, Proposal]) -> str:
-    """The folder's name, with as many of its parents as it takes to be unique."""
-    parts = [re.sub(r"[^\w.-]+", "-", part).lower() for part in path.split("/")]
+def _free_name(path: str, taken: dict[str, DraftTeam]) -> str:
+    """The last segment's words, with as many of the earlier segments as it takes to be unique."""
+    cleaned = (re.sub(r"[^\w.-]+", "-", part).strip(".-").lower() for part in path.split("/"))
+    parts = list(filter(None, cleaned)) or ["files"]
     names = ["-".join(parts[start:])[-80:] for start in reversed(range(len(parts)))]
-    return next((name for name in names if name not in taken), f"{names[-1]}-{len(taken)}")
+    numbered = (f"{names[-1]}-{number}" for number in count(2))
+    return next(name for name in chain(names, numbered) if name not in taken)

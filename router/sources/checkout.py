@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import Struct
+
 from router.attribute import CODEOWNERS_PLACES, CodeOwners
 from router.model.errors import RouterError
 from router.rules import RuleFile, load_rules
@@ -15,6 +17,15 @@ RULES_PLACES = ("owners.yaml", ".github/owners.yaml")
 MAX_WALKED_FILES = 300_000
 
 _NOT_SOURCE = frozenset((".git", ".hg", ".svn", ".tox", "node_modules", "__pycache__"))
+
+
+class LoggedCommit(Struct, frozen=True):
+    """A commit in the checkout's history, with its author as .mailmap spells them."""
+
+    sha: str
+    name: str
+    email: str
+    files: tuple[str, ...]
 
 
 def find_rules(*starts: Path) -> Path:
@@ -62,6 +73,27 @@ def remote_repository(root: Path) -> str | None:
     url = _git(root, "remote", "get-url", "upstream") or _git(root, "remote", "get-url", "origin")
     found = re.search(r"github[\w.-]*[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", url or "", re.ASCII)
     return found[1] if found else None
+
+
+def recent_commits(root: Path, days: int) -> list[LoggedCommit]:
+    """The commits of so many days before the newest one, newest first and without merges."""
+    log = ("log", "--no-show-signature")
+    if not (newest := _git(root, *log, "-1", "--format=%ct")):
+        return []
+    since = max(int(newest) - days * 86400, 0)
+    # Looking for renames would make a partial clone download the files' contents.
+    options = (f"--max-age={since}", "--no-merges", "--no-renames", "--name-only", "-z")
+    listed = _git(root, *log, *options, "--format=%x00%x00%H%x00%aN%x00%aE") or ""
+    # Only the format puts an empty field before a commit's id.
+    records = re.findall(r"\0\0([0-9a-f]{40,64})\0([^\0]*)\0([^\0]*)\0\n?((?:[^\0]+\0)*)", listed)
+    return [
+        LoggedCommit(sha, name, email, tuple(files.split("\0")[:-1]))
+        for sha, name, email, files in records
+    ]
+
+
+def is_shallow(root: Path) -> bool:
+    return _git(root, "rev-parse", "--is-shallow-repository") == "true\n"
 
 
 def _git(root: Path, *arguments: str) -> str | None:

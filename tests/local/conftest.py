@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -21,8 +22,9 @@ class Folder:
         for name in names:
             self.write(name)
 
-    def git(self, *arguments):
-        subprocess.run(["git", *arguments], cwd=self.path, check=True, capture_output=True)
+    def git(self, *arguments, **environment):
+        options = {"cwd": self.path, "env": os.environ | environment, "capture_output": True}
+        subprocess.run(["git", *arguments], check=True, **options)
 
     def run(self, *arguments, stdin=None):
         return CliRunner().invoke(cli, arguments, input=stdin, catch_exceptions=False)

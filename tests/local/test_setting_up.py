@@ -23,7 +23,7 @@ def test_each_backend_becomes_a_team_with_its_examples(folder):
     folder.touch(
         "backends/test/a.py", "backends/fruit/ml/test/a.py", "backends/fruit/gpu/test/a.py"
     )
-    folder.write("CODEOWNERS", "* @lead\n/backends/dsp\n/backends/arm @a\n/examples/arm @007")
+    folder.write("CODEOWNERS", "* @lead\n/backends/dsp\n/*/arm @a @007")
     folder.git("init")
     folder.git("remote", "add", "origin", "https://user:secret@github.com/acme/widgets.git")
     rules, said = drafted(folder)
@@ -113,3 +113,47 @@ def test_ghost_in_codeowners_means_nobody(folder):
     folder.write("CODEOWNERS", "* @lead\n/vendor @ghost\n/docs @Ghost @writer")
     owners = json.loads(folder.run("who", "--format=json", "vendor/a", "docs/a").stdout)["owners"]
     assert [owner["cc"] for owner in owners] == [[], ["@writer"]]
+
+
+def test_a_team_that_nobody_hears_for_covers_no_test(folder):
+    folder.touch("a/test_a.py", "b/test_b.py", "c/test_c.py")
+    folder.write("CODEOWNERS", "* @lead")
+    folder.write("owners.yaml", "teams: {mute: {paths: a}, chat: {paths: b, slack: chat}}")
+    summary, heading, row = folder.run("check", "--coverage").stdout.splitlines()[1:]
+    assert (summary, row.split()) == ("2 of 3 test files covered.", ["1", "mute"])
+    assert "nobody hears" in heading
+
+
+def test_coverage_knows_the_test_files_of_lit_and_other_runners(folder):
+    tests = ["ir/test/fold.mlir", "cc/test/sema/cast.c", "a_test.exs", "AppTest.php", "cli.bats"]
+    others = ["ir/lib/std.mlir", "cc/test/lit.cfg.py", "cc/test/Inputs/a.c", "x/test/helper.c"]
+    folder.touch(*tests, *others)
+    folder.write("owners.yaml", "version: 1")
+    assert "0 of 5 test files" in folder.run("check", "--coverage").stdout
+
+
+def test_coverage_lists_the_jobs_with_no_owner_and_with_several(folder):
+    folder.write(
+        ".github/workflows/ci.yml",
+        """
+        name: CI
+        on: push
+        jobs:
+          gate: {}
+          web-size: {strategy: {matrix: {on: [db, disk], n: [1, 2]}}}
+          e2e: {strategy: {matrix: {part: [web, mail, sms]}}}
+          search: {}
+        """,
+    )
+    folder.write(".github/workflows/broken.yml", "jobs: [")
+    teams = "{web: {jobs: web, cc: a}, db: {jobs: db, cc: b}, search: {jobs: search}}"
+    folder.write("owners.yaml", f"ignore_jobs: gate\nteams: {teams}")
+    done = folder.run("check", "--coverage")
+    summary, *rows = done.stdout.partition("\n\n")[2].splitlines()
+    assert summary.startswith("1 of 3 jobs owned.")
+    assert [row.strip() for row in rows if row.startswith(" ")] == [
+        "CI / e2e (mail) and 1 more of its matrix",
+        "CI / search",
+        "CI / web-size (db, 1): db, web",
+    ]
+    assert "warning: .github/workflows/broken.yml: not a readable workflow" in done.stderr

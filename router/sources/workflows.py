@@ -1,0 +1,149 @@
+"""A checkout's GitHub Actions workflows, and the names that their jobs have in a run."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec import Struct, field
+
+from router.model.failure import Problem
+
+WORKFLOWS_FOLDER = ".github/workflows"
+# GitHub Docs, "Actions limits": a matrix makes at most 256 jobs.
+MAX_MATRIX_JOBS = 256
+MAX_WORKFLOW_BYTES = 1_000_000
+
+# It leaves every value as text, so the key `on` does not become True nor 3.10 a number.
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
+
+
+class WorkflowJob(Struct, frozen=True):
+    """One entry under a workflow's `jobs:`."""
+
+    # As `jobs` rules see them, "CI / test (3.12)": one for each combination of the matrix.
+    names: tuple[str, ...]
+    # The commands, inputs and working directories of its steps.
+    script: str
+
+
+class Workflow(Struct, frozen=True):
+    path: str
+    # What GitHub shows, and `workflow_run` triggers list: its `name`, or else its path.
+    name: str
+    # The events under `on:`.
+    triggers: tuple[str, ...]
+    jobs: tuple[WorkflowJob, ...]
+
+    @property
+    def has_runs(self) -> bool:
+        """False for a reusable workflow, whose jobs run only as part of its callers."""
+        return self.triggers != ("workflow_call",)
+
+
+class _StepEntry(Struct, rename="kebab"):
+    run: str = ""
+    working_directory: str = ""
+    inputs: Any = field(name="with", default=None)
+
+
+class _JobEntry(Struct):
+    name: str = ""
+    strategy: Any = None
+    defaults: Any = None
+    steps: list[_StepEntry] = []
+    inputs: Any = field(name="with", default=None)
+
+
+class _WorkflowFile(Struct):
+    on: str | list[str] | dict[str, Any]
+    jobs: dict[str, _JobEntry]
+    name: str = ""
+
+
+def read_workflows(root: Path) -> tuple[list[Workflow], list[Problem]]:
+    """The workflows in order of their paths, and the files that could not be read."""
+    workflows, problems = [], []
+    for file in sorted((root / WORKFLOWS_FOLDER).glob("*.y*ml")):
+        path = f"{WORKFLOWS_FOLDER}/{file.name}"
+        try:
+            if file.stat().st_size > MAX_WORKFLOW_BYTES:
+                raise ValueError(f"it is larger than {MAX_WORKFLOW_BYTES:,} bytes")
+            document = yaml.load(file.read_bytes(), _LOADER)
+            workflows.append(_workflow(path, msgspec.convert(document, _WorkflowFile)))
+        except (OSError, ValueError, RecursionError, yaml.YAMLError, msgspec.DecodeError) as error:
+            cause = " ".join(str(error).replace('in "<byte string>",', "at").split())
+            problems.append(Problem(path, f"not a readable workflow, so it is left out: {cause}"))
+    return workflows, problems
+
+
+def _workflow(path: str, file: _WorkflowFile) -> Workflow:
+    name = file.name or path
+    jobs = tuple(
+        WorkflowJob(tuple(f"{name} / {each}" for each in _job_names(key, job)), _script(job))
+        for key, job in file.jobs.items()
+    )
+    return Workflow(path, name, (file.on,) if isinstance(file.on, str) else tuple(file.on), jobs)
+
+
+def _job_names(key: str, job: _JobEntry) -> list[str]:
+    """GitHub puts the matrix's values after the name, unless the name has an expression."""
+    name = job.name or key
+    combinations = _combinations(_mapping(_mapping(job.strategy).get("matrix"))) or [{}]
+    if "${{" in name:
+        names = [_filled(name, values) for values in combinations]
+    else:
+        listed = (", ".join(_texts(values)) for values in combinations)
+        names = [f"{name} ({values})" if values else name for values in listed]
+    return list(dict.fromkeys(names))
+
+
+def _combinations(matrix: dict[str, Any]) -> list[dict[str, Any]]:
+    """GitHub Docs, "Running variations of jobs in a workflow". Computed lists are unknown here."""
+    axes = {key: values for key, values in matrix.items() if isinstance(values, list)}
+    included, excluded = (map(_mapping, axes.pop(key, ())) for key in ("include", "exclude"))
+    rows = islice(product(*axes.values()), MAX_MATRIX_JOBS) if axes else ()
+    found = [dict(zip(axes, row, strict=True)) for row in rows]
+    for values in excluded:
+        found = [row for row in found if any(row.get(key) != values[key] for key in values)]
+    added = []
+    for values in included:
+        fitting = [row for row in found if all(row[k] == values[k] for k in values if k in axes)]
+        for row in fitting:
+            row.update(values)
+        added += [] if fitting else [values]
+    return [*found, *added][:MAX_MATRIX_JOBS]
+
+
+def _filled(name: str, values: dict[str, Any]) -> str:
+    """An expression other than a value of the matrix is known only in a run, and shown as "…"."""
+
+    def value(expression: re.Match[str]) -> str:
+        found: Any = {"matrix": values}
+        for key in expression[1].split("."):
+            found = _mapping(found).get(key)
+        return found if isinstance(found, str) else "…"
+
+    return _EXPRESSION.sub(value, name)
+
+
+def _script(job: _JobEntry) -> str:
+    texts = [*_texts(job.inputs), *_texts(job.defaults)]
+    for step in job.steps:
+        texts += [step.run, step.working_directory, *_texts(step.inputs)]
+    return "\n".join(dict.fromkeys(texts))
+
+
+def _texts(mapping: object) -> Iterator[str]:
+    """The text values of a mapping, and of the mappings directly in it."""
+    for value in _mapping(mapping).values():
+        inner = value.values() if isinstance(value, dict) else [value]
+        yield from (text for text in inner if isinstance(text, str) and text)
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -57,7 +57,7 @@ def _token_problems(repository: Repository, rules: Rules) -> Iterator[Problem]:
             read()
         except ServiceError as error:
             yield Problem("GitHub", str(error))
-    if rules.repository and rules.repository.lower() != repository.name.lower():
+    if rules.repository and not repository.is_called(rules.repository):
         yield Problem(
             "owners.yaml", f"`repository:` is {rules.repository}, so --send is refused here."
         )

@@ -18,12 +18,12 @@ class Services:
     """GitHub and Slack as one reconcile of one repository sees them, and the time it began."""
 
     def __init__(self, runtime: Runtime, repo: str) -> None:
-        if runtime.send and runtime.rule_file:
-            refuse_other_repository(runtime.rule_file, repo)
         self.runtime = runtime
         self.now = int(runtime.clock().timestamp())
         self.diagnostics = Diagnostics()
         self.repository = runtime.repository(repo)
+        if runtime.send and runtime.rule_file:
+            refuse_other_repository(runtime.rule_file, self.repository)
         self.logs = ActionsReader(self.repository, runtime.cache, self.diagnostics)
         self.slack = SlackSender(runtime.slack(repo), runtime.cache, self.now, self.diagnostics)
 
@@ -32,7 +32,7 @@ class Services:
         login = runtime.github.login(repository.client.retries)
         config = load_config(repository, login, runtime.rule_file, runtime.checkout)
         if runtime.send:
-            refuse_other_repository(config.ownership.rule_file, repository.name)
+            refuse_other_repository(config.ownership.rule_file, repository)
         self.diagnostics.problems += config.flaky.problems
         return config
 

@@ -55,13 +55,13 @@ def load_config(
     )
 
 
-def refuse_other_repository(rule_file: RuleFile, name: str) -> None:
+def refuse_other_repository(rule_file: RuleFile, repository: Repository) -> None:
     """Keeps a fork, or a copied example, from pinging another project's people."""
     meant = rule_file.rules.repository
-    if meant and meant.lower() != name.lower():
+    if meant and not repository.is_called(meant):
         raise BrokenRulesError(
             f"{rule_file.at('repository')}: these rules are for {meant}, so nothing is sent to "
-            f"{name}. Change `repository:` if they are meant for it."
+            f"{repository.name}. Change `repository:` if they are meant for it."
         )
 
 

@@ -82,10 +82,10 @@ def _tests_report(tests: FileCoverage, fallback: str | None) -> Iterator[str]:
 
 def _jobs_report(jobs: JobCoverage, fallback: str | None) -> Iterator[str]:
     yield ""
-    summary = f"{jobs.total - len(jobs.unowned):,} of {counted(jobs.total, 'job')} owned."
+    summary = f"{jobs.total - len(jobs.unowned):,} of {counted(jobs.total, 'job')} covered."
     if jobs.unowned:
-        fate = f"goes to {fallback}" if fallback else "is unowned"
-        summary += f" In these, a failure that names no file or test {fate}:"
+        fate = f"reaches at most {fallback}" if fallback else "reaches nobody"
+        summary += f" In the rest, a failure that names no file or test {fate}:"
     yield summary
     for first, *rest in jobs.unowned:
         yield f"  {plain(first)}" + (f" and {len(rest)} more of its matrix" if rest else "")

@@ -31,7 +31,9 @@ def needed_permissions(rules: Rules) -> list[Permission]:
         Permission("contents", "read", "to read the rules, the file list and commits"),
         Permission("actions", "read", "to read runs, logs and reports"),
         Permission("pull-requests", "write", "to comment on pull requests"),
-        Permission("issues", "write", "to keep issues up to date"),
+        Permission("issues", "write", "to open and update issues, unless `incidents: false`")
+        if rules.incidents
+        else Permission("issues", "read", "to read the issues that mark known failures"),
         Permission("checks", "read", timeouts, required=False),
         Permission("actions", "write", reruns, required=rules.retry),
     ]

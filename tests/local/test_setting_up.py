@@ -150,7 +150,7 @@ def test_coverage_lists_the_jobs_with_no_owner_and_with_several(folder):
     folder.write("owners.yaml", f"ignore_jobs: gate\nteams: {teams}")
     done = folder.run("check", "--coverage")
     summary, *rows = done.stdout.partition("\n\n")[2].splitlines()
-    assert summary.startswith("1 of 3 jobs owned.")
+    assert summary.startswith("1 of 3 jobs covered.")
     assert [row.strip() for row in rows if row.startswith(" ")] == [
         "CI / e2e (mail) and 1 more of its matrix",
         "CI / search",

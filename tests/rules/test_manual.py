@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import router
+from router.cli import cli
 from router.render.json import FIELDS
 from router.rules import load_rules
 from router.rules.patterns import matches_path
@@ -46,9 +48,12 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys):
     assert load_rules(rules.encode(), "owners.yaml").warnings == ()
     monkeypatch.chdir(tmp_path)
     Path("owners.yaml").write_text(rules)
-    Path("job.log").write_text("FAILED backends/arm/test_a.py::test_b - ValueError: too wide\n")
+    Path("job.log").write_text("FAILED services/billing/test_a.py::test_b - ValueError: too wide\n")
     exec(example(API, "python"), {})
     assert capsys.readouterr().out.splitlines() == [
-        "('arm',) backends/arm/test_a.py::test_b too wide",
-        "('@arm-owner', '@acme/arm-team')",
+        "('billing',) services/billing/test_a.py::test_b too wide",
+        "('@noor', '@acme/payments')",
     ]
+    assert CliRunner().invoke(cli, ["who", "services/billing/invoice.py"]).stdout == example(
+        OWNERS, "text"
+    )

@@ -73,6 +73,50 @@ _SHAPES = (
     # CUDA and Metal, through AOTInductor
     ("issing fallback kernels", r"^\s{0,8}- {op}"),
     ("No replacement kernel", r"kernel found for {op}"),
+    # ONNX Runtime, and PyTorch's exporter to ONNX
+    ("Could not find an implementation", r"implementation for (?:the node \S*:)?{op}\(\d++\)"),
+    ("Non-zero status code", r"returned while running {op} node"),
+    ("is not a registered function/op", r"(?<![\w.]){op}(?:\(-?\d++\))? is not a registered f"),
+    ("No Op registered for", r"No Op registered for {op} with"),
+    (") of operator (", r" of operator \({op}\) in node"),
+    ("This is an invalid model", r'In Node, \("[^"]*+", {op}, '),
+    (") Op (", r"Node \([^()]*+\) Op \({op}\) \["),
+    ("Failed to find kernel for", r"Failed to find kernel for {op}"),
+    ("Exporting the operator", r"Exporting the operator '?{op}'? to ONNX"),
+    ("No ONNX function found", r"No ONNX function found for {op}"),
+    # MLIR, and so IREE, torch-mlir, StableHLO and Triton
+    ("failed to legalize operation", r"failed to legalize operation '{op}'"),
+    ("' op ", r"(?:error|Error): .{0,300}?'(?=\w++\.){op}' op "),
+    ("' is unknown", r"custom op '{op}' is unknown"),
+    # TVM
+    ("not supported for frontend", r"not supported for frontend \w++: {ops}"),
+    ("is not supported for frontend", r"Operator {op} is not supported for frontend"),
+    ("operators are not implemented", r"operators are not implemented: {ops}"),
+    ("Unsupported function type", r"Unsupported function types? (?=\[){ops}"),
+    ("Unsupported function type", r"Unsupported function type {op}"),
+    # JAX and XLA
+    (" rule for ", r" rule for (?:primitive )?'{op}' not (?:found|implemented)"),
+    ("Unimplemented primitive", r"Unimplemented primitive in Pallas [^:]{0,99}+: {op}"),
+    ("No registered '", r"No registered '{op}' OpKernel"),
+    # LiteRT and TensorFlow Lite
+    ("Didn't find op for builtin", r"builtin opcode '{op}'"),
+    ("unresolved custom op", r"unresolved custom op: {op}"),
+    (") failed to ", r"Node number \d++ \({op}\) failed to (?:prepare|invoke)"),
+    (" (number ", r"Node {op} \(number \d++f?\) failed to"),
+    ("TF Select ops: ", r"TF Select ops: {ops}"),
+    # TensorRT
+    ("While parsing node number", r"While parsing node number \d++ \[{op}(?: ->|\])"),
+    ("and operator: ", r"In node \d++ with name: .{0,500}?and operator: {op} \("),
+    ("No importer registered", r"(?:ERROR|\[E\]).{0,300}?No importer registered for op: {op}"),
+    # OpenVINO's other wordings
+    ("Conversion is failed for", r"Conversion is failed for: {ops}"),
+    ("does not support the following ONNX", r"following ONNX operations: {ops}"),
+    ("operation of type", r"Unsupported operation of type: {op}"),
+    # ggml
+    ("Missing op: ", r"Missing op: {op}"),
+    ("unsupported op '", r"unsupported op '{op}'"),
+    ("op not supported", r"op not supported .{0,200}?\({op}\)"),
+    ("cannot run the operation", r"cannot run the operation \({op}\)"),
 )
 
 _WRAPPER = (
@@ -93,6 +137,8 @@ _QUALIFIED = (
     rf"(?<![\w./:-])(?:{_WRAPPER}|(?={_OURS}(?:::|\.)[a-z_]|{_SHARED}(?:::|\.)\w++{_OVERLOAD}))"
     rf"({_NAME})"
 )
+# "Det, Col2Im". OpenVINO may add the version of each operator's set.
+_BARE_LIST = rf"(?:{_NAME}(?:-\d++)?(?:, ?|\.?$))++"
 _PLACEHOLDERS = {
     "{op}": rf"{_WRAPPER}?+({_NAME})",
     "{ops}": r"(.{1,4000})",
@@ -113,6 +159,12 @@ _SERIOUS = r"^\W*+[\w.]*(?:Error|Exception): |\b[EF] (?:[\d:.]{1,20}+ |\[)execut
 _ASIDE = (
     r"(?i)schema = |(?<!not )\bsupported(?: \w{1,20}){0,2}(?::| are)|expecting|one of|available"
 )
+# Later lines also quote source and suggest alternatives, so there the line has to find fault.
+_COMPLAINT = (
+    r"(?i)\b(?:no(?:t|thing)?|cannot|can't|unable|unsupported|unknown|unhandled|missing|fail\w*+"
+    r"|cause|offending)\b|^\s*+(?:op(?:erator)?|target) ?[:=] "
+)
+_LATER_LINES = 6
 _TARGETS = (
     ("TOSA-", r"TOSA-\d++(?:\.\d++){1,2}(?:\+\w++)*+"),
     ("thos-", r"\b[Ee]thos-[Uu]\d\d(?:-\d++)?"),
@@ -138,6 +190,11 @@ def operator_errors(text: str) -> Iterator[tuple[str, str]]:
             yield from ((line.strip(), name) for name in names)
 
 
+def blames_operator(line: str) -> bool:
+    """Whether a line, in whatever words, finds fault with an operator."""
+    return bool(rx(_COMPLAINT).search(line) and _mentioned(line))
+
+
 def is_harmless(line: str) -> bool:
     return bool(rx(_HARMLESS).search(line)) and not rx(_SERIOUS).search(line)
 
@@ -160,9 +217,14 @@ def _names(shape: str, line: str) -> Iterator[str]:
     for found in rx(_expanded(shape)).finditer(line):
         if "{ops}" in shape:
             quoted = "OpOverload" not in found[1] and rx(rf"'({_NAME})'").findall(found[1])
-            yield from quoted or _qualified(found[1])
+            bare = rx(_BARE_LIST).fullmatch(found[1].rstrip())
+            yield from quoted or _qualified(found[1]) or (_bare_names(found[1]) if bare else ())
         else:
             yield ".".join(found.groups())
+
+
+def _bare_names(text: str) -> list[str]:
+    return [rx(_NAME).findall(item)[0] for item in text.split(",")]
 
 
 def _qualified(text: str) -> list[str]:
@@ -171,13 +233,16 @@ def _qualified(text: str) -> list[str]:
 
 
 def _mentioned(message: str) -> list[str]:
-    """For wording that no row knows: the operator that the first line speaks of."""
-    line, _, rest = message.lstrip().partition("\n")
-    listed = rest.lstrip().partition("\n")[0]
-    if line.endswith(":") and not is_harmless(listed):
-        line += f" {listed}"
-    if not rx(r"[a-z_](?:\.|::)\w|__ops_").search(line):
-        return []
-    names = _qualified(rx(_ASIDE).split(line, 1)[0])
-    # More than a few make a listing.
-    return names if names and len(set(names)) <= 3 and not is_harmless(line) else []
+    """For wording that no row knows: the operator of the first line, or of a later complaint."""
+    first, _, rest = message.lstrip().partition("\n")
+    later = rest.lstrip().split("\n", _LATER_LINES)[:_LATER_LINES]
+    if first.endswith(":") and not is_harmless(later[0]):
+        first += f" {later[0]}"
+    spoken_of = (line for line in (first, *later) if rx(r"[a-z_](?:\.|::)\w|__ops_").search(line))
+    for line in spoken_of:
+        if line is first or rx(_COMPLAINT).search(line):
+            names = _qualified(rx(_ASIDE).split(line, 1)[0])
+            # More than a few make a listing.
+            if names and len(set(names)) <= 3 and not is_harmless(line):
+                return names
+    return []

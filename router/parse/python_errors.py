@@ -10,7 +10,7 @@ from router.model.failure import Place
 from router.model.patterns import rx
 from router.parse import limits
 from router.parse.finding import Error
-from router.parse.operators import operators_in
+from router.parse.operators import blames_operator, operators_in
 from router.parse.wrappers import is_wrapper
 
 TRACEBACK = "Traceback (most recent call last)"
@@ -85,7 +85,8 @@ def rest_of_message(first: str, following: Iterable[str]) -> list[str]:
     introduces = first.rstrip().endswith(":")
     lines = []
     for line in following:
-        if rx(_NEW_OUTPUT).match(line) or not (introduces or line.startswith((" ", "\t"))):
+        belongs = introduces or line.startswith((" ", "\t")) or blames_operator(line)
+        if not belongs or rx(_NEW_OUTPUT).match(line):
             break
         lines.append(line)
     return lines

@@ -45,6 +45,34 @@ ERRORS = [
     (f"Operator is not supported: {ERF}. Supported ops: aten.tan.default", [ERF]),
     (f"MLX cannot lower these:\n  {ERF}", [ERF]),
     ("operator torchvision::nms does not exist", ["torchvision::nms"]),
+    ("Node (/head/Add) Op (Add) [ShapeInferenceError] Incompatible dimensions", ["Add"]),
+    ("Failed to find kernel for com.shop.Gelu(1) (node Gelu_3)", ["com.shop.Gelu"]),
+    ("Exporting the operator 'aten::erf' to ONNX opset version 9 is not supported", ["aten::erf"]),
+    ("No ONNX function found for <OpOverload(op='aten.erf', overload='out')>", ["aten.erf"]),
+    ("custom op 'shop.discount' is unknown", ["shop.discount"]),
+    ("The following operators are not supported for frontend ONNX: Erf, Tan", ["Erf", "Tan"]),
+    ("Operator Erf is not supported for frontend Keras.", ["Erf"]),
+    ("The following operators are not implemented: ['aten::erf']", ["aten::erf"]),
+    ("Unsupported function types ['erf.default', 'tan.default']", ["erf.default", "tan.default"]),
+    ("Unsupported function type erf.default", ["erf.default"]),
+    ("Unimplemented primitive in Pallas TPU lowering: erf. Please file an issue", ["erf"]),
+    ("No registered 'Erf' OpKernel for XLA_GPU_JIT devices", ["Erf"]),
+    ("Didn't find op for builtin opcode 'TANH' version '9'", ["TANH"]),
+    ("Node number 3 (CONV_2D) failed to invoke.", ["CONV_2D"]),
+    ("Node CONV_2D (number 3) failed to prepare with status 1", ["CONV_2D"]),
+    ("Some ops are not supported:\nTF Select ops: Erf, Tan", ["Erf", "Tan"]),
+    ('[TRT] While parsing node number 7 [Erf -> "out"]:', ["Erf"]),
+    ("In node 7 with name: /head/Erf and operator: Erf (checkFallback): no plugin", ["Erf"]),
+    ("[E] [TRT] No importer registered for op: Erf", ["Erf"]),
+    ("-- Conversion is failed for: Erf-13, Tan-7", ["Erf", "Tan"]),
+    ("OpenVINO does not support the following ONNX operations: Erf", ["Erf"]),
+    ("Unsupported operation of type: Erf name: head", ["Erf"]),
+    ("ggml_vulkan: Error: Missing op: CPY for f32 to q4_0", ["CPY"]),
+    ("ggml_metal_encode_node: error: unsupported op 'PAD'", ["PAD"]),
+    ("op not supported node_3 (PAD)", ["PAD"]),
+    ("tensor (k) in a buffer (Metal) that cannot run the operation (CPY)", ["CPY"]),
+    ("Unsupported operations: none of these are allowed here", []),
+    (f"Output 0 differs\n  Try {ERF} instead", []),
     ("No module named 'torchao.quantization.pt2e'", []),
     ("cannot import name 'x' from 'executorch.backends.cortex_m.passes'", []),
     ("call_module is not supported in XNNPACK", []),
@@ -71,6 +99,7 @@ def test_an_error_names_its_operators_wherever_it_is_printed(message, operators)
         f"    %erf : [num_users=1] = call_function[target=torch.ops.{ERF}](args = (%x,))",
         f'    erf: "f32[2]" = torch.ops.{ERF}(x)',
         f"Lowered {ERF}",
+        "[I] [TRT] No importer registered for op: Erf. Attempting to import as plugin.",
         "op.cpp:3:1: error: 'erf' is not a member of aten::native",
     ],
 )
@@ -145,3 +174,9 @@ def test_a_token_reaches_neither_the_message_nor_the_test_id():
     token = "ghp_" + "a1B2" * 9
     found = only(f"FAILED t/test_a.py::test_b[{token}] - OSError: {'x ' * 985}{token}\n")
     assert "ghp_" not in found.message + found.test
+
+
+def test_an_operator_on_a_later_line_of_the_message_is_found():
+    raised = f"RuntimeError: Lowering stopped at node 2\nCause: nothing is registered for {EDGE}"
+    for log in (traceback(raised), f"FAILED t/test_a.py::test_b - {raised}\n"):
+        assert only(log + EXIT).operators == (ERF,)

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from msgspec.structs import replace
+
 from router.attribute.codeowners import CodeOwners
 from router.attribute.files import FileList
+from router.attribute.lint_jobs import only_lints
 from router.attribute.locate import Locator
 from router.attribute.names import canonical_id, name_and_parameters
 from router.attribute.paths import PathResolver
@@ -37,6 +40,8 @@ class Ownership:
         return Ownership(self.rule_file, files, self.codeowners)
 
     def attribute(self, finding: Finding, job: str | None) -> Failure:
+        if job and finding.kind is not Kind.INFRA and only_lints(job):
+            finding = replace(finding, kind=Kind.LINT)
         place = self.locator.locate(finding)
         path = place.path if place else None
         test = canonical_id(finding, path)

@@ -177,3 +177,24 @@ def test_gradles_log_and_report_give_one_entry():
     log = failed("FooTest.adds", runner="gradle", module="FooTest")
     (merged,) = merge(owners.attribute(finding, None) for finding in (report, log))
     assert merged.rerun == "./gradlew test --tests com.x.FooTest.adds"
+
+
+@pytest.mark.parametrize(
+    ("job", "lints"),
+    [
+        ("Lint / link-check / linux-job", True),
+        ("Build and test / clang_format (17)", True),
+        ("docs / check-links", True),
+        ("lint-and-test", False),
+        ("Lint / test-tools", False),
+        ("export (channels-last-format)", False),
+        ("flint", False),
+    ],
+)
+def test_any_failure_of_a_job_that_only_lints_is_the_authors(job, lints):
+    failure = ownership().attribute(traceback(ARM_TEST, message="a dead link about TOSA"), job)
+    assert (failure.kind, failure.teams) == ((Kind.LINT, ()) if lints else (Kind.ERROR, ("arm",)))
+
+
+def test_a_lost_runner_is_not_the_authors_even_in_a_job_that_only_lints():
+    assert ownership().attribute(Finding(kind=Kind.INFRA, cause="c"), "lint").kind is Kind.INFRA

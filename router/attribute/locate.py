@@ -1,6 +1,7 @@
 """Decides which file a failure is about."""
 
 import posixpath
+import re
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from router.attribute.paths import PathResolver, as_printed, is_from_root, is_th
 from router.model.failure import Finding, Kind, Place
 
 _LAST_FRAMES = 5
+_TEST_FILE = r"(?:^|[/._-])(?:[Tt]ests?|spec)[^/]*$|Tests?\.\w+$"
 
 
 class Locator:
@@ -27,13 +29,20 @@ class Locator:
         """
         if not finding.test and not finding.place and not finding.module:
             return self._deepest_frame(finding.frames)
+        finding = self._without_wrong_root(finding)
         named = self._named_file(finding)
         if finding.test and (own := self._own_frame(finding, named)):
             return own
         line = finding.place.line if finding.place else None
         if named:
             return Place(named, line)
-        return Place(as_printed(finding.place.path), line) if finding.place else None
+        if finding.place:
+            return Place(as_printed(finding.place.path), line)
+        # Nothing names the test's file, so its stack has to: a test's frame, or else the deepest.
+        frames = self._frames(finding, None)
+        in_tests = (frame for frame in frames if re.search(_TEST_FILE, frame.path))
+        frame = next(in_tests, frames[-1] if frames else None)
+        return frame and Place(frame.path, frame.line)
 
     def traceback_paths(self, finding: Finding) -> tuple[str, ...]:
         paths = (self._inside(frame) for frame in finding.frames)
@@ -41,10 +50,7 @@ class Locator:
 
     def last_frames(self, finding: Finding, place: Place | None) -> tuple[Place, ...]:
         """The deepest frames that certainly lie in the repository. `place` is from `locate`."""
-        resolved = ((self._certain(frame.path, place), frame) for frame in finding.frames)
-        frames = (replace(frame, path=path) for path, frame in resolved if path)
-        # Recursion repeats a frame.
-        return tuple(frame for frame, _ in groupby(frames))[-_LAST_FRAMES:]
+        return self._frames(finding, place)[-_LAST_FRAMES:]
 
     def raised_at(self, finding: Finding, place: Place | None) -> Place | None:
         """The line that did not compile, or else the deepest frame in the repository."""
@@ -52,6 +58,24 @@ class Locator:
         if did_not_compile and place and self._certain(place.path, None) == place.path:
             return place
         return next(reversed(self.last_frames(finding, place)), None)
+
+    def _frames(self, finding: Finding, place: Place | None) -> tuple[Place, ...]:
+        resolved = ((self._certain(frame.path, place), frame) for frame in finding.frames)
+        frames = (replace(frame, path=path) for path, frame in resolved if path)
+        # Recursion repeats a frame.
+        return tuple(frame for frame, _ in groupby(frames))
+
+    def _without_wrong_root(self, finding: Finding) -> Finding:
+        """A pytest id is put under `rootdir`, which only holds if the run was started there."""
+        listed = (finding.test or "").partition("::")[0]
+        place = finding.place
+        if finding.runner != "pytest" or not place or not place.path.endswith(f"/{listed}"):
+            return finding
+        rooted = self.paths.resolve(place.path) or ""
+        files = self.paths.files
+        exists = files.has(rooted) if files.folders else not self.paths.resolve(listed)
+        holds = exists and rooted.endswith(f"/{as_printed(listed)}")
+        return finding if holds else replace(finding, place=replace(place, path=listed))
 
     def _certain(self, printed: str, place: Place | None) -> str | None:
         """A path from the repository's root. It becomes a link, so it is never a guess."""

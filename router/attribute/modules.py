@@ -9,6 +9,7 @@ from router.attribute.files import only
 from router.attribute.paths import MAX_PATH_LENGTH, PathResolver
 
 JVM_SUFFIXES = (".java", ".kt", ".scala", ".groovy")
+JVM_RUNNERS = ("maven", "gradle", "android", "junit")
 APPLE_SUFFIXES = (".swift", ".m", ".mm")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm")
 
@@ -24,12 +25,13 @@ class ModuleResolver:
             return None
         finders = {
             self._python: ("pytest", "unittest"),
-            self._jvm: ("maven", "gradle"),
+            self._jvm: JVM_RUNNERS,
+            self._dotnet: ("dotnet",),
             self._go: ("go",),
             self._rust: ("cargo", "nextest"),
             self._apple: ("xctest", "swift-testing"),
             self._cpp: ("gtest", "ctest"),
-            self._script: ("jest", "mocha"),
+            self._script: ("jest", "mocha", "vitest", "playwright"),
         }
         # A report of unknown origin can be in any language.
         found = (find(module) for find, runners in finders.items() if runner in (*runners, None))
@@ -67,6 +69,10 @@ class ModuleResolver:
         in_package = [path for end in JVM_SUFFIXES for path in self._files.ending_in(stem + end)]
         # Kotlin's folders need not mirror its packages.
         return only(in_package or self._files.ending_in(names[outer] + ".kt"))
+
+    def _dotnet(self, name: str) -> str | None:
+        """A class is usually in a file of its name. A plus sign starts a nested class."""
+        return only(self._files.ending_in(name.partition("+")[0].rpartition(".")[2] + ".cs"))
 
     def _go(self, package: str) -> str | None:
         """The package's one test file, or else its folder."""

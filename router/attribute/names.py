@@ -2,10 +2,10 @@
 
 import re
 
-from router.attribute.modules import APPLE_SUFFIXES, CPP_SUFFIXES, JVM_SUFFIXES
+from router.attribute.modules import APPLE_SUFFIXES, CPP_SUFFIXES, JVM_RUNNERS, JVM_SUFFIXES
 from router.model.failure import Finding
 
-_DOTTED_RUNNERS = ("unittest", "maven", "gradle")
+_DOTTED_RUNNERS = ("unittest", "dotnet", *JVM_RUNNERS)
 
 
 def function_name(finding: Finding) -> str:

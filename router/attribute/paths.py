@@ -20,6 +20,8 @@ _THIRD_PARTY = r"""(?x)
     | ^/(?:usr/(?:local/)?(?:include|lib|go|share)|rustc|opt/hostedtoolcache)/
     | ^(?:<|node:)
 """
+# Bazel runs a test among links to its sources, in a folder that is named after the workspace.
+_BAZEL_TREE = r"(?:.*\.runfiles/([^/]+)|.*/execroot/[^/]+|/proc/self/cwd)/(?:bazel-out/[^/]+/bin/)?"
 _SOURCE_ROOTS = ("src", "python", "lib")
 
 
@@ -56,6 +58,8 @@ class PathResolver:
             return path
         if installed := re.match(_INSTALLED, path):
             return self._installed(path[installed.end() :])
+        if staged := re.match(_BAZEL_TREE, path):
+            return self._staged(path[staged.end() :], staged[1])
         if re.search(_THIRD_PARTY, path):
             return None
         parts = [part for part in path.split("/") if part not in ("", "..", "...")]
@@ -100,6 +104,13 @@ class PathResolver:
             return inside if self._is_known(parts[1:]) else None
         known = inside in self.files or self._is_under_rules(parts[1:])
         return inside if unnamed and plausible and known else None
+
+    def _staged(self, path: str, workspace: str | None) -> str | None:
+        """A file in one of Bazel's trees, unless it is another repository's."""
+        is_main = workspace in (None, "_main", "__main__") or self.is_own_name(workspace or "")
+        if is_main and not path.startswith("external/"):
+            return path
+        return path if "/" in path and path in self.files else None
 
     def _holds_packages(self, folder: str) -> bool:
         """Whether what is in a folder ("" or "src/") gets installed under its own name."""

@@ -127,10 +127,13 @@ def _mocha(failed: _FailedTest) -> str:
     return shlex.join(["npx", "mocha", *files, *(["--fgrep", title] if title else [])])
 
 
-def _maven(failed: _FailedTest) -> str:
+def _class_and_method(failed: _FailedTest) -> str:
     name = _without_parameters(failed.test)
-    if name != failed.module:
-        name = "#".join(name.rsplit(".", 1))
+    return name if name == failed.module else "#".join(name.rsplit(".", 1))
+
+
+def _maven(failed: _FailedTest) -> str:
+    name = _class_and_method(failed)
     # Without the second option, any module that lacks the class fails the build.
     return shlex.join(["mvn", "test", f"-Dtest={name}", "-Dsurefire.failIfNoSpecifiedTests=false"])
 
@@ -153,6 +156,51 @@ def _swift_testing(failed: _FailedTest) -> str | None:
     return shlex.join(["swift", "test", "--filter", function[1]]) if function else None
 
 
+def _vitest(failed: _FailedTest) -> str:
+    command = ["npx", "vitest", "run", *filter(None, [failed.path or failed.module])]
+    # The filter sees the titles joined by spaces.
+    title = _literal(failed.test.replace(" > ", " "))
+    return shlex.join(command if failed.test == failed.module else [*command, "-t", f"{title}$"])
+
+
+def _playwright(failed: _FailedTest) -> str:
+    project, title = re.findall(r"(?:\[([^\]]+)\] \u203a )?(.*)", failed.test)[0]
+    options = [f"--project={project}"] if project else []
+    options += ["-g", _literal(title.replace(" \u203a ", " "))]
+    return shlex.join(["npx", "playwright", "test", *filter(None, [failed.module]), *options])
+
+
+def _rspec(failed: _FailedTest) -> str:
+    example = [] if failed.test.endswith(".rb") else ["-e", failed.test]
+    return shlex.join(["rspec", *filter(None, [failed.path]), *example])
+
+
+def _dotnet(failed: _FailedTest) -> str | None:
+    # A display name, which may be any sentence, is not what the filter sees.
+    name = _without_parameters(failed.test)
+    is_method = re.fullmatch(r"[\w.+]+", name)
+    return (
+        shlex.join(["dotnet", "test", "--filter", f"FullyQualifiedName~{name}"])
+        if is_method
+        else None
+    )
+
+
+def _android(failed: _FailedTest) -> str:
+    option = f"-Pandroid.testInstrumentationRunnerArguments.class={_class_and_method(failed)}"
+    return shlex.join(["./gradlew", "connectedAndroidTest", option])
+
+
+def _lit(failed: _FailedTest) -> str:
+    # A suite's configuration is usually generated, so lit has to start from the build folder.
+    return shlex.join(["lit", "-v", "--filter", f"^{_literal(failed.test)}$", "test"])
+
+
+def _ggml(failed: _FailedTest) -> str:
+    backend, _, operator = failed.test.partition("(")[0].rpartition(": ")
+    return shlex.join(["test-backend-ops", "-o", operator, *(["-b", backend] if backend else [])])
+
+
 _COMMANDS: dict[str | None, Callable[[_FailedTest], str | None]] = {
     "pytest": _pytest,
     "unittest": _unittest,
@@ -163,6 +211,13 @@ _COMMANDS: dict[str | None, Callable[[_FailedTest], str | None]] = {
     "nextest": _nextest,
     "jest": _jest,
     "mocha": _mocha,
+    "vitest": _vitest,
+    "playwright": _playwright,
+    "rspec": _rspec,
+    "dotnet": _dotnet,
+    "android": _android,
+    "lit": _lit,
+    "ggml": _ggml,
     "maven": _maven,
     "gradle": _gradle,
     "xctest": _xctest,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind
 from router.parse import limits
+from router.parse.scopes import Scopes
 
 # Each script that calls another may add a traceback of its own after the real one.
 _CANDIDATES_KEPT = 8
@@ -44,6 +45,7 @@ class LogResults:
         self.has_moved_on = False
         # A test has started and not ended.
         self.in_test = False
+        self.scopes = Scopes()
         self.candidates: deque[Candidate] = deque(maxlen=_CANDIDATES_KEPT)
         self._tests: dict[Hashable, Finding] = {}
         self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)
@@ -74,13 +76,26 @@ class LogResults:
             if found.recovered:
                 self._failing[found.runner].pop(found.test or "", None)
             else:
+                self.scopes.add_failure(key)
                 self._failing_in_step[key] = self.reported
                 self._failing[found.runner][found.test or ""] = None
 
     def passed(self, runner: str, test: str, module: str | None = None) -> None:
-        """Records a pass, which makes an earlier failure of that test a flake."""
-        if earlier := self._tests.get((runner, module, test)):
+        """Records a pass, which makes an earlier failure of that test in this scope a flake."""
+        self._passed((runner, module, test))
+
+    def program_passed(self) -> None:
+        """Records that every test of the current scope passed, though none was named."""
+        for key in list(self.scopes.failing_here()):
+            self._passed(key)
+
+    def _passed(self, key: Hashable) -> None:
+        if (earlier := self._tests.get(key)) and self.scopes.add_pass(key):
             self.report(replace(earlier, recovered=True))
+
+    def has_failed(self, runner: str, test: str, module: str | None = None) -> bool:
+        found = self._tests.get((runner, module, test))
+        return bool(found and not found.recovered)
 
     def failing(self, runner: str, most: int) -> list[str]:
         """The ids of the runner's tests that have failed so far, and not passed since."""
@@ -124,6 +139,7 @@ class LogResults:
             self._keep(self._guesses, [guess])
         self._builds, self._in_step, self._failing_in_step = {}, {}, {}
         self.candidates.clear()
+        self.scopes.environment = self.scopes.program = ""
         self.status, self.has_moved_on, self.in_test = StepStatus.UNKNOWN, False, False
 
     def retried(self, fault: Finding) -> None:

@@ -12,6 +12,7 @@ from tests.attribute.repository import (
     ownership,
     traceback,
 )
+from tests.logs.reading import only
 
 SITE = "/opt/env/lib/python3.11/site-packages"
 UNNAMED = RULES.replace("repository: acme/widgets", "")
@@ -189,3 +190,38 @@ POLYGLOT = [
 def test_classes_packages_and_suites_resolve_to_files(runner, module, printed, path):
     finding = failed("t", runner=runner, module=module, place=Place(printed) if printed else None)
     assert path_of(finding, files=POLYGLOT) == path
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        (f"/c/execroot/_main/bazel-out/k8/bin/backends/gpu/t.runfiles/_main/{ARM_TEST}", ARM_TEST),
+        (f"/c/bin/backends/gpu/t.runfiles/any_name/{ARM_TEST}", ARM_TEST),
+        (f"/proc/self/cwd/{ARM_TEST}", ARM_TEST),
+        ("/c/bin/t.runfiles/rules_python/setup.py", None),
+        ("/c/execroot/_main/external/other/core/program.py", None),
+    ],
+)
+def test_bazels_trees_lead_to_the_source_file(printed, expected):
+    assert ownership().locator.paths.resolve(printed) == expected
+
+
+@pytest.mark.parametrize("files", [FILES, None], ids=["list", "none"])
+@pytest.mark.parametrize(
+    ("listed", "expected"), [("test/ops/test_add.py", GPU_TEST), (ARM_TEST, ARM_TEST)]
+)
+def test_pytests_rootdir_settles_a_path_only_if_the_run_started_there(listed, expected, files):
+    log = (
+        "=== test session starts ===\nrootdir: /work/widgets/backends/gpu\n"
+        f"FAILED {listed}::test_a - OSError: shut\n"
+    )
+    assert path_of(only(log), files=files) == expected
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [(["conftest.py", ARM_TEST, "core/program.py"], ARM_TEST), (["setup.py", FILES[6]], FILES[6])],
+)
+def test_a_test_that_names_no_file_is_placed_by_its_stack(paths, expected):
+    frames = tuple(Place(path, 1) for path in [*paths, "/usr/include/vector"])
+    assert path_of(failed("Suite::adds", module="Suite", frames=frames)) == expected

@@ -52,6 +52,17 @@ def test_the_command_runs_just_that_test(tmp_path, runner, test, says):
         ("mocha", "sum adds", None, "npx mocha --fgrep 'sum adds'"),
         ("mocha", 'sum "before all" hook for "adds"', None, "npx mocha --fgrep sum"),
         ("gradle", "a.BTest.c()", "a.BTest", "./gradlew test --tests a.BTest.c"),
+        ("vitest", "sum > adds", "a.test.js", "npx vitest run a.test.js -t 'sum adds$'"),
+        ("playwright", "[pc] \u203a a", "a.ts", "npx playwright test a.ts --project=pc -g a"),
+        ("rspec", "Sum adds", None, "rspec -e 'Sum adds'"),
+        ("dotnet", "A.B.C(x: 1)", "A.B", "dotnet test --filter 'FullyQualifiedName~A.B.C'"),
+        ("lit", "S :: a.ll", None, r"lit -v --filter '^S :: a\.ll$' test"),
+        ("ggml", "Metal: ADD(type=f32)", None, "test-backend-ops -o ADD -b Metal"),
+        (
+            *("android", "a.BTest.c", "a.BTest"),
+            "./gradlew connectedAndroidTest "
+            "'-Pandroid.testInstrumentationRunnerArguments.class=a.BTest#c'",
+        ),
         ("swift-testing", "adds(a:)", None, "swift test --filter adds"),
         ("pytest", "../../dev/test_a.py::test_b[1]", None, "pytest -k test_b"),
     ],

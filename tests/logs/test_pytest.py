@@ -31,9 +31,10 @@ def test_every_failure_is_found_once_with_its_file(run):
     assert sorted(found.test for found in findings) == sorted(
         f"test_mixed.py::{n}" for n in FAILING
     )
-    assert {(f.kind, f.runner, f.place.path, f.recovered) for f in findings} == {
-        (Kind.TEST, "pytest", "test_mixed.py", False)
-    }
+    assert {
+        (f.kind, f.runner, f.place.path.removeprefix("/src/project/"), f.recovered)
+        for f in findings
+    } == {(Kind.TEST, "pytest", "test_mixed.py", False)}
     assert by_name(findings)["TestOps::test_erf"].operators == ("aten.erf.default",)
 
 

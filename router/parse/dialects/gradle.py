@@ -18,6 +18,8 @@ _TEST = (
     r"(?:Gradle Test Run \S++ > )?(?:Gradle Test Executor \d++ > )?"
     r"(?:Gradle suite > Gradle test > )?(\w[^>:]*+)(?<= )> (.+) (FAILED|PASSED)"
 )
+# TestNG names a failed set-up method or data provider like this.
+_DOTTED_TEST = r"((?:[a-z]\w*+\.)++(?:\w++\.(?=[A-Z]))*+[A-Z][\w$]*+)\.(\w++) FAILED"
 _WENT_WRONG = "* What went wrong:"
 
 
@@ -34,6 +36,8 @@ class Gradle(Dialect):
         line = line.rstrip()
         if line.endswith(" FAILED") and (found := rx(_TEST).fullmatch(line)):
             self._read_test(found[1].strip(), found[2])
+        elif found := rx(_DOTTED_TEST).fullmatch(line):
+            self._read_test(found[1], found[2])
         elif self._failed and rx(r"\d++ tests? completed").match(line):
             self._find_retries()
         elif line.startswith("FAILURE: Build ") and not self.results.step_is_explained:

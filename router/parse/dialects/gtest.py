@@ -4,16 +4,20 @@ from msgspec.structs import replace
 
 from router.model.failure import Kind, Place
 from router.model.patterns import rx
+from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.error_line import Rank, find_error_line
 from router.parse.finding import Error, finding
 from router.parse.results import LogResults, StepStatus
+from router.parse.traces.sanitizers import sanitizer_error
 
 _STATUS = r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] ([\w/]++\.[\w/.]++)"
 _FAILURE = r"(?:unknown file|(\S.{0,500}?)(?::(\d{1,9})|\((\d{1,9})\))?): (?:Failure$|error: (.*))"
 # `ctest -V` numbers the lines of each test.
 _CTEST_NUMBER = r"^\d++: "
+# A shell's trace of a program that it starts by its path.
+_TRACED = r"\++ (?:[^\s/]++ |\w++=\S*+ )*+([^\s/]*+/\S++)"
 _CTEST_MOVES_ON = r"\s*+(?:\d++/\d++ )?Test ++#\d++: |\d++% tests passed"
 
 
@@ -25,18 +29,26 @@ class GoogleTest(Dialect):
         "[  SKIPPED ]",
         " Test ",
         "% tests ",
+        "[==========] Running",
     )
 
     def __init__(self, log: Cursor, results: LogResults) -> None:
         super().__init__(log, results)
         # The test that has started, and where its output does.
         self._running: tuple[str, int] | None = None
+        # The traced command that started this program, and the one under which each test failed.
+        self._command = ""
+        self._failed_under: dict[str, str] = {}
 
     def read(self, line: str) -> None:
         found = rx(_STATUS).search(line)
         if not found:
             if self._running and rx(_CTEST_MOVES_ON).match(line):
                 self._report_crash()
+            elif "=] Running" in line:
+                self._report_crash()
+                traced = filter(None, map(rx(_TRACED).match, self.log.before(4)))
+                self._command = "".join(command[1] for command in traced)
             return
         status, test = found.groups()
         self.results.in_test = status == "RUN"
@@ -45,13 +57,16 @@ class GoogleTest(Dialect):
             self._running = test, self.log.next
             return
         running, self._running = self._running, None
-        if status == "OK":
+        if status == "OK" and self._failed_under.get(test, self._command) == self._command:
             self.results.passed("gtest", test, _suite(test))
         elif status == "FAILED":
             # With --gtest_brief there is no RUN line, and in the closing list no output.
             timed = line.endswith(" ms)")
             lines = self.log.since(running[1]) if running else self._brief() if timed else []
-            self._report(test, *_first_failure(_unnumbered(lines)))
+            error, place = _first_failure(_unnumbered(lines))
+            # absltest copies the format, with no duration or error. unittest's report follows.
+            if timed or error.message or not running:
+                self._report(test, error, place)
 
     def finish(self) -> None:
         if self.results.status is not StepStatus.CANCELLED:
@@ -68,14 +83,19 @@ class GoogleTest(Dialect):
         (test, start), self._running = self._running, None
         lines = _unnumbered(self.log.since(start))
         error, place = _first_failure(lines)
-        telling = find_error_line(lines[-100:])
-        if telling and telling.rank >= Rank.SIGNAL:
-            error = Error(telling.finding.message, telling.finding.error_type)
+        best = find_error_line(lines[-100:])
+        if sanitized := sanitizer_error(lines):
+            bodies = (at for at in sanitized.frames if (at.function or "").endswith("TestBody"))
+            error, place = sanitized, next(bodies, place)
+        elif best and best.rank >= Rank.SIGNAL:
+            error = Error(best.finding.message, best.finding.error_type)
         elif not error.message:
             error = replace(error, message="The test crashed or was killed before it finished")
         self._report(test, error, place)
 
     def _report(self, test: str, error: Error, place: Place | None) -> None:
+        if self._command and len(self._failed_under) < limits.FAILURES:
+            self._failed_under[test] = self._command
         self.results.report(
             finding(Kind.TEST, error, test=test, runner="gtest", place=place, module=_suite(test))
         )

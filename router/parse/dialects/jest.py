@@ -1,6 +1,4 @@
-"""Jest and Vitest."""
-
-from itertools import dropwhile, takewhile
+"""Jest."""
 
 from router.model.failure import Kind, Place
 from router.model.patterns import rx
@@ -18,9 +16,7 @@ _FILE = (
     _MARGIN + r" ?FAIL ++(?:\S.{0,99}? )??(\S+\.(?:[cm]?[jt]sx?|coffee|vue))(?: \([^()]*+\))?\s*+$"
 )
 _TITLE = _MARGIN + r" {0,2}● (\S.*)"
-_VITEST = r" FAIL  (?:\|[^|]++\| ++)?(\S++)(?<=[jt]s|sx) (?:> (.+)|\[ \S++ \])$"
 _RETRIED = r"\s*+LOGGING RETRY ERRORS ++(.+)"
-_VITEST_ENDS = (" \u276f ", "\u23af")
 _NOTICES = r"Console$|(?:Validation|Deprecation) (?:Warning|Error)|Cannot log after|process\.exit "
 _WHOLE_FILE = "Test suite failed to run"
 
@@ -37,11 +33,6 @@ class Jest(Dialect):
             title = found[2].strip()
             if not rx(_NOTICES).match(title) and self._is_jests(title):
                 self._read_failure(title, self._body(found[1]))
-        elif found := rx(_VITEST).match(line):
-            # Tests that share an error are listed together above it.
-            ahead = dropwhile(rx(_VITEST).match, self.log.ahead(50))
-            error = js_error(list(takewhile(lambda text: not text.startswith(_VITEST_ENDS), ahead)))
-            self._report(found[2] or found[1], error, Place(found[1]))
         elif found := rx(_FILE).match(line):
             self._file = found[2]
         elif found := rx(_RETRIED).match(line):

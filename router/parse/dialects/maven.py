@@ -117,7 +117,7 @@ def _split(name: str, running: str | None) -> tuple[str, str]:
     old = rx(rf"(.+)\(({_CLASS})\)").fullmatch(name[:1000])
     if old and (old[2] == running or "." in old[2] or (not running and "." not in old[1])):
         return old[2], "" if old[1] == old[2] else old[1]
-    if name == running:
+    if name == running or rx(r"(?:[a-z_]\w*+\.)++[A-Z][\w$]*+").fullmatch(name):
         return name, ""
     if qualified := rx(r"((?:[a-z_]\w*+\.)*+[A-Z][\w$]*+)[.#](.+)").match(name):
         return qualified[1], qualified[2]

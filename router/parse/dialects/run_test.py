@@ -20,6 +20,7 @@ class RunTest(Dialect):
     def __init__(self, log: Cursor, results: LogResults) -> None:
         super().__init__(log, results)
         self._file: str | None = None
+        self._printed: set[str] = set()
         self._start = log.step_start
         self._reported = results.reported
 
@@ -27,10 +28,16 @@ class RunTest(Dialect):
         if found := rx(_LOG_FILE).match(line):
             self._file, self._start = found[1], self.log.position
             self._reported = self.results.reported
+            self._printed.add(found[1])
         elif line.startswith("Command took >"):
             place = Place(f"{self._file}.py") if self._file else None
             read = partial(finding, Kind.TIMEOUT, Error(line), place=place)
             self.results.add_candidate(read, self.log.next)
+        elif (found := rx(_FAILED).match(line)) and found[2] and found[1] not in self._printed:
+            # Its log was never printed, so the closing list is all that tells of it.
+            if not any(f"{found[1]}.py" in test for test in self.results.failing("pytest", 1000)):
+                error = Error(f"{found[1]} died of {found[2].rpartition(' ')[2]}")
+                self.results.report(finding(Kind.ERROR, error, place=Place(f"{found[1]}.py")))
         elif self.results.reported > self._reported:
             return
         elif line.startswith(_CONSISTENT):

@@ -12,7 +12,12 @@ from router.parse.python_errors import python_error
 from router.parse.results import LogResults
 
 _TEST = r"([\w.]++) \(([\w.]++)\)"
-_HEADER = rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]++s\])?: {_TEST}"
+# absltest, and tests that are generated, put their parameters after the name.
+_HEADER = (
+    r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]++s\])?: "
+    r"([\w.]++(?:(?= \([\w.]++\)(?! \([\w.]++\)$))|(?<=\w) ?[(\[].*[)\]](?= \([\w.]++\)$)))"
+    r" \(([\w.]++)\)"
+)
 # nose names a test by its dotted path, its docstring or its doctest.
 _NOSE_HEADER = r"(?:FAIL|ERROR): (?:Doctest: )?(.+)"
 _DOTTED = r"((?:\w++\.(?=\w))++)(\w++(?:\(.*\))?)$"
@@ -49,8 +54,8 @@ class Unittest(Dialect):
         if header.startswith("UNEXPECTED"):
             self._report(name, owner, Error("Unexpected success"))
             return
-        # A docstring's first line may come before the rule.
-        opening = self.log.ahead(2)
+        # A docstring's first line, or absltest's description, may come before the rule.
+        opening = self.log.ahead(4)
         skip = opening.index(_RULES[1]) + 1 if _RULES[1] in opening else 0
         self.log.take(lambda _: False, skip)
         lines = self.log.take(_ends_failure)

@@ -1,12 +1,13 @@
 """Decides, from all of a test's attempts in a report, whether it failed or recovered."""
 
 from collections.abc import Hashable
+from itertools import chain
 
 from msgspec.structs import replace
 
 from router.model.failure import Finding
 from router.parse import limits
-from router.parse.junit.faults import case_finding
+from router.parse.junit.faults import case_findings
 from router.parse.junit.producers import runner_of
 from router.parse.junit.reader import BoundedText, CaseFailure, ReportCase, ReportSuite
 from router.parse.traces.go import without_parents
@@ -22,8 +23,8 @@ class Attempts:
     def __init__(self) -> None:
         # Some suite counts failures and lists none.
         self.unlisted = False
-        self._first: dict[Hashable, Finding] = {}
-        self._last: dict[Hashable, Finding] = {}
+        self._first: dict[Hashable, list[Finding]] = {}
+        self._last: dict[Hashable, list[Finding]] = {}
         # A suite's first case waits for the suite's output, in case it is the only one.
         self._waiting: ReportCase | None = None
         self._passed: set[int] = set()
@@ -41,7 +42,7 @@ class Attempts:
             self._add_case(item)
 
     def findings(self) -> tuple[Finding, ...]:
-        return tuple(without_parents(list(self._last.values())))
+        return tuple(without_parents(list(chain.from_iterable(self._last.values()))))
 
     def _add_case(self, case: ReportCase) -> None:
         suite, own = case.suite.attributes, case.attributes
@@ -67,12 +68,12 @@ class Attempts:
             return
         # Surefire's rerunFailure is an attempt of a test that never passed.
         recovered = not decisive and fault.tag not in ("rerunfailure", "rerunerror")
-        self._last[key] = case_finding(case, fault, recovered=recovered)
+        self._last[key] = case_findings(case, fault, recovered=recovered)
         self._first.setdefault(key, self._last[key])
 
     def _add_pass(self, key: Hashable, case: ReportCase) -> None:
         if key in self._first:
-            self._last[key] = replace(self._first[key], recovered=True)
+            self._last[key] = [replace(found, recovered=True) for found in self._first[key]]
         elif case.suite.attributes.get("name") == "pytest":
             if hash(key) in self._passed and len(self._passed_twice) < limits.REPORT_FAILURES:
                 unrecorded = CaseFailure("rerun", {}, BoundedText())
@@ -85,7 +86,7 @@ class Attempts:
         # pytest-rerunfailures leaves an empty case for a failed attempt, which it doesn't count.
         if suite.cases > _count(suite, "tests") > 0:
             for key, case in self._passed_twice.items():
-                self._last.setdefault(key, case_finding(case, case.faults[0], recovered=True))
+                self._last.setdefault(key, case_findings(case, case.faults[0], recovered=True))
         self._passed, self._passed_twice = set(), {}
 
 

@@ -5,18 +5,23 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from router.model.failure import Finding, Kind
+from router.model.failure import Finding, Kind, Place
 from router.parse import limits
+from router.parse.dialects.ctest import ctest_finding
 from router.parse.error_line import Rank, find_error_line
 from router.parse.finding import Error, finding
-from router.parse.junit.producers import identify, is_go, runner_of
+from router.parse.junit.producers import case_runner, identify, lit_test, runner_of
 from router.parse.junit.reader import BoundedText, CaseFailure, ReportCase
+from router.parse.log import parse_log
 from router.parse.python_errors import python_error, typed_error
+from router.parse.traces import gist
 from router.parse.traces.go import go_build_error, go_error
-from router.parse.traces.js import is_js, js_error
+from router.parse.traces.js import PLAYWRIGHT_TITLE, is_js, js_error, playwright_error
 from router.parse.traces.jvm import is_jvm, jvm_error
+from router.parse.traces.lit import lit_finding
 from router.parse.traces.other import other_error
 from router.parse.traces.rust import rust_error
+from router.parse.traces.sanitizers import sanitizer_error
 
 _PYTHON = re.compile(r'\s*+(?:File "[^"]++", line \d|Traceback \(most|E   |\S+\.py:\d++:)')
 _PYTEST_WRAPPING = re.compile(r'(?s)failed on (?:setup|teardown) with "(.*)"')
@@ -24,17 +29,57 @@ _PYTEST_WRAPPING = re.compile(r'(?s)failed on (?:setup|teardown) with "(.*)"')
 _SAYS_NOTHING = re.compile(
     r"(?i)(?:test )?(?:fail(?:ed|ure)?|error)\.?|exited with error code \d+|"
 )
+# Bazel writes a report itself for a test that writes none, with the test's log in it.
+_BAZEL_TARGET = r"(?m)^Executing tests from @*+//([^\s:]*+):"
 _EXCEPTION_CLASS = re.compile(r"[\w$.:\\]*(?:Error|Exception|Failure)")
 
 
-def case_finding(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> Finding:
-    runner = runner_of(case.suite) or ("go" if is_go(case) else None)
+def case_findings(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> list[Finding]:
+    """One finding, or for a case that is a whole program, those of the tests in its output."""
+    runner = runner_of(case.suite) or case_runner(case)
     lines = _lines(fault.text)
+    # A suite's output is a test's own only where the two are one, as with Bazel.
+    output = case.output or (case.suite.output if case.suite.cases <= 1 else None)
+    target = re.search(_BAZEL_TARGET, str(output)[:1000]) if output and not lines else None
+    if runner == "lit":
+        findings = [lit_finding(lit_test(case), lines, "Failed")]
+    elif runner == "ctest" and not lines:
+        findings = _tests_in(output) or [_ctest(case, fault, _lines(output))]
+    elif target:
+        whole = _finding(case, fault, runner, lines, output)
+        package = Place(target[1]) if target[1] else None
+        findings = _tests_in(output) or [replace(whole, place=whole.place or package)]
+    else:
+        findings = [_finding(case, fault, runner, lines, output)]
+    return [replace(found, recovered=True) for found in findings] if recovered else findings
+
+
+def _tests_in(output: BoundedText | None) -> list[Finding]:
+    if not output:
+        return []
+    findings = parse_log([str(output).encode()], "").findings
+    return [found for found in findings if found.kind is Kind.TEST and not found.recovered]
+
+
+def _ctest(case: ReportCase, fault: CaseFailure, output: list[str]) -> Finding:
+    name = case.attributes.get("name", "")
+    if case.skipped:
+        # The first line is the log's word for it, so that the two give one cause.
+        said = f"Not Run\n{gist(output) or case.skipped}"
+        return finding(Kind.TEST, Error(said), test=name, runner="ctest")
+    return ctest_finding(name, fault.attributes.get("message", "Failed"), output)
+
+
+def _finding(
+    case: ReportCase,
+    fault: CaseFailure,
+    runner: str | None,
+    lines: list[str],
+    output: BoundedText | None,
+) -> Finding:
     if runner == "go" and fault.attributes.get("message") == "Build error":
         error, place = go_build_error(lines)
         return finding(Kind.BUILD, error, place=place, module=case.attributes.get("classname"))
-    # A suite's output is a test's own only where the two are one, as with Bazel.
-    output = case.output or (case.suite.output if case.suite.cases <= 1 else None)
     language, error = _error(fault, lines, output, runner)
     if language == "python" and any(line.startswith("E   ") for line in lines):
         runner = "pytest"
@@ -46,7 +91,6 @@ def case_finding(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> Fi
         runner=runner,
         place=who.place,
         module=who.module,
-        recovered=recovered,
     )
 
 
@@ -89,6 +133,10 @@ def _read(lines: Sequence[str], runner: str | None) -> tuple[str | None, Error]:
     rust = runner == "nextest" or any(" panicked at " in line for line in lines)
     if rust and (error := rust_error(lines)):
         return "rust", error
+    if lines and re.match(rf"\s*+{PLAYWRIGHT_TITLE}", lines[0]):
+        return "js", playwright_error(lines[1:])
+    if error := sanitizer_error(lines):
+        return "native", error
     if is_jvm(lines):
         return "jvm", jvm_error(lines)
     if is_js(lines):

@@ -38,7 +38,34 @@ def runner_of(suite: ReportSuite) -> str | None:
     return _SIGNATURES.get(suite.root) or _SIGNATURES.get(suite.attributes.get("name", ""))
 
 
-def is_go(case: ReportCase) -> bool:
+def case_runner(case: ReportCase) -> str | None:
+    """What ran a failed case, for the runners that only their cases give away."""
+    name, class_name = case.attributes.get("name", ""), case.attributes.get("classname", "")
+    suite = case.suite.attributes.get("name", "")
+    if _is_go(case):
+        return "go"
+    if _is_ctest(case):
+        return "ctest"
+    if class_name.startswith("__main__."):
+        return "unittest"
+    # lit's classes are its suite and a folder, its names files, and its failures bare text.
+    is_file = re.fullmatch(r"[^\s.]\S*\.[a-z][\w+]{0,9}", name)
+    is_bare = not case.faults[0].attributes
+    return "lit" if class_name.startswith(f"{suite}.") and is_file and is_bare else None
+
+
+def _is_ctest(case: ReportCase) -> bool:
+    own = case.attributes
+    return own.get("status") in ("fail", "notrun") and own.get("name") == own.get("classname")
+
+
+def lit_test(case: ReportCase) -> str:
+    suite = case.suite.attributes.get("name", "")
+    folder = case.attributes.get("classname", "").removeprefix(f"{suite}.")
+    return f"{suite} :: {'' if folder == suite else folder + '/'}{case.attributes['name']}"
+
+
+def _is_go(case: ReportCase) -> bool:
     """go-junit-report and gotestsum give every failure one of a few fixed messages."""
     message = case.faults[0].attributes.get("message")
     return message in ("Failed", "Build error", "Runtime error", "No test result found") and bool(
@@ -53,6 +80,8 @@ def identify(case: ReportCase, language: str | None, runner: str | None, error: 
     place = _named_place(case)
     if runner == "pytest":
         return _pytest(class_name, name, place)
+    if runner == "unittest":
+        return CaseName(f"{class_name}.{name}", class_name, place)
     if runner == "go":
         return CaseName(name or None, group or None, place or go_test_place(error))
     if runner == "nextest":

@@ -12,6 +12,10 @@ from router.parse.junit.repair import XmlRepair
 
 _FAULTS = {"failure", "error", "flakyfailure", "flakyerror", "rerunfailure", "rerunerror", "rerun"}
 _FAILED = ("fail", "failed", "failure", "error", "errored")
+_CTEST_NOT_STARTED = (
+    *("Unable to find executable", "Required Files Missing", "Missing Configuration"),
+    *("Fixture dependency failed", "Failed to start", "Failed to change working directory"),
+)
 _WHOLE_SUITE: Mapping[str, str] = {}
 _INHERITED = ("name", "file", "filepath", "hostname")
 _MAX_FAULTS_PER_CASE = 10
@@ -87,7 +91,8 @@ class ReportCase(Struct):
     suite: ReportSuite
     attributes: Mapping[str, str]
     faults: list[CaseFailure] = field(default_factory=list)
-    skipped: bool = False
+    # Why it did not run, if it did not.
+    skipped: str = ""
     output: BoundedText | None = None
 
 
@@ -236,11 +241,11 @@ class ReportReader:
             self._text = holder.output = holder.output or BoundedText()
             self._text.add("\n\n")
         elif name == "skipped" and self._case:
-            self._case.skipped = True
+            self._case.skipped = _attributes(attributes, _MAX_ATTRIBUTE).get("message", "skipped")
 
     def _end_case(self) -> None:
         if case := self._case:
-            if not case.faults and case.attributes.get("status", "").lower() in _FAILED:
+            if not case.faults and _failed_by_status(case):
                 case.faults.append(CaseFailure("failure", {}, BoundedText()))
             if not case.faults or self._admit_failure(case):
                 self._done.append(case)
@@ -257,6 +262,12 @@ class ReportReader:
             self.problems[_TOO_BIG] = None
             return False
         return True
+
+
+def _failed_by_status(case: ReportCase) -> bool:
+    status = case.attributes.get("status", "").lower()
+    # CTest writes a test that it could not start as skipped, though it fails the run.
+    return status in _FAILED or (status == "notrun" and case.skipped.startswith(_CTEST_NOT_STARTED))
 
 
 def _local(tag: str) -> str:

@@ -1,4 +1,4 @@
-"""Errors and stacks of JavaScript, as Node, Jest and Mocha print them."""
+"""Errors and stacks of JavaScript, as Node and its test runners print them."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -9,6 +9,13 @@ from router.parse.finding import Error
 from router.parse.traces import gist
 
 _POSITION = r":(\d{1,9}):\d++\)?(?: \{)?$"
+# Node's own frames, and Vitest's.
+_FRAME_STARTS = ("at ", "\u276f ")
+PLAYWRIGHT_TITLE = (
+    r"(?P<project>\[[^\]]++\] \u203a )?(?P<file>\S+?):(?P<line>\d{1,9}):\d++ \u203a "
+    r"(?P<title>[^\u2500]*[^\u2500 ]) ?\u2500*+\s*+$"
+)
+_PLAYWRIGHT_AFTER_ERROR = ("Retry #", "Error Context: ", "attachment #")
 _THROWN = r"(?:Uncaught )?((?=\w*?(?:Error|Exception)\b)\w++)(?: \[\w++\])?:\s*+(.*)"
 # An excerpt of the source, or Mocha's diff.
 _AFTER_MESSAGE = r"(?:> *+)?\d++ \||\+ expected - actual"
@@ -35,19 +42,28 @@ def js_error(lines: Sequence[str]) -> Error:
     return Error(message, error_type, tuple(frames))
 
 
+def playwright_error(lines: Sequence[str]) -> Error:
+    """The error of a test's first attempt."""
+    first = takewhile(lambda line: not line.lstrip().startswith(_PLAYWRIGHT_AFTER_ERROR), lines)
+    return js_error(list(first))
+
+
 def spec_place(error: Error) -> Place | None:
     """The outermost frame that lies in a test file."""
     return next((frame for frame in error.frames if rx(_TEST_FILE).search(frame.path)), None)
 
 
 def _is_frame(text: str) -> bool:
-    return text.startswith("at ") and (text.endswith(")") or bool(rx(_POSITION).search(text)))
+    if text.startswith("at ") and text.endswith(")"):
+        return True
+    return text.startswith(_FRAME_STARTS) and bool(rx(_POSITION).search(text))
 
 
 def _place(text: str) -> Place | None:
-    if not text.startswith("at ") or not (position := rx(_POSITION).search(text)):
+    if not text.startswith(_FRAME_STARTS) or not (position := rx(_POSITION).search(text)):
         return None
-    function, _, path = text[3 : position.start()].rpartition(" (")
+    mark, _, call = text[: position.start()].partition(" ")
+    function, _, path = call.rpartition(" (" if mark == "at" else " ")
     path = path.removeprefix("async ").removeprefix("file://")
     if path.startswith(("node:", "internal/")) or "node_modules" in path or "://" in path:
         return None

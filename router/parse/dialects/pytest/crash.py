@@ -13,6 +13,12 @@ FATAL = ("Fatal Python error: ", "Windows fatal exception: ")
 TIMEOUT = "+ Timeout +"
 
 _STACK_LINE = r"$|\s|(?:Current t|T)hread 0x|Stack \(most|Extension modules|Python runtime|~++ "
+# An uncaught C++ exception under libstdc++ or libc++, and a failed assertion or check.
+_NATIVE_ERROR = (
+    r"what\(\): ++(.+)|uncaught exception of type (.+)"
+    r"|(\S++ (?:\S++ )?(?:Assertion .* failed|Check failed: |LLVM ERROR: ).*)"
+)
+_REASON_LINES = 40
 
 
 class Crash(Struct, frozen=True):
@@ -32,9 +38,18 @@ def read_crash(line: str, log: Cursor, since: int) -> Crash:
     else:
         message = line[min(line.find(mark) for mark in FATAL if mark in line) :]
         frames = _stack(log.take(lambda text: not rx(_STACK_LINE).match(text)), "Current t")[::-1]
+        if reason := _reason_for_abort(before):
+            message = f"{reason}\n{message}"
     own = own_frames(frames)
     error = Error(message, frames=own, context="\n".join(before))
     return Crash(error, _running(before, own), in_pytest=len(own) < len(frames))
+
+
+def _reason_for_abort(before: list[str]) -> str | None:
+    """What native code said just before it aborted the interpreter."""
+    found = map(rx(_NATIVE_ERROR).search, reversed(before[-_REASON_LINES:-1]))
+    reason = next(filter(None, found), None) if "Aborted" in before[-1] else None
+    return reason[reason.lastindex or 0].strip() if reason else None
 
 
 def _stack(lines: list[str], heading: str) -> list[Place]:

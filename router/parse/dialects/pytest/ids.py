@@ -64,6 +64,11 @@ def title_of(test: str) -> str:
     return (base.partition("::")[2].replace("::", ".") or base) + bracket + parameters
 
 
+def id_of(path: str, title: str) -> str:
+    base, bracket, parameters = title.partition("[")
+    return f"{path}::{base.replace('.', '::')}{bracket}{parameters}"
+
+
 def path_of(test: str) -> str:
     return test.partition("::")[0]
 

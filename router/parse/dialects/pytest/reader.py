@@ -8,37 +8,28 @@ from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor, lines_with
 from router.parse.dialect import Dialect
-from router.parse.dialects.pytest import ids
+from router.parse.dialects.environments import ENVIRONMENT_TRIGGERS, environment_started
+from router.parse.dialects.pytest import ids, layout, nested
 from router.parse.dialects.pytest.crash import FATAL, TIMEOUT, read_crash
 from router.parse.dialects.pytest.session import PytestRun
 from router.parse.finding import finding
-from router.parse.python_errors import rest_of_message
+from router.parse.python_errors import TRACEBACK, rest_of_message
 from router.parse.results import LogResults
+from router.parse.wrappers import is_wrapper
 
-_START = "= test session starts ="
-_SUMMARY = "short test summary info"
-_PARTS = ("FAILURES", "ERRORS", "RERUNS", "XFAILURES", "PASSES", "XPASSES", "warnings summary")
-_BANNER = r"=++ (.+) =++$"
-_COUNTS = r"(?:=++ )?(?:\d++ [a-z ]{1,30}?,? )++in [\d.]++ ?s"
-_END_OF_REPORT = (
-    rf"=++ (?:{'|'.join(_PARTS)}|{_SUMMARY}|test session starts"
-    rf"|slowest|rerun test|xdist: |tests cov)|{_COUNTS}"
-    r"|-++ (?:generated xml|coverage: |JSON report)|!!!++ "
-)
-# Before version 5, a title too long for the terminal got no underscores.
-_TITLE = r"_++ (?!_ )(.+) _++$| ((?=.{75})(?:[Tt]est[\w.]*+(?:\[.*\])?|ERROR (?:at|coll).*))$"
-_END_OF_SECTION = rf"(?=[-_=!1-9]| [TtE])(?:{_TITLE}|{_END_OF_REPORT})"
 _LAST_FAILED = "run-last-failure: rerun previous"
 _OUTCOMES = ("FAILED", "ERROR ", "SUBFAIL", "RERUN ", "PASSED ", "SKIPPED ", "XFAIL ", "XPASS ")
 # Up to this many, the tests that failed earlier are searched for by name.
 _FEW = 50
+_HEADER_LINES = 8
 
 
 class Pytest(Dialect):
     triggers = (
-        *(_START, _SUMMARY, "= PASSES =", "= warnings summary =", "___ "),
+        *(layout.START, layout.SUMMARY, "= PASSES =", "= warnings summary =", "___ "),
         *("FAIL", "ERROR", "RERUN", " passed", " failed", "error in ", "errors in "),
-        *(*FATAL, TIMEOUT, "collected ", _LAST_FAILED),
+        *(*FATAL, TIMEOUT, "collected ", _LAST_FAILED, *ENVIRONMENT_TRIGGERS),
+        *(layout.SUGAR_START, layout.SUGAR_RULE * 2, layout.SUGAR_RESULTS),
     )
 
     def __init__(self, log: Cursor, results: LogResults) -> None:
@@ -50,28 +41,41 @@ class Pytest(Dialect):
         self._progress = log.step_start
 
     def read(self, line: str) -> None:
-        banner = rx(_BANNER).match(line) if line.startswith("=") else None
-        if _START in line:
-            self.finish()
-            self._started = True
-            self.log.on_forget = self._note_early_passes
+        banner = rx(layout.BANNER).match(line) if line.startswith("=") else None
+        if layout.START in line or line.startswith(layout.SUGAR_START):
+            self._start_session()
         elif line.startswith(("collected ", _LAST_FAILED)):
             self._session.selection = line
-        elif banner and banner[1] in _PARTS:
+        elif banner and banner[1] in layout.PARTS:
             self._read_part(banner[1])
-        elif banner and banner[1] == _SUMMARY:
+        elif banner and banner[1] == layout.SUMMARY:
             self._read_summary()
-        elif " in " in line and rx(_COUNTS).match(line):
+        elif (" in " in line or line[:1] == "R") and rx(layout.COUNTS).match(line):
+            if line.startswith(layout.SUGAR_RESULTS):
+                self._read_sugar_results()
             self._end_session(complete=True)
         elif TIMEOUT in line or FATAL[0] in line or FATAL[1] in line:
             self._read_crash(line)
-        elif line.startswith("___"):
+        elif line.startswith(("___", layout.SUGAR_RULE)):
             self._read_stray_section(line)
+        elif ("commands[" in line or line[:3] == "nox") and environment_started(line):
+            # A session that crashed must be reported in its own environment.
+            self.finish()
         else:
             self._read_outcome(line)
 
     def finish(self) -> None:
         self._end_session(complete=False)
+
+    def _start_session(self) -> None:
+        if self._started and nested.starts_uncaptured(self.log):
+            nested.skip_run(self.log, depth=1)
+            self._progress = self.log.next
+            return
+        self.finish()
+        self._started = True
+        self._session.note_root(self.log.ahead(_HEADER_LINES))
+        self.log.on_forget = self._note_early_passes
 
     def _read_part(self, part: str) -> None:
         """All of it is taken, so that no dialect mistakes a test's output for the job's."""
@@ -80,40 +84,69 @@ class Pytest(Dialect):
         elif part == "XFAILURES":
             # With -q, the closing counts come without a rule around them.
             self.log.skip_to("=== ", " xfailed")
-        untitled = self.log.take(rx(_END_OF_SECTION).match)
+        untitled = self.log.take(rx(layout.END_OF_SECTION).match)
         if part == "FAILURES":
             self._session.add_one_liners(untitled)
         while title := self._take_title():
-            lines = self.log.take(rx(_END_OF_SECTION).match)
+            lines = self._take_section(title, part)
             if part in ("FAILURES", "ERRORS") and self._has_room():
                 self._session.add_section(title, lines)
             elif part == "RERUNS" and self._has_room():
                 self._session.add_first_attempt(title, lines)
 
+    def _take_section(self, title: str, part: str) -> list[str]:
+        lines = last = self.log.take(rx(layout.END_OF_SECTION).match)
+        captures = any("- Captured " in line for line in lines)
+        while captures and nested.starts_in_output(self.log, last, part):
+            if outer := nested.skip_run(self.log, title):
+                summary = max((at for at, x in enumerate(outer) if layout.SUMMARY in x), default=0)
+                for word, test, message in filter(None, map(ids.word_first, outer[summary:])):
+                    self._record(word, test, [message])
+                break
+            last = self.log.take(rx(layout.END_OF_SECTION).match)
+        return lines
+
     def _take_title(self) -> str | None:
-        taken = self.log.take(lambda line: not rx(_TITLE).match(line), limit=1)
-        found = rx(_TITLE).match(taken[0]) if taken else None
+        taken = self.log.take(lambda line: not rx(layout.TITLE).match(line), limit=1)
+        found = rx(layout.TITLE).match(taken[0]) if taken else None
         return found[1] or found[2] if found else None
 
     def _read_stray_section(self, line: str) -> None:
-        """An excerpt of a log may start below the banner, and pytest-instafail prints none."""
-        found = rx(_TITLE).match(line)
-        if found and rx(r"(?:ERROR \w|(?:\w++\.)?test)").match(found[1]):
+        """pytest-sugar and pytest-instafail print no banner, and a log may start below it."""
+        found = rx(layout.TITLE).match(line)
+        is_sugar = line[0] == layout.SUGAR_RULE
+        if found and rx(r"(?:ERROR \w|\[doctest|(?:\w++\.)*?test)").match(found[1]):
             lines = self.log.take(
-                lambda text: rx(_END_OF_SECTION).match(text) or ids.word_first(text)
+                lambda text: (
+                    rx(layout.END_OF_SECTION).match(text)
+                    or (rx(layout.SUGAR_PROGRESS).match(text) if is_sugar else ids.word_first(text))
+                )
             )
-            if any(text.startswith(("E  ", "Traceback")) for text in lines) and self._has_room():
+            raised = is_sugar or any(text.startswith(("E  ", "Traceback")) for text in lines)
+            if raised and self._has_room():
                 self._session.add_section(found[1], lines)
+
+    def _read_sugar_results(self) -> None:
+        """They are the only list of the failed tests, where the summary is turned off."""
+        listed = self.log.take(lambda line: not line.startswith("    "))
+        if not self._session.failed:
+            for found in filter(None, map(rx(r" ++- (\S+?\.py):\d++ (.+)").match, listed)):
+                self._record("FAILED", ids.id_of(found[1], found[2]))
 
     def _read_summary(self) -> None:
         self.log.take(_ends_entry)
-        while entry := self.log.take(rx(_END_OF_REPORT).match, limit=1):
+        while entry := self.log.take(rx(layout.END_OF_REPORT).match, limit=1):
             rest = self.log.take(_ends_entry)
             if said := ids.word_first(entry[0], in_summary=True):
+                # In a summary that was cut off, what follows the last entry is not its message.
+                if not rx(layout.END_OF_REPORT).match("".join(self.log.ahead(1))):
+                    rest = list(takewhile(_is_message, rest))
                 self._record(said[0], said[1], [said[2], *rest[:40]])
 
     def _read_outcome(self, line: str) -> None:
-        if said := ids.word_first(line):
+        # A line that is pasted or quoted may be indented.
+        indented = line[:1] == " " and not self._started and ".py::" in line
+        if said := ids.word_first(line.lstrip() if indented else line):
             self._record(said[0], said[1], self._stray_message(said[2]) if said[2] else None)
         elif after := ids.word_after(line):
             self._record(*after)
@@ -202,9 +235,13 @@ class Pytest(Dialect):
         return bool(same) and not "".join(self.log.before(1)).startswith("!")
 
 
+def _is_message(line: str) -> bool:
+    return not line.startswith((TRACEBACK, "+ ")) and not (line and is_wrapper(line))
+
+
 def _continues_entry(line: str) -> bool:
     return not _ends_entry(line)
 
 
 def _ends_entry(line: str) -> object:
-    return line.startswith(_OUTCOMES) or rx(_END_OF_REPORT).match(line)
+    return line.startswith(_OUTCOMES) or rx(layout.END_OF_REPORT).match(line)

@@ -34,6 +34,7 @@ class PytestRun:
         self.selection = ""
         # What came before a summary with no report.
         self.output = ""
+        self._root = ""
         self.rerun: dict[str, None] = {}
         self.passed: set[str] = set()
         self.files_run: set[str] = set()
@@ -52,6 +53,10 @@ class PytestRun:
     def no_rerun_helped(self) -> bool:
         """Then the report of the first attempts adds nothing to that of the last."""
         return bool(self.rerun) and self.rerun.keys() <= self.failed.keys()
+
+    def note_root(self, header: list[str]) -> None:
+        roots = (rx(r"rootdir: (.+?)(?:, \w++:|$)").match(line) for line in header)
+        self._root = next((found[1] for found in roots if found), "")
 
     def add_failure(self, test: str, summary: list[str] | None = None) -> None:
         # A test's own error comes before that of its teardown.
@@ -119,16 +124,16 @@ class PytestRun:
         in_order = iter(self._one_liners if len(self._one_liners) == len(self.failed) else ())
         for test, summary in self.failed.items():
             named.add(self._title(test))
-            yield _finding(
+            yield self._finding(
                 test, self._section(test) or next(in_order, None) or self._said(test, summary)
             )
         for test in self.rerun:
             if test not in self.failed:
                 error = self._first_attempts.get(ids.title_of(test), Error(None))
-                yield _finding(test, error, recovered=test in recovered)
+                yield self._finding(test, error, recovered=test in recovered)
         for title, errors in self._sections.items():
             if title not in named:
-                yield from (_finding(_id_from_frames(title, error), error) for error in errors)
+                yield from (self._finding(_id_from_frames(title, error), error) for error in errors)
 
     def _title(self, test: str) -> str:
         """A file is titled from pytest's root folder, but listed from the working one."""
@@ -164,11 +169,16 @@ class PytestRun:
                 return replace(crash.error, message=f"{text}\n{crash.error.message}")
         return Error(text)
 
-
-def _finding(test: str, error: Error, *, recovered: bool = False) -> Finding:
-    path = ids.path_of(test)
-    place = Place(path) if "::" in test or path.endswith(".py") else None
-    return finding(Kind.TEST, error, test=test, runner="pytest", place=place, recovered=recovered)
+    def _finding(self, test: str, error: Error, *, recovered: bool = False) -> Finding:
+        path = ids.path_of(test)
+        # An id with no test's name is a file or a folder that could not be collected.
+        is_path = "::" in test or path.endswith(".py") or "/" in path
+        if self._root and not rx(r"\.\.|[/\\]|\w:").match(path):
+            path = f"{self._root}/{path}"
+        place = Place(path) if is_path else None
+        return finding(
+            Kind.TEST, error, test=test, runner="pytest", place=place, recovered=recovered
+        )
 
 
 def _name(title: str) -> str:
@@ -177,7 +187,7 @@ def _name(title: str) -> str:
 
 def _id_from_frames(title: str, error: Error) -> str:
     """With no summary and no -v, only the traceback names the test's file."""
-    base, bracket, parameters = title.partition("[")
+    base = title.partition("[")[0]
     if base.endswith(".py") or not error.frames:
         return title
     name = base.rpartition(".")[2]
@@ -186,4 +196,4 @@ def _id_from_frames(title: str, error: Error) -> str:
         frame for frame in error.frames if rx(r"test[^/\\]*+$").search(frame.path[-99:])
     ]
     frame = (own or in_test_file or error.frames)[0]
-    return f"{frame.path}::{base.replace('.', '::')}{bracket}{parameters}"
+    return ids.id_of(frame.path, title)

@@ -1,0 +1,51 @@
+"""`dotnet test`, which prints the failures of xUnit.net, NUnit and MSTest alike."""
+
+from router.model.failure import Kind, Place
+from router.model.patterns import rx
+from router.parse.dialect import Dialect
+from router.parse.finding import Error, finding
+from router.parse.traces import gist
+
+_FAILED = r"\s*+(?:Failed|X) ++(\S.*?)(?: \[[< ]*+\d[\w .]*+\])?$"
+_END = (
+    r"\s*+(?:Stack Trace:|Standard (?:Output|Error) Messages:|(?:Failed|Passed|Skipped)[ !]"
+    r"|Total tests:|Test Run |Results File:|\[xUnit\.net )"
+)
+_STACK = r"\s*+(?:at |-{3}|$)|\d++\) ++at "
+_FRAME = r".*?at ([^(]++)\(.*?\) in (.+):line (\d{1,9})"
+_THROWN = r"((?:\w++\.)++\w*Exception) ?: (.*)"
+
+
+class DotnetTest(Dialect):
+    triggers = ("Error Message:",)
+
+    def read(self, line: str) -> None:
+        found = line.strip() == "Error Message:" and rx(_FAILED).match("".join(self.log.before(1)))
+        if not found:
+            return
+        test = found[1]
+        said = self.log.take(rx(_END).match, limit=200)
+        has_stack = self.log.take(lambda text: text.strip() != "Stack Trace:", limit=1)
+        stack = self.log.take(lambda text: not rx(_STACK).match(text)) if has_stack else []
+        calls = filter(None, map(rx(_FRAME).match, reversed(stack)))
+        frames = tuple(Place(call[2], int(call[3]), call[1]) for call in calls)
+        class_name, _, method = test.partition("(")[0].strip().rpartition(".")
+        own = (frame for frame in frames if method in (frame.function or ""))
+        place = next(own, frames[0] if frames else None)
+        # NUnit and MSTest print the method alone, so its file tells namesakes apart.
+        module = class_name or (place.path if place else None)
+        error = _error(said, frames)
+        self.results.report(
+            finding(Kind.TEST, error, test=test, runner="dotnet", place=place, module=module)
+        )
+
+
+def _error(said: list[str], frames: tuple[Place, ...]) -> Error:
+    # MSTest introduces an exception with a line of its own.
+    lines = [
+        line.strip() for line in said if line.strip() and not line.endswith("threw exception:")
+    ]
+    thrown = rx(_THROWN).match(lines[0]) if lines else None
+    if not thrown:
+        return Error(gist(lines), None, frames)
+    return Error(gist([thrown[2], *lines[1:]]), thrown[1], frames)

@@ -1,0 +1,30 @@
+"""Where each test failed, so that a pass somewhere else is not taken for a retry."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+
+
+class Scopes:
+    """A scope is an environment and a test program. Dialects set the two as the log names them."""
+
+    def __init__(self) -> None:
+        # A tox environment or a nox session.
+        self.environment = ""
+        # A CTest test or a Bazel target.
+        self.program = ""
+        self._failing: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
+        self._scope_counts: Counter[Hashable] = Counter()
+
+    def failing_here(self) -> set[Hashable]:
+        return self._failing.get((self.environment, self.program), set())
+
+    def add_failure(self, test: Hashable) -> None:
+        self._scope_counts[test] += test not in self.failing_here()
+        self._failing[self.environment, self.program].add(test)
+
+    def add_pass(self, test: Hashable) -> bool:
+        """Whether the test has now passed in every scope in which it failed."""
+        if test in self.failing_here():
+            self.failing_here().remove(test)
+            self._scope_counts[test] -= 1
+        return not self._scope_counts[test]

@@ -164,6 +164,7 @@ class _FailureTerms:
         self._frames = {path for f in failures for path in f.traceback_paths} - self._files
         mentions = set(_FILE_NAME.findall(f"{tests}\n{errors}")) - {"__init__.py"}
         self._mentions = set(map(_dotted, mentions))
+        self._mention_tails = {tail for name in self._mentions for tail in _tails(name)}
         self._folders = {folder for path in self._files for folder in _folders(path)}
         names = set(_SYMBOL.findall(f"{tests}\n{errors}"))
         self._symbols = {name for name in names if not name.endswith(("Error", "Exception"))}
@@ -199,7 +200,8 @@ class _FailureTerms:
             return True
         whole = _dotted(path)
         module = whole.removesuffix(".py").removesuffix(".__init__") if "/" in path else whole
-        return any(whole.endswith(n) or n.endswith((whole, module)) for n in self._mentions)
+        # A log may print less of the path than there is, or more, such as the runner's folder.
+        return bool(self._mentions & _tails(whole) or self._mention_tails & {whole, module})
 
 
 def _text(pieces: Iterable[str | None]) -> str:
@@ -213,6 +215,10 @@ def _changed_lines(file: ChangedFile) -> Iterator[str]:
 def _dotted(path: str) -> str:
     """The spelling in which paths and module names compare: a dot before each segment."""
     return "." + path.replace("/", ".").lstrip(".")
+
+
+def _tails(dotted: str) -> set[str]:
+    return {dotted[dot.start() :] for dot in re.finditer(r"\.", dotted)}
 
 
 def _folders(path: str) -> Iterator[str]:

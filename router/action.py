@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -42,7 +43,8 @@ class Work(msgspec.Struct, frozen=True):
     after_green: bool = False
 
 
-def run_action(environment: Mapping[str, str]) -> None:
+def run_action(environment: Mapping[str, str], **overrides: Any) -> None:
+    """`overrides` replace fields of the runtime, such as its clock."""
     step, send = (
         environment.get("INPUT_STEP", "notify"),
         environment.get("INPUT_SEND", "false").lower(),
@@ -54,6 +56,7 @@ def run_action(environment: Mapping[str, str]) -> None:
         raise RouterError("This runs inside GitHub Actions. Elsewhere, use `owner-router notify`.")
     owners = environment.get("INPUT_OWNERS")
     runtime = make_runtime(Path(owners) if owners else None, send=send == "true" and step != "find")
+    runtime = replace(runtime, environment=environment, **overrides)
     given = environment.get("INPUT_TARGET")
     work = [_decode(given)] if given else _find(runtime, repo, environment)
 

@@ -21,6 +21,7 @@ _STEP_EDGES = (
     ERROR_MARK + "The operation was canceled",
     ERROR_MARK + "The action ",
     ERROR_MARK + "The runner has ",
+    "travis_time:",
 )
 _CLEANUP = STEP_STARTS[1].encode()
 _GROUP_END = b"##[endgroup]"
@@ -184,7 +185,7 @@ class Cursor:
         raw = block[start : block.find(b"\n", start + _BATCH_BYTES) + 1 or len(block)]
         self._bounds = list(accumulate(map(len, raw.splitlines(True)), initial=position))
         self._lines, self._edges = decoded_lines(raw[:-1]), []
-        if (b"#" in raw and b"##[" in raw) or _CLEANUP in raw:
+        if (b"#" in raw and b"##[" in raw) or _CLEANUP in raw or b"travis_" in raw:
             self._edges = [i for i, line in enumerate(self._lines) if line.startswith(_STEP_EDGES)]
             self._lines = _unmarked(self._lines)
         return True

@@ -1,11 +1,14 @@
 """Errors that are not the code's: the runner, the network, a checkout, docker, the clock."""
 
+from re import escape
+
 from router.model.failure import Kind
 from router.model.patterns import rx
 
-# Phrases, in lower case.
-_TIMEOUT = (
+# Phrases, in lower case. tests/logs/test_faults.py has a line of some tool for each.
+TIMEOUT = (
     "exceeded the maximum execution time",
+    "exceeded the maximum time limit",
     "timed out after",
     "ms hit",
     "command took >",
@@ -14,14 +17,18 @@ _TIMEOUT = (
     "too long with no output",
     "exit code 124",
 )
-_INFRA = (
+DISK = (
+    "no space left on device",
+    "not enough space on the disk",
+    "disk quota exceeded",
+    "input/output error",
+)
+INFRA = (
     # The runner
     "runner has received a shutdown signal",
     "lost communication with the server",
-    "runner has been lost",
     "was not acquired by runner",
     "the hosted runner encountered an error",
-    "spot instance interruption",
     "failed to initialize container",
     "one or more containers failed to start",
     "is unhealthy with phase",
@@ -41,11 +48,7 @@ _INFRA = (
     "has fallen off the bus",
     "is/are busy or unavailable",
     "cuda driver initialization failed",
-    # Its disk
-    "no space left on device",
-    "not enough space on the disk",
-    "disk quota exceeded",
-    "input/output error",
+    # Its files
     "could not get lock /var/lib",
     "file was unable to be removed",
     # The network
@@ -126,12 +129,46 @@ _INFRA = (
     "could not assume role",
     "security token included in the request is",
 )
+# A service on the runner itself is part of the test.
 _LOCAL = r"localhost|127\.0\.0\.1|gloo"
+# These exceptions and diagnostics are about the program's text, and may quote any words from it.
+_ABOUT_CODE = (
+    r"\b(?:assertion|attribute|import|key|modulenotfound|name|syntax|type|reference)error\b"
+    r"|^assert |\w\.\w{1,5}:\d++(?::\d++)?: (?:error|[a-z]{1,5}\d{3})|\berror ts\d"
+)
+# Git cannot write a file that the commit holds.
+_BAD_TREE = ("invalid path", "Filename too long")
 
 
 def fault_kind(text: str) -> Kind | None:
     """INFRA or TIMEOUT, if an error's text tells of one."""
     text = text.lower()
-    if any(map(text.__contains__, _INFRA)) and not rx(_LOCAL).search(text):
+    if is_disk_fault(text):
         return Kind.INFRA
-    return Kind.TIMEOUT if any(map(text.__contains__, _TIMEOUT)) else None
+    if _says(text, INFRA) and not rx(_LOCAL).search(text):
+        return Kind.INFRA
+    return Kind.TIMEOUT if _says(text, TIMEOUT) else None
+
+
+def is_disk_fault(text: str) -> bool:
+    return _says(text.lower(), DISK)
+
+
+def is_checkouts_own_fault(text: str) -> bool:
+    """Whether a checkout failed because of what the commit holds, which no retry would mend."""
+    return any(map(text.__contains__, _BAD_TREE))
+
+
+def _says(text: str, phrases: tuple[str, ...]) -> bool:
+    """Whether a phrase is in the text as the words of its author, not as a piece of code."""
+    found = [phrase for phrase in phrases if phrase in text]
+    if not found or rx(_ABOUT_CODE).search(text):
+        return False
+    return any(rx(_standing_alone(phrase)).search(text) for phrase in found)
+
+
+def _standing_alone(phrase: str) -> str:
+    """A phrase starts a word. A single word must not be quoted, nor be part of a longer name."""
+    if " " in phrase:
+        return rf"(?<![a-z_]){escape(phrase)}"
+    return rf"(?<![\w'\"`\u2018]){escape(phrase)}(?!\w)"

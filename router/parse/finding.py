@@ -6,18 +6,22 @@ from functools import lru_cache
 from msgspec import Struct
 
 from router.model.failure import Finding, Kind, Place
-from router.model.inert import mask, shorten
+from router.model.inert import ELLIPSIS, mask, shorten
 from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cause import cause_of
+from router.parse.error_choice import choose_error
 from router.parse.operators import operator_errors, operators_in, target_in
-from router.parse.wrappers import is_wrapper
+from router.parse.ranks import Rank, rank_lines
+from router.parse.wrappers import is_wrapper, points_elsewhere
 
 # The runtime logs what went wrong, and hands its caller only a code or a signal.
 _CODE = r"0x:?[0-9a-f]{1,2}\b"
 _CODE_WORDS = ("crashed", "Aborted", "SIGABRT", "Error::", "ailed to load", "ailed to exec")
 # A message is masked with this many more characters, so that a cut never splits a token.
 _MASK_MARGIN = 400
+_CONTEXT_LINES = 60
+_CONTAINER_ID = r"\b[0-9a-f]{64}\b"
 
 
 class Error(Struct, frozen=True):
@@ -65,35 +69,65 @@ def finding(
     )
 
 
-def gives_only_a_code(message: str) -> bool:
+def needs_context(message: str) -> bool:
+    """Whether an error gives only a code or a signal, or points to the output before it."""
+    return _gives_only_a_code(message) or points_elsewhere(message)
+
+
+def _gives_only_a_code(message: str) -> bool:
     return any(word in message for word in _CODE_WORDS) or bool(rx(_CODE).search(message))
 
 
 def _with_context(error: Error) -> Error:
-    """Adds the operator errors nearby to a message that says too little."""
+    """Adds the errors in the nearby output to a message that says too little."""
     message = (error.message or "")[: limits.MESSAGE_CHARS].strip()
     wrapper = is_wrapper(message, error.error_type)
-    if not wrapper and (not gives_only_a_code(message) or operators_in(message)):
+    if not wrapper and (not needs_context(message) or operators_in(message)):
         return error
-    nearby = operator_errors(error.context[-limits.CONTEXT_CHARS :])
-    lines = list({name: line for line, name in nearby}.values())
+    context = error.context[-limits.CONTEXT_CHARS :]
+    lines = list({name: line for line, name in operator_errors(context)}.values())
+    # A bare `assert`, and a message that was cut short, are the error even so.
+    guessed = not lines and bool(message) and not message.endswith("...")
+    if guessed:
+        lines = _error_lines(context, message)
     if not lines:
         return error
     if wrapper:
         return Error("\n".join(lines), None, error.frames)
+    if points_elsewhere(message) or (guessed and "Aborted" in message):
+        return Error("\n".join([*lines, message]), None, error.frames)
     return Error("\n".join([message, *lines]), error.error_type, error.frames)
+
+
+def _error_lines(context: str, message: str) -> list[str]:
+    headline = message.partition("\n")[0]
+    lines = context.rsplit("\n", _CONTEXT_LINES)[-_CONTEXT_LINES:]
+    ranked = rank_lines([line for line in lines if headline not in line])
+    chosen = choose_error(ranked) if ranked else []
+    return [line.text for line in chosen] if chosen and chosen[0].rank >= Rank.ERROR else []
+
+
+def _without_closing_wrappers(text: str) -> str:
+    """Where nothing marks the end of a message, it may have run into its caller's last words."""
+    lines = text.split("\n")
+    while len(lines) > 1 and "exit" in lines[-1] and is_wrapper(lines[-1]):
+        lines.pop()
+    return "\n".join(lines).rstrip()
 
 
 @lru_cache(maxsize=256)
 def _describe(
     text: str, error_type: str | None, runs_operators: bool
 ) -> tuple[str | None, tuple[str, ...], str | None, str, bool]:
-    message = shorten(mask(text), limits.MESSAGE_CHARS)
+    message = shorten(mask(_without_closing_wrappers(text)), limits.MESSAGE_CHARS)
     typed = f"{error_type}: {message}" if error_type else message
     operators = operators_in(typed) if runs_operators else ()
     target = target_in(message) if runs_operators else None
     cause = cause_of(error_type, message, operators)
-    return message or None, operators, target, cause, is_wrapper(message, error_type)
+    generic = is_wrapper(message, error_type)
+    if generic:
+        message = rx(_CONTAINER_ID).sub(ELLIPSIS, message)
+    return message or None, operators, target, cause, generic
 
 
 def _excerpt(lines: Sequence[str], message: str) -> tuple[str, ...]:

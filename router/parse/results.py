@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from router.model.failure import Finding, Kind
 from router.parse import limits
 from router.parse.scopes import Scopes
+from router.parse.wrappers import points_elsewhere
 
 # Each script that calls another may add a traceback of its own after the real one.
 _CANDIDATES_KEPT = 8
@@ -63,6 +64,7 @@ class LogResults:
         A test counts even if its step passes. Anything else counts only if the step does not.
         """
         self.reported += not found.recovered
+        self.has_moved_on |= found.recovered
         if found.kind is not Kind.TEST:
             self._keep(self._builds if found.kind is Kind.BUILD else self._in_step, [found])
             return
@@ -129,6 +131,17 @@ class LogResults:
     def step_is_explained(self) -> bool:
         return bool(self._failing_in_step or self._builds or self._in_step)
 
+    def vague_report(self) -> Finding | None:
+        """The step's only failure, if that is not a test and leaves its reason to other lines."""
+        if self._failing_in_step or len(self._builds) + len(self._in_step) != 1:
+            return None
+        (found,) = (*self._builds.values(), *self._in_step.values())
+        return found if found.generic or points_elsewhere(found.message or "") else None
+
+    def replace_report(self, found: Finding) -> None:
+        """Puts a better reading in the place of the vague report."""
+        self._builds, self._in_step = {}, {_key(found): found}
+
     def end_step(self, fault: Finding | None = None, guess: Finding | None = None) -> None:
         """`fault` is what stopped the step, and `guess` its likeliest error line."""
         found = [*self._builds.values(), *self._in_step.values()]
@@ -136,7 +149,8 @@ class LogResults:
             self._outlived = found or self._outlived
         else:
             self._keep(self._faults, [*found, fault])
-            self._keep(self._guesses, [guess])
+            # After a step has failed for certain, a later one probably only misses its results.
+            self._keep(self._guesses, [] if self._faults else [guess])
         self._builds, self._in_step, self._failing_in_step = {}, {}, {}
         self.candidates.clear()
         self.scopes.environment = self.scopes.program = ""
@@ -146,16 +160,21 @@ class LogResults:
         """The step that met this fault ran again and passed."""
         self._faults.pop(_key(fault), None)
 
+    def job_passed(self) -> None:
+        """The CI system says that the job passed, so it got over any step that failed."""
+        self._faults, self._guesses = {}, {}
+
     def findings(self) -> list[Finding]:
         tests, faults = list(self._tests.values()), list(self._faults.values())
         if any(not test.recovered for test in tests):
             # A test's own trouble can look like the machine's (pytorch/test-infra#3934).
             return tests + [fault for fault in faults if fault.kind is not Kind.INFRA]
-        if faults or not self._guesses:
-            return tests + faults
-        # A script may carry on after an error, and fail at its end with no word of it.
         guesses = list(self._guesses.values())
-        return tests + ([g for g in guesses if not g.generic] or self._outlived or guesses[:1])
+        specific = [guess for guess in guesses if not guess.generic] + faults
+        if specific or not guesses:
+            return tests + specific
+        # A script may carry on after an error, and fail at its end with no word of it.
+        return tests + (self._outlived or guesses[:1])
 
     def _keep(self, store: dict[Hashable, Finding], findings: Iterable[Finding | None]) -> None:
         for found in findings:
@@ -169,12 +188,15 @@ class LogResults:
 
 def likeliest(candidates: Sequence[Candidate], since: int = 0) -> tuple[Finding, int] | None:
     """The last candidate that is more than a wrapper, with its position."""
+    vague = None
     for candidate in reversed(candidates):
         found = candidate.read() if candidate.position >= since else None
         # A bare `assert` has no message, but its frames say where it is.
         if found and (not found.generic or (found.frames and not found.message)):
-            return found, candidate.position
-    return None
+            if not points_elsewhere(found.message or ""):
+                return found, vague[1] if vague else candidate.position
+            vague = vague or (found, candidate.position)
+    return vague
 
 
 def _key(found: Finding) -> Hashable:

@@ -1,33 +1,29 @@
-"""Follows the steps of an Actions job, and finds what stopped one that no dialect explains."""
+"""Follows the steps of a job, and finds what stopped one that no dialect explains."""
+
+from itertools import takewhile
 
 from router.model.failure import Finding, Kind
 from router.model.patterns import rx
+from router.parse import verdict_lines
 from router.parse.cursor import ERROR_MARK, STEP_FAILED, STEP_STARTS, Cursor
 from router.parse.dialect import Dialect
-from router.parse.error_line import ErrorLine, Rank, find_error_line
+from router.parse.error_line import ErrorLine, find_error_line
 from router.parse.faults import fault_kind
 from router.parse.finding import Error, finding
+from router.parse.ranks import Rank
 from router.parse.results import LogResults, StepStatus, likeliest
 from router.parse.wrappers import is_wrapper
 
-TRIGGERS = (ERROR_MARK, *STEP_STARTS)
+_FULL_DISK = "No space left on device"
+# Maven, Gradle and Ant
+_BUILT = "BUILD SUCCESS"
+TRIGGERS = (ERROR_MARK, *STEP_STARTS, *verdict_lines.TRIGGERS, _FULL_DISK, _BUILT)
 
-_LAST_LINES = 120
+_LAST_WORDS = "Cleaning up orphan processes"
+_LAST_LINES = 1000
+# A program that printed this many lines after an error probably survived it.
+_FAR = 120
 _CANCELLED = r"##\[error\](?:The operation|A task|The run|The job) was cancel|##\[error\]Canceling"
-# How other CI systems, make and the shell end a failed run.
-_GAVE_UP = (
-    r"(?i)(?:exit(?:ed with)? (?:code|status):?|exited with) [1-9]|^g?make\S*+ \*\*\*|build stopped"
-    r"|^finished: failure|^npm err|^(?:\*\* )?(?:build|test) failed|^failed \((?:failures|errors)="
-    r"|^=++ [1-9]\d*+ failed"
-)
-# How tools end a run that passed.
-_SUCCEEDED = (
-    r"(?:\[INFO\] )?BUILD SUCCESS|\*\* [A-Z ]{1,20}SUCCEEDED|test result: ok\.|Finished: SUCCESS"
-    r"|Done\. Your build exited with 0|Job succeeded"
-    r"|Tests: ++(?:\d++ (?:skipped|todo), )*+\d++ passed"
-    r"|\[  PASSED  \] |(?:=++ )?\d++ passed\b|  congratulations :\)"
-)
-_CLOSING_LINES = 12
 
 
 class StepTracker:
@@ -42,15 +38,21 @@ class StepTracker:
         self._header = b""
         # The runner's last error in this step, and where it ends.
         self._error: tuple[str, int] | None = None
+        # An action's error may have more lines, which carry no mark.
+        self._after_error: list[str] = []
+        # The step's first word of a full disk, after which any command may fail in any way.
+        self._full_disk: str | None = None
         self._cancelled = False
         self._any_failed = self._any_cancelled = False
+        # A CI system other than Actions has said that a step failed.
+        self._has_other_verdict = False
         self._action_faults: dict[str, Finding] = {}
 
     def read(self, line: str) -> None:
         if line.startswith(STEP_STARTS):
             header = self._log.skip_group() if line[0] == "#" else None
             if header != b"":
-                if self.dialects or self._action_faults or self._error or self._cancelled:
+                if self._has_state:
                     self._end(self._status_before_next_step())
                 self._log.step_start = self._log.next
                 self._title, self._header = line, header or b""
@@ -59,7 +61,24 @@ class StepTracker:
         elif line.startswith(ERROR_MARK):
             self._error = line, self._log.next
             if line.startswith(STEP_FAILED):
+                self._after_error = []
                 self._end(StepStatus.FAILED)
+            elif not self._is_script:
+                self._after_error = list(takewhile(str.strip, self._log.ahead(5)))
+        elif line.startswith((_BUILT, f"[INFO] {_BUILT}")):
+            self._results.moved_on()
+        elif not self._title:
+            # Within a step of Actions, another system's verdict is only some program's output.
+            self._read_other_verdict(line)
+        if _FULL_DISK in line and not self._full_disk and fault_kind(line):
+            self._full_disk = line.removeprefix(ERROR_MARK).strip()
+
+    def _read_other_verdict(self, line: str) -> None:
+        if line.startswith(verdict_lines.STEP_START) or rx(verdict_lines.STEP_PASSED).match(line):
+            self._end(StepStatus.PASSED)
+        elif rx(verdict_lines.STEP_FAILED).match(line):
+            self._error, self._has_other_verdict = (line, self._log.next), True
+            self._end(StepStatus.FAILED)
 
     def close(self, *, failed: bool) -> None:
         """Ends the last step. `failed`: the caller knows that the job did."""
@@ -68,25 +87,40 @@ class StepTracker:
         elif self._cancelled or self._title == STEP_STARTS[1]:
             self._end(self._status_before_next_step())
         else:
-            self._end(StepStatus.PASSED if self._ends_well() else StepStatus.UNKNOWN)
+            self._end_by_closing_lines()
         if failed and all(found.recovered for found in self._results.findings()):
             # A job that a person cancels does not count as failed, so this one lost its runner.
             lost = finding(Kind.INFRA, Error("The operation was canceled."))
             unexplained = finding(Kind.ERROR, Error(None))
             self._results.end_step(guess=lost if self._any_cancelled else unexplained)
 
+    def _end_by_closing_lines(self) -> None:
+        closing = self._log.before(verdict_lines.CLOSING_LINES)
+        if any(map(rx(verdict_lines.JOB_PASSED).match, closing)):
+            self._end(StepStatus.PASSED)
+            self._results.job_passed()
+        elif self._has_other_verdict or _LAST_WORDS in closing:
+            # A failed step would have had its verdict by now.
+            self._end(StepStatus.PASSED)
+        elif any(map(rx(verdict_lines.JOB_FAILED).match, closing)):
+            self._end(StepStatus.FAILED)
+        else:
+            self._end(StepStatus.PASSED if verdict_lines.ends_well(closing) else StepStatus.UNKNOWN)
+
+    @property
+    def _has_state(self) -> bool:
+        """Most steps leave nothing to finish."""
+        return bool(
+            self.dialects
+            or self._action_faults
+            or self._error
+            or self._cancelled
+            or self._full_disk
+        )
+
     @property
     def _is_script(self) -> bool:
         return b"shell: " in self._header
-
-    def _ends_well(self) -> bool:
-        """Whether a log with no verdict of the runner's closes with a tool's good one."""
-        closing = self._log.before(_CLOSING_LINES)
-        good = [index for index, line in enumerate(closing) if rx(_SUCCEEDED).match(line)]
-        if not good or any(map(rx(_GAVE_UP).search, closing[good[-1] :])):
-            return False
-        later = find_error_line(closing[good[-1] + 1 :])
-        return not later or later.rank is Rank.ORDINARY
 
     def _status_before_next_step(self) -> StepStatus:
         if not self._error:
@@ -115,50 +149,66 @@ class StepTracker:
         results.end_step(fault, guess)
         self._any_cancelled |= status is StepStatus.CANCELLED
         self._any_failed |= status in (StepStatus.FAILED, StepStatus.CANCELLED)
-        self._error, self._cancelled = None, False
+        self._error, self._after_error, self._full_disk, self._cancelled = None, [], None, False
         self._log.step_start = self._log.next
 
     def _what_stopped_it(self, status: StepStatus) -> tuple[Finding | None, Finding | None]:
         """Either an error that certainly stopped the step, or a guess at one."""
         if self._results.step_is_explained:
+            self._explain_vague_report()
             # A timeout is reported beside other failures, since the tests after it never ran.
             text = self._error[0].removeprefix(ERROR_MARK) if self._error else ""
             timed_out = fault_kind(text) is Kind.TIMEOUT
             return finding(Kind.TIMEOUT, Error(text)) if timed_out else None, None
-        end = self._error[1] if self._error else self._log.position
         candidate, since = likeliest(self._results.candidates) or (None, 0)
         if candidate and status is StepStatus.UNKNOWN:
             return candidate, None
-        lines = self._log.marked_before(end, _LAST_LINES, since)
+        lines = self._last_lines(since)
         line = find_error_line(lines or [self._error[0] if self._error else ""])
-        if candidate and not (line and _outweighs(line, far=len(lines) == _LAST_LINES)):
+        if candidate and not (line and _outweighs(line, far=len(lines) >= _FAR)):
             return candidate, None
         if not line or (status is StepStatus.UNKNOWN and not self._looks_failed(line, lines)):
             return None, None
-        certain = line.finding.kind is not Kind.ERROR or line.rank is Rank.OPERATOR
-        return (line.finding, None) if certain else (None, line.finding)
+        if line.finding.kind is not Kind.ERROR or line.rank is Rank.OPERATOR:
+            return line.finding, None
+        if self._full_disk:
+            return finding(Kind.INFRA, Error(self._full_disk)), None
+        return None, line.finding
+
+    def _last_lines(self, since: int = 0) -> list[str]:
+        end = self._error[1] if self._error else self._log.position
+        lines = self._log.marked_before(end, _LAST_LINES, since)
+        return verdict_lines.before_cleanup(lines) + self._after_error
+
+    def _explain_vague_report(self) -> None:
+        """A build tool may only say that its task failed, and leave the reason to the task."""
+        vague = self._results.vague_report()
+        if not vague or not vague.message:
+            return
+        lines, headline = self._last_lines(), vague.message.partition("\n")[0]
+        echoes = [index for index, line in enumerate(lines) if headline in line]
+        line = find_error_line(lines[: echoes[-1]]) if echoes else None
+        if line and line.rank >= Rank.SIGNAL:
+            found = line.finding
+            message = found.message if vague.generic else f"{found.message}\n{vague.message}"
+            kind = vague.kind if found.kind is Kind.ERROR else found.kind
+            error = Error(message, found.error_type, found.frames)
+            place = found.place or vague.place
+            self._results.replace_report(finding(kind, error, place=place, excerpt=found.excerpt))
 
     def _looks_failed(self, line: ErrorLine, lines: list[str]) -> bool:
         """Whether a log with no verdict of the runner's shows by itself that it failed."""
         # Actions ends every log with its cleanup, so this one was cut, most likely near its error.
         cut = self._log.has_timestamps and not self._results.has_moved_on
-        return (cut and line.rank >= Rank.SIGNAL) or _ends_badly(line, lines)
+        near = line.index >= len(lines) - _FAR
+        return (cut and near and line.rank >= Rank.SIGNAL) or verdict_lines.ends_badly(line, lines)
 
 
 def _outweighs(line: ErrorLine, *, far: bool) -> bool:
-    """Whether a later line says more about the failure than the last traceback."""
+    """Whether a later line says more about the failure than the last traceback or build command."""
     if line.finding.kind is not Kind.ERROR or line.rank > Rank.ERROR:
         return not line.finding.generic or far
     if line.rank < Rank.COMPLAINT:
         return False
     # The lines right after a traceback are the rest of its message, or its caller giving up.
-    return far or (line.index > 3 and (line.is_last or line.rank is Rank.ERROR))
-
-
-def _ends_badly(line: ErrorLine, lines: list[str]) -> bool:
-    if any(rx(_GAVE_UP).search(line) for line in lines[-3:] if not line.startswith("+")):
-        return True
-    if line.rank is Rank.OPERATOR:
-        return line.index >= len(lines) - 10
-    faulty = line.finding.kind is not Kind.ERROR and line.rank > Rank.ORDINARY
-    return line.is_last and (line.rank >= Rank.SIGNAL or faulty)
+    return far or (line.index > 3 and (not line.lines_after or line.rank is Rank.ERROR))

@@ -1,57 +1,96 @@
-"""Lines that say that something failed, but not what."""
+"""Wrappers: lines that say that something failed, but not what went wrong.
+
+Every tool words them differently, so they are told by what they lack. Once the name of the thing
+that failed is set aside, a wrapper has only words that fit any failure.
+"""
 
 from router.model.patterns import rx
 
-# Each is matched at the start of a line, after any exception type or "error:".
-_WRAPPERS = (
+FAILURE_WORDS = frozenset(
+    {"error", "errors", "err", "fatal", "fail", "failed", "failure", "failures", "failing"}
+    | {"exit", "exited", "exiting", "stopped", "aborting", "problem", "problems", "non-zero"}
+)
+# What a CI system or a build tool runs. A wrapper may give its name.
+SUBJECTS = frozenset(
+    {"command", "commands", "process", "sub-process", "subprocess", "subcommand", "script"}
+    | {"job", "step", "task", "tasks", "target", "recipe", "project", "goal", "child"}
+    | {"build", "compilation", "test", "tests", "lint", "linting"}
+)
+FILLER_WORDS = frozenset(
+    {"an", "the", "this", "your", "some", "there", "and", "as", "at", "in", "on", "for", "of"}
+    | {"with", "while", "during", "after", "due", "to", "has", "have", "been", "is", "was", "were"}
+    | {"found", "occurred", "encountered", "returned", "completed", "finished", "done", "marked"}
+    | {"run", "running", "execution", "executing", "processing", "generated", "previous", "now"}
+    | {"code", "status", "value", "line", "file", "files", "times", "attempt", "exception"}
+    | {"warning", "warnings", "passed", "skipped", "total", "checked", "source"}
+    | {"see", "above", "more", "details", "npm"}
+)
+# Other ways to say "failed".
+NEGATIONS = (
+    r"did not (?:run|complete) successfully",
+    r"not remade because",
+    r"not recoverable",
+    r"could not compile",
+    r"unknown(?= (?:compilation )?(?:error|failure|problem))",
+    r"could not read(?= \d++ project)",
+)
+# Wrappers with words of their own. Each is matched after the line's level or exception type.
+SHAPES = (
+    # Whatever ends with the exit status of a child
+    r".{0,3000}?(?:\bexit(?:ed)?|non-zero)(?: with)?(?: non-zero| error| exit)*+"
+    r"(?: code| status| value)?:? '?-?\d++['.)]*+(?:, retrying.*)?$",
+    # A command line
+    r"(?:the )?(?:command|process|subprocess) (?=[\"'`\[(]|.{0,200}?(?:/| -))"
+    r".{0,3000}?\b(?:failed(?:\.|$| and | \d| with (?:exit |error )?(?:code|status|\d))|returned )",
+    r"command failed: .{0,200}?(?:/| -)",
+    r".{0,80}`conda run .{0,3000}` failed\.",
     # CI runners
-    r"process completed with exit code",
     r"\[osdc\] step script exited",
     r"executing the custom container implementation failed",
-    r"(?:final attempt|attempt \d+) failed\. (?:reason: )?child_process exited",
-    r"job failed: (?:command terminated with )?exit (?:code|status)",
-    r"finished: failure",
-    r"failed to run (?:script )?step",
-    # Whatever ran a command
-    r"(?:the )?(?:command|process|script|subprocess)\b.{0,3000}?"
-    r"(?:(?:failed|exited|terminated) with (?:non-zero )?(?:exit |error )?(?:code|status|\d)"
-    r"|returned (?:a )?(?:non-zero|exit code)|did not complete successfully|failed\.?$)",
-    r"(?:got |exited with (?:code )?)?exit (?:code|status):? -?\d+(?:, retrying.*|\.)?$",
-    r"`?conda run .{0,3000}failed\.",
-    r"failed to (?:solve|build): (?:failed to solve: )?process ",
     # Build tools
-    r"g?make(?:\[\d+\])?: \*\*\* (?:\[.{0,1000}\] error \d|waiting for)",
-    r"g?make(?:\[\d+\])?: target .{0,300} not remade",
-    r"ninja: build stopped",
-    r"failed: (?:\[code=\d+\] )?\S+\.(?:o|obj|so|a|dll|exe)\b",
-    r"(?:\S{1,200}: (?:error: )?)?(?:ld returned \d+ exit status|linker command failed)",
+    r"g?make(?:\[\d++\])?: \*\*\* (?:\[.{0,1000}\] error \d|waiting for)",
+    r"failed: (?:\[code=\d++\] )?[^\s:]++(?: \S*?[/.]\S++)*+$",
+    r"(?:\S{1,200}: (?:error: )?)?(?:ld returned \d++ exit status|linker command failed)",
     r"-- configuring incomplete",
     r"(?:subprocess-exited-with-error|metadata-generation-failed|failed-wheel-build)",
-    r"failed (?:building (?:wheel|editable) for|to build )",
-    r"could not build wheels for",
-    r"\W{0,2}.{0,100} did not run successfully",
+    r"(?:failed building (?:wheel|editable) for|could not build wheels for) ",
+    r"failed to build (?:\S++$|installable wheels)",
+    r".{0,100} did not run successfully",
     r"note: this error originates from a subprocess",
-    r"(?:\*\* )?(?:build|tests?|lint(?:ing)?) fail(?:ed|ure)(?: \*\*| in .{0,20}|[.!])?$",
-    r"npm (?:err!|error) (?:code |errno |exit status|test failed|a complete log|lifecycle)",
     # Test runners
-    r"(?:some |\d+ )?tests? (?:failed|failures?)[.!]?$",
-    r"\S{1,200}(?: \d+/\d+)? failed!(?: received signal: \w+)?$",
+    r"\S{1,200}(?: \d++/\d++)? failed!(?: received signal: \w++)?$",
+    r"\S{1,80}: (?:exit|fail code) -?\d++ \([\d.]++",
+    r"evaluation failed :\(",
     r"no stepcurrent file found",
     r"errors while running ctest",
-    r"(?:unknown )?(?:failed|failure|error)[.!]?$",
     # A summary cut to the width of a terminal, before it said anything
     r".{0,20}\.\.\.$",
     # Exceptions that only carry another
     r"unexpected exception when running",
     r"an error occurred when running the .{0,200} pass",
     r"caused by (?:sample|reference|error) input",
-    r"process \d+ (?:exited with error code \d+ and exception|terminated with the following)",
-    r".{0,200}\(\d+ sub-exceptions?\)$",
+    r"process \d++ (?:exited with error code \d++ and exception|terminated with the following)",
+    r".{0,200}\(\d++ sub-exceptions?\)$",
     r"importerror while (?:importing test module|loading conftest)",
     r"failed to import test module",
     r"collection failure$",
 )
+# Each shape holds one of these. Most error messages hold none, and need no pattern.
+_HINTS = (
+    *("exit", "fail", "error", "non-zero", "returned", "make", "wheel", "success", "..."),
+    *("stepcurrent", "exception", "caused by", "terminated with", "incomplete", "remade"),
+    *("fatal", "err!", "stopped", "aborting", "problem", "could not"),
+)
 _WRAPPER_TYPES = ("CalledProcessError", "ChildFailedError", "SystemExit")
+_EMPTY_TYPES = (None, "AssertionError", "Exception", "RuntimeError", "Failed")
+_LEVEL = r"\W{0,3}?(?:[\w.]{0,80}(?:error|exception): |\[error\] |e: )?"
+# A tool's name before a colon, a quotation, or a word with a digit or a path's punctuation in it.
+_NAME = r"^[\w.+-]++: |(?<=\w )([\"'`]).*\1|\S*?(?:[\d/\\_@]|\w[.:]\w)\S*+"
+# Maven's reference to its footer, and Cargo's kind of target.
+_ASIDE = r"-> \[help \d\]$|\((?:lib|bin|test)\b[^)]{0,80}\)"
+_ELSEWHERE = (
+    r"(?i)\b(?:see|look|check|review)\b[^.]{0,60}\b(?:above|output|logs?)\b|^\S++ failed[.!]?$"
+)
 
 
 def is_wrapper(message: str | None, error_type: str | None = None) -> bool:
@@ -59,8 +98,33 @@ def is_wrapper(message: str | None, error_type: str | None = None) -> bool:
     if error_type and error_type.endswith(_WRAPPER_TYPES):
         return True
     if not message:
-        return error_type in (None, "AssertionError", "Exception", "RuntimeError", "Failed")
-    return bool(rx(_PATTERN).match(message.lstrip().partition("\n")[0].rstrip().lower()))
+        return error_type in _EMPTY_TYPES
+    line = message.lstrip().partition("\n")[0].rstrip().lower()
+    if not any(map(line.__contains__, _HINTS)):
+        return False
+    return bool(rx(_SHAPE).match(line)) or _has_only_general_words(line[:1000])
 
 
-_PATTERN = r"(?:[\w.]{0,80}(?:error|exception): )?(?:" + "|".join(_WRAPPERS) + ")"
+def points_elsewhere(message: str) -> bool:
+    """Whether an error names the part that failed, and leaves the reason to earlier output."""
+    return bool(rx(_ELSEWHERE).search(message.lstrip().partition("\n")[0][:1000]))
+
+
+def _has_only_general_words(line: str) -> bool:
+    line = rx(_NEGATION).sub("build failed", rx(_ASIDE).sub("", line))
+    words = _words(line)
+    if words.isdisjoint(FAILURE_WORDS):
+        return False
+    # Without a subject, a name is the code's: "load_method() failed" says where the error is.
+    if not words.isdisjoint(SUBJECTS):
+        words = _words(rx(_NAME).sub(" ", line))
+    return words <= _GENERAL_WORDS
+
+
+def _words(text: str) -> set[str]:
+    return set(rx(r"(?<!\w)[^\W\d][\w-]++|0x").findall(text))
+
+
+_SHAPE = _LEVEL + "(?:" + "|".join(SHAPES) + ")"
+_NEGATION = "|".join(NEGATIONS)
+_GENERAL_WORDS = FAILURE_WORDS | SUBJECTS | FILLER_WORDS

@@ -1,5 +1,6 @@
 """Helpers for the tests of log reading."""
 
+import re
 from pathlib import Path
 
 from router.parse.log import parse_log
@@ -48,3 +49,15 @@ def traceback(error, path="tools/export.py"):
     return (
         f'Traceback (most recent call last):\n  File "{path}", line 7, in main\n    go()\n{error}\n'
     )
+
+
+def alternatives(patterns):
+    """The patterns, each split at the bars that stand outside its groups."""
+    for pattern in patterns:
+        depth = start = 0
+        for token in re.finditer(r"\\.|\[(?:\\.|[^\]])+\]|.", pattern):
+            depth += (token[0] == "(") - (token[0] == ")")
+            if token[0] == "|" and not depth:
+                yield pattern[start : token.start()]
+                start = token.end()
+        yield pattern[start:]

@@ -145,3 +145,81 @@ def test_the_jobs_of_a_whole_run_are_kept_apart():
         ("ci / linux", Kind.TEST, False),
         ("ci / docs", Kind.INFRA, False),
     ]
+
+
+def test_the_first_error_of_a_burst_leads_and_its_echoes_follow():
+    log = "error: no font\nrendering\nerror: page 1 is empty\nerror: the book is empty\n"
+    assert only(log + EXIT).message.split("\n") == [x for x in log.splitlines() if "error" in x]
+
+
+def test_an_error_far_above_quiet_output_is_found():
+    assert only("error: no font\n" + "rendering\n" * 500 + EXIT).message.startswith("error: no f")
+
+
+def test_a_line_of_success_is_never_the_error():
+    log = "  Successfully installed wheel-0.45.1\nerror: the weights are missing\n"
+    assert only(step(log + EXIT)).message == "error: the weights are missing"
+
+
+def test_a_build_that_succeeds_got_over_the_errors_before_it():
+    log = "Cart.java:3: error: no till\n[INFO] BUILD SUCCESS\nerror: no release notes\n"
+    assert only(step(log + EXIT)).message == "error: no release notes"
+
+
+def test_a_wrapper_and_its_container_id_stay_out_of_messages():
+    container = "1a2b" * 16
+    wrapper = WRAPPER.replace("0123456789abcdef", container)
+    found = only(step(f"+ ./ci.sh\n{container}\n{wrapper}{EXIT}"))
+    assert found.message == "Command docker exec -t \u2026 /exec failed with exit code 1"
+    summary = "=== short test summary info ===\nFAILED t.py::test_a - ValueError: off by one\n"
+    assert only(summary + wrapper.splitlines(True)[-1] + EXIT).message == "off by one"
+
+
+def test_an_exception_that_starts_like_a_wrapper_is_the_error():
+    found = only(traceback("RuntimeError: Command buffer allocation failed") + WRAPPER + EXIT)
+    assert (found.message, found.generic) == ("Command buffer allocation failed", False)
+
+
+@pytest.mark.parametrize(
+    ("error", "printed"),
+    [
+        ("RuntimeError: Engine start failed. See root cause above.", "ValueError: no such layout"),
+        ("RuntimeError: PassManager::run failed", "a.mlir:2:1: error: no such layout"),
+        ("subprocess.CalledProcessError: Command 'cc' failed", "cc: error: no such layout"),
+    ],
+)
+def test_a_test_whose_error_points_to_its_output_gets_the_error_there(error, printed):
+    section = f"___ test_a ___\nt.py:2: in test_a\n    go()\nE   {error}\n"
+    log = f"=== FAILURES ===\n{section}--- Captured stderr call ---\nstarting\n{printed}\n"
+    assert only(log).message.partition("\n")[0] == printed
+
+
+def test_a_traceback_that_points_above_gives_way_to_the_one_above():
+    log = traceback("ValueError: no such layout") + "stopping\n" * 9
+    log += traceback("RuntimeError: Engine start failed. See root cause above.")
+    assert only(log + EXIT).message == "no such layout"
+
+
+def test_an_interpreter_that_aborts_gives_what_was_thrown():
+    log = "=== test session starts ===\nt.py::test_a\n  what():  no such layout\n"
+    log += 'Fatal Python error: Aborted\n\nCurrent thread 0x1:\n  File "t.py", line 2 in test_a\n'
+    assert only(log + EXIT).message == "what():  no such layout\nFatal Python error: Aborted"
+
+
+def test_a_build_tool_that_only_names_its_task_gives_the_tasks_error():
+    log = "java.lang.IllegalStateException: no till\n[ERROR] Failed to execute goal "
+    log += "org.shop:compiler:3:compile (default) on project cart: Compilation failure\n"
+    found = only(log + EXIT)
+    assert (found.kind, found.message) == (Kind.BUILD, "no till")
+
+
+def test_a_later_steps_fault_does_not_hide_the_first_steps_error():
+    found = read(step("error: no font\n" + EXIT) + step(NO_NETWORK + EXIT))
+    assert [each.kind for each in found] == [Kind.ERROR, Kind.INFRA]
+    assert only(step(NO_NETWORK + EXIT) + step("error: no report\n" + EXIT)).kind is Kind.INFRA
+
+
+def test_an_actions_error_keeps_its_unmarked_lines():
+    action = "##[group]Run shop/check@v1\nwith:\n  a: 1\n##[endgroup]\n"
+    log = f"{action}##[error]These lack a licence:\ncart.py\n{CLEANUP}"
+    assert only(log).message == "These lack a licence:\ncart.py"

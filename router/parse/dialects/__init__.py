@@ -1,6 +1,7 @@
 """The registry of log dialects."""
 
 from router.parse.dialect import Dialect
+from router.parse.dialects.build_commands import BuildCommands
 from router.parse.dialects.cargo import Cargo
 from router.parse.dialects.compiler import Compiler
 from router.parse.dialects.ctest import CTest
@@ -21,6 +22,7 @@ from router.parse.dialects.mocha import Mocha
 from router.parse.dialects.nextest import Nextest
 from router.parse.dialects.pip import Pip
 from router.parse.dialects.playwright import Playwright
+from router.parse.dialects.pre_commit import PreCommit
 from router.parse.dialects.pytest import Pytest
 from router.parse.dialects.rspec import RSpec
 from router.parse.dialects.run_test import RunTest
@@ -61,10 +63,12 @@ DIALECTS: tuple[type[Dialect], ...] = (
     Environments,
     RunTest,
     Sanitizers,
+    PreCommit,
     Lint,
     Compiler,
     Rustc,
     Javac,
+    BuildCommands,
     Pip,
     Traceback,
 )

@@ -7,7 +7,7 @@ from router.model.failure import Kind, Place
 from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.faults import fault_kind
+from router.parse.faults import fault_kind, is_disk_fault
 from router.parse.finding import Error, finding
 from router.parse.results import LogResults
 from router.parse.wrappers import is_wrapper
@@ -80,7 +80,14 @@ class Compiler(Dialect):
             line_number = int(found[2]) if found[2] else None
             self._report(found[3], Place(found[1], line_number) if source else None)
 
-    def _report(self, message: str, place: Place | None, excerpt: Sequence[str] = ()) -> None:
+    def _report(
+        self,
+        message: str,
+        place: Place | None,
+        excerpt: Sequence[str] = (),
+        *,
+        downloads: bool = False,
+    ) -> None:
         """Only a file's first error is reported, since the rest mostly follow from it."""
         if not self.results.build_failed:
             self._files.clear()
@@ -88,7 +95,9 @@ class Compiler(Dialect):
         if path not in self._files:
             self._files.add(path)
             kind = Kind.LINT if rx(_LINTER).search(message) else Kind.BUILD
-            kind = Kind.INFRA if fault_kind(message) is Kind.INFRA else kind
+            # A compiler's message quotes code. CMake's may be about a download.
+            is_fault = fault_kind(message) is Kind.INFRA if downloads else is_disk_fault(message)
+            kind = Kind.INFRA if is_fault else kind
             self.results.report(finding(kind, Error(message), place=place, excerpt=excerpt))
 
     def _own_file(self, place: Place) -> Place | None:
@@ -117,4 +126,4 @@ class Compiler(Dialect):
         # CMake wraps its text to the width of a terminal.
         message = " ".join(" ".join([found[3], *body]).split())
         place = Place(found[1], int(found[2]) if found[2] else None) if found[1] else None
-        self._report(message, place)
+        self._report(message, place, downloads=True)

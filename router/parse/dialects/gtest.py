@@ -7,8 +7,9 @@ from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.error_line import Rank, find_error_line
+from router.parse.error_line import find_error_line
 from router.parse.finding import Error, finding
+from router.parse.ranks import Rank
 from router.parse.results import LogResults, StepStatus
 from router.parse.traces.sanitizers import sanitizer_error
 

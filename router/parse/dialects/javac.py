@@ -14,7 +14,8 @@ _FILE = r"(?:file://)?(/?(?:[A-Za-z]:)?[^:\s][^:]{0,500}+)"
 _SOURCES = (".java", ".kt", ".kts", ".scala", ".groovy")
 # Maven's "[5,16]", old Kotlin's " (5, 16)", or "5:16".
 _POSITION = r"(?:\[| \()?(\d{1,9})(?:[,:] ?\d++)?[\])]?:?"
-_MARKED = rf"(?:\[ERROR\]|e:) {_FILE}:{_POSITION} (?:error: )?(.+)"
+# A program's own log record has " - " after its position.
+_MARKED = rf"(?:\[ERROR\]|e:) {_FILE}:{_POSITION} (?:error: )?(?!- )(.+)"
 _PLAIN = rf"(?:\s*+\[javac\] )?{_FILE}:{_POSITION} error: (.+)"
 
 

@@ -11,7 +11,7 @@ _FILE = r"\s*+>>> (?:Lint for (.+):|General linter failure:)$"
 _PROBLEM = r"  (Error|Warning|Advice|Disabled) \(([\w-]++)\) (.+)"
 _MARKED_LINE = r"\s++>>> ++(\d{1,9}) ++\|"
 _ANNOTATION = r"::(?:error|warning) ((?:[^:]|:(?!:))*+)::(.*)"
-_MYPY = r"([^\s:]++)(?<=\.py):(\d{1,9})(?::\d++)?: error: (.+  \[[\w-]++\])$"
+_MYPY = r"([^\s:]+\.pyi?):(\d{1,9})(?::\d++)?: error: (.+  \[[\w-]++\])$"
 
 
 class Lint(Dialect):

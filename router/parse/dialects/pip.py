@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from router.model.failure import Finding, Kind
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.error_line import Rank, find_error_line
+from router.parse.error_line import find_error_line
 from router.parse.finding import Error, finding
+from router.parse.ranks import Rank
 from router.parse.results import Candidate, LogResults, likeliest
 
 _OUTPUT_LINES = 60
@@ -29,9 +30,11 @@ class Pip(Dialect):
         self._last = -_NEAR
 
     def read(self, line: str) -> None:
-        if line.startswith("Successfully installed"):
-            # pip has other ways to install a package that it could not build.
-            self.results.moved_on()
+        if "Successfully installed" in line:
+            # pip has other ways to install a package that it could not build. An indented line
+            # is about the tools that a build needs, and that build is still to come.
+            if not line.startswith(" "):
+                self.results.moved_on()
         # A compiler's or CMake's error in the output has been reported already.
         elif not self.results.build_failed and self.log.position > self._last + _NEAR:
             self._last = self.log.position

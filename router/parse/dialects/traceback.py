@@ -9,9 +9,10 @@ from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.faults import fault_kind
-from router.parse.finding import finding, gives_only_a_code
+from router.parse.finding import finding, needs_context
 from router.parse.python_errors import CHAINED, TRACEBACK, python_error, rest_of_message
 from router.parse.results import LogResults
+from router.parse.wrappers import is_wrapper
 
 _SURVIVED = ("Exception ignored ", "--- Logging error ---")
 _MESSAGE_LINES = 20
@@ -33,7 +34,7 @@ class Traceback(Dialect):
             lines = self._take_chain(line)
         else:
             return
-        vague = gives_only_a_code("\n".join(lines[-3:]))
+        vague = any(map(needs_context, lines[-3:]))
         before = self.log.before(_CONTEXT_LINES if vague else 1, self._last_end)
         self._last_end = self.log.next
         if not (before and before[-1].startswith(_SURVIVED)):
@@ -66,7 +67,9 @@ def _read(lines: list[str], before: list[str]) -> Finding | None:
         return None
     headline = (error.message or "").partition("\n")[0]
     kind = fault_kind(f"{error.error_type}: {headline}") or Kind.ERROR
-    return finding(kind, replace(error, context="\n".join(before)))
+    # The step's last lines explain a wrapper better, and its frames are only the caller's.
+    context = [] if is_wrapper(error.message, error.error_type) else before
+    return finding(kind, replace(error, context="\n".join(context)))
 
 
 def _margin(first: str, following: list[str]) -> int:

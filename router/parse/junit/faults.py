@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from router.model.failure import Finding, Kind, Place
 from router.parse import limits
 from router.parse.dialects.ctest import ctest_finding
-from router.parse.error_line import Rank, find_error_line
+from router.parse.error_line import find_error_line
 from router.parse.finding import Error, finding
 from router.parse.junit.producers import case_runner, identify, lit_test, runner_of
 from router.parse.junit.reader import BoundedText, CaseFailure, ReportCase
 from router.parse.log import parse_log
 from router.parse.python_errors import python_error, typed_error
+from router.parse.ranks import Rank
 from router.parse.traces import gist
 from router.parse.traces.go import go_build_error, go_error
 from router.parse.traces.js import PLAYWRIGHT_TITLE, is_js, js_error, playwright_error

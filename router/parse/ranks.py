@@ -197,13 +197,15 @@ def _rank(text: str, body: str, *, marked: bool) -> Rank:
         return Rank.ERROR
     if rx(_DIFF_START).match(text):
         return Rank.COMPLAINT
-    if not complains(text) or rx(_SUCCESS).search(text) or _leaves_operator_to_cpu(text):
+    if not complains(text) or rx(_SUCCESS).search(text) or _is_skipped(text):
         return Rank.ADVICE if rx(rf"\. {_ADVICE}").search(text) else Rank.ORDINARY
     return Rank.ERROR if rx(_PROGRAM).match(text) else Rank.COMPLAINT
 
 
-def _leaves_operator_to_cpu(text: str) -> bool:
-    return "[rejected]" not in text and is_harmless(text)
+def _is_skipped(text: str) -> bool:
+    """A partitioner "rejects" a node and carries on. Git, or a server, does not carry on."""
+    final = "rejected" in text and not rx(r"(?i)\b(?:op|operator|node|aten)").search(text)
+    return not final and is_harmless(text)
 
 
 _NOISE = "|".join(NOISE)

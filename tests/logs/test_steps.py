@@ -203,7 +203,7 @@ def test_a_traceback_that_points_above_gives_way_to_the_one_above():
 def test_an_interpreter_that_aborts_gives_what_was_thrown():
     log = "=== test session starts ===\nt.py::test_a\n  what():  no such layout\n"
     log += 'Fatal Python error: Aborted\n\nCurrent thread 0x1:\n  File "t.py", line 2 in test_a\n'
-    assert only(log + EXIT).message == "what():  no such layout\nFatal Python error: Aborted"
+    assert only(log + EXIT).message == "no such layout\nFatal Python error: Aborted"
 
 
 def test_a_build_tool_that_only_names_its_task_gives_the_tasks_error():

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from router.model.failure import Finding, Kind, Place
 from router.model.patterns import rx
-from router.parse.error_line import Rank, find_error_line
+from router.parse.error_line import find_error_line
 from router.parse.finding import Error, finding
 from router.parse.python_errors import TRACEBACK, python_error
+from router.parse.ranks import Rank
 from router.parse.traces.sanitizers import sanitizer_error
 
 UNEXPECTED_PASS = "Unexpectedly passed"

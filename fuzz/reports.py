@@ -20,10 +20,10 @@ with atheris.instrument_imports(include=["router"]):
     from router.parse import parse_stream
 
 
-def zipped(data: bytes) -> bytes:
+def zipped(data: bytes, method: int = zipfile.ZIP_DEFLATED) -> bytes:
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(zipfile.ZipInfo("0_job.txt"), data)
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("0_job.txt"), data, method)
     return buffer.getvalue()
 
 
@@ -38,9 +38,14 @@ def damaged(packed: bytes, data: bytes) -> bytes:
 PACKINGS = (
     lambda data: data,
     lambda data: b"<testsuite><testcase name='a'><failure>" + data,
+    # CTest's and lit's reports hold a program's whole output, which is read as a log is.
+    lambda data: b"<testsuite><testcase name='a' classname='a' status='fail'><system-out>" + data,
+    lambda data: b"<testsuite name='s'><testcase name='a.ll' classname='s.s'><failure>" + data,
+    lambda data: b"<?xml version='1.0' encoding='" + data,
     lambda data: data.decode(errors="replace").encode("utf-16"),
     lambda data: data.decode(errors="replace").encode("utf-16-be"),
     lambda data: zipped(gzip.compress(data, mtime=0)),
+    lambda data: zipped(data.decode(errors="replace").encode("utf-16"), zipfile.ZIP_STORED),
     lambda data: damaged(gzip.compress(data, mtime=0), data),
     lambda data: damaged(zipped(data), data),
 )

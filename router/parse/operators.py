@@ -85,7 +85,9 @@ _SHAPES = (
     ("Exporting the operator", r"Exporting the operator '?{op}'? to ONNX"),
     ("No ONNX function found", r"No ONNX function found for {op}"),
     # MLIR, and so IREE, torch-mlir, StableHLO and Triton
-    ("failed to legalize operation", r"failed to legalize operation '{op}'"),
+    ("failed to legalize operation", r"legalize operation '(?!torch\.operator'){op}'"),
+    # torch-mlir wraps every operator that it does not know in this one.
+    ("operation 'torch.operator'", r'torch\.operator(?: |"\([^()]*+\) <?\{name = )"{op}"'),
     ("' op ", r"(?:error|Error): .{0,300}?'(?=\w++\.){op}' op "),
     ("' is unknown", r"custom op '{op}' is unknown"),
     # TVM
@@ -103,14 +105,17 @@ _SHAPES = (
     ("unresolved custom op", r"unresolved custom op: {op}"),
     (") failed to ", r"Node number \d++ \({op}\) failed to (?:prepare|invoke)"),
     (" (number ", r"Node {op} \(number \d++f?\) failed to"),
+    ("Failed to get registration", r"registration from op code {op}"),
     ("TF Select ops: ", r"TF Select ops: {ops}"),
     # TensorRT
     ("While parsing node number", r"While parsing node number \d++ \[{op}(?: ->|\])"),
     ("and operator: ", r"In node \d++ with name: .{0,500}?and operator: {op} \("),
-    ("No importer registered", r"(?:ERROR|\[E\]).{0,300}?No importer registered for op: {op}"),
+    (" registered for op: ", r"(?:ERROR|\[E\]).{0,300}?No \w++ registered for op: {op}"),
+    ("could not find plugin", r"getPluginCreator could not find plugin:? {op} version"),
     # OpenVINO's other wordings
     ("Conversion is failed for", r"Conversion is failed for: {ops}"),
     ("does not support the following ONNX", r"following ONNX operations: {ops}"),
+    ("No translator found", r"No translator found for {op} node"),
     ("operation of type", r"Unsupported operation of type: {op}"),
     # ggml
     ("Missing op: ", r"Missing op: {op}"),
@@ -162,7 +167,7 @@ _ASIDE = (
 # Later lines also quote source and suggest alternatives, so there the line has to find fault.
 _COMPLAINT = (
     r"(?i)\b(?:no(?:t|thing)?|cannot|can't|unable|unsupported|unknown|unhandled|missing|fail\w*+"
-    r"|cause|offending)\b|^\s*+(?:op(?:erator)?|target) ?[:=] "
+    r"|unimplemented|cause|offending)\b|^\s*+(?:op(?:erator)?|target) ?[:=] "
 )
 _LATER_LINES = 6
 _TARGETS = (

@@ -88,6 +88,7 @@ class LogResults:
 
     def program_passed(self) -> None:
         """Records that every test of the current scope passed, though none was named."""
+        self.scopes.settings = ()
         for key in list(self.scopes.failing_here()):
             self._passed(key)
 
@@ -153,7 +154,7 @@ class LogResults:
             self._keep(self._guesses, [] if self._faults else [guess])
         self._builds, self._in_step, self._failing_in_step = {}, {}, {}
         self.candidates.clear()
-        self.scopes.environment = self.scopes.program = ""
+        self.scopes.end_step()
         self.status, self.has_moved_on, self.in_test = StepStatus.UNKNOWN, False, False
 
     def retried(self, fault: Finding) -> None:

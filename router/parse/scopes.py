@@ -12,18 +12,33 @@ class Scopes:
         self.environment = ""
         # A CTest test or a Bazel target.
         self.program = ""
+        # The first line of the step's script.
+        self.step_command = ""
+        # What a runner knows of how it was started, with None for what the log does not show.
+        # A pass counts unless one of these is known to differ from the failure's.
+        self.settings: tuple[str | None, ...] = ()
+        self._settings: dict[Hashable, tuple[str | None, ...]] = {}
         self._failing: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
         self._scope_counts: Counter[Hashable] = Counter()
+
+    def end_step(self) -> None:
+        self.environment = self.program = self.step_command = ""
+        self.settings = ()
 
     def failing_here(self) -> set[Hashable]:
         return self._failing.get((self.environment, self.program), set())
 
     def add_failure(self, test: Hashable) -> None:
+        if self.settings:
+            self._settings[test] = self.settings
         self._scope_counts[test] += test not in self.failing_here()
         self._failing[self.environment, self.program].add(test)
 
     def add_pass(self, test: Hashable) -> bool:
         """Whether the test has now passed in every scope in which it failed."""
+        pairs = zip(self._settings.get(test, ()), self.settings, strict=False)
+        if any(was != now and None not in (was, now) for was, now in pairs):
+            return False
         if test in self.failing_here():
             self.failing_here().remove(test)
             self._scope_counts[test] -= 1

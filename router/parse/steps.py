@@ -56,6 +56,7 @@ class StepTracker:
                     self._end(self._status_before_next_step())
                 self._log.step_start = self._log.next
                 self._title, self._header = line, header or b""
+                self._results.scopes.step_command = line.removeprefix(STEP_STARTS[0])
         elif rx(_CANCELLED).match(line):
             self._cancelled = True
         elif line.startswith(ERROR_MARK):

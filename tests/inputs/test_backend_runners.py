@@ -153,6 +153,10 @@ def test_a_sanitizers_stack_gives_the_file_and_the_line(name, test, message, lin
     assert (failure.raised_at.path, failure.raised_at.line) == ("src/cart.cpp", line)
 
 
+def test_bazels_heading_is_no_part_of_a_tests_error():
+    assert [failure.message for failure in routed("bazel", "bazel.xml")] == [TOO_WIDE]
+
+
 def test_lit_names_its_failures_when_it_prints_no_output():
     assert [entry[:2] for entry in summary(routed("lit", "lit-quiet.log"))] == [
         entry[:2] for entry in LIT

@@ -64,6 +64,19 @@ WRITTEN = {
             "First": ("ShelfTests.cs", "no item"),
         },
     ),
+    "dotnet, Microsoft.Testing.Platform": (
+        "failed Shop.CartTests.Total (3ms)\n  from /src/bin/Shop.dll (net10.0|x64)\n  no total\n"
+        "    at Shop.CartTests.Total() in /src/CartTests.cs:9\n",
+        {"Shop.CartTests.Total": ("CartTests.cs", "no total")},
+    ),
+    "android, under Gradle": (
+        f"com.shop.CartTest > pays[Pixel_6(AVD) - 14] FAILED \n\t{TRACE}",
+        {"com.shop.CartTest.pays[Pixel_6(AVD) - 14]": ("CartTest.kt", "no till")},
+    ),
+    "ggml, with the backend's output in between": (
+        "Backend 1/2: CUDA0\n  PAD(type=f32): graphs are off\n[PAD] NMSE = 0.5 > 0.1 FAIL\n",
+        {"CUDA0: PAD(type=f32)": (None, "[PAD] NMSE = 0.5 > 0.1")},
+    ),
     "android": (f"com.shop.CartTest:.\n{ERROR_IN}..\n{LISTED}", PAYS),
     "android, raw": (
         ASSUMED + status("pays", -2, f"INSTRUMENTATION_STATUS: stream=\n{ERROR_IN}") + LISTED,
@@ -172,6 +185,36 @@ def test_a_pass_only_makes_a_flake_where_the_test_failed(first, second):
     failed = gtest(first, "  FAILED  ")
     assert [f.recovered for f in read(failed + gtest(second, "       OK "))] == [False]
     assert [f.recovered for f in read(failed + gtest(first, "       OK "))] == [True]
+
+
+def test_two_steps_that_run_two_programs_are_no_retry():
+    first = step(gtest("", "  FAILED  ") + EXIT, "./fast_test")
+    for command, recovered in (("./portable_test", False), ("./fast_test --gtest_brief=0", True)):
+        [found] = read(first + step(gtest("", "       OK "), command))
+        assert found.recovered is recovered
+
+
+def session(outcome, python="3.11.7"):
+    return (
+        f"=== test session starts ===\nplatform linux -- Python {python}, pytest-9.0.0\n"
+        f"t/test_a.py::test_b {outcome} [100%]\n=== 1 {outcome.lower()} in 0.1s ===\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("trace", "python", "recovered"),
+    [
+        ("+ LIB=fast\n+ pytest --lf -v --junitxml again.xml --device npu t\n", "3.11.7", True),
+        ("", "3.11.7", True),
+        ("", "3.12.1", False),
+        ("+ LIB=portable\n+ pytest --device npu t\n", "3.11.7", False),
+        ("+ LIB=fast\n+ pytest --device=cpu t\n", "3.11.7", False),
+    ],
+)
+def test_a_pytest_run_with_other_settings_is_no_retry(trace, python, recovered):
+    first = "+ LIB=fast\n+ pytest --device=npu t\n" + session("FAILED")
+    [found] = read(first + trace + session("PASSED", python))
+    assert found.recovered is recovered
 
 
 @pytest.mark.parametrize(("folder", "recovered"), [("/debug", True), ("/release", False)])

@@ -71,6 +71,14 @@ ERRORS = [
     ("ggml_metal_encode_node: error: unsupported op 'PAD'", ["PAD"]),
     ("op not supported node_3 (PAD)", ["PAD"]),
     ("tensor (k) in a buffer (Metal) that cannot run the operation (CPY)", ["CPY"]),
+    (
+        "failed to legalize operation 'torch.operator' that was explicitly marked illegal: "
+        '%0 = "torch.operator"(%arg0) <{name = "onnx.Erf"}>',
+        ["onnx.Erf"],
+    ),
+    ("Failed to get registration from op code TANH", ["TANH"]),
+    ("getPluginCreator could not find plugin: Erf version: 1", ["Erf"]),
+    ("No translator found for Erf node.", ["Erf"]),
     ("Unsupported operations: none of these are allowed here", []),
     (f"Output 0 differs\n  Try {ERF} instead", []),
     ("No module named 'torchao.quantization.pt2e'", []),

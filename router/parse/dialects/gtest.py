@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from router.model.failure import Kind, Place
 from router.model.patterns import rx
-from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.error_line import find_error_line
@@ -17,8 +16,8 @@ _STATUS = r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] ([\w/]++\.[\w/.]++)"
 _FAILURE = r"(?:unknown file|(\S.{0,500}?)(?::(\d{1,9})|\((\d{1,9})\))?): (?:Failure$|error: (.*))"
 # `ctest -V` numbers the lines of each test.
 _CTEST_NUMBER = r"^\d++: "
-# A shell's trace of a program that it starts by its path.
-_TRACED = r"\++ (?:[^\s/]++ |\w++=\S*+ )*+([^\s/]*+/\S++)"
+# The first path in a command, after any launcher and variables.
+_PROGRAM = r"(?:[^\s/]++ |\w++=\S*+ )*+(?:\./)?([^\s/]*+/\S++|(?<=\./)\S++)"
 _CTEST_MOVES_ON = r"\s*+(?:\d++/\d++ )?Test ++#\d++: |\d++% tests passed"
 
 
@@ -37,9 +36,6 @@ class GoogleTest(Dialect):
         super().__init__(log, results)
         # The test that has started, and where its output does.
         self._running: tuple[str, int] | None = None
-        # The traced command that started this program, and the one under which each test failed.
-        self._command = ""
-        self._failed_under: dict[str, str] = {}
 
     def read(self, line: str) -> None:
         found = rx(_STATUS).search(line)
@@ -48,8 +44,7 @@ class GoogleTest(Dialect):
                 self._report_crash()
             elif "=] Running" in line:
                 self._report_crash()
-                traced = filter(None, map(rx(_TRACED).match, self.log.before(4)))
-                self._command = "".join(command[1] for command in traced)
+                self._note_program()
             return
         status, test = found.groups()
         self.results.in_test = status == "RUN"
@@ -58,7 +53,7 @@ class GoogleTest(Dialect):
             self._running = test, self.log.next
             return
         running, self._running = self._running, None
-        if status == "OK" and self._failed_under.get(test, self._command) == self._command:
+        if status == "OK":
             self.results.passed("gtest", test, _suite(test))
         elif status == "FAILED":
             # With --gtest_brief there is no RUN line, and in the closing list no output.
@@ -72,6 +67,12 @@ class GoogleTest(Dialect):
     def finish(self) -> None:
         if self.results.status is not StepStatus.CANCELLED:
             self._report_crash()
+
+    def _note_program(self) -> None:
+        scopes = self.results.scopes
+        traced = [line.lstrip("+ ") for line in self.log.before(4) if line.startswith("+")]
+        program = rx(_PROGRAM).match(traced[-1] if traced else scopes.step_command)
+        scopes.settings = (program[1] if program else None,)
 
     def _brief(self) -> list[str]:
         lines = self.log.before(30)
@@ -95,8 +96,6 @@ class GoogleTest(Dialect):
         self._report(test, error, place)
 
     def _report(self, test: str, error: Error, place: Place | None) -> None:
-        if self._command and len(self._failed_under) < limits.FAILURES:
-            self._failed_under[test] = self._command
         self.results.report(
             finding(Kind.TEST, error, test=test, runner="gtest", place=place, module=_suite(test))
         )

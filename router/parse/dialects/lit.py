@@ -5,9 +5,9 @@ from router.parse.dialect import Dialect
 from router.parse.traces.lit import UNEXPECTED_PASS, lit_finding
 
 # `ctest -V` numbers each line.
-_RESULT = r"((?:\d++: )?)([A-Z]{4,12}+): (\S.*? :: .+?) \(\d++ of \d++(?:, [^()]*+)?\)$"
+_RESULT = r"((?:\d++: )?)([A-Z]{4,12}+): ((?>\S.*? :: ).+?) \(\d++ of \d++(?:, [^()]*+)?\)$"
 _HEADING = r"(Fail(?:ed|ing)|Unresolved|Timed Out|Unexpected(?:ly)? Pass\w++) Tests \(\d++\):$"
-_BANNER = r"\*{4,20}+ TEST '(.+ :: .+)' FAILED \*++$"
+_BANNER = r"\*{4,20}+ TEST '((?>.+? :: ).+)' FAILED \*++$"
 _END = "*" * 20
 # Each failing result, by the start of its word or of its list's heading.
 _VERDICTS = {

@@ -31,7 +31,7 @@ _SAYS_NOTHING = re.compile(
     r"(?i)(?:test )?(?:fail(?:ed|ure)?|error)\.?|exited with error code \d+|"
 )
 # Bazel writes a report itself for a test that writes none, with the test's log in it.
-_BAZEL_TARGET = r"(?m)^Executing tests from @*+//([^\s:]*+):"
+_BAZEL_HEADING = r"(?s).{0,500}?\nExecuting tests from @*+//([^\s:]*+):\S++\s++-*+"
 _EXCEPTION_CLASS = re.compile(r"[\w$.:\\]*(?:Error|Exception|Failure)")
 
 
@@ -40,25 +40,24 @@ def case_findings(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> l
     runner = runner_of(case.suite) or case_runner(case)
     lines = _lines(fault.text)
     # A suite's output is a test's own only where the two are one, as with Bazel.
-    output = case.output or (case.suite.output if case.suite.cases <= 1 else None)
-    target = re.search(_BAZEL_TARGET, str(output)[:1000]) if output and not lines else None
+    output = str(case.output or (case.suite.output if case.suite.cases <= 1 else None) or "")
+    target = None if lines else re.match(_BAZEL_HEADING, output)
     if runner == "lit":
         findings = [lit_finding(lit_test(case), lines, "Failed")]
     elif runner == "ctest" and not lines:
         findings = _tests_in(output) or [_ctest(case, fault, _lines(output))]
     elif target:
-        whole = _finding(case, fault, runner, lines, output)
+        printed = output[target.end() :]
+        whole = _finding(case, fault, runner, lines, printed)
         package = Place(target[1]) if target[1] else None
-        findings = _tests_in(output) or [replace(whole, place=whole.place or package)]
+        findings = _tests_in(printed) or [replace(whole, place=whole.place or package)]
     else:
         findings = [_finding(case, fault, runner, lines, output)]
     return [replace(found, recovered=True) for found in findings] if recovered else findings
 
 
-def _tests_in(output: BoundedText | None) -> list[Finding]:
-    if not output:
-        return []
-    findings = parse_log([str(output).encode()], "").findings
+def _tests_in(output: str) -> list[Finding]:
+    findings = parse_log([output.encode()], "").findings if output else ()
     return [found for found in findings if found.kind is Kind.TEST and not found.recovered]
 
 
@@ -72,11 +71,7 @@ def _ctest(case: ReportCase, fault: CaseFailure, output: list[str]) -> Finding:
 
 
 def _finding(
-    case: ReportCase,
-    fault: CaseFailure,
-    runner: str | None,
-    lines: list[str],
-    output: BoundedText | None,
+    case: ReportCase, fault: CaseFailure, runner: str | None, lines: list[str], output: str
 ) -> Finding:
     if runner == "go" and fault.attributes.get("message") == "Build error":
         error, place = go_build_error(lines)
@@ -87,7 +82,7 @@ def _finding(
     who = identify(case, language, runner, error)
     return finding(
         Kind.TEST,
-        replace(error, context=error.context or str(output or "")),
+        replace(error, context=error.context or output),
         test=who.test,
         runner=runner,
         place=who.place,
@@ -96,7 +91,7 @@ def _finding(
 
 
 def _error(
-    fault: CaseFailure, lines: Sequence[str], output: BoundedText | None, runner: str | None
+    fault: CaseFailure, lines: Sequence[str], output: str, runner: str | None
 ) -> tuple[str | None, Error]:
     stated = fault.attributes.get("message", "").strip()
     if wrapped := _PYTEST_WRAPPING.fullmatch(stated):
@@ -145,7 +140,7 @@ def _read(lines: Sequence[str], runner: str | None) -> tuple[str | None, Error]:
     return None, other_error(lines)
 
 
-def _lines(text: BoundedText | str | None) -> list[str]:
-    lines = str(text or "").strip("\r\n").splitlines()
+def _lines(text: BoundedText | str) -> list[str]:
+    lines = str(text).strip("\r\n").splitlines()
     del lines[limits.BLOCK_LINES // 2 : -limits.BLOCK_LINES // 2]
     return [line[: limits.LINE_HEAD_BYTES] for line in lines]

@@ -11,7 +11,10 @@ _REPORT = r"(?:ERROR|WARNING): (\w++(?<=Sanitizer): .+?)(?: \(pid=| on | at pc |
 _UNDEFINED = r"((?:[A-Za-z]:)?[^\s:]++):(\d{1,9}):\d++: runtime error: "
 _FRAME = r"\s*+#\d++ (?:0x\w++ (?:in )?)?(.*)"
 _SOURCE = r"(?:^| )((?:[A-Za-z]:)?[^\s:()]++):(\d{1,9})(?::\d++)?(?: \(|$)"
-_LIBRARY = r"sanitizer|compiler-rt|^/usr/|/include/c\+\+/|/(?:csu|sysdeps|nptl)/|googletest|gtest"
+_LIBRARY = (
+    r"libsanitizer/|compiler-rt/|^/usr/(?:include|lib)|/include/c\+\+/|/(?:csu|sysdeps|nptl)/"
+    r"|googletest/|(?:^|/)gtest[-._/]"
+)
 # The first stack starts within so many lines of the report's first.
 LINES_BEFORE_STACK = 6
 

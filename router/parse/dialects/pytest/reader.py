@@ -12,6 +12,7 @@ from router.parse.dialects.environments import ENVIRONMENT_TRIGGERS, environment
 from router.parse.dialects.pytest import ids, layout, nested
 from router.parse.dialects.pytest.crash import FATAL, TIMEOUT, read_crash
 from router.parse.dialects.pytest.session import PytestRun
+from router.parse.dialects.pytest.settings import own_settings, python_version
 from router.parse.finding import finding
 from router.parse.python_errors import TRACEBACK, rest_of_message
 from router.parse.results import LogResults
@@ -74,7 +75,10 @@ class Pytest(Dialect):
             return
         self.finish()
         self._started = True
-        self._session.note_root(self.log.ahead(_HEADER_LINES))
+        header, scopes = self.log.ahead(_HEADER_LINES), self.results.scopes
+        self._session.note_root(header)
+        settings = own_settings(self.log.before(_HEADER_LINES), scopes.step_command)
+        scopes.settings = python_version(header), settings
         self.log.on_forget = self._note_early_passes
 
     def _read_part(self, part: str) -> None:
@@ -196,6 +200,8 @@ class Pytest(Dialect):
             self.results.report(found)
         if complete:
             self.results.moved_on()
+        if self._started:
+            self.results.scopes.settings = ()
         self._started, self.log.on_forget = False, None
 
     def _note_early_passes(self, base: int, block: bytes) -> None:

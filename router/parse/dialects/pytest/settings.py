@@ -1,0 +1,35 @@
+"""What sets one run of pytest apart from another of the same tests."""
+
+from itertools import pairwise, takewhile
+
+from router.model.patterns import rx
+
+# Options that a retry may add or drop: they select, repeat and report tests.
+_NEUTRAL = (
+    r"--(?:lf|ff|sw|sc|rs|last-failed|failed-first|stepwise|reruns?|only-rerun|retries|maxfail"
+    r"|exitfirst|ignore|deselect|numprocesses|dist|timeout|verbose|quiet|tb|color|capture|durations"
+    r"|junit|html|cov|log|report|show|no-|cache|disable-|strict)"
+)
+
+
+def python_version(header: list[str]) -> str | None:
+    versions = (rx(r"platform \S++ -- Python ([\d.]++)").match(line) for line in header)
+    return next((found[1] for found in versions if found), None)
+
+
+def own_settings(before: list[str], step_command: str) -> str | None:
+    """The variables and the project's own options in the command, if the log shows it."""
+    traced = list(takewhile(lambda line: line.startswith("+"), reversed(before)))
+    command = traced[0] if traced else step_command
+    if "pytest" not in command:
+        return None
+    # A shell traces each variable on a line of its own, above the command.
+    assigned = takewhile(rx(r"\++ (?:export )?\w++=").match, traced[1:])
+    settings = set()
+    for word, following in pairwise([*" ".join([*assigned, command]).split(), "-"]):
+        if rx(r"\w++=").match(word):
+            settings.add(word)
+        elif word.startswith("--") and not rx(_NEUTRAL).match(word):
+            is_value = "=" not in word and rx(r"\w[\w-]*+").fullmatch(following)
+            settings.add(f"{word}={following}" if is_value else word)
+    return " ".join(sorted(settings))

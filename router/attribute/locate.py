@@ -12,7 +12,7 @@ from router.attribute.paths import PathResolver, as_printed, is_from_root, is_th
 from router.model.failure import Finding, Kind, Place
 
 _LAST_FRAMES = 5
-_TEST_FILE = r"(?:^|[/._-])(?:[Tt]ests?|spec)[^/]*$|Tests?\.\w+$"
+_TEST_FILE = r"(?:^|[/._-])(?:[Tt]ests?|spec)[._A-Z][^/]*$|Tests?\.\w+$"
 
 
 class Locator:

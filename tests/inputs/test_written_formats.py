@@ -6,7 +6,7 @@ second backend. The other samples are variants of recorded runs.
 
 import pytest
 
-from tests.inputs.samples import names, outline, parse
+from tests.inputs.samples import failing, names, outline, parse, report
 from tests.logs.reading import EXIT, read, step
 
 DOTNET = """\
@@ -233,3 +233,22 @@ def test_ctest_run_again_in_a_later_step_clears_only_its_own_build(folder, recov
 def test_a_ctest_that_could_not_start_has_failed(reason, fails):
     case = f'<testcase name="a" classname="a" status="notrun"><skipped message="{reason}"/>'
     assert names(parse(f"<testsuite>{case}</testcase></testsuite>")) == ["a"] * fails
+
+
+@pytest.mark.parametrize(
+    ("frame", "path"),
+    [
+        ("   at Shop.CartTests.Total() in /src/CartTests.cs:line 9", "/src/CartTests.cs"),
+        ("test/cart_test.dart 9:5  main.&lt;fn&gt;", "test/cart_test.dart"),
+        ("  (shop 0.1.0) test/cart_test.exs:9: CartTest.total/1", "test/cart_test.exs"),
+        ("#0 /src/CartTest.php(9): Cart-&gt;total()", "/src/CartTest.php"),
+        ("./spec/cart_spec.rb:9:in `block'", "./spec/cart_spec.rb"),
+        (
+            "==1==ERROR: AddressSanitizer: SEGV on 0x0\n  #0 0x5 in f() /src/cart.cpp:9:2",
+            "/src/cart.cpp",
+        ),
+    ],
+)
+def test_a_frame_of_any_language_places_a_reports_failure(frame, path):
+    [found] = parse(report(failing("total", f"no total\n{frame}"))).findings
+    assert (found.place.path, found.place.line) == (path, 9)

@@ -2,10 +2,14 @@
 
 import asyncio
 import hmac
+import time
 from base64 import b64decode
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import inf
+from random import randbytes
+from uuid import uuid4
 
 import sqlalchemy as sa
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -16,6 +20,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from router.server import metrics, tables
+from router.server.database import Database
 from router.server.failed import failed_work
 from router.server.logs import describe, log
 from router.server.settings import Settings
@@ -23,32 +28,59 @@ from router.server.status import StatusStore, status_response
 from router.server.webhooks import Webhooks
 
 HEALTH_SECONDS = 3.0
+PROBE_EVERY_SECONDS = 1.0
+# More than a delivery takes, so that the probe fails no later than deliveries do.
+PROBE_BYTES = 64 * 1024
 _UNAVAILABLE = "The database is not available.\n"
+_UNWRITABLE = "The database cannot be written. Check that its disk is not full.\n"
 
 Endpoint = Callable[[Request], Response]
+
+
+class _Unwritable(Exception):
+    pass
 
 
 @dataclass
 class Pages:
     """The routes that take no events."""
 
-    engine: sa.Engine
+    database: Database
     store: StatusStore
+    _last_write: float = -inf
 
     async def health(self, _request: Request) -> Response:
         try:
             await asyncio.wait_for(asyncio.to_thread(self._touch_database), HEALTH_SECONDS)
+        except _Unwritable:
+            return PlainTextResponse(_UNWRITABLE, 503)
         except (SQLAlchemyError, TimeoutError):
             return PlainTextResponse(_UNAVAILABLE, 503)
         return PlainTextResponse("ok\n")
 
     def _touch_database(self) -> None:
-        with self.engine.connect() as connection:
+        with self.database.engine.connect() as connection:
             connection.execute(sa.select(1))
+        # Anyone may call this route, so not every call writes.
+        if time.monotonic() - self._last_write > PROBE_EVERY_SECONDS:
+            self._probe_storage()
+            self._last_write = time.monotonic()
+
+    def _probe_storage(self) -> None:
+        """A full disk still answers reads, and writes that fit a page which is already there."""
+        row = {"key": uuid4().hex, "at": time.time(), "value": randbytes(PROBE_BYTES)}
+        try:
+            with self.database.engine.begin() as connection:
+                connection.execute(tables.cache.insert(), row)
+            with self.database.engine.begin() as connection:
+                connection.execute(tables.cache.delete().filter_by(key=row["key"]))
+        except SQLAlchemyError as error:
+            log.error("the database cannot be written", error=describe(error))
+            raise _Unwritable from None
 
     def status(self, request: Request) -> Response:
         try:
-            with self.engine.connect() as connection:
+            with self.database.engine.connect() as connection:
                 failed = failed_work(connection)
             return status_response(self.store, request.query_params, datetime.now(UTC), failed)
         except SQLAlchemyError as error:
@@ -57,7 +89,7 @@ class Pages:
 
     def metrics(self, _request: Request) -> Response:
         try:
-            with self.engine.connect() as connection:
+            with self.database.engine.connect() as connection:
                 count = sa.select(sa.func.count()).select_from(tables.waiting)
                 metrics.waiting.set(connection.execute(count).scalar_one())
                 metrics.failed.set(len(failed_work(connection)))

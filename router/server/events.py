@@ -100,7 +100,8 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
     identity = f"{repo.lower()} job {job.id} {job.run_attempt} {job.status} {job.conclusion}"
     has_failed = f"{repo.lower()} failed {job.head_branch} {job.name}"
     work = Lookup(repo, job.run_id)
-    if job.failed:
+    # GitHub calls a job that ran out of time cancelled, and only a reconcile can tell which it was.
+    if job.failed or job.conclusion == "cancelled":
         return Trigger(identity, repo, work, delivery, sets_flag=has_failed)
     if job.passed:
         needs_flag = has_failed if job.run_attempt == 1 else None

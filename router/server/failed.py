@@ -23,8 +23,9 @@ def list_failure(database: Database, name: str, error: str) -> bool:
     return bool(database.read(statement.returning(failed.c.key)))
 
 
-def clear_failure(database: Database, name: str) -> None:
-    database.write(failed.delete().where(failed.c.key == name.lower()))
+def clear_failure(database: Database, name: str) -> bool:
+    """True if it was listed."""
+    return bool(database.read(failed.delete().filter_by(key=name.lower()).returning(failed.c.key)))
 
 
 def failed_work(connection: sa.Connection) -> list[FailedWork]:

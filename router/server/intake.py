@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from router.server import tables
 from router.server.database import Database, hashed
+from router.server.prompts import remember_click, remember_runs
 from router.server.queues import Queues
 from router.server.work import Lookup, Reconcile, Task, Trigger, Work, key_of
 
@@ -56,14 +57,20 @@ class Intake:
                 receipts.append(Receipt.QUEUED)
                 queued.append((trigger, trigger.work))
             fresh.discard(identity)
-        _store_clicks(connection, queued, now)
-        for _, task in sorted(self._tasks(connection, queued, now).items()):
+        known = _known_runs(connection, [work for _, work in queued if isinstance(work, Lookup)])
+        runs = []
+        for trigger, work in queued:
+            if trigger.click:
+                remember_click(connection, work, trigger)
+            if isinstance(work, Lookup):
+                runs += [(found, work.run_id) for found in known.get(key_of(work), ())]
+        remember_runs(self._database, connection, runs)
+        for _, task in sorted(self._tasks(queued, known, now).items()):
             self._queues.place(connection, task)
         return receipts
 
-    def _tasks(self, connection: sa.Connection, queued: _Queued, now: float) -> dict[str, Task]:
+    def _tasks(self, queued: _Queued, known: dict[str, list[Work]], now: float) -> dict[str, Task]:
         """For each piece of work, the task that is due soonest."""
-        known = _known_runs(connection, [work for _, work in queued if isinstance(work, Lookup)])
         tasks: dict[str, Task] = {}
         for trigger, asked in queued:
             for work in known.get(key_of(asked), [asked]):
@@ -111,14 +118,6 @@ class Intake:
 def _lacks_flag(connection: sa.Connection, flag: str | None) -> bool:
     received = tables.received
     return bool(flag and not connection.scalar(received.select().filter_by(key=hashed(flag))))
-
-
-def _store_clicks(connection: sa.Connection, queued: _Queued, now: float) -> None:
-    for trigger, work in queued:
-        if trigger.click:
-            click = msgspec.json.encode(trigger.click).decode()
-            row = {"id": hashed(trigger.identity), "key": key_of(work), "click": click, "at": now}
-            connection.execute(tables.clicks.insert(), row)
 
 
 def _known_runs(connection: sa.Connection, lookups: Sequence[Lookup]) -> dict[str, list[Work]]:

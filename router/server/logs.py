@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+from contextlib import suppress
 from urllib.parse import unquote
 
 import structlog
@@ -37,6 +38,16 @@ def describe(error: BaseException) -> str:
     return scrub(f"{type(cause).__name__}: {cause}")
 
 
+class _Writer(structlog.WriteLogger):
+    """A log on a full disk loses its lines, and must not make the work fail too."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    info = warning = error = msg
+
+
 def configure() -> None:
     ending: list[Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -46,7 +57,7 @@ def configure() -> None:
     render = structlog.processors.JSONRenderer()
     structlog.configure(
         processors=[*ending, render],
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda: _Writer(sys.stderr),
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler(sys.stderr)

@@ -26,6 +26,8 @@ from router.server.locks import DatabaseLocks
 from router.server.logs import describe, log
 from router.server.queues import Queues
 from router.server.reconciler import Reconciler
+from router.server.renames import Renamer
+from router.server.rescheduler import Rescheduler
 from router.server.settings import Settings, Timings, read_settings
 from router.server.status import StatusStore
 from router.server.sweep import Sweeper
@@ -77,7 +79,7 @@ class _Replica:
         self._runtime.locks = DatabaseLocks(database, self._lease.replica)
         self._queues = Queues(database)
         self._intake = Intake(database, self._queues, settings.group_wait)
-        pages = Pages(database.engine, status)
+        pages = Pages(database, status)
         app = build_app(settings, Webhooks(settings, self._intake), pages)
         self._http = uvicorn.Server(
             uvicorn.Config(
@@ -96,7 +98,10 @@ class _Replica:
         parts = (self._runtime, database, self._queues, status)
         reconciler = Reconciler(*parts, settings)
         sweeper = Sweeper(*parts, self._intake, first_start)
-        worker = Worker(database, self._queues, reconciler, sweeper, self._lease, settings.timings)
+        rescheduler = Rescheduler(database, self._queues, settings.timings)
+        worker = Worker(
+            database, self._queues, reconciler, sweeper, rescheduler, Renamer(*parts), self._lease
+        )
         self._queues.launch(self._lease.replica, settings.timings.poll, worker.perform)
 
     def serve(self) -> NoReturn:
@@ -149,6 +154,7 @@ def _runtime(settings: Settings, send: bool, rule_file: RuleFile | None) -> Runt
         buttons=send and bool(settings.slack_secret),
         slack_repositories=settings.slack_repositories,
         wait_budget=_WAIT_BUDGET_SECONDS,
+        follow_renames=False,
     )
     # Whoever installs an App writes their own owners.yaml, and could name any channel in it.
     if runtime.github.is_app and settings.slack_repositories is None:

@@ -26,7 +26,7 @@ APPLICATION_VERSION = "1"
 WORKFLOW = "work"
 # Two queues, so that slow reconciles don't hold back the lookups that group events.
 RECONCILES, OTHER_WORK = "reconciles", "errands"
-WORKERS = 8
+WORKERS = 16
 # A workflow this late was probably cancelled by hand, and must not swallow events for ever.
 OVERDUE_SECONDS = 3600
 _BATCH = 500
@@ -114,6 +114,12 @@ class Queues:
 
     def submit(self, task: Task) -> None:
         self._database.transact(lambda connection: self.place(connection, task))
+
+    def hasten_pull_requests(self, repo: str) -> None:
+        """Make all of a repository's waiting pull requests due now."""
+        theirs = waiting.c.key.startswith(f"{repo.lower()}#", autoescape=True)
+        for row in self._database.read(waiting.select().where(theirs)):
+            self.submit(Task(Reconcile(repo, int(row.key.rpartition("#")[2])), time.time()))
 
     def begin(self, task: Task, workflow: str) -> bool:
         """Stop covering new events. False if a workflow that was due sooner has taken its place."""

@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from router.model.errors import ServiceError
-from router.model.ledger import Click, Destination
+from router.model.ledger import Destination
 from router.reconcile import reconcile
 from router.reconcile.outcome import Outcome, Target
 from router.reconcile.runtime import Runtime
@@ -16,10 +16,11 @@ from router.reconcile.targets import targets_of_run
 from router.server import metrics
 from router.server.database import Database, retry_through_outage
 from router.server.logs import log, scrub
+from router.server.prompts import Prompts, remember_runs
 from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore
-from router.server.tables import clicks, runs, watched
+from router.server.tables import runs, watched
 from router.server.work import Lookup, Reconcile, Task, key_of
 
 
@@ -35,22 +36,30 @@ class Reconciler:
         repository = self.runtime.repository(work.repo)
         targets = targets_of_run(repository, work.run or repository.run(work.run_id))
         due = task.due + self.settings.group_wait
-        for target in targets:
-            self.queues.submit(Task(Reconcile(work.repo, target.pr), due, task.delivery))
-        if targets:
+        found = [Reconcile(work.repo, target.pr) for target in targets]
+
+        def queue(connection: sa.Connection) -> None:
+            remember_runs(self.database, connection, [(each, work.run_id) for each in found])
+            for each in sorted(found, key=key_of):
+                self.queues.place(connection, Task(each, due, task.delivery))
             # The events of the run's other jobs then need no lookup.
-            found = msgspec.json.encode([target.pr for target in targets]).decode()
-            row = self.database.upsert(runs, key=key_of(work), targets=found, at=time.time())
-            self.database.write(row)
+            numbers = msgspec.json.encode([each.pr for each in found]).decode()
+            row = self.database.upsert(runs, key=key_of(work), targets=numbers, at=time.time())
+            connection.execute(row)
+
+        if found:
+            self.database.transact(queue)
+
+    def has_routed(self, repo: str) -> bool:
+        return bool(
+            self.database.read(watched.select().filter_by(repository=repo.lower()).limit(1))
+        )
 
     def reconcile(self, work: Reconcile) -> Outcome:
         target, started = Target(work.repo, work.pr), time.time()
-        rows = self.database.read(
-            clicks.select().where(clicks.c.key == key_of(work)).order_by(clicks.c.at)
-        )
-        pressed = [msgspec.json.decode(row.click, type=Click) for row in rows]
+        prompts = Prompts(self.database, work)
         with metrics.reconcile_seconds.time():
-            outcome = reconcile(self.runtime, target, clicks=pressed)
+            outcome = reconcile(self.runtime, target, clicks=prompts.clicks)
         _log(outcome, sent=self.runtime.send, seconds=time.time() - started)
         self._queue_reminder(work, outcome)
         self.database.transact(lambda connection: self._watch(connection, work, outcome, started))
@@ -58,8 +67,7 @@ class Reconciler:
         if outcome.retry:
             problems = "; ".join(f"{each.source}: {each.message}" for each in outcome.problems)
             raise ServiceError(problems, transient=True)
-        if rows:
-            self.database.write(clicks.delete().where(clicks.c.id.in_([row.id for row in rows])))
+        prompts.forget()
         return outcome
 
     def _queue_reminder(self, work: Reconcile, outcome: Outcome) -> None:

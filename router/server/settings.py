@@ -21,6 +21,8 @@ class Timings(Struct, frozen=True, kw_only=True):
     adopt_after: float = 45.0
     # The pause after each failed try.
     retries: tuple[float, ...] = (5, 15, 45, 135, 405, 1215, 3645)
+    # The pause once those are used up.
+    slow_retry: float = 3600.0
     # The least pause of work that is asked to come back later. It doubles each time, up to `sweep`.
     postponement: float = 1.0
     sweep: float = 600.0

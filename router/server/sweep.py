@@ -7,35 +7,37 @@ from datetime import UTC, datetime
 from itertools import islice, takewhile
 from typing import Any
 
-from router.model.errors import NotFoundError
+import sqlalchemy as sa
+
+from router.model.errors import NotFoundError, ServiceError
 from router.model.github import Run
 from router.model.ledger import has_marker
 from router.reconcile.runtime import Runtime
 from router.server import tables
 from router.server.database import Database
 from router.server.events import run_trigger
+from router.server.failed import clear_failure, list_failure
 from router.server.intake import BATCH, Intake, Receipt
-from router.server.logs import log
+from router.server.logs import describe, log
 from router.server.queues import Queues
 from router.server.status import StatusStore
 from router.server.work import Reconcile, Sweep, Task
-from router.services.github.repository import Repository, timestamp
+from router.services.github.repository import Repository
 
 HOUR = 3600
 DAY = 24 * HOUR
-# Runs can be listed only by when they began. GitHub ends a hosted job after six hours.
+# Runs are listed by when they began. GitHub ends a hosted job after six hours.
 LONGEST_RUN = 8 * HOUR
 # After an outage. Well within the time for which received events are remembered.
 FURTHEST_BACK = 3 * DAY
 # Allows for a clock that differs from GitHub's.
 OVERLAP = 60
-# GitHub lists no more runs than this for one filter.
-MOST_LISTED = 1000
 
 KEEP = {
     tables.received: 7 * DAY,
     tables.runs: DAY,
-    tables.clicks: 7 * DAY,
+    tables.clicks: 30 * DAY,
+    tables.prompting_runs: 30 * DAY,
     tables.cache: 30 * DAY,
     tables.failed: 30 * DAY,
     tables.watched: 30 * DAY,
@@ -65,15 +67,29 @@ class Sweeper:
     def _repositories(self) -> list[str]:
         github, rule_file = self.runtime.github, self.runtime.rule_file
         if github.is_app:
-            retries = self.runtime.retry_policy()
-            listed = github.installations(retries)
-            return [
-                name for each in listed for name in github.installed_repositories(each, retries)
-            ]
-        # A token may see thousands of repositories that have no webhook.
-        named = [*(self.runtime.slack_repositories or ()), rule_file and rule_file.rules.repository]
-        heard = [row.name for row in self.database.read(tables.repositories.select())]
-        return list({name.lower(): name for name in [*named, *heard] if name}.values())
+            # A name that is no longer listed may be a former one, with failures filed under it.
+            red = self.database.read(sa.select(tables.watched.c.repository).distinct())
+            names = [*(row.repository for row in red), *self._installed()]
+        else:
+            # A token may see thousands of repositories that have no webhook.
+            heard = [row.name for row in self.database.read(tables.repositories.select())]
+            meant = rule_file.rules.repository if rule_file else None
+            names = [*(self.runtime.slack_repositories or ()), meant, *heard]
+        return list({name.lower(): name for name in names if name}.values())
+
+    def _installed(self) -> Iterator[str]:
+        """An installation that refuses is listed as failed, and holds up no other."""
+        github, retries = self.runtime.github, self.runtime.retry_policy()
+        for installation in github.installations(retries):
+            name = f"installation {installation}"
+            try:
+                yield from github.installed_repositories(installation, retries)
+            except ServiceError as error:
+                log.warning("not swept", of=name, error=describe(error))
+                if not error.transient:
+                    list_failure(self.database, name, describe(error))
+            else:
+                clear_failure(self.database, name)
 
     def sweep(self, name: str) -> None:
         now, known = time.time(), tables.repositories
@@ -82,10 +98,14 @@ class Sweeper:
         last = max((rows and rows[0].swept_at) or self.first_start, now - FURTHEST_BACK)
         try:
             repository = self.runtime.repository(name)
-            missed = self._queue_missed_runs(repository, max(self.first_start, last - LONGEST_RUN))
+            _ = repository.about  # Raises RenamedError for a former name.
+            # GitHub's times are whole seconds.
+            since = int(max(self.first_start, last - LONGEST_RUN))
+            missed = self._queue_missed_runs(repository, since)
         except NotFoundError:
             log.warning("no longer swept: the repository is gone, or hidden from this token")
             self.database.write(known.delete().where(this))
+            self.database.write(tables.watched.delete().filter_by(repository=name.lower()))
             return
         for work in self._changed_threads(repository, _moment(last - OVERLAP)):
             self.queues.submit(Task(work, now))
@@ -113,17 +133,9 @@ class Sweeper:
 
 
 def _ended(repository: Repository, since: datetime) -> Iterator[Run]:
-    """Newest first. Some may come twice."""
-    span = f">={timestamp(since)}"
-    while True:
-        runs = list(repository.runs(status="completed", created=span))
-        yield from runs
-        if len(runs) < MOST_LISTED or runs[-1].created_at is None:
-            return
-        earlier = f"{timestamp(since)}..{timestamp(runs[-1].created_at)}"
-        if earlier == span:
-            return
-        span = earlier
+    """Newest first. The listing is not filtered, since a filtered one can be days behind."""
+    recent = takewhile(lambda run: (run.created_at or since) >= since, repository.runs())
+    return (run for run in recent if run.status == "completed")
 
 
 def _commented(

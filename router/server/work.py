@@ -63,6 +63,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     delivery: str | None = None
     # The tries that have failed.
     tries: int = 0
+    failing_since: float | None = None
     # The times that it was asked to come back later, which use up no tries.
     postponements: int = 0
 

@@ -1,12 +1,12 @@
-"""Carries out a task, and decides what follows from a failure."""
+"""Carries out a task from the queue."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 from structlog.contextvars import bound_contextvars
 
-from router.model.errors import BrokenRulesError, MissingRulesError, RouterError, ServiceError
+from router.model.errors import BrokenRulesError, MissingRulesError, RenamedError
 from router.server import metrics
 from router.server.database import Database
 from router.server.failed import clear_failure, list_failure
@@ -14,55 +14,77 @@ from router.server.lease import Lease
 from router.server.logs import describe, log
 from router.server.queues import Queues
 from router.server.reconciler import Reconciler
-from router.server.settings import Timings
+from router.server.renames import Renamer
+from router.server.rescheduler import Rescheduler
+from router.server.shares import Shares
 from router.server.sweep import Sweeper
 from router.server.work import Lookup, Maintenance, Reconcile, Sweep, Task
+
+# A task that steps back is called as soon as there is room. This is in case its replica dies.
+_STEP_BACK_SECONDS = 60.0
 
 
 @dataclass
 class Worker:
+    """One for the replica, called from each of the queue's threads."""
+
     database: Database
     queues: Queues
     reconciler: Reconciler
     sweeper: Sweeper
+    rescheduler: Rescheduler
+    renamer: Renamer
     lease: Lease
-    timings: Timings
+    shares: Shares = field(default_factory=Shares)
 
     def perform(self, task: Task, workflow: str) -> None:
         self.lease.hold()
         if not self.queues.begin(task, workflow):
             return
         with bound_contextvars(work=str(task.work), delivery=task.delivery):
-            result = self._attempt(task)
-        metrics.work.labels(type(task.work).__name__.lower(), result).inc()
+            result = self._within_share(task)
+        metrics.work.labels(task.work.__struct_config__.tag, result).inc()
+
+    def _within_share(self, task: Task) -> str:
+        work = task.work
+        if not isinstance(work, Reconcile):
+            return self._attempt(task)
+        if not self.shares.enter(work, task):
+            self.queues.submit(replace(task, due=time.time() + _STEP_BACK_SECONDS))
+            return "postponed"
+        try:
+            return self._attempt(task)
+        finally:
+            for waiting in self.shares.leave(work):
+                self.queues.submit(replace(waiting, due=time.time()))
 
     def _attempt(self, task: Task) -> str:
         work = task.work
+        if task.tries > len(self.rescheduler.timings.retries):
+            error = "The server stopped during the last try. Is it short of memory?"
+            list_failure(self.database, str(work), error)
+            log.error("gave up", error=error, tries=task.tries)
+            return "failed"
         try:
-            if task.tries > len(self.timings.retries):
-                raise RouterError("The server stopped during the last try. Is it short of memory?")
             self._carry_out(task)
-        except MissingRulesError:
-            log.info("ignored: the repository has no owners.yaml")
-            clear_failure(self.database, _rules_of(task))
-            return "ignored"
-        except BrokenRulesError as error:
-            if list_failure(self.database, _rules_of(task), describe(error)):
-                log.error("broken rules", error=describe(error))
-            return "broken_rules"
+        except RenamedError as error:
+            assert not isinstance(work, Maintenance)
+            self.renamer.move(task, work, error.new)
+        except (MissingRulesError, BrokenRulesError) as error:
+            assert isinstance(work, Reconcile)
+            return self._without_rules(task, work, error)
         except Exception as error:
-            if isinstance(error, ServiceError) and error.retry_at is not None:
-                return self._postpone(task, error.retry_at, describe(error))
-            return self._retry_or_list(task, error)
+            return self.rescheduler.after_error(task, error)
         clear_failure(self.database, str(work))
         return "done"
 
     def _carry_out(self, task: Task) -> None:
         match task.work:
             case Reconcile() as work:
-                # A reconcile that meets no failure may never have read the rules.
-                if self.reconciler.reconcile(work).failures:
-                    clear_failure(self.database, _rules_of(task))
+                # A pull request with no failure may be reconciled without reading the rules.
+                has_read_rules = self.reconciler.reconcile(work).failures or work.pr is None
+                if has_read_rules and clear_failure(self.database, _rules_of(work)):
+                    self.queues.hasten_pull_requests(work.repo)
             case Lookup() as work:
                 self.reconciler.look_up(work, task)
             case Sweep(repo):
@@ -70,32 +92,17 @@ class Worker:
             case Maintenance():
                 self.sweeper.maintain()
 
-    def _postpone(self, task: Task, until: float, why: str) -> str:
-        """A rate limit or a lock is no fault of the work, so it keeps its tries."""
-        timings, count = self.timings, task.postponements
-        if count >= len(timings.retries):
-            list_failure(self.database, str(task.work), why)
-        # Without a growing pause, a service that keeps asking for a second would never rest.
-        least = min(timings.postponement * 2 ** min(count, 20), timings.sweep)
-        pause = max(until - time.time(), least)
-        self.queues.submit(replace(task, due=time.time() + pause, postponements=count + 1))
-        log.warning("postponed", error=why, seconds=round(pause, 1))
-        return "postponed"
-
-    def _retry_or_list(self, task: Task, error: Exception) -> str:
-        name, text = str(task.work), describe(error)
-        if task.tries >= len(self.timings.retries):
-            list_failure(self.database, name, text)
-            log.error("gave up", error=text, tries=task.tries + 1)
-            return "failed"
-        if not (isinstance(error, ServiceError) and error.transient):
-            # Somebody has to act, and the remaining tries leave them time to.
-            list_failure(self.database, name, text)
-        pause = self.timings.retries[task.tries]
-        self.queues.submit(replace(task, due=time.time() + pause, tries=task.tries + 1))
-        log.warning("will retry", error=text, seconds=pause)
-        return "retried"
+    def _without_rules(self, task: Task, work: Reconcile, error: Exception) -> str:
+        # Where failures have been routed, the file was there once and is likely to come back.
+        if isinstance(error, MissingRulesError) and not self.reconciler.has_routed(work.repo):
+            log.info("ignored: the repository has no owners.yaml")
+            clear_failure(self.database, _rules_of(work))
+            return "ignored"
+        if list_failure(self.database, _rules_of(work), describe(error)):
+            log.error("broken rules", error=describe(error))
+        self.rescheduler.until_rules_are_mended(task)
+        return "broken_rules"
 
 
-def _rules_of(task: Task) -> str:
-    return "owners.yaml" if isinstance(task.work, Maintenance) else f"{task.work.repo} owners.yaml"
+def _rules_of(work: Reconcile) -> str:
+    return f"{work.repo} owners.yaml"

@@ -29,6 +29,7 @@ QUICK = {
     "lease": 2,
     "adopt_after": 4,
     "retries": [0.2] * 20,
+    "postponement": 0.2,
     "soonest_wake": 0.5,
 }
 
@@ -167,12 +168,20 @@ class World(ExitStack):
     def workflows(self):
         return "workflow_status" if self.engine.name == "sqlite" else "dbos.workflow_status"
 
+    def make_due(self):
+        """Let all waiting work start, as if its time had come."""
+        self.sql(f"UPDATE {self.workflows} SET delay_until_epoch_ms = 0 WHERE status = 'DELAYED'")
+
     def settle(self):
-        """Wait until no work is running, or is due within a minute."""
+        """Wait until no work is running, or is due within a minute.
+
+        Sweeps are left out: on a busy machine, the next is due before the last has ended.
+        """
         soon = int((time.time() + 50) * 1000)
         unfinished = (
-            f"SELECT 1 FROM {self.workflows} WHERE status IN ('PENDING', 'ENQUEUED')"
-            f" OR (status = 'DELAYED' AND delay_until_epoch_ms < {soon})"
+            f"SELECT 1 FROM {self.workflows} WHERE (status IN ('PENDING', 'ENQUEUED')"
+            f" OR (status = 'DELAYED' AND delay_until_epoch_ms < {soon}))"
+            " AND queue_partition_key != 'rounds' AND queue_partition_key NOT LIKE '% sweep'"
         )
         eventually(lambda: not self.sql(unfinished))
 

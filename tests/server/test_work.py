@@ -62,7 +62,7 @@ def test_events_within_the_group_wait_make_one_reconcile(either):
     ((due,),) = either.sql("SELECT due FROM router_waiting")
     assert began <= due - 3600 <= latest
 
-    either.sql(f"UPDATE {either.workflows} SET delay_until_epoch_ms = 0 WHERE status = 'DELAYED'")
+    either.make_due()
     either.settle()
     assert len(server.logged("reconciled")) == 1
     assert pr.notified == [ARM_ON_GITHUB]
@@ -111,7 +111,7 @@ def test_failed_work_is_retried_with_backoff_then_listed_until_it_succeeds(clust
     leak = {"message": f"No way for {cluster.github.token}"}
     cluster.github.fail("GET", f"/pulls/{pr.number}$", 403, times=None, body=leak)
     server.deliver(run.event())
-    eventually(lambda: server.logged("gave up"))
+    eventually(lambda: server.logged("still failing"))
     assert [entry["seconds"] for entry in server.logged("will retry")] == [0.1, 0.3]
     page = server.get("/").text
     assert f"example/project#{pr.number}" in page

@@ -1,0 +1,68 @@
+"""Moves what the server holds under a repository's former name to its present one.
+
+Work under the former name stops before it writes. Otherwise it could run beside the work that new
+events start, and both would ping.
+"""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from router.reconcile import Outcome, Runtime, Target
+from router.server import tables
+from router.server.database import Database, retry_through_outage
+from router.server.logs import log
+from router.server.queues import Queues
+from router.server.status import StatusStore
+from router.server.work import Lookup, Reconcile, Sweep, Task, key_of
+
+
+@dataclass
+class Renamer:
+    runtime: Runtime
+    database: Database
+    queues: Queues
+    status: StatusStore
+
+    def move(self, task: Task, work: Reconcile | Lookup | Sweep, new: str) -> None:
+        """Moves the task, and all that is red in its repository. Other tasks follow when due."""
+        old, now = work.repo.lower(), time.time()
+        log.info("renamed", to=new)
+        allowed = self.runtime.slack_repositories or ()
+        if old in allowed and new.lower() not in allowed:
+            log.warning(f"Slack is off for {new}: put that name in SLACK_REPOSITORIES")
+        rows = self.database.read(tables.watched.select().filter_by(repository=old))
+        red = {Reconcile(old, None if row.incident else row.number) for row in rows}
+        if isinstance(work, Reconcile):
+            red.add(replace(work, repo=old))
+        else:
+            # A stored run names the repository too, so a lookup asks for it again.
+            moved = Lookup(new, work.run_id) if isinstance(work, Lookup) else Sweep(new)
+            self.queues.submit(replace(task, work=moved, due=now))
+        for each in red:
+            self._move_reconcile(each, Task(Reconcile(new, each.pr), now, task.delivery))
+        self.database.transact(lambda connection: self._move_repository(connection, old, new))
+
+    def _move_reconcile(self, old: Reconcile, task: Task) -> None:
+        def move(connection: sa.Connection) -> None:
+            was, now = key_of(old), key_of(task.work)
+            connection.execute(tables.clicks.update().filter_by(key=was).values(key=now))
+            runs = tables.prompting_runs
+            for row in connection.execute(runs.delete().filter_by(key=was).returning(runs)).all():
+                connection.execute(self.database.insert_new(runs), {**row._asdict(), "key": now})
+            connection.execute(tables.failed.delete().filter_by(key=was))
+            self.queues.place(connection, task)
+
+        self.database.transact(move)
+        target = Target(old.repo, old.pr)
+        retry_through_outage(lambda: self.status.record(target, Outcome(), datetime.now(UTC)))
+
+    def _move_repository(self, connection: sa.Connection, old: str, new: str) -> None:
+        known = tables.repositories
+        connection.execute(tables.watched.delete().filter_by(repository=old))
+        swept_at = connection.scalar(known.delete().filter_by(key=old).returning(known.c.swept_at))
+        row = {"key": new.lower(), "name": new, "swept_at": swept_at}
+        connection.execute(self.database.insert_new(known), row)

@@ -2,8 +2,63 @@
 
 import msgspec
 import pytest
+import sqlalchemy as sa
 
+from router.server import tables
+from router.server.cache import DatabaseCache
+from router.server.database import Database
+from router.server.status import StatusStore
 from router.server.work import Task, key_of
+from tests.server.harness import ARM_ON_GITHUB, ARM_ON_SLACK
+from tests.server.released import Scene
+
+
+@pytest.fixture
+def scene(either):
+    """As commit 324a06e, which wrote schema 1, left it."""
+    scene = Scene(either)
+    scene.restore("schema-1")
+    return scene
+
+
+def test_a_database_of_schema_1_shows_its_failures_and_its_work_is_finished(either, scene):
+    prs = (scene.pinged, scene.interrupted, scene.waiting)
+    assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB], [ARM_ON_GITHUB], []]
+    server = either.serve()
+    page = server.get("/").text.replace("<wbr>", "")
+    for text in (
+        scene.pinged.html_url,
+        "test_ops.py",
+        "aten.add.Tensor",
+        "example/broken owners.yaml",
+    ):
+        assert text in page
+    assert server.deliver(scene.pinged_run.event()).text == "repeated\n"
+
+    server.deliver(scene.pinged.event("reopened"))
+    either.make_due()
+    either.settle()
+    assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB]] * 3
+    # The first pull request's message was there already.
+    assert (len(either.arm.messages), either.arm.notified) == (3, [ARM_ON_SLACK] * 2)
+    assert either.sql("SELECT count(*) FROM status_pings") == [(6,)]
+
+
+def test_every_table_and_column_of_schema_1_is_still_in_use(either, scene):
+    """A renamed table would be made anew and empty, and its rows silently left behind."""
+    today, inspector = (
+        {**tables.metadata.tables, **StatusStore.metadata.tables},
+        sa.inspect(either.engine),
+    )
+    stored = [name for name in inspector.get_table_names() if name.startswith(("router", "status"))]
+    assert len(stored) == 17
+    for name in stored:
+        assert name in today
+        assert {c["name"] for c in inspector.get_columns(name)} == set(today[name].columns.keys())
+
+    database = Database(either.database_url)
+    assert DatabaseCache(database).get(f"log/example/project/{scene.pinged_run.jobs[0].id}")
+    database.engine.dispose()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,90 @@
+"""Databases as a release left them, with the posts that it had made by then.
+
+To add a release's, check it out beside this one and run:
+
+    python -m tests.server.released CHECKOUT NAME
+"""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from tests.fakes.slack import Message
+from tests.server.harness import ROOT, Gate, World
+from tests.server.postgres import Postgres, find_binaries
+
+FOLDER = ROOT / "tests/fixtures/databases"
+# Lines that only some versions of psql understand, and comments.
+_UNPORTABLE = ("\\", "SET transaction_timeout", "--")
+
+
+class Scene:
+    """The same pull requests, ids and commits, each time that it is built in a new world."""
+
+    def __init__(self, world):
+        self.world = world
+        # One was pinged, one was being pinged when the server was killed, and one was waiting.
+        self.pinged, self.pinged_run = world.red_pr(title="Pinged")
+        self.interrupted, _ = world.red_pr(title="Interrupted")
+        self.waiting, _ = world.red_pr(title="Waiting")
+        self.broken, _ = world.red_pr(world.new_repo("example/broken", "teems:"))
+
+    def record(self, checkout, name):
+        world = self.world
+        server = world.serve(group_wait=3600, PYTHONPATH=checkout)
+        for event in (self.pinged_run.event(), self.broken.event()):
+            server.deliver(event)
+            world.settle()
+            world.make_due()
+            world.settle()
+        with Gate(world.github, "POST", "/comments", "after_request") as gate:
+            server.deliver(self.interrupted.event())
+            world.make_due()
+            gate.reached()
+            server.deliver(self.waiting.event())
+            server.kill()
+        posts = {
+            "github": {pr.number: [each.body for each in pr.comments] for pr in world.repo.pulls},
+            "slack": [asdict(message) for message in world.arm.messages],
+        }
+        self._file(name, "json").write_text(json.dumps(posts, indent=1) + "\n")
+        self._file(name, "sql").write_text("\n".join(self._dump()) + "\n")
+
+    def restore(self, name):
+        world, dump = self.world, self._file(name, "sql")
+        if world.engine.name == "sqlite":
+            with closing(sqlite3.connect(world.engine.url.database)) as connection:
+                connection.executescript(dump.read_text())
+        else:
+            self._postgres("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={dump}")
+        posts = json.loads(self._file(name, "json").read_text())
+        for pr in world.repo.pulls:
+            for body in posts["github"][str(pr.number)]:
+                pr.comment(world.github.login, body)
+        world.arm.messages += [Message(**fields) for fields in posts["slack"]]
+
+    def _file(self, name, kind):
+        return FOLDER / f"{name}-{self.world.engine.name}.{kind}"
+
+    def _dump(self):
+        if self.world.engine.name == "sqlite":
+            with closing(sqlite3.connect(self.world.engine.url.database)) as connection:
+                return list(connection.iterdump())
+        lines = self._postgres("pg_dump", "--no-owner", "--inserts").splitlines()
+        return [line for line in lines if line and not line.startswith(_UNPORTABLE)]
+
+    def _postgres(self, program, *options):
+        command = [find_binaries() / program, *options, self.world.database_url]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+if __name__ == "__main__":
+    with Postgres(find_binaries()) as postgres:
+        for url in (None, postgres.new_database()):
+            with tempfile.TemporaryDirectory() as folder, World(Path(folder), url) as world:
+                Scene(world).record(str(Path(sys.argv[1]).resolve()), sys.argv[2])

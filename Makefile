@@ -1,13 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 
-.PHONY: demo test lint install serve-demo
+.PHONY: demo test test-lowest lint install serve-demo
 
 demo: .venv/.installed
 	@$(BIN)/owner-router route examples/arm.log --job "pull / unittest-arm / linux-job"
 
 test: install
 	$(BIN)/pytest --numprocesses auto
+
+# The quicker tests, with the oldest release of each dependency that pyproject.toml allows.
+test-lowest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode \
+		--resolution lowest-direct --only-binary :all: --requirement pyproject.toml --extra server
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode \
+		--editable . hypothesis jsonschema pytest pytest-xdist
+	$(LOWEST)/bin/pytest --numprocesses auto tests/rules tests/inputs tests/local tests/services \
+		tests/server/test_requests.py tests/server/test_buttons.py
 
 lint: install
 	$(BIN)/ruff check .

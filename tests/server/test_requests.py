@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
-from tests.fakes import cancelled, delivery, passed, pending
+from tests.fakes import delivery, passed, pending, skipped
 from tests.server.harness import (
     ARM_ON_GITHUB,
     SLACK_SECRET,
@@ -100,7 +100,7 @@ def test_a_larger_body_is_refused_before_its_end(shared, beginning):
 
 def test_events_that_change_nothing_get_a_polite_answer_and_no_work(shared):
     pr = shared.repo.open_pr()
-    run = shared.repo.run(pr, {"a": pending(), "b": passed(), "c": cancelled()})
+    run = shared.repo.run(pr, {"a": pending(), "b": passed(), "c": skipped()})
     chat = shared.repo.open_issue("A question").comment("someone", "Any news?")
     events = [
         ("ping", {"zen": "Hello."}),

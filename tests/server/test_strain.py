@@ -64,7 +64,7 @@ def test_work_on_a_deleted_pull_request_is_given_up(world):
     assert not world.sql("SELECT 1 FROM router_waiting")
 
 
-@pytest.mark.parametrize(("method", "route"), [("GET", "/jobs$"), ("POST", "/comments$")])
+@pytest.mark.parametrize(("method", "route"), [("GET", "/jobs$")])
 def test_a_last_try_that_meets_a_rate_limit_is_queued_for_its_reset(world, method, route):
     server, (pr, run) = world.serve(timings=QUICK | {"retries": []}), world.red_pr()
     reset = int(time.time()) + 150

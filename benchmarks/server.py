@@ -186,6 +186,7 @@ def memory(total=20_000, step=2_000):
 
 def requests():
     print("Requests to GitHub's API from one event, its lookup included, with a token")
+    print("(sent, and of those the ones that count against the rate limit)")
     with new_world() as world:
         server, repo = world.serve(), world.repo
 
@@ -193,7 +194,9 @@ def requests():
             before = len(world.github.requests)
             server.deliver(event)
             world.settle()
-            print(f"  {label:58} {len(world.github.requests) - before:4}")
+            sent = world.github.requests[before:]
+            counted = sum(request.status != 304 for request in sent)
+            print(f"  {label:58} {len(sent):4} {counted:4}")
 
         def workflows(target, failures=0):
             """Ten workflows of thirty jobs each."""

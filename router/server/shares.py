@@ -18,16 +18,16 @@ class Shares:
         self._running: Counter[str] = Counter()
         self._lines: defaultdict[str, dict[str, Task]] = defaultdict(dict)
 
-    def enter(self, work: Reconcile, task: Task) -> bool:
-        """False if the repository has its share already. The task then joins the line."""
+    def enter(self, work: Reconcile, task: Task) -> int:
+        """0 if it may run. Otherwise the task joins the line, and this is the line's length."""
         repo = work.repo.lower()
         with self._lock:
             if self._running[repo] >= SHARE:
                 self._lines[repo][key_of(work)] = task
-                return False
+                return len(self._lines[repo])
             self._running[repo] += 1
             self._lines[repo].pop(key_of(work), None)
-            return True
+            return 0
 
     def leave(self, work: Reconcile) -> list[Task]:
         """Return the tasks whose turn it is."""

@@ -20,8 +20,10 @@ from router.server.shares import Shares
 from router.server.sweep import Sweeper
 from router.server.work import Lookup, Maintenance, Reconcile, Sweep, Task
 
-# A task that steps back is called as soon as there is room. This is in case its replica dies.
-_STEP_BACK_SECONDS = 60.0
+# A task that steps back is called as soon as there is room. In case its replica dies first, it is
+# also due by itself: later in a longer line, or a backlog would keep the queue spinning.
+_STEP_BACK_SECONDS = 2.0
+_SECONDS_PER_PLACE = 0.2
 
 
 @dataclass
@@ -49,8 +51,9 @@ class Worker:
         work = task.work
         if not isinstance(work, Reconcile):
             return self._attempt(task)
-        if not self.shares.enter(work, task):
-            self.queues.submit(replace(task, due=time.time() + _STEP_BACK_SECONDS))
+        if place := self.shares.enter(work, task):
+            pause = _STEP_BACK_SECONDS + place * _SECONDS_PER_PLACE
+            self.queues.submit(replace(task, due=time.time() + pause))
             return "postponed"
         try:
             return self._attempt(task)

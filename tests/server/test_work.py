@@ -126,20 +126,20 @@ def test_failed_work_is_retried_with_backoff_then_listed_until_it_succeeds(clust
     assert "owner_router_failed_work 0.0" in server.get("/metrics").text
 
 
-def test_missing_rules_are_ignored_and_broken_ones_reported_once(shared):
-    server = shared.server
+def test_missing_rules_are_ignored_and_broken_ones_reported_once(world):
+    server = world.serve(timings=QUICK | {"retries": [0.1]})
     bare, broken = (
-        shared.new_repo("example/bare", None),
-        shared.new_repo("example/broken", "teems:"),
+        world.new_repo("example/bare", None),
+        world.new_repo("example/broken", "teems:"),
     )
-    prs = [shared.red_pr(repo)[0] for repo in (bare, broken, broken, shared.repo)]
+    prs = [world.red_pr(repo)[0] for repo in (bare, broken, broken, world.repo)]
     for pr in prs:
         server.deliver(pr.event())
-    shared.settle()
+    world.settle()
     assert [pr.notified for pr in prs] == [[], [], [], [ARM_ON_GITHUB]]
     for pr in (broken.open_pr(), prs[2]):
         server.deliver(pr.event("reopened"))
-        shared.settle()
+        world.settle()
     (report,) = server.logged("broken rules")
     assert "teems" in report["error"]
     assert "example/broken owners.yaml" in server.get("/").text
@@ -147,7 +147,7 @@ def test_missing_rules_are_ignored_and_broken_ones_reported_once(shared):
 
     broken.commit({"owners.yaml": RULES})
     server.deliver(prs[1].event("reopened"))
-    shared.settle()
+    world.settle()
     assert prs[1].notified == [ARM_ON_GITHUB]
     assert "example/broken owners.yaml" not in server.get("/").text
 

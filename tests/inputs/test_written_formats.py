@@ -252,3 +252,8 @@ def test_a_ctest_that_could_not_start_has_failed(reason, fails):
 def test_a_frame_of_any_language_places_a_reports_failure(frame, path):
     [found] = parse(report(failing("total", f"no total\n{frame}"))).findings
     assert (found.place.path, found.place.line) == (path, 9)
+
+
+def test_an_rspec_frame_that_quotes_the_source_marker_is_read():
+    [found] = read("Failures:\n\n  1) Cart adds up\n     # ./a_spec.rb:4 Failure/Error: x\n")
+    assert (found.test, found.place.line) == ("Cart adds up", 4)

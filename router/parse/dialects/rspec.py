@@ -55,7 +55,7 @@ def _error(lines: list[str]) -> Error:
     stack = takewhile(bool, map(rx(_FRAME).match, (quoted or lines)[len(said) :]))
     frames = (Place(f[1], int(f[2]), f[3]) for f in stack if f and "/gems/" not in f[1])
     # The failing line of source comes first. Where it spans lines, an empty one ends it.
-    if quoted:
+    if quoted and said:
         said = list(dropwhile(bool, said)) if said[0].endswith(_SOURCE) else said[1:]
     said = [line.strip() for line in said if line.strip()]
     raised = rx(_RAISED).match(said[0]) if said else None

@@ -79,6 +79,8 @@ def test_reports_joined_into_one_file_are_all_read():
         ("windows-1252", "cp1252"),
         ("UTF-16", "utf-8"),
         ("cp0", "utf-8"),
+        ("latin-1", "latin-1"),
+        ("cp437", "cp437"),
         ("US-ASCII", "utf-8"),
     ],
 )

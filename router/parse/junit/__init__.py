@@ -1,14 +1,16 @@
 """Reads JUnit XML from any producer, damaged or not."""
 
 import codecs
+import re
 from collections.abc import Iterable
-
-from lxml import etree
 
 from router.model.failure import Parsed, Problem
 from router.parse.formats import OTHER_XML, Unreadable
 from router.parse.junit.attempts import Attempts
 from router.parse.junit.reader import ReportReader
+
+# UTF-16 and ASCII are left out, being often declared wrongly. lxml knows too few of these names.
+_DECLARED = rb"""(?i)\s*<\?xml[^>]*coding=["']((?:iso-8859|latin|windows|cp|shift|euc|gb)[\w-]*)"""
 
 
 def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | Unreadable:
@@ -25,10 +27,8 @@ def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | 
 
 
 def _encoding(head: bytes) -> str:
-    """An older encoding that the report declares. UTF-16 and ASCII are often declared wrongly."""
-    declaration = head.lstrip().partition(b">")[0] + b"><report/>"
+    declared = re.match(_DECLARED, head)
     try:
-        name = codecs.lookup(etree.XML(declaration).getroottree().docinfo.encoding or "").name
-    except (etree.XMLSyntaxError, LookupError):
+        return codecs.lookup(declared[1].decode()).name if declared else "utf-8"
+    except LookupError:
         return "utf-8"
-    return "utf-8" if name.startswith(("utf", "ascii")) else name

@@ -1,5 +1,7 @@
 """Errors, retries and conditional requests."""
 
+from random import Random
+
 import pytest
 
 from router.model import errors
@@ -74,8 +76,10 @@ def test_a_listing_that_grows_past_an_unchanged_page_is_read_whole(setting, coun
 
 def test_the_store_of_answers_is_bounded(setting, monkeypatch):
     monkeypatch.setattr(connections, "MAX_STORED_BYTES", 50_000)
-    sizes = (30_000, 30_000, 60_000)
-    first, second, large = (setting.repo.open_pr(body="x" * size) for size in sizes)
+    sizes = (25_000, 25_000, 55_000)
+    first, second, large = (
+        setting.repo.open_pr(body=Random(size).randbytes(size).hex()) for size in sizes
+    )
     repository = setting.repository()
     for pr in (first, second, large, large, second, first):
         assert repository.pull(pr.number).body == pr.body

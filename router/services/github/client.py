@@ -11,7 +11,7 @@ from github import GithubException
 from requests.utils import parse_header_links
 
 from router.model.errors import NotFoundError, ServiceError, UnprocessableError
-from router.services.github.connections import Connections, Reply
+from router.services.github.connections import Connections, Reply, StoredReply
 from router.services.github.refusals import refusal
 from router.services.retry import RetryPolicy
 
@@ -86,10 +86,7 @@ class Client:
     def request_once(self, verb: str, url: str, body: object = None, accept: str = JSON) -> Reply:
         """A GET that was answered before is conditional: a 304 costs nothing of the rate limit."""
         stored = self.api.replies.get((url, accept)) if verb == "GET" else None
-        headers = {
-            "Accept": accept,
-            **({"If-None-Match": stored.headers["etag"]} if stored else {}),
-        }
+        headers = {"Accept": accept, **({"If-None-Match": stored.etag} if stored else {})}
         connections = self._connections
         reply = self._send(connections, verb, url, headers, body)
         # After a 401 or a 307 nothing was written, so even a POST may be sent again.
@@ -101,10 +98,9 @@ class Client:
             reply = self._send(self._connections, verb, moved, headers, body)
 
         if stored and reply.status == 304:
-            return Reply(304, {**stored.headers, **reply.headers}, stored.body)
+            return stored.confirmed_by(reply)
         if verb == "GET" and reply.status == 200 and "etag" in reply.headers:
-            kept = {name: reply.headers.get(name, "") for name in ("etag", "link")}
-            self.api.replies.put((url, accept), reply._replace(headers=kept))
+            self.api.replies.put((url, accept), StoredReply(reply))
         # A download is a redirect. For a write, a redirect means that nothing was written.
         if 0 < reply.status < (400 if verb == "GET" else 300):
             return reply

@@ -1,6 +1,6 @@
 """PyGithub's clients for one credential, and what is remembered between pieces of work."""
 
-import sys
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from threading import BoundedSemaphore
@@ -25,15 +25,27 @@ class Reply(NamedTuple):
     body: str
 
 
+class StoredReply:
+    """Compressed, since one page of runs is a megabyte of very repetitive JSON."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.etag = reply.headers["etag"]
+        self._link = reply.headers.get("link", "")
+        self._body = zlib.compress(reply.body.encode(), 1)
+        self.size = len(self._body) + _ENTRY_BYTES
+
+    def confirmed_by(self, unchanged: Reply) -> Reply:
+        headers = {"link": self._link, **unchanged.headers}
+        return Reply(unchanged.status, headers, zlib.decompress(self._body).decode())
+
+
 class Api:
     """GitHub's address, and what this process has learned from it. Credentials share it."""
 
     def __init__(self, url: str) -> None:
         self.url = url
         # The last answer to each GET that came with an ETag.
-        self.replies: Shared[Reply] = Shared(
-            LRUCache(MAX_STORED_BYTES, lambda reply: sys.getsizeof(reply.body) + _ENTRY_BYTES)
-        )
+        self.replies: Shared[StoredReply] = Shared(LRUCache(MAX_STORED_BYTES, lambda r: r.size))
         # When each download was first found to be missing.
         self.missing_since: Shared[float] = Shared(LRUCache(MAX_MISSING))
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 
-.PHONY: demo test test-lowest lint install serve-demo
+.PHONY: demo test test-lowest lint install lock serve-demo
 
 demo: .venv/.installed
 	@$(BIN)/owner-router route examples/arm.log --job "pull / unittest-arm / linux-job"
@@ -28,6 +28,13 @@ lint: install
 
 serve-demo: install
 	$(BIN)/python -m examples.serve_demo
+
+# The Action's packages. This keeps the versions that still fit; `make lock UPGRADE=1` renews all.
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --only-binary :all: \
+	--generate-hashes --no-annotate --custom-compile-command "make lock" $(if $(UPGRADE),--upgrade)
+lock: install
+	$(LOCK) pyproject.toml --output-file action/requirements.txt
+	echo uv | $(LOCK) - --output-file action/installer.txt
 
 install: .venv/.installed-dev
 

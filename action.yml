@@ -7,8 +7,8 @@ branding:
 inputs:
   step:
     description: >-
-      `notify` reconciles what the event is about. `find` only works out what that is, so that
-      another job can notify inside the right concurrency group.
+      `notify` reconciles what the event is about. `find` only works out where there is work, so
+      that another job can notify inside the right concurrency group.
     default: notify
   target:
     description: One entry of find's `targets`, as JSON. By default the event decides.
@@ -20,7 +20,7 @@ inputs:
     description: A local rules file. By default the rules come from the default branch.
     default: ""
   github-token:
-    description: Needs actions and contents (read), and issues and pull-requests (write).
+    description: Needs actions, checks and contents (read), and issues and pull-requests (write).
     default: ${{ github.token }}
   app-id:
     description: With `app-private-key`, posts as a GitHub App, whose team mentions do notify.
@@ -40,20 +40,25 @@ outputs:
 runs:
   using: composite
   steps:
+    # -I keeps Python from importing anything out of the workspace.
     - id: python
-      uses: actions/setup-python@v5
+      name: Look for Python 3.11 or newer, with pip
+      shell: bash
+      run: |
+        if python3 -I -c 'import pip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+          echo "found=true" >>"$GITHUB_OUTPUT"
+        fi
+
+    # It has to update the environment: on a self-hosted Linux runner, its Python starts only with
+    # the LD_LIBRARY_PATH that it sets.
+    - if: steps.python.outputs.found != 'true'
+      uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
       with:
         python-version: "3.12"
-        update-environment: false
 
-    # -I keeps Python from importing anything out of the workspace.
     - name: Install owner-router
       shell: bash
-      env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
-      run: |
-        "$PYTHON" -I -m venv "$RUNNER_TEMP/owner-router"
-        "$RUNNER_TEMP/owner-router/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$RUNNER_TEMP/owner-router"
 
     - id: router
       name: Run owner-router
@@ -68,4 +73,4 @@ runs:
         GITHUB_APP_PRIVATE_KEY: ${{ inputs.app-private-key }}
         SLACK_BOT_TOKEN: ${{ inputs.slack-token }}
       run: |
-        "$RUNNER_TEMP/owner-router/bin/python" -I -m router.action
+        "$RUNNER_TEMP/owner-router/venv/bin/python" -I -m router.action

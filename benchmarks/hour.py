@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from benchmarks.busy import senders
-from benchmarks.busy.traffic import HOUR, PUSHES, SHAPES, Traffic
+from benchmarks.busy.traffic import HOUR, PUSHES, SHAPES, Traffic, remembered_shapes
 from tests.notify.world import NAME, new_world
 
 SENDERS = {"action": senders.action, "server": senders.server}
@@ -61,7 +61,7 @@ def counted(github, action):
 
 
 def measure(sender, shape, hours, limit, seed):
-    with new_world() as world:
+    with new_world() as world, remembered_shapes():
         github = world.github
         traffic = Traffic(world, SHAPES[shape], seed)
         github.budget = github.hourly_limit = LIMITS[sender] if limit else 10**6

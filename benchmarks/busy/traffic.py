@@ -3,10 +3,14 @@
 import heapq
 import itertools
 import random
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
+from unittest.mock import patch
 
 from tests.fakes import cancelled, failed, passed, pending
+from tests.fakes.github import shapes
 from tests.notify.world import ARM_TEST, QNN_TEST, XNN_TEST, log, word
 
 HOUR = 3600
@@ -48,6 +52,15 @@ class OwedPing:
     handle: str
     failed_at: datetime | None = None
     pinged_at: datetime | None = None
+
+
+@contextmanager
+def remembered_shapes():
+    """Spares the fake GitHub building the same job's JSON thousands of times."""
+    build = shapes.job
+    remembered = cache(lambda job, conclusion: build(job))
+    with patch.object(shapes, "job", lambda job: remembered(job, job.conclusion)):
+        yield
 
 
 class Timeline:

@@ -48,7 +48,13 @@ class Authored(Record, frozen=True):
 class Comment(Authored, frozen=True, kw_only=True):
     id: int
     created_at: datetime | None = None
+    updated_at: datetime | None = None
     issue_url: str = ""
+
+    @property
+    def number(self) -> int:
+        """That of its pull request or issue."""
+        return int(self.issue_url.rpartition("/")[2] or 0)
 
 
 class Issue(Authored, frozen=True, kw_only=True):

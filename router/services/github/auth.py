@@ -65,7 +65,9 @@ class GitHub:
         self._installation_ids: Shared[int] = Shared(
             TTLCache(_MAX_REPOSITORIES, INSTALLATION_SECONDS)
         )
-        self._login: str | None = None
+        # An installation's token, which the Actions token is too, may not ask for its name.
+        is_installation = environment.get("GITHUB_TOKEN", "").strip().startswith("ghs_")
+        self._login = ACTIONS_BOT if is_installation and not self._app else None
 
     @property
     def is_app(self) -> bool:

@@ -1,0 +1,165 @@
+"""The work that no event will bring, because there is none, or it was dropped, or it failed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import islice
+
+from router.action.posted import Posted, posted_in
+from router.action.runs import LONGEST_RUN, last_look, recent_runs
+from router.action.work import TRUNK_GROUP, Work, group_of
+from router.model.github import Comment, Pull, Run
+from router.reconcile.services import Services
+from router.services.github.auth import ACTIONS_BOT
+from router.services.parallel import each
+from router.sources.actions.attempts import is_ci
+from router.sources.actions.results import JobReader
+from router.triage.jobs import by_key, job_key
+
+# Once an hour, the summaries that changed within this, plus the longest escalation delay, are read
+# for reminders. In between, only those that changed within LONGEST_RUN.
+WAKE_WINDOW = timedelta(days=8)
+# Of the open pull requests, this many are watched: those that changed last.
+MAX_PULLS = 300
+# The rate limit is renewed within an hour, so by then each event's work could be made up for.
+CATCH_UP = timedelta(hours=2)
+# With fewer requests left than this, they are kept for failures that are known already.
+RESERVE = 200
+
+
+def scheduled_work(services: Services) -> list[Work]:
+    """Trunk, then the pull requests that may be owed a ping, then those that need an edit."""
+    survey = _Survey(services)
+    pulls = list(survey.pulls.values())
+    pings: dict[int, tuple[int, ...]] = {
+        number: () for number, posted in survey.posted.items() if survey.is_due(number, posted)
+    }
+    pings |= dict.fromkeys(survey.commanded(), ())
+    pings |= survey.new_failures(finished=True)
+    if survey.has_requests_to_spare:
+        pings = survey.new_failures(finished=False) | pings
+    others = [pull for pull in pulls if pull.number not in pings]
+    edits = each(survey.needs_edit, others) if survey.has_requests_to_spare else []
+    numbers = pings | {pull.number: () for pull, edit in zip(others, edits, strict=False) if edit}
+
+    def work(number: int) -> Work:
+        pull = survey.pulls.get(number) or services.repository.pull(number)
+        return Work(number, group_of(services.repository, pull), run_ids=numbers[number])
+
+    return [Work(group=TRUNK_GROUP), *each(work, numbers)]
+
+
+class _Survey:
+    """The open pull requests, their runs and their summaries, each from one listing."""
+
+    def __init__(self, services: Services) -> None:
+        self._services, self._repository = services, services.repository
+        self._config = services.load_config()
+        self._jobs = JobReader(services.logs, self._config.ownership)
+        self._now = services.runtime.clock()
+        self._since = last_look(self._repository, self._now)
+        listed = self._repository.pulls(state="open", sort="updated", direction="desc")
+        self.pulls = {pull.number: pull for pull in islice(listed, MAX_PULLS)}
+        self._runs: dict[str, list[Run]] = defaultdict(list)
+        for run in recent_runs(self._repository, self._now) if self.pulls else ():
+            self._runs[run.head_sha].append(run)
+        comments, self.posted = self._read_comments()
+        self._new_comments = [c for c in comments if self._is_new(c.created_at)]
+
+    @property
+    def has_requests_to_spare(self) -> bool:
+        remaining = self._repository.client.remaining
+        return remaining is None or remaining > RESERVE
+
+    def is_due(self, number: int, posted: Posted) -> bool:
+        """A reminder, a mute's end, an undelivered ping, or a draft that has become ready."""
+        wake_at, pull = posted.ledger.wake_at, self.pulls.get(number)
+        if wake_at and wake_at <= self._services.now:
+            return True
+        return bool(pull and self._is_new(pull.updated_at) and posted.holds_back_a_ping(pull))
+
+    def commanded(self) -> list[int]:
+        """The pull requests with a command whose own job failed or was cancelled."""
+        return [
+            comment.number
+            for comment in self._new_comments
+            if comment.number in self.pulls and self._posted(comment.number).lacks_answer(comment)
+        ]
+
+    def new_failures(self, *, finished: bool) -> dict[int, tuple[int, ...]]:
+        """The runs with a failed job that their pull request's summary does not show."""
+
+        def of(pull: Pull) -> tuple[int, ...]:
+            posted, runs = self._posted(pull.number), self._runs[pull.head.sha]
+            if finished:
+                suspects = [run for run in runs if self._may_be_unseen(run, posted)]
+            else:
+                # A draft's failures ping nobody, so they can wait until their run ends.
+                suspects = [run for run in runs if run.pending and not pull.draft]
+            failed = (attempt for attempt in self._jobs.attempts(suspects) if attempt.job.failed)
+            return tuple({a.run.id for a in failed if not posted.shows(a.run, a.name)})
+
+        found = zip(self.pulls, each(of, self.pulls.values()), strict=True)
+        return {number: runs for number, runs in found if runs}
+
+    def needs_edit(self, pull: Pull) -> bool:
+        posted = self._posted(pull.number)
+        return posted.ledger.is_red and (
+            self._was_acknowledged(pull, posted) or self._has_passed(pull, posted)
+        )
+
+    def _read_comments(self) -> tuple[Sequence[Comment], dict[int, Posted]]:
+        start, bots = self._now - LONGEST_RUN, self._config.bots
+        if self._since < self._now.replace(minute=0, second=0):
+            teams = self._config.rules.teams.values()
+            delays = (team.escalate.after for team in teams if team.escalate)
+            start = self._now - WAKE_WINDOW - max(delays, default=timedelta())
+        comments = list(self._repository.comments_since(start))
+        posted = posted_in(comments, bots)
+        # A pull request that has come back to life may have a summary from before that.
+        revived = [
+            number
+            for number, pull in self.pulls.items()
+            if number not in posted and self._is_new(pull.updated_at)
+            if (pull.created_at or start) <= start
+        ]
+        for thread in each(self._repository.comments, revived):
+            posted |= posted_in(thread, bots)
+        return comments, posted
+
+    def _posted(self, number: int) -> Posted:
+        return self.posted.get(number, Posted())
+
+    def _is_new(self, moment: datetime | None) -> bool:
+        return moment is None or moment >= self._since
+
+    def _may_be_unseen(self, run: Run, posted: Posted) -> bool:
+        if run.pending or run.passed or not self._is_new(run.updated_at):
+            return False
+        # While scheduled runs keep failing, this stops each from reading more than the last.
+        is_recent = (run.updated_at or self._now) >= self._now - CATCH_UP
+        return is_recent or all(entry.commit != run.head_sha for entry in posted.open_in(run))
+
+    def _was_acknowledged(self, pull: Pull, posted: Posted) -> bool:
+        knows_teams = self._config.login != ACTIONS_BOT
+        return any(
+            posted.may_be_acknowledged_by(comment, knows_teams=knows_teams)
+            for comment in self._new_comments
+            if comment.number == pull.number and posted.is_older_than(comment.created_at)
+        )
+
+    def _has_passed(self, pull: Pull, posted: Posted) -> bool:
+        """Whether a job that the summary shows as red, or waits for, has passed."""
+        head, runs = pull.head.sha, self._runs[pull.head.sha]
+        outdated = {e for e in posted.ledger.seen if e.is_open and e.commit != head}
+        if outdated and posted.is_older_than(self._now - LONGEST_RUN):
+            # The edit says that the new push is awaited, and keeps the summary in the listing.
+            return self._is_new(pull.updated_at) and any(e.state == "failing" for e in outdated)
+        if outdated.difference(entry for run in runs for entry in posted.open_in(run)):
+            runs = list(filter(is_ci, self._repository.runs(head_sha=head)))
+        watched = [r for r in runs if posted.open_in(r) and not r.pending]
+        watched = [r for r in watched if r.passed or self._may_be_unseen(r, posted)]
+        names = {run.name for run in watched}
+        jobs = by_key(self._jobs.attempts([run for run in runs if run.name in names]))
+        keys = {job_key(entry.job) for run in watched for entry in posted.open_in(run)}
+        return any(all(a.job.passed for a in jobs[key]) for key in keys if key in jobs)

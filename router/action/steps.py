@@ -1,0 +1,86 @@
+"""The Action's two steps: `find` says where there is work, and `notify` does it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from router.action.events import read_payload, work_of_event
+from router.action.schedule import scheduled_work
+from router.action.work import Work, as_matrix, decode_work
+from router.cli.outcome import decision_lines, outcome_markdown, outcome_text
+from router.cli.output import emit, finish, warn
+from router.cli.remote import make_runtime
+from router.model.errors import RouterError
+from router.model.failure import Problem
+from router.reconcile import Outcome, Runtime, Target, reconcile
+from router.reconcile.outcome import joined
+from router.reconcile.services import Services
+from router.render.markup import GITHUB
+
+# GitHub drops a step summary of more than 1 MiB without a word.
+MAX_SUMMARY_BYTES = 1_000_000
+
+
+def run_action(environment: Mapping[str, str], **overrides: Any) -> None:
+    """`overrides` replace fields of the runtime, such as its clock."""
+    step = environment.get("INPUT_STEP", "notify")
+    send = environment.get("INPUT_SEND", "false").lower()
+    if step not in ("find", "notify") or send not in ("true", "false"):
+        raise RouterError("The input `step` is find or notify, and `send` is true or false.")
+    repo = environment.get("GITHUB_REPOSITORY", "")
+    if not repo:
+        raise RouterError("This runs inside GitHub Actions. Elsewhere, use `owner-router notify`.")
+    owners = environment.get("INPUT_OWNERS")
+    runtime = make_runtime(Path(owners) if owners else None, send=send == "true" and step != "find")
+    runtime = replace(runtime, environment=environment, **overrides)
+
+    if given := environment.get("INPUT_TARGET"):
+        first = decode_work(given)
+        work = [first, *first.more]
+    else:
+        work = _find(Services(runtime, repo), environment, only_news=step == "find")
+    if step == "find":
+        targets = msgspec.json.encode(as_matrix(work)).decode()
+        _append(environment.get("GITHUB_OUTPUT"), f"targets={targets}\n")
+        return
+    outcome = joined([_reconcile(runtime, repo, one, is_alone=len(work) == 1) for one in work])
+    emit(outcome_text(outcome, sent=runtime.send, colour=False))
+    summary = "\n\n".join(_summary(outcome, sent=runtime.send)).encode()[:MAX_SUMMARY_BYTES]
+    _append(environment.get("GITHUB_STEP_SUMMARY"), summary.decode(errors="ignore") + "\n")
+    warn(outcome.warnings)
+    finish(outcome.problems)
+
+
+def _find(services: Services, environment: Mapping[str, str], *, only_news: bool) -> list[Work]:
+    event = environment.get("GITHUB_EVENT_NAME", "")
+    if event in ("schedule", "workflow_dispatch"):
+        return scheduled_work(services)
+    payload = read_payload(environment.get("GITHUB_EVENT_PATH", ""))
+    return work_of_event(services, event, payload, only_news=only_news)
+
+
+def _reconcile(runtime: Runtime, repo: str, work: Work, *, is_alone: bool) -> Outcome:
+    """What fails here is not tried again, since the next scheduled run finds it."""
+    try:
+        return reconcile(runtime, Target(repo, work.pr), after_green=work.after_green)
+    except RouterError as error:
+        if is_alone:
+            raise
+        return Outcome(problems=(Problem(f"#{work.pr}" if work.pr else "trunk", str(error)),))
+
+
+def _summary(outcome: Outcome, *, sent: bool) -> Iterator[str]:
+    yield "## owner-router" + ("" if sent else " (dry run: nothing was sent)")
+    yield from (f"⚠️ {GITHUB.code(f'{p.source}: {p.message}', 500)}" for p in outcome.problems)
+    for report in outcome.reports:
+        yield "\n".join(f"- {GITHUB.code(line, 500)}" for line in decision_lines(report, sent=sent))
+    yield outcome_markdown(outcome)
+
+
+def _append(path: str | None, text: str) -> None:
+    if path:
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(text)

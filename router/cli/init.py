@@ -1,4 +1,4 @@
-"""`owner-router init`: a first owners.yaml."""
+"""`owner-router init`: a first owners.yaml, and the workflow that runs the Action."""
 
 import os
 from pathlib import Path
@@ -10,6 +10,7 @@ from router.model.errors import RouterError
 from router.model.inert import plain
 from router.onboarding.draft import Draft, draft_text
 from router.onboarding.propose import propose
+from router.onboarding.workflow import WORKFLOW_PATH, workflow_text, workflows_to_follow
 from router.render.wording import counted
 from router.sources import checkout
 
@@ -28,38 +29,62 @@ from router.sources import checkout
     help="The checkout to look at. Default: the one you are in.",
 )
 def init(owners: Path | None, repo_root: Path | None) -> None:
-    """Draft owners.yaml from the checkout. Start here.
+    """Draft owners.yaml and the workflow from the checkout. Start here.
 
     Each backend, package or top folder becomes a team, with the people that CODEOWNERS names for
     it. Where it names nobody, comments suggest the folder's regular committers; with GITHUB_TOKEN
-    set, GitHub is asked for their logins. Nothing is overwritten.
+    set, GitHub is asked for their logins. The workflow that runs owner-router starts as a dry
+    run. Only what is missing is written, and nothing is overwritten.
     """
     root = repo_root or checkout.checkout_around(owners.parent if owners else Path.cwd())
-    places = [owners] if owners else [root / place for place in checkout.RULES_PLACES]
-    if existing := next(filter(os.path.lexists, places), None):
+    usual = [root / place for place in checkout.RULES_PLACES]
+    places = [owners] if owners else usual
+    existing = next(filter(os.path.lexists, places), None)
+    path = existing or places[0]
+    # The Action looks for its rules only in the usual places.
+    is_usual = os.path.realpath(path) in map(os.path.realpath, usual)
+    ci = workflows_to_follow(root) if is_usual else []
+    if existing and not ci:
         raise RouterError(
             f"{existing} already exists, and was left as it is.\n"
             "Check it with `owner-router check`, or draft another with --owners FILE."
         )
+    if existing:
+        emit(f"{plain(str(existing))} already exists, and was left as it is.")
+    steps = [] if existing else _next_steps(_write_rules(path, root))
+    if ci:
+        workflow = root / WORKFLOW_PATH
+        _create(workflow, workflow_text(ci, checkout.read_rules(path, root).rules))
+        emit(
+            f"Wrote {plain(str(workflow))}: a dry run that follows {counted(len(ci), 'workflow')}."
+        )
+        steps += [
+            "In the workflow, put owner-router's repository and a commit in both `uses:` lines",
+            "Merge it, read its step summaries for a few days, and then set `send: true`",
+        ]
+    emit("\n".join(["", "Next:", *(f"  {n}. {step}" for n, step in enumerate(steps, 1))]))
+
+
+def _write_rules(path: Path, root: Path) -> Draft:
     codeowners = checkout.read_codeowners(root)
     draft, warnings = propose(root, codeowners, os.environ)
-    _create(places[0], draft_text(draft))
+    _create(path, draft_text(draft), "; name another place with --owners")
     warn([*(codeowners.warnings if codeowners else ()), *warnings])
     source = f"the folders and {codeowners.source}" if codeowners else "the folders (no CODEOWNERS)"
     teams = counted(len(draft.teams) + bool(draft.maintainers.cc), "team")
-    emit(f"Wrote {plain(str(places[0]))}: {teams}, from {source}.\n")
-    emit(_next_steps(draft))
+    emit(f"Wrote {plain(str(path))}: {teams}, from {source}.")
+    return draft
 
 
-def _create(path: Path, text: str) -> None:
+def _create(path: Path, text: str, advice: str = "; correct that, and run init again") -> None:
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
-        raise RouterError(f"{path}: {error.strerror}; name another place with --owners") from error
+        raise RouterError(f"{path}: {error.strerror}{advice}") from error
 
 
-def _next_steps(draft: Draft) -> str:
+def _next_steps(draft: Draft) -> list[str]:
     repository = draft.repository or "OWNER/NAME"
     steps = []
     if ownerless := [team.name for team in draft.ownerless]:
@@ -75,4 +100,4 @@ def _next_steps(draft: Draft) -> str:
         "Check the handles and token:    owner-router check --online",
         f"Commit it, and preview pings:   owner-router replay --repo {repository} --last 20",
     ]
-    return "\n".join(["Next:", *(f"  {n}. {step}" for n, step in enumerate(steps, 1))])
+    return steps

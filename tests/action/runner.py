@@ -8,6 +8,7 @@ import io
 import json
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,6 +33,10 @@ class JobRun:
     summary: str
     printed: str
 
+    @property
+    def targets(self):
+        return json.loads(self.outputs["targets"])
+
 
 class Workflow:
     def __init__(self, world, text=EXAMPLE, names=None):
@@ -53,9 +58,11 @@ class Workflow:
         if name not in self.triggers:
             return False
         wanted = self.triggers[name]
-        if name == "workflow_run" and payload["workflow"]["name"] not in wanted["workflows"]:
+        if name == "workflow_run" and not any(
+            fnmatchcase(payload["workflow"]["name"], pattern) for pattern in wanted["workflows"]
+        ):
             return False
-        return name == "schedule" or payload["action"] in wanted["types"]
+        return "action" not in payload or payload["action"] in wanted["types"]
 
     def run(self, event):
         """Returns the jobs that ran."""
@@ -66,16 +73,16 @@ class Workflow:
             "secrets": {"SLACK_BOT_TOKEN": self.world.slack.token},
             "needs": {},
         }
+        # GitHub lists these runs among the others, even one whose jobs are all skipped.
+        repo = self.world.repo
+        own = repo.run(repo.head, {}, workflow=self.file["name"], event=event[0])
         ran = []
         for name, job in self.file["jobs"].items():
             is_ready = "needs" not in job or job["needs"] in context["needs"]
             if is_ready and holds(job.get("if", "true"), context):
                 ran += [self._job(name, job, context | row) for row in _matrix(job, context)]
                 if ran[-1].succeeded:
-                    context["needs"][name] = {"outputs": ran[-1].outputs}
-        # GitHub lists these runs among the others, even one whose jobs were all skipped.
-        repo = self.world.repo
-        own = repo.run(repo.head, {}, workflow=self.file["name"], event=event[0])
+                    context["needs"][name] = {"result": "success", "outputs": ran[-1].outputs}
         succeeded = all(job.succeeded for job in ran)
         own.forced_conclusion = "skipped" if not ran else "success" if succeeded else "failure"
         return ran

@@ -1,19 +1,13 @@
-"""The Action's entry point, action.yml and the example workflow."""
+"""The Action's entry point, as a process."""
 
 import json
-import os
-import shutil
-import subprocess
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
-import yaml
 
 from tests.fakes import failed
 from tests.notify.world import ARM, ARM_LOG, NAME
 
-ROOT = Path(__file__).parents[2]
 RED = {"unittest": failed(ARM_LOG)}
 
 
@@ -74,30 +68,3 @@ def test_a_schedule_wakes_trunk_and_only_the_pull_requests_that_are_due(world, a
     answered.comment("arm-one", "Looking")
     world.notify(answered)
     assert [target["pr"] for target in act(("schedule", {}), step="find")] == [None, due.number]
-
-
-def test_the_example_never_checks_out_code_or_puts_an_expression_in_a_script():
-    workflow = yaml.safe_load((ROOT / "examples/workflow.yml").read_text())
-    action = yaml.safe_load((ROOT / "action.yml").read_text())
-    steps = [step for job in workflow["jobs"].values() for step in job["steps"]]
-    assert {step["uses"] for step in steps} == {"OWNER/owner-router@main"}
-    assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"])
-
-
-def test_actionlint_accepts_the_workflow_with_the_action(tmp_path):
-    if not shutil.which("actionlint") and not os.environ.get("CI"):
-        pytest.skip("actionlint is not installed")
-    (tmp_path / ".git").mkdir()
-    (tmp_path / ".github/workflows").mkdir(parents=True)
-    shutil.copy(ROOT / "action.yml", tmp_path)
-    # As a local action, its metadata, inputs and outputs are checked too.
-    workflow = (ROOT / "examples/workflow.yml").read_text().replace("OWNER/owner-router@main", "./")
-    # actionlint reads a composite action's steps only as a workflow's.
-    action = yaml.safe_load((ROOT / "action.yml").read_text())
-    inputs = {name: {"type": "string"} for name in action["inputs"]}
-    job = {"runs-on": "ubuntu-latest", "steps": action["runs"]["steps"]}
-    steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"steps": job}}
-    (tmp_path / ".github/workflows/example.yml").write_text(workflow)
-    (tmp_path / ".github/workflows/steps.yml").write_text(yaml.safe_dump(steps))
-    done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -14,7 +14,7 @@ with atheris.instrument_imports(include=["router"]):
     from router.model.failure import Failure, Kind
     from router.model.github import Branch, ChangedFile, Comment, Issue, Label, Pull
     from router.model.inert import plain
-    from router.model.ledger import read_marker
+    from router.model.marker import read_marker
     from router.plan.commands import commands
     from router.rules import load_rules
     from router.triage.bumps import find_bumps

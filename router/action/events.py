@@ -53,7 +53,7 @@ def _is_news(services: Services, pr: int | None, cause: _Cause) -> bool:
     login = services.runtime.github.login(repository.client.retries).lower()
     if run and pr is None:
         # The schedule reconciles trunk in any case, and finds a new error in a job that was red.
-        incidents = posts.incidents(repository, [login], "open")
+        incidents = posts.own_issues(repository, [login], "open").incidents
         red = {entry.job for _, ledger in incidents for entry in ledger.seen if entry.is_open}
         return not red or not red.issuperset(_red_jobs(services, run))
     assert pr

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from router.model.errors import RouterError
 from router.model.github import Pull
 from router.services.github.repository import Repository
-from router.sources.actions.baselines import GHSTACK_BRANCH
+from router.sources.stacks import GHSTACK_BRANCH
 
 TRUNK_GROUP = "trunk"
 # The most jobs that a matrix may have.

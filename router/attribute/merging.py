@@ -28,6 +28,14 @@ def failure_key(failure: Failure) -> Hashable:
     return failure.test, path if path.endswith(_SCRIPTS) else "", failure.cause
 
 
+def entry_key(failure: Failure) -> Hashable:
+    """Any job can end in the same generic line, so it joins only jobs that are judged alike."""
+    if failure.test or not failure.generic:
+        return failure_key(failure)
+    evidence = failure.evidence.text if failure.evidence else None
+    return failure_key(failure), failure.verdict, evidence, failure.teams, failure.cc
+
+
 def verdict_rank(failure: Failure) -> int:
     """The lower, the more urgent."""
     return _RANK[failure.verdict]
@@ -37,7 +45,7 @@ def merge(failures: Iterable[Failure]) -> list[Failure]:
     """In first-seen order. The best-ranked verdict wins, and brings its evidence."""
     groups: dict[Hashable, list[Failure]] = {}
     for failure in failures:
-        groups.setdefault(failure_key(failure), []).append(failure)
+        groups.setdefault(entry_key(failure), []).append(failure)
     return [group[0] if len(group) == 1 else _united(group) for group in groups.values()]
 
 
@@ -64,6 +72,7 @@ def _united(group: list[Failure]) -> Failure:
         cc=distinct_handles(chain.from_iterable(failure.cc for failure in group)),
         reason="; ".join(_union(f.reason.split("; ") for f in group if f.cc or f.teams))
         or placed.reason,
+        omitted=max(failure.omitted for failure in group),
         traceback_paths=_union(failure.traceback_paths for failure in group),
     )
 

@@ -7,7 +7,7 @@ import click
 from router.cli import options, remote
 from router.cli.outcome import outcome_json, outcome_markdown, outcome_slack, outcome_text
 from router.cli.output import emit, finish, use_colour, warn
-from router.reconcile import LocalFiles, Outcome, Runtime, Target, reconcile
+from router.reconcile import LocalFiles, Outcome, Runtime, Target, reconcile_and_follow_up
 from router.reconcile.outcome import joined
 from router.reconcile.targets import targets_of_commit, targets_of_run
 
@@ -63,16 +63,16 @@ def notify(
     runtime = remote.make_runtime(owners, send=send, root=repo_root)
     if pr is not None:
         local = LocalFiles(inputs, job, baseline) if inputs else None
-        outcome = reconcile(runtime, Target(repo, pr), local=local)
+        outcome = reconcile_and_follow_up(runtime, Target(repo, pr), local=local)
     elif run is not None:
         outcome = _reconcile_run(runtime, repo, run)
     else:
         targets = targets_of_commit(runtime.repository(repo), commit or "")
-        outcome = joined([reconcile(runtime, target) for target in targets])
+        outcome = joined([reconcile_and_follow_up(runtime, target) for target in targets])
 
     match output_format:
         case "json":
-            emit(outcome_json(outcome, sent=send))
+            emit(outcome_json(outcome, sent=send, incidents=pr is None))
         case "markdown":
             emit(outcome_markdown(outcome))
         case "slack":
@@ -89,4 +89,4 @@ def _reconcile_run(runtime: Runtime, repo: str, run_id: int) -> Outcome:
     targets = targets_of_run(repository, run)
     if not targets:
         return Outcome(warnings=(f"Run {run_id} is neither a pull request's nor trunk's.",))
-    return joined([reconcile(runtime, target, after_green=run.passed) for target in targets])
+    return joined([reconcile_and_follow_up(runtime, target, run=run) for target in targets])

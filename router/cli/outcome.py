@@ -6,7 +6,7 @@ from typing import Any
 from router.deliver.order import Report
 from router.model.failure import Result
 from router.model.inert import plain
-from router.model.ledger import Destination
+from router.model.ledger import Destination, IssueKind
 from router.plan.notices import Notice
 from router.reconcile.outcome import Outcome
 from router.render.json import json_document, render_json
@@ -14,7 +14,7 @@ from router.render.messages import SlackMessage
 from router.render.terminal import Style, paint, render_terminal
 
 
-def outcome_json(outcome: Outcome, *, sent: bool) -> str:
+def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
     notices = [_notice(notice, report) for report in outcome.reports for notice in report.notices]
     return render_json(
         Result(outcome.failures, outcome.problems),
@@ -22,7 +22,27 @@ def outcome_json(outcome: Outcome, *, sent: bool) -> str:
         dry_run=not sent,
         comments=[text for report in outcome.reports for _, text in _posts(report)],
         slack=_slack_posts(outcome),
+        reruns=[job for report in outcome.reports for rerun in report.reruns for job in rerun.jobs],
+        **({"incidents": list(_incidents(outcome))} if incidents else {}),
     )
+
+
+def _incidents(outcome: Outcome) -> Iterator[dict[str, object]]:
+    """The open breaks of trunk."""
+    for report in outcome.reports:
+        incident = report.ledger.incident
+        if incident and incident.kind is IssueKind.TRUNK and not incident.resolved:
+            yield {
+                "number": report.subject.number,
+                "teams": [owner for owner in incident.owners if not owner.startswith("@")],
+                "first_red": incident.first_red,
+                "last_green": incident.last_green,
+                "suspects": [
+                    {"commit": each.sha, "why": each.why, "author": each.author, "pull": each.pull}
+                    for each in incident.suspect_commits
+                ],
+                "culprit": incident.culprit,
+            }
 
 
 def outcome_markdown(outcome: Outcome) -> str:
@@ -56,14 +76,17 @@ def decision_lines(report: Report, *, sent: bool) -> Iterator[str]:
     for notice in report.notices:
         for destination, decision in notice.decisions.items():
             label = plain(notice.owner) if destination is Destination.GITHUB else ""
-            state = "no ping"
+            state, why = "no ping", " ".join(filter(None, (decision.reason.text, decision.url)))
             if decision.ping:
                 state = (
                     "pinged" if (notice.owner, destination) in report.arrived else "NOT DELIVERED"
                 )
                 state = state if sent else "would ping"
                 state += f" {' '.join(notice.mentions)}" if label else ""
-            yield f"{label:<{width}}  {destination.label:<6}  {state}: {decision.reason.text}"
+            yield f"{label:<{width}}  {destination.label:<6}  {state}: {why}"
+    states = {rerun.job: rerun.state for rerun in report.ledger.reruns}
+    for job in (job for request in report.reruns for job in request.jobs):
+        yield f"Re-run of {plain(job)}: {states[job] if sent else 'would be started'}"
 
 
 def _place(report: Report) -> str:
@@ -80,6 +103,7 @@ def _notice(notice: Notice, report: Report) -> dict[str, Any]:
             "delivered": (notice.owner, destination) in report.arrived,
             "reason": decision.reason,
             "why": decision.reason.text,
+            "evidence": decision.url,
         }
         for destination, decision in notice.decisions.items()
     }

@@ -3,19 +3,35 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from router.model.diagnostics import Diagnostics
-from router.model.errors import ServiceError
+from router.model.errors import (
+    ForbiddenError,
+    LockedError,
+    NotFoundError,
+    ServiceError,
+    UnauthorizedError,
+)
 from router.model.failure import Problem
 from router.model.github import Comment, Issue
-from router.model.ledger import Account, Destination, Ledger, write_marker
+from router.model.ledger import Account, Destination, Ledger
+from router.model.marker import write_marker
 from router.plan.decide import Plan
 from router.plan.notices import Subject
 from router.render.compose import github_messages
 from router.render.messages import Messages, Post
+from router.services.cache import Cache
 from router.services.github.repository import Repository
+
+Posted = TypeVar("Posted", Comment, Issue)
+
+LATE_WRITE_SECONDS = 45
+# With fewer requests left, a reconcile that has no ping to send writes nothing for a while.
+RESERVE = 100
+RESERVE_SECONDS = 900
 
 
 @dataclass
@@ -25,11 +41,32 @@ class GitHubSender:
     post: Comment | Issue | None
     bots: Collection[str]
     diagnostics: Diagnostics
+    cache: Cache
+    # A write was refused because the conversation is locked.
+    is_locked: bool = False
+    _created: int = 0
 
     @property
     def is_open(self) -> bool:
         """Whether the post exists, and is no closed issue."""
         return isinstance(self.post, Comment) or bool(self.post and self.post.state == "open")
+
+    def saves_requests(self, plan: Plan) -> bool:
+        """Near the rate limit, pings go before edits. Returns whether this plan has to wait."""
+        remaining = self.repository.client.remaining
+        if (
+            remaining is None
+            or remaining >= RESERVE
+            or plan.pings
+            or plan.reruns
+            or self.post is None
+        ):
+            return False
+        self.diagnostics.warnings.append(
+            f"Only {remaining} requests are left this hour, and are kept for pings. Edits wait."
+        )
+        self.diagnostics.put_off(plan.situation.now + RESERVE_SECONDS)
+        return True
 
     def placed(self, subject: Subject) -> Subject:
         """The subject, with the number and address of the issue that was opened for it."""
@@ -53,9 +90,9 @@ class GitHubSender:
             return False
         body = f"{write_marker(ledger)}\n{messages.summary.text}"
         try:
-            self._write(plan.subject, body, messages.title)
+            self._write(plan, body, messages.title)
         except ServiceError as error:
-            if is_first and error.code in (401, 403):
+            if is_first and isinstance(error, UnauthorizedError | ForbiddenError):
                 raise
             self._failed("the summary", plan.subject, error)
             return False
@@ -69,7 +106,10 @@ class GitHubSender:
             told = _with_post(plan, ledger, post)
             accounts = {owner: Account(github=told.account(owner).github) for owner in post.pinged}
             note = write_marker(Ledger(role="note", accounts=accounts, answered=post.answers))
-            create = partial(self.repository.create_comment, number, f"{note}\n{post.text}")
+            body = f"{note}\n{post.text}"
+            create = partial(
+                self._create, plan, partial(self.repository.create_comment, number, body)
+            )
             ledger = told if self._try("a comment", plan, create) else ledger
         labels = _missing_labels(plan, ledger)
         if labels and self._try(
@@ -87,24 +127,31 @@ class GitHubSender:
             self.diagnostics.problems.append(Problem(self.post.html_url, advice))
         return ledger
 
-    def _write(self, subject: Subject, body: str, title: str) -> None:
+    def _write(self, plan: Plan, body: str, title: str) -> None:
         """Writes only what differs. An issue's state changes together with its ledger."""
-        repository, post = self.repository, self.post
+        repository, post, subject = self.repository, self.post, plan.subject
         if post is None and subject.number is not None:
-            self.post = repository.create_comment(subject.number, body)
+            self.post = self._create(plan, partial(repository.create_comment, subject.number, body))
         elif post is None:
-            self.post = repository.create_issue(title, body)
+            self.post = self._create(plan, partial(repository.create_issue, title, body), title)
         elif post.body != body and isinstance(post, Comment):
             repository.edit_comment(post.id, body)
             self.post = replace(post, body=body)
         elif post.body != body and isinstance(post, Issue):
-            fields = {"body": body}
+            fields = {"body": body} | ({} if subject.title else {"title": title})
             if subject.closed and self.is_open:
                 fields.update(state="closed", state_reason="completed")
             elif not subject.closed and not self.is_open:
-                fields.update(state="open", title=title)
+                fields.update(state="open")
             repository.edit_issue(post.number, **fields)
             self.post = replace(post, body=body, state="closed" if subject.closed else "open")
+
+    def _create(self, plan: Plan, create: Callable[[], Posted], title: str = "") -> Posted:
+        own = sum(comment.author.lower() in self.bots for comment in plan.situation.comments)
+        place = f"{plan.subject.number or title}/{own + self._created}"
+        posted = create_once(self.repository, self.cache, place, create)
+        self._created += 1
+        return posted
 
     def _try(self, what: str, plan: Plan, write: Callable[[], object]) -> bool:
         try:
@@ -118,14 +165,41 @@ class GitHubSender:
         place = f"{subject.repo}#{subject.number}" if subject.number else subject.repo
         self.diagnostics.failed(f"{what} on {place}", error)
         # Someone deleted the post while this was running. The next reconcile writes a new one.
-        self.diagnostics.retry |= error.code == 404
+        self.diagnostics.retry |= isinstance(error, NotFoundError)
+        self.is_locked |= isinstance(error, LockedError)
+
+
+def create_once(
+    repository: Repository, cache: Cache, place: str, create: Callable[[], Posted]
+) -> Posted:
+    """Holds a post back while an earlier try at it may still be stored.
+
+    GitHub can store a post well after its sender has timed out or been killed. `place` names the
+    post by what came before it, so once the earlier try shows, the next post has another place.
+    """
+    key, retries = f"posting/{repository.name}/{place}", repository.client.retries
+    if retries.now() < (until := int(cache.get(key) or 0)):
+        message = "An earlier try got no answer, and may still arrive. It is looked for shortly."
+        raise ServiceError(message, retry_at=until)
+    cache.put(key, b"%d" % (retries.now() + LATE_WRITE_SECONDS))
+    try:
+        posted = create()
+    except ServiceError as error:
+        # 504 comes from GitHub's edge, while the work behind it goes on.
+        if error.code not in (0, 504):
+            cache.put(key, b"0")
+        raise
+    cache.put(key, b"0")
+    return posted
 
 
 def _with_post(plan: Plan, ledger: Ledger, post: Post) -> Ledger:
     for notice in plan.notices:
         if notice.owner in post.pinged and (ping := notice.ping(Destination.GITHUB)):
             ledger = ledger.with_ping(notice.owner, Destination.GITHUB, ping)
-    return ledger.with_answered(post.answers)
+    return replace(ledger, usage_given=ledger.usage_given or bool(post.answers)).with_answered(
+        post.answers
+    )
 
 
 def _missing_labels(plan: Plan, ledger: Ledger) -> list[str]:

@@ -13,8 +13,10 @@ from router.deliver.github import GitHubSender
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Failure
 from router.model.ledger import Destination, Ledger
+from router.plan.assignments import Assignment
 from router.plan.decide import Plan
 from router.plan.notices import Notice, Subject
+from router.plan.reruns import RerunRequest
 from router.render.messages import Messages
 
 CATCH_UP_SECONDS = 600
@@ -31,6 +33,9 @@ class Sender(Protocol):
 
     def send(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger: ...
 
+    def send_unrecorded(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger:
+        """Where no ledger can be stored: sends only what it can itself remember having sent."""
+
 
 class Report(Struct, frozen=True, kw_only=True):
     """What was decided and sent for one pull request or issue."""
@@ -38,7 +43,9 @@ class Report(Struct, frozen=True, kw_only=True):
     subject: Subject
     # All that fails now, owned or not.
     failures: tuple[Failure, ...] = ()
+    assignments: tuple[Assignment, ...] = ()
     notices: tuple[Notice, ...] = ()
+    reruns: tuple[RerunRequest, ...] = ()
     messages: Messages = Messages()
     # As stored after delivery, so it holds only the pings that arrived.
     ledger: Ledger = Ledger()
@@ -55,10 +62,12 @@ def deliver(
 
     def catching_up(ledger: Ledger) -> Ledger:
         """Asks for another reconcile soon, since no event marks the end of an outage."""
-        return replace(ledger, wake_at=plan.situation.now + CATCH_UP_SECONDS)
+        soon = max(plan.situation.now + CATCH_UP_SECONDS, trouble.retry_at or 0)
+        return replace(ledger, wake_at=min(ledger.wake_at or soon, soon))
 
     ledger = catching_up(plan.ledger) if trouble.retry else plan.ledger
     messages = github.render(plan)
+    send = send and not github.saves_requests(plan)
     if send and messages.summary:
         announced = ledger
         for sender in others:
@@ -80,17 +89,24 @@ def deliver(
             ledger = sender.send(plan, messages, ledger)
         ledger = catching_up(ledger) if trouble.retry else ledger
         github.store(plan, messages, ledger)
+    elif github.is_locked:
+        for sender in others:
+            ledger = sender.send_unrecorded(plan, messages, ledger)
+    return _report(plan, messages, ledger)
+
+
+def _report(plan: Plan, messages: Messages, ledger: Ledger) -> Report:
     arrived = (
-        (notice.owner, destination)
-        for notice in plan.notices
-        for destination in notice.decisions
-        if ledger.account(notice.owner).at(destination)
-        != plan.ledger.account(notice.owner).at(destination)
+        (notice.owner, where)
+        for notice, where in plan.pings
+        if ledger.account(notice.owner).at(where) != plan.ledger.account(notice.owner).at(where)
     )
     return Report(
         subject=plan.subject,
         failures=plan.failures,
+        assignments=tuple(plan.assignments),
         notices=tuple(plan.notices),
+        reruns=tuple(plan.reruns),
         messages=messages,
         ledger=ledger,
         arrived=frozenset(arrived),

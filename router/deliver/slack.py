@@ -4,26 +4,31 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from uuid import uuid4
 
 import msgspec
 from msgspec.structs import replace
 
 from router.model.diagnostics import Diagnostics
-from router.model.errors import ServiceError
+from router.model.errors import GoneError, NotFoundError, ServiceError
 from router.model.failure import Failure, Verdict
 from router.model.ledger import MAX_CAUSES, Destination, Intent, Ledger, Thread
 from router.plan.decide import Plan
-from router.plan.notices import Notice
 from router.render.compose import slack_posts, slack_updates
 from router.render.messages import Messages, SlackMessage
 from router.rules import Rules
 from router.services.cache import Cache
+from router.services.retry import RetryPolicy
 from router.services.slack import Posted, SlackClient
 
 DAY_SECONDS = 24 * 3600
+UNRECORDED_SECONDS = 30 * DAY_SECONDS
 # Slack's clock is not ours.
 SKEW_SECONDS = 600
+# How long after it was sent a post may still be stored, and how often it is looked for until then.
+LATE_POST_SECONDS = 35
+LOOK_SECONDS = 10
 
 
 @dataclass
@@ -31,6 +36,7 @@ class SlackSender:
     # None without a token. Messages are still rendered, for a dry run.
     client: SlackClient | None
     cache: Cache
+    retries: RetryPolicy
     now: int
     diagnostics: Diagnostics
 
@@ -43,12 +49,8 @@ class SlackSender:
         for team, account in ledger.accounts.items():
             if (intent := account.intent) is None or self.client is None:
                 continue
-            thread = account.thread.ts if account.thread else None
             try:
-                found = self.client.posted_since(
-                    intent.channel, intent.ping.at - SKEW_SECONDS, thread
-                )
-                posted = next((m for m in found if m.payload.get("key") == intent.key), None)
+                posted = self._look_for(self.client, intent, account.thread)
             except ServiceError as error:
                 self.failed(team, intent.channel, error)
                 self.diagnostics.retry = True
@@ -58,6 +60,33 @@ class SlackSender:
                 _arrived(ledger, team, posted) if posted else ledger.with_account(team, intent=None)
             )
         return _without_moved(ledger, rules), unsettled
+
+    def _look_for(
+        self, client: SlackClient, intent: Intent, thread: Thread | None
+    ) -> Posted | None:
+        def look() -> Posted | None:
+            # A reply that the thread refused went to the channel.
+            places = [thread.ts, None] if thread else [None]
+            since = intent.ping.at - SKEW_SECONDS
+            found = (
+                m for place in places for m in client.posted_since(intent.channel, since, place)
+            )
+            return next((m for m in found if m.payload.get("key") == intent.key), None)
+
+        until = intent.at + LATE_POST_SECONDS
+        while (
+            not (posted := look())
+            and not intent.answered
+            and (left := until - self.retries.now()) > 0
+        ):
+            if not self.retries.wait(min(left, LOOK_SECONDS)):
+                message = (
+                    "An earlier post got no answer, and may still arrive. It is looked for shortly."
+                )
+                raise ServiceError(
+                    message, retry_at=int(self.retries.now() + min(left, LOOK_SECONDS)) + 1
+                )
+        return posted
 
     def faults_told(
         self, repo: str, failures: Sequence[Failure], ledger: Ledger, rules: Rules
@@ -82,7 +111,12 @@ class SlackSender:
     def announce(self, plan: Plan, ledger: Ledger) -> Ledger:
         for notice in plan.notices:
             if ping := notice.ping(Destination.SLACK):
-                intent = Intent(key=uuid4().hex[:16], channel=plan.channel(notice.owner), ping=ping)
+                intent = Intent(
+                    key=uuid4().hex[:16],
+                    channel=plan.channel(notice.owner),
+                    ping=ping,
+                    at=int(self.retries.now()),
+                )
                 ledger = ledger.with_account(notice.owner, intent=intent)
         return ledger
 
@@ -91,54 +125,88 @@ class SlackSender:
 
     def send(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger:
         if self.client:
-            notices = {notice.owner: notice for notice in plan.notices}
             for message in messages.slack_posts:
-                ledger = self._post(
-                    self.client, plan.subject.repo, notices[message.team], message, ledger
-                )
+                ledger = self._post(self.client, plan, message, ledger)
             for message in messages.slack_updates:
                 ledger = self._update(self.client, message, ledger)
+        return ledger
+
+    def send_unrecorded(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger:
+        """The channel's history stands in for the ledger, where the token may read it."""
+        announced = self.announce(plan, ledger)
+        for message in messages.slack_posts:
+            intent = announced.account(message.team).intent
+            try:
+                if not (intent and self.client and self.client.can_read(message.channel)):
+                    continue
+                found = self.client.posted_since(message.channel, self.now - UNRECORDED_SECONDS)
+                ours = (
+                    m.payload for m in found if m.payload.get("about") == _about(plan, message.team)
+                )
+                told = {topic for payload in ours for topic in str(payload.get("topics")).split()}
+            except ServiceError as error:
+                self.failed(message.team, message.channel, error)
+                continue
+            if not told.issuperset(intent.ping.topics + intent.ping.occasions):
+                intended = ledger.with_account(message.team, intent=intent)
+                ledger = self._post(self.client, plan, replace(message, thread_ts=None), intended)
         return ledger
 
     def failed(self, team: str, channel: str, error: ServiceError) -> None:
         self.diagnostics.failed(f"Slack channel {channel} of team {team}", error)
 
     def _post(
-        self, client: SlackClient, repo: str, notice: Notice, message: SlackMessage, ledger: Ledger
+        self, client: SlackClient, plan: Plan, message: SlackMessage, ledger: Ledger
     ) -> Ledger:
-        intent = ledger.account(message.team).intent
+        team, repo = message.team, plan.subject.repo
+        intent = ledger.account(team).intent
         assert intent
-        named = {
-            fault.cause for fault in notice.faults if ledger.topic(fault) in intent.ping.topics
-        }
-        faults = sorted(named)[:MAX_CAUSES]
-        payload = {"key": intent.key, "repo": repo} | (
-            {"faults": " ".join(faults)} if faults else {}
-        )
+        theirs = (f for notice in plan.notices if notice.owner == team for f in notice.faults)
+        faults = sorted({f.cause for f in theirs if ledger.topic(f) in intent.ping.topics})[
+            :MAX_CAUSES
+        ]
+        payload = {"key": intent.key, "repo": repo, "about": _about(plan, team)}
+        payload |= {"topics": " ".join(intent.ping.topics + intent.ping.occasions)}
+        payload |= {"faults": " ".join(faults)} if faults else {}
+        post = partial(client.post, message.channel, message.text, message.blocks, payload)
         try:
-            posted = client.post(
-                message.channel, message.text, message.blocks, payload, message.thread_ts
-            )
+            try:
+                posted = post(message.thread_ts)
+            except (GoneError, NotFoundError):
+                if message.thread_ts is None:
+                    raise
+                posted = post(None)
         except ServiceError as error:
-            self.failed(message.team, message.channel, error)
-            return ledger if error.unsure else ledger.with_account(message.team, intent=None)
+            self.failed(team, message.channel, error)
+            # An error without a code is no answer at all.
+            kept = replace(intent, answered=bool(error.code), at=int(self.retries.now()))
+            return ledger.with_account(team, intent=kept if error.unsure else None)
         for cause in faults:
             self.cache.put(_fault_key(repo, cause), str(self.now).encode())
-        return _arrived(ledger, message.team, posted, _fingerprint(message))
+        return _arrived(ledger, team, posted, _fingerprint(message))
 
     def _update(self, client: SlackClient, message: SlackMessage, ledger: Ledger) -> Ledger:
         thread, shown = ledger.account(message.team).thread, _fingerprint(message)
-        if thread is None or thread.shown == shown:
+        if thread is None or thread.frozen or thread.shown == shown:
             return ledger
         try:
             client.update(thread.channel, thread.ts, message.text, message.blocks)
+        except GoneError as error:
+            # If someone deleted it, or the app has changed, the next ping starts a new one.
+            is_lost = error.code in ("message_not_found", "cant_update_message")
+            return ledger.with_account(
+                message.team, thread=None if is_lost else replace(thread, frozen=True)
+            )
         except ServiceError as error:
-            if error.code in ("message_not_found", "cant_update_message"):
-                # Someone deleted it, or the app has changed. The next ping starts a new one.
-                return ledger.with_account(message.team, thread=None)
             self.failed(message.team, message.channel, error)
-            return ledger
+            if error.transient:
+                return ledger
+        # What was refused for good is not tried again until there is something else to show.
         return ledger.with_account(message.team, thread=replace(thread, shown=shown))
+
+
+def _about(plan: Plan, team: str) -> str:
+    return f"{plan.subject.repo}#{plan.subject.number} {team}"
 
 
 def _fingerprint(message: SlackMessage) -> str:

@@ -14,7 +14,14 @@ class Diagnostics:
     warnings: list[str] = field(default_factory=list)
     # A problem was of the passing kind, so reconciling again soon may get further.
     retry: bool = False
+    # Not before this time, in seconds since the epoch.
+    retry_at: int | None = None
 
     def failed(self, source: str, error: ServiceError) -> None:
         self.problems.append(Problem(source, str(error)))
         self.retry |= error.transient
+        if error.retry_at:
+            self.put_off(error.retry_at)
+
+    def put_off(self, until: int) -> None:
+        self.retry, self.retry_at = True, max(self.retry_at or 0, until)

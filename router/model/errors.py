@@ -35,7 +35,11 @@ class UnauthorizedError(ServiceError):
 
 
 class ForbiddenError(ServiceError):
-    """The credentials lack a permission, or the thing is locked."""
+    """The credentials lack a permission."""
+
+
+class LockedError(ServiceError):
+    """The conversation is locked, and takes no comment from these credentials."""
 
 
 class NotFoundError(ServiceError):

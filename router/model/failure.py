@@ -20,6 +20,7 @@ class Verdict(StrEnum):
     NEW = "new"
     UNKNOWN = "unknown"
     BROKEN_TRUNK = "broken_trunk"
+    ELSEWHERE = "elsewhere"
     UNSTABLE = "unstable"
     FLAKY = "flaky"
     INFRA = "infra"
@@ -117,6 +118,8 @@ class Failure(Struct, frozen=True, kw_only=True):
     frames: tuple[Place, ...] = ()
     # The lines of the log around the error.
     excerpt: tuple[str, ...] = ()
+    # How many more failures of the same owners it stands for, in a job with too many to keep.
+    omitted: int = 0
 
 
 class Result(Struct, frozen=True):

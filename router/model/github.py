@@ -1,11 +1,17 @@
 """GitHub's REST records, cut down to the fields that are used."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from msgspec import Struct
 
 _FAILED = ("failure", "timed_out")
+_MERGED = re.compile(
+    r"\A[^\n]*\(#(\d{1,9})\)|\AMerge pull request #(\d{1,9})"
+    r"|^Pull Request resolved: \S*/pull/(\d{1,9})",
+    re.MULTILINE,
+)
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -61,6 +67,7 @@ class Issue(Authored, frozen=True, kw_only=True):
     number: int
     title: str = ""
     state: str = "open"
+    state_reason: str | None = None
     labels: tuple[Label, ...] = ()
     comments: int | None = None
     created_at: datetime | None = None
@@ -78,6 +85,11 @@ class Pull(Issue, frozen=True, kw_only=True):
     base: Branch
     draft: bool = False
 
+    @property
+    def is_from_fork(self) -> bool:
+        head, base = self.head.repo, self.base.repo
+        return head is None or base is None or head.full_name != base.full_name
+
 
 class ChangedFile(Record, frozen=True):
     filename: str
@@ -86,13 +98,30 @@ class ChangedFile(Record, frozen=True):
     patch: str | None = None
 
 
+class Signature(Record, frozen=True):
+    name: str = ""
+
+
 class CommitDetail(Record, frozen=True):
     message: str = ""
+    author: Signature | None = None
 
 
 class Commit(Record, frozen=True):
     sha: str
     commit: CommitDetail = CommitDetail()
+    # Null where the commit's address belongs to no account.
+    author: User | None = None
+
+    @property
+    def title(self) -> str:
+        return self.commit.message.partition("\n")[0]
+
+    @property
+    def pull(self) -> int | None:
+        """The pull request that it merged, in the words of GitHub's or ghstack's message."""
+        found = _MERGED.search(self.commit.message)
+        return int(found[found.lastindex or 0]) if found else None
 
 
 class RunOrJob(Record, frozen=True):
@@ -121,15 +150,41 @@ class RunOrJob(Record, frozen=True):
 
 
 class Run(RunOrJob, frozen=True, kw_only=True):
+    """With `run-name:`, its `name` varies from run to run, so only the id tells the workflow."""
+
+    workflow_id: int = 0
+    path: str = ""
+    display_title: str | None = None
+    # When its newest attempt began.
+    run_started_at: datetime | None = None
     event: str = ""
     head_repository: Repo | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
 
 
+class Workflow(Record, frozen=True):
+    id: int
+    name: str
+
+
+class JobStep(Record, frozen=True):
+    name: str = ""
+    number: int = 0
+    conclusion: str | None = None
+
+
 class Job(RunOrJob, frozen=True, kw_only=True):
     run_id: int = 0
+    runner_name: str | None = None
     started_at: datetime | None = None
+    completed_at: datetime | None = None
+    steps: tuple[JobStep, ...] | None = None
+
+    @property
+    def failed_step(self) -> JobStep | None:
+        ended = (*_FAILED, "cancelled")
+        return next((step for step in self.steps or () if step.conclusion in ended), None)
 
 
 class Artifact(Record, frozen=True):
@@ -152,3 +207,8 @@ class Rights(Struct, frozen=True):
             handle == f"@{login}" or login in self.members.get(handle, ())
             for handle in map(str.lower, handles)
         )
+
+
+def seconds(moment: datetime | None) -> int:
+    """Since the epoch, or 0 for a time that GitHub did not give."""
+    return int(moment.timestamp()) if moment else 0

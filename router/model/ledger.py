@@ -4,34 +4,21 @@ The format is permanent, and `Failure` is part of it: add fields with defaults, 
 or remove none.
 """
 
-import re
-import zlib
-from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal
 
-import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, field
 from msgspec.structs import replace
 
-from router.model.credentials import redact
-from router.model.errors import RouterError
 from router.model.failure import Failure, Kind, Verdict
-from router.model.github import Run
+from router.model.history import History, PullFacts, Sighting, Stored
 
-VERSION = 1
 MAX_PINGS = 3
 MAX_CAUSES = 50
 MAX_CLICKS = 50
-# Leaves 25,000 of GitHub's 65,536 characters for the text.
-MAX_MARKER = 40_000
-_MAX_UNPACKED = 8_000_000
-_MARKER = re.compile(r"<!-- owner-router:v(\d{1,4}) (\S*) -->")
-
-
-class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A part of a marker."""
+# Raised by a release that reads logs differently, so that its reading is not taken for news.
+READING = 1
 
 
 class Destination(StrEnum):
@@ -88,6 +75,10 @@ class Intent(Stored, frozen=True, kw_only=True):
     key: str
     channel: str
     ping: Ping
+    # When it was last known to be on its way.
+    at: int = 0
+    # Slack answered, though with an error that leaves it open. So nothing is on its way any more.
+    answered: bool = False
 
 
 class Thread(Stored, frozen=True):
@@ -99,6 +90,8 @@ class Thread(Stored, frozen=True):
     shown: str = ""
     # The channel as owners.yaml named it then.
     named: str = ""
+    # Slack has refused for good to update it.
+    frozen: bool = False
 
 
 class Account(Stored, frozen=True):
@@ -108,6 +101,8 @@ class Account(Stored, frozen=True):
     slack: Delivered = Delivered()
     thread: Thread | None = None
     intent: Intent | None = None
+    # The team's cc list when it was last seen, by which it is recognised under a new name.
+    cc: tuple[str, ...] = ()
 
     def at(self, destination: Destination) -> Delivered:
         return self.github if destination is Destination.GITHUB else self.slack
@@ -125,14 +120,17 @@ class TrackedFailure(Stored, frozen=True, kw_only=True):
     owners: tuple[str, ...] = ()
     commit: str = ""
     state: Literal["failing", "waiting", "fixed", "flaky"] = "failing"
+    # These are 0 for local files, and in the markers of the first release.
+    workflow: int = 0
+    run: int = 0
+    # Also 0 where the job could be read only in part.
+    job_id: int = 0
+    # The name of the step that failed.
+    step: str = ""
 
     @property
     def is_open(self) -> bool:
         return self.state in ("failing", "waiting")
-
-    def ran_in(self, run: Run) -> bool:
-        """Whether its job belongs to that run's workflow, whose name the stored one begins with."""
-        return self.job.startswith(f"{run.name} / ")
 
 
 class Click(Stored, frozen=True, kw_only=True):
@@ -147,16 +145,61 @@ class Click(Stored, frozen=True, kw_only=True):
     at: int
 
 
-class Incident(Stored, frozen=True, kw_only=True):
-    """A break of trunk, which has an issue."""
+RerunState = Literal["wanted", "asked", "started", "refused"]
 
-    # A team, the handles of one CODEOWNERS rule, or nobody.
+
+class Rerun(Stored, frozen=True, kw_only=True):
+    """A failed job that is to be run again."""
+
+    job: str
+    commit: str
+    run: int
+    # The attempt of the run that showed the failure.
+    attempt: int
+    job_id: int
+    at: int
+    # An "asked" one may have started: the request was about to be sent, or got no answer.
+    state: RerunState = "wanted"
+    asked_at: int = 0
+    # The comment that asked for it, unless `retry: true` did.
+    comment: int = 0
+
+
+class SuspectCommit(Stored, frozen=True, kw_only=True):
+    sha: str
+    title: str = ""
+    # A login, or a name where the commit belongs to no account.
+    author: str = ""
+    pull: int | None = None
+    why: str = ""
+
+
+class IssueKind(StrEnum):
+    TRUNK = "trunk"
+    FLAKY = "flaky"
+    ELSEWHERE = "elsewhere"
+
+
+class Incident(Stored, frozen=True, kw_only=True):
+    """A standing problem, which has an issue: a break of trunk, unless `kind` says otherwise."""
+
+    kind: IssueKind = IssueKind.TRUNK
+    # Teams, the handles of a CODEOWNERS rule, or nobody.
     owners: tuple[str, ...] = ()
     causes: tuple[str, ...] = ()
+    # The keys of the jobs that are red with no specific error, which are followed by name.
+    jobs: tuple[str, ...] = ()
     first_red: str
     last_green: str | None = None
-    # Each is a commit and its subject line.
+    # The first release's form of `ranked`: each is a commit and its subject line.
     suspects: tuple[tuple[str, str], ...] = ()
+    # The commits since `last_green`, likeliest first.
+    ranked: tuple[SuspectCommit, ...] = ()
+    # The first of them, if the evidence is strong enough to name it, and whom to mention for it.
+    culprit: str | None = None
+    culprit_handle: str | None = None
+    # The pull requests whose merge may have begun it. None where that is not known.
+    pulls: tuple[int, ...] | None = None
     # The teams that a mass failure hits.
     affected: tuple[str, ...] = ()
     # Counts the times that it was opened.
@@ -164,6 +207,10 @@ class Incident(Stored, frozen=True, kw_only=True):
     # The newest comment when it was last reopened.
     after: int = 0
     resolved: bool = False
+
+    @property
+    def suspect_commits(self) -> tuple[SuspectCommit, ...]:
+        return self.ranked or tuple(SuspectCommit(sha=sha, title=t) for sha, t in self.suspects)
 
 
 class Ledger(Stored, frozen=True):
@@ -187,6 +234,22 @@ class Ledger(Stored, frozen=True):
     local_commit: str = ""
     local: tuple[Failure, ...] = ()
     incident: Incident | None = None
+    # The value of READING in the release that last read the logs.
+    reading: int = 0
+    # Each is a commit, an owner and a cause that only a second reading of a job brought up.
+    reread: tuple[tuple[str, str, str], ...] = ()
+    # Teams' present names, by their former ones.
+    renamed: dict[str, str] = field(default_factory=dict)
+    # A wrong command has had its answer, of which a pull request gets only one.
+    usage_given: bool = False
+    reruns: tuple[Rerun, ...] = ()
+    # What this pull request adds to the history, newest first.
+    sightings: tuple[Sighting, ...] = ()
+    pull: PullFacts | None = None
+    # Only in the CI health issue.
+    history: History | None = None
+    # Job lists and parsed logs, which save reading them again. Any entry may be left out.
+    cache: dict[str, Raw] = field(default_factory=dict)
 
     @property
     def is_red(self) -> bool:
@@ -202,6 +265,10 @@ class Ledger(Stored, frozen=True):
     def with_ping(self, owner: str, destination: Destination, ping: Ping) -> "Ledger":
         delivered = self.account(owner).at(destination).plus(ping)
         return self.with_account(owner, **{destination.value: delivered})
+
+    def with_cache(self, entries: dict[str, Raw]) -> "Ledger":
+        """Having less to keep is not worth an edit."""
+        return self if entries.keys() <= self.cache.keys() else replace(self, cache=entries)
 
     def with_clicks(self, clicks: Iterable[Click]) -> "Ledger":
         """A click counts only from the channel that the team's message went to."""
@@ -224,62 +291,15 @@ class Ledger(Stored, frozen=True):
     def absorbing(self, note: "Ledger") -> "Ledger":
         """Take in what another of the bot's comments records."""
         accounts = dict(self.accounts)
-        for owner, theirs in note.accounts.items():
+        for name, theirs in note.accounts.items():
+            owner = self.renamed.get(name, name)
             if theirs.github.size > (ours := self.account(owner)).github.size:
                 accounts[owner] = replace(ours, github=theirs.github)
-        return replace(self, accounts=accounts).with_answered(note.answered)
+        usage_given = self.usage_given or (note.role == "note" and bool(note.answered))
+        return replace(self, accounts=accounts, usage_given=usage_given).with_answered(
+            note.answered
+        )
 
 
 def _united(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*first, *second]))
-
-
-def has_marker(body: str | None) -> bool:
-    return _MARKER.match(body or "") is not None
-
-
-def read_marker(body: str | None, source: str) -> Ledger | None:
-    """The ledger on the first line. The caller checks that the bot wrote the body."""
-    found = _MARKER.match(body or "")
-    if found is None:
-        return None
-    if int(found[1]) > VERSION:
-        raise RouterError(f"{source} was written by a newer owner-router. Upgrade this one.")
-    try:
-        packed = zlib.decompressobj().decompress(b64decode(found[2], validate=True), _MAX_UNPACKED)
-        return msgspec.json.decode(packed, type=Ledger)
-    except (ValueError, zlib.error, msgspec.DecodeError):
-        raise RouterError(
-            f"{source}: the hidden first line, which records who was pinged, is damaged. "
-            "Restore it from the edit history, or delete the post (a ping may then repeat)."
-        ) from None
-
-
-def write_marker(ledger: Ledger) -> str:
-    """Base64 keeps mentions and comment ends out of it. Too large a ledger forgets detail."""
-    while len(marker := _packed(ledger)) > MAX_MARKER and (smaller := _shrunk(ledger)) != ledger:
-        ledger = smaller
-    return marker
-
-
-def _packed(ledger: Ledger) -> str:
-    text = redact(msgspec.json.encode(ledger).decode())
-    packed = b64encode(zlib.compress(text.encode())).decode()
-    return f"<!-- owner-router:v{VERSION} {packed} -->"
-
-
-def _shrunk(ledger: Ledger) -> Ledger:
-    if ledger.local:
-        return replace(ledger, local=())
-    if len(ledger.seen) > 1:
-        return replace(ledger, seen=ledger.seen[: len(ledger.seen) // 2])
-    # An owner whose causes are forgotten is never pinged again, so that nothing repeats.
-    sizes = {name: len(a.github.topics + a.slack.topics) for name, a in ledger.accounts.items()}
-    for owner in sorted(sizes, key=sizes.__getitem__, reverse=True)[: len(sizes) // 8 + 1]:
-        account = ledger.account(owner)
-        github, slack = (
-            replace(told, topics=(), pings=MAX_PINGS) if told.topics else told
-            for told in (account.github, account.slack)
-        )
-        ledger = ledger.with_account(owner, github=github, slack=slack)
-    return ledger

@@ -1,12 +1,13 @@
 """Sorts failures by owner, into those that are theirs to fix and those that ping nobody."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
 from router.model.failure import Failure, Kind, Verdict
 from router.plan.notices import UNDECIDED, Reason
+from router.plan.situation import Situation
 from router.rules import Rules
 from router.rules.patterns import matches_path
 from router.triage.jobs import JobResult, JobState
@@ -16,7 +17,17 @@ Party = tuple[str, ...]
 
 MAX_SHARED = 200
 
+# A mention of one of these is a command.
+_BOTS = (
+    "dependabot",
+    "renovate",
+    "renovate-bot",
+    "github-actions",
+    "pytorchbot",
+    "pytorchmergebot",
+)
 _EXCUSES = {
+    Verdict.ELSEWHERE: Reason.ELSEWHERE,
     Verdict.BROKEN_TRUNK: Reason.BROKEN_TRUNK,
     Verdict.FLAKY: Reason.FLAKY,
     Verdict.UNSTABLE: Reason.UNSTABLE,
@@ -30,8 +41,9 @@ class Assignment(Struct, frozen=True):
     # None for the author's own (lint), and where no rule gives an owner.
     owner: str | None
     failure: Failure
-    # Why it pings nobody.
+    # Why it pings nobody, and what shows that.
     excuse: Reason | None = None
+    url: str | None = None
 
 
 def parties(failure: Failure, rules: Rules) -> list[Party]:
@@ -61,52 +73,84 @@ def still_shared(before: Sequence[str], assignments: Sequence[Assignment]) -> tu
     return tuple(dict.fromkeys([*before, *now]))[:MAX_SHARED]
 
 
-def assign_failures(
-    results: Sequence[JobResult],
-    changed: Sequence[str],
-    rules: Rules,
-    shared_before: Sequence[str] = (),
-) -> list[Assignment]:
-    excused = [(f, _excuse(f, result)) for result in results for f in result.failures]
-    counting = (failure for failure, excuse in excused if excuse is None or excuse in UNDECIDED)
-    shared = {*shared_before, *shared_causes(counting, rules)}
-    inside = {
-        name
-        for name, team in rules.teams.items()
-        if team.self_contained and changed and all(matches_path(team.paths, p) for p in changed)
-    }
-    touched = set(changed)
+def handles_of(owner: str, rules: Rules) -> tuple[str, ...]:
+    team = rules.teams.get(owner)
+    return team.cc if team else (owner,) if owner.startswith("@") else ()
+
+
+def is_bot(login: str, situation: Situation) -> bool:
+    name = login.removeprefix("@").lower()
+    is_ours = name in situation.bots or f"{name}[bot]" in situation.bots
+    return is_ours or name.endswith("[bot]") or name in _BOTS
+
+
+def assign_failures(results: Sequence[JobResult], situation: Situation) -> list[Assignment]:
+    rules, changed = situation.rules, set(situation.changed)
+    excused = [(f, *_excuse(f, result)) for result in results for f in result.failures]
+    counting = (failure for failure, excuse, _ in excused if excuse is None or excuse in UNDECIDED)
+    shared = {*situation.ledger.shared, *shared_causes(counting, rules)}
+    in_reach = _teams_in_reach(situation)
 
     assignments: list[Assignment] = []
-    for failure, excuse in excused:
+    for failure, excuse, url in excused:
         names: list[str | None] = [*owners(failure, rules)] or [None]
-        if excuse:
-            assignments += [Assignment(name, failure, excuse) for name in names]
-        elif inside and failure.kind != Kind.LINT and _untouched(failure, touched):
-            assignments += [
-                Assignment(n, failure, None if n in inside else Reason.OUTSIDE_CHANGE)
-                for n in names
-            ]
-        elif failure.cause in shared and failure.kind != Kind.LINT:
-            others = (name for name in names if name not in (rules.fallback, None))
-            assignments += [Assignment(name, failure, Reason.SHARED_FAULT) for name in others]
-            assignments.append(Assignment(rules.fallback, failure))
-        else:
-            assignments += [Assignment(name, failure) for name in names]
+        untouched = failure.path not in changed and changed.isdisjoint(failure.traceback_paths)
+        withheld: dict[str | None, Reason] = {}
+        if excuse or failure.kind is Kind.LINT:
+            assignments += [Assignment(name, failure, excuse, url) for name in names]
+            continue
+        if in_reach is not None and untouched:
+            withheld = {name: Reason.OUTSIDE_CHANGE for name in names if name not in in_reach}
+        elif failure.cause in shared:
+            withheld = {
+                name: Reason.SHARED_FAULT for name in names if name and name != rules.fallback
+            }
+            names = [*withheld, rules.fallback]
+        assignments += [
+            Assignment(name, failure, withheld[name], situation.rules_url)
+            if name in withheld
+            else _author_first(name, failure, changed, situation)
+            for name in names
+        ]
     return assignments
 
 
-def _excuse(failure: Failure, result: JobResult) -> Reason | None:
+def _excuse(failure: Failure, result: JobResult) -> tuple[Reason | None, str | None]:
     if result.unread:
-        return Reason.UNREAD
+        return Reason.UNREAD, result.url
     if failure.verdict in _EXCUSES:
-        return _EXCUSES[failure.verdict]
+        return _EXCUSES[failure.verdict], (failure.evidence and failure.evidence.url) or result.url
     if result.state == JobState.PASSED:
-        return Reason.GREEN_JOB
+        return Reason.GREEN_JOB, result.url
     if result.awaits_evidence:
-        return Reason.AWAITS_EVIDENCE
-    return Reason.RERUNNING if result.rerunning else None
+        return Reason.AWAITS_EVIDENCE, failure.evidence.url if failure.evidence else None
+    return None, None
 
 
-def _untouched(failure: Failure, changed: set[str]) -> bool:
-    return failure.path not in changed and changed.isdisjoint(failure.traceback_paths)
+def _teams_in_reach(situation: Situation) -> set[str] | None:
+    """The teams that a change inside self-contained paths can break. None for any other change."""
+    teams, changed = situation.rules.teams, situation.changed
+    inside = {
+        name
+        for name, team in teams.items()
+        if team.self_contained and changed and all(matches_path(team.paths, p) for p in changed)
+    }
+    dependent = {name for name, team in teams.items() if inside.intersection(team.depends_on)}
+    return inside | dependent if inside else None
+
+
+def _author_first(
+    owner: str | None, failure: Failure, changed: Collection[str], situation: Situation
+) -> Assignment:
+    """Nobody watches a bot's pull request, so a failure there is never left to the author."""
+    rules, subject = situation.rules, situation.subject
+    team = rules.teams.get(owner or "")
+    applies = rules.author_first if team is None or team.author_first is None else team.author_first
+    if not (applies and subject.author) or is_bot(subject.author, situation):
+        return Assignment(owner, failure)
+    if failure.raised_at and failure.raised_at.path in changed:
+        return Assignment(owner, failure, Reason.RAISED_IN_CHANGE, f"{subject.url}/files")
+    party = next((party for party in parties(failure, rules) if owner in party), ())
+    if situation.rights.is_listed(subject.author, team.cc if team else party):
+        return Assignment(owner, failure, Reason.OWN_TEAM, situation.rules_url)
+    return Assignment(owner, failure)

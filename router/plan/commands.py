@@ -1,18 +1,18 @@
 """Reads `/router` commands out of a comment."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
 
 from msgspec import Struct
 
 from router.model.github import Comment
-from router.model.ledger import has_marker
+from router.model.marker import has_marker
 from router.rules import Rules
 from router.rules.duration import parse_duration
 
-VERBS = ("ack", "mute", "unmute", "ping")
+VERBS = ("ack", "mute", "unmute", "ping", "retry")
 MAX_COMMANDS = 10
 
 _COMMAND = re.compile(r"(?i) {0,3}/router(?:\s+(.*))?")
@@ -21,11 +21,14 @@ _COMMAND = re.compile(r"(?i) {0,3}/router(?:\s+(.*))?")
 class Command(Struct, frozen=True):
     verb: str
     team: str | None = None
+    # What follows `ack`, or the job that `retry` names.
     note: str = ""
     duration: timedelta | None = None
 
 
 class Mistake(Struct, frozen=True):
+    """A command that could not be obeyed."""
+
     typed: str
     # Made of the product's words and the rules' team names only.
     complaint: str
@@ -43,18 +46,24 @@ def command_lines(comment: Comment) -> list[str]:
     return lines[:MAX_COMMANDS]
 
 
-def commands(comment: Comment, rules: Rules) -> Iterator[Command | Mistake]:
+def commands(
+    comment: Comment, rules: Rules, renamed: Mapping[str, str] | None = None
+) -> Iterator[Command | Mistake]:
+    """A team's former name, in `renamed`, still counts: old comments are read again each time."""
+    teams = {old.lower(): new for old, new in (renamed or {}).items() if new in rules.teams}
+    teams |= {name.lower(): name for name in rules.teams}
     for line in command_lines(comment):
-        parsed = _parse(line.split(), rules)
+        parsed = _parse(line.split(), teams)
         yield Mistake(f"/router {line}", parsed) if isinstance(parsed, str) else parsed
 
 
-def _parse(words: list[str], rules: Rules) -> Command | str:
+def _parse(words: list[str], teams: Mapping[str, str]) -> Command | str:
     verb, *rest = words or [""]
     verb = verb.lower()
     if verb not in VERBS:
         return "There is no such command."
-    teams = {name.lower(): name for name in rules.teams}
+    if verb == "retry":
+        return Command(verb, note=" ".join(rest).strip("`'\""))
     team = teams.get(rest[0].lower().strip("@`:,.")) if rest else None
     if verb == "ack":
         return Command(verb, team, " ".join(rest[bool(team) :]))

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from router.model.github import Comment, Rights
-from router.model.ledger import Click, Ledger, has_marker
+from router.model.github import Comment, Rights, seconds
+from router.model.ledger import Click, Ledger
+from router.model.marker import has_marker
+from router.plan.assignments import handles_of
 from router.plan.commands import Command, Mistake, commands
 from router.plan.notices import Ack, Subject
 from router.plan.situation import Situation
@@ -22,6 +24,8 @@ class Conversation:
     mutes: dict[str, int | None] = field(default_factory=dict)
     # For each team, one occasion per `/router ping`.
     requests: dict[str, list[str]] = field(default_factory=dict)
+    # Each `/router retry` comment, with the job that it names, if any.
+    retries: list[tuple[Comment, str]] = field(default_factory=list)
     obeyed: list[int] = field(default_factory=list)
     mistakes: dict[int, Mistake] = field(default_factory=dict)
     last_comment: int = 0
@@ -35,11 +39,6 @@ class Conversation:
         return owner in self.mutes and ((until := self.mutes[owner]) is None or now < until)
 
 
-def handles_of(owner: str, rules: Rules) -> tuple[str, ...]:
-    team = rules.teams.get(owner)
-    return team.cc if team else (owner,) if owner.startswith("@") else ()
-
-
 def read_conversation(situation: Situation, involved: Collection[str]) -> Conversation:
     """`involved` are the owners that have failures here."""
     comments, ledger = situation.comments, situation.ledger
@@ -47,7 +46,7 @@ def read_conversation(situation: Situation, involved: Collection[str]) -> Conver
     since = ledger.incident.after if ledger.incident else 0
     clicks = sorted(ledger.clicks, key=lambda click: click.at)
     for comment in comments:
-        while clicks and clicks[0].at <= _time(comment):
+        while clicks and clicks[0].at <= seconds(comment.created_at):
             reader.click(clicks.pop(0))
         if comment.id > since and not has_marker(comment.body):
             reader.comment(comment)
@@ -55,10 +54,6 @@ def read_conversation(situation: Situation, involved: Collection[str]) -> Conver
         reader.click(click)
     reader.said.last_comment = max((comment.id for comment in comments), default=0)
     return reader.said
-
-
-def _time(comment: Comment) -> int:
-    return int(comment.created_at.timestamp()) if comment.created_at else 0
 
 
 @dataclass
@@ -84,7 +79,7 @@ class _Listener:
             for owner in dict.fromkeys([*self.rules.teams, *self.involved])
             if self.rights.is_listed(login, handles_of(owner, self.rules))
         ]
-        for command in commands(comment, self.rules):
+        for command in commands(comment, self.rules, self.ledger.renamed):
             if isinstance(command, Mistake):
                 if theirs or is_writer or is_author:
                     self.said.mistakes.setdefault(comment.id, command)
@@ -96,17 +91,21 @@ class _Listener:
         for owner in [] if is_author else theirs:
             account = self.ledger.account(owner)
             if any(t.first_at and comment.id > t.after for t in (account.github, account.slack)):
-                self.said.hear(owner, Ack(login, _time(comment)))
+                self.said.hear(owner, Ack(login, seconds(comment.created_at), url=comment.html_url))
 
     def _obey(self, command: Command, comment: Comment, theirs: Sequence[str]) -> None:
-        at = _time(comment)
-        if command.team is None or command.verb == "ack":
+        at = seconds(comment.created_at)
+        if command.verb == "retry":
+            self.said.retries.append((comment, command.note))
+        elif command.team is None or command.verb == "ack":
             own = [owner for owner in theirs if owner in self.involved]
             is_writer = comment.author.lower() in self.rights.writers
             default = own or (self.involved if is_writer else theirs)
             for owner in [command.team] if command.team else default:
                 first = self.said.hear(owner, Ack(comment.author, at))
-                self.said.acks[owner] = Ack(comment.author, first.at, command.note)
+                self.said.acks[owner] = Ack(
+                    comment.author, first.at, command.note, comment.html_url
+                )
         elif command.verb == "mute":
             until = at + int(command.duration.total_seconds()) if command.duration else None
             self.said.mutes[command.team] = until

@@ -6,22 +6,31 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.attribute import merge
-from router.model.failure import Failure
-from router.model.ledger import Ledger
+from router.model.failure import Evidence, Failure
+from router.model.history import Answer
+from router.model.ledger import MAX_CAUSES, Destination, Ledger
 from router.plan.assignments import Assignment, assign_failures, still_shared
 from router.plan.commands import Mistake
-from router.plan.conversation import read_conversation
+from router.plan.continuity import with_present_jobs, with_present_names, with_rereadings
+from router.plan.conversation import Conversation, read_conversation
 from router.plan.incidents import assign_to_issue
-from router.plan.notices import Notice, Subject
+from router.plan.notices import AUTHORS, Notice, Reason, Subject
 from router.plan.pings import PingRules
-from router.plan.progress import track
+from router.plan.progress import track, with_local
+from router.plan.reruns import RerunRequest, plan_reruns
 from router.plan.situation import Situation
 from router.rules import Rules
-from router.triage.jobs import JobResult, JobState
+from router.triage.jobs import JobResult
+from router.triage.sightings import pull_sightings
+
+# When a job that left no log is looked at again, in case its log was only late.
+LATE_LOG_SECONDS = 600
+# Reactions count against GitHub's hourly limit on new content, which pings need.
+MAX_REACTIONS = 10
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    """All that should be said about one pull request or issue."""
+    """All that should be said and done about one pull request or issue."""
 
     situation: Situation
     subject: Subject
@@ -30,7 +39,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     # Brought up to date in all but the pings, which count once they have arrived.
     ledger: Ledger
     red_jobs: int = 0
+    # The page of each job, at the step that failed.
     job_urls: dict[str, str] = field(default_factory=dict)
+    # The commits of trunk that have fixed failures which the pull request shows.
+    fixes: Sequence[Evidence] = ()
+    reruns: Sequence[RerunRequest] = ()
     # Command comments that still lack their reaction, or their answer.
     reactions: Sequence[int] = ()
     mistakes: Mapping[int, Mistake] = field(default_factory=dict)
@@ -39,41 +52,114 @@ class Plan(Struct, frozen=True, kw_only=True):
     def rules(self) -> Rules:
         return self.situation.rules
 
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        return tuple(merge(assignment.failure for assignment in self.assignments))
+
+    @property
+    def pings(self) -> list[tuple[Notice, Destination]]:
+        return [(n, where) for n in self.notices for where in n.decisions if n.ping(where)]
+
     def channel(self, team: str) -> str:
         """Where the team's next Slack message goes."""
         slack = self.ledger.account(team).thread or self.rules.teams[team].slack
         return slack.channel if slack else ""
 
-    @property
-    def failures(self) -> tuple[Failure, ...]:
-        return tuple(merge(assignment.failure for assignment in self.assignments))
-
 
 def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
-    ledger, rules, subject = situation.ledger, situation.rules, situation.subject
-    if ledger.incident:
-        results, assignments, ledger = assign_to_issue(results, ledger, rules)
-        commit = results[0].commit if results else ""
-        subject = replace(subject, commit=commit, closed=not ledger.is_red)
+    if situation.ledger.incident:
+        results, assignments, situation = assign_to_issue(results, situation)
     else:
-        assignments = assign_failures(results, situation.changed, rules, ledger.shared)
-        shared = still_shared(ledger.shared, assignments)
-        ledger = replace(ledger, seen=track(ledger.seen, results, rules), shared=shared)
-    situation = replace(situation, ledger=ledger, subject=subject)
+        assignments, situation = _assign_to_pull(results, situation)
+    ledger = situation.ledger
+    theirs = (a.owner for a in assignments if a.owner and a.excuse in (None, *AUTHORS))
+    said = read_conversation(situation, sorted({*ledger.accounts, *theirs}))
+    reruns = plan_reruns(results, said.retries, situation)
+    assignments = [_held(_called(a, said, ledger), reruns.waiting) for a in assignments]
+    rules = PingRules(situation, said)
+    notices = rules.notices(assignments)
 
-    involved = {*ledger.accounts, *(a.owner for a in assignments if a.owner and not a.excuse)}
-    said = read_conversation(situation, sorted(involved))
-    pings = PingRules(situation, said)
-    notices = pings.notices(assignments)
-    unanswered = [i for i in dict.fromkeys(said.obeyed) if i not in ledger.answered]
+    late_logs = (result.ended_at + LATE_LOG_SECONDS for result in results if result.no_log)
+    moments = (rules.wake_at(notices), reruns.wake_at, *late_logs)
+    wake_at = min((at for at in moments if at and at > situation.now), default=None)
+    mistakes = {
+        i: m for i, m in (said.mistakes | reruns.mistakes).items() if i not in ledger.answered
+    }
+    unanswered = [i for i in dict.fromkeys(said.obeyed) if i not in (*ledger.answered, *mistakes)]
+    # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
+    answers = dict(list(mistakes.items())[: not ledger.usage_given])
+    ledger = replace(
+        _with_people(ledger, notices, situation), wake_at=wake_at, reruns=reruns.reruns
+    )
     return Plan(
         situation=situation,
-        subject=subject,
+        subject=situation.subject,
         assignments=assignments,
         notices=notices,
-        ledger=replace(ledger, wake_at=pings.wake_at(notices)),
-        red_jobs=sum(result.state == JobState.FAILED for result in results),
-        job_urls={result.name: result.url for result in results if result.url and result.failures},
-        reactions=[i for i in unanswered if i not in said.mistakes],
-        mistakes={i: mistake for i, mistake in said.mistakes.items() if i not in ledger.answered},
+        ledger=ledger,
+        red_jobs=sum(result.failed for result in results),
+        job_urls={r.name: r.step_url for r in results if r.step_url and r.failures},
+        fixes=list(dict.fromkeys(fix for result in results for fix in result.fixes)),
+        reruns=reruns.requests,
+        reactions=unanswered[:MAX_REACTIONS],
+        mistakes=answers,
     )
+
+
+def _assign_to_pull(
+    results: Sequence[JobResult], situation: Situation
+) -> tuple[list[Assignment], Situation]:
+    rules, commit = situation.rules, situation.subject.commit
+    ledger = with_present_names(situation.ledger, [f for r in results for f in r.failures], rules)
+    ledger = with_rereadings(with_present_jobs(ledger, results), results, rules)
+    reread = {(owner, cause) for _, owner, cause in ledger.reread}
+    assignments = [
+        replace(a, excuse=Reason.REREAD)
+        if not a.excuse and (a.owner, a.failure.cause) in reread
+        else a
+        for a in assign_failures(results, situation)
+    ]
+    ledger = replace(
+        with_local(ledger, results, commit),
+        seen=track(ledger.seen, results, rules),
+        shared=still_shared(ledger.shared, assignments),
+        sightings=pull_sightings(ledger.sightings, results, situation.now)
+        if situation.facts
+        else (),
+    )
+    return assignments, replace(situation, ledger=ledger)
+
+
+def _called(assignment: Assignment, said: Conversation, ledger: Ledger) -> Assignment:
+    """The author's failure becomes its owners' too, once someone has called them for it."""
+    if assignment.excuse not in AUTHORS or assignment.owner is None:
+        return assignment
+    told = [ledger.account(assignment.owner).at(destination) for destination in Destination]
+    requests = set(said.requests.get(assignment.owner, ()))
+    is_asked = requests - {occasion for each in told for occasion in each.occasions}
+    if is_asked or any(assignment.failure.cause in each.topics for each in told):
+        return Assignment(assignment.owner, assignment.failure)
+    return assignment
+
+
+def _held(assignment: Assignment, waiting: Mapping[str, str | None]) -> Assignment:
+    job = next(iter(assignment.failure.jobs), "")
+    if job in waiting and assignment.excuse in (None, Reason.SHARED_FAULT):
+        return replace(assignment, excuse=Reason.RERUNNING, url=waiting[job])
+    return assignment
+
+
+def _with_people(ledger: Ledger, notices: Sequence[Notice], situation: Situation) -> Ledger:
+    """Notes who is on each team that is pinged, and what they have answered."""
+    answers = {}
+    for notice in notices:
+        team, account = situation.rules.teams.get(notice.owner), ledger.account(notice.owner)
+        if team and (notice.owner in ledger.accounts or any(map(notice.ping, Destination))):
+            ledger = ledger.with_account(notice.owner, cc=team.cc)
+        causes = (*account.github.topics, *(failure.cause for failure in notice.owed))
+        if notice.ack and notice.ack.url and causes:
+            answers[notice.owner] = Answer(
+                notice.ack.url, tuple(dict.fromkeys(causes))[:MAX_CAUSES]
+            )
+    facts = situation.facts if ledger.sightings else None
+    return replace(ledger, pull=replace(facts, answers=answers) if facts else None)

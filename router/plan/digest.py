@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from router.model.failure import Failure, Kind, Verdict
 from router.model.github import Issue
-from router.model.ledger import Ledger
+from router.model.ledger import IssueKind, Ledger
 from router.plan.assignments import owners
 from router.plan.progress import label
 from router.rules import Rules
@@ -18,6 +18,7 @@ TOPICS = {
     "flaky": "Flaky tests",
     "unstable": "Unstable jobs",
     "incidents": "Open incidents",
+    "standing": "Open issues for flaky tests, and for failures on unrelated pull requests",
     "green_jobs": "Failing tests in jobs that stay green",
 }
 
@@ -52,9 +53,14 @@ def digests(
             urls.setdefault((topic, name), url)
     for issue, ledger in incidents:
         name = f"#{issue.number} {issue.title}"
-        urls["incidents", name] = issue.html_url
+        topic = (
+            "incidents"
+            if ledger.incident and ledger.incident.kind is IssueKind.TRUNK
+            else "standing"
+        )
+        urls[topic, name] = issue.html_url
         for owner in (ledger.incident and ledger.incident.owners) or [UNOWNED]:
-            counts[owner]["incidents"][name] += 1
+            counts[owner][topic][name] += 1
     return [
         Digest(
             owner,

@@ -1,26 +1,25 @@
-"""Decides which issue each lasting failure of trunk belongs in."""
+"""Which of trunk's failures an issue is about, and what becomes of the issue."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 
 from msgspec.structs import replace
 
-from router.model.failure import Failure, Kind, Verdict
-from router.model.github import Commit, Issue
-from router.model.inert import plain, shorten
-from router.model.ledger import Incident, Ledger
-from router.plan.assignments import Assignment, Party, parties, shared_causes
+from router.model.failure import Failure
+from router.model.github import Issue
+from router.model.ledger import Incident, IssueKind, Ledger
+from router.plan.assignments import Assignment, Party, owners, parties
+from router.plan.continuity import with_present_jobs
 from router.plan.progress import track
+from router.plan.situation import Situation
 from router.rules import Rules
-from router.triage.jobs import JobResult, JobState, Streak, is_specific, job_key
+from router.triage.jobs import JobResult, is_vague, job_key
+from router.triage.sightings import Key, key_of, problem_key
 
 MAX_CAUSES = 1000
-MAX_SUSPECTS = 20
 
 
-@dataclass
+@dataclass(eq=False)
 class IncidentIssue:
     """An incident, and its issue if that exists yet."""
 
@@ -28,29 +27,57 @@ class IncidentIssue:
     issue: Issue | None = None
     ledger: Ledger = Ledger()  # noqa: RUF009 (it is frozen)
     reopening: bool = False
+    # It has become another kind of problem, or begun anew, so its title and suspects are renewed.
+    is_renewed: bool = False
     # Kept apart from `incident` while they grow.
     causes: dict[str, None] = field(init=False)
+    # The tests, and the jobs without one, that it lists.
+    keys: set[Key] = field(init=False)
 
     def __post_init__(self) -> None:
         self.causes = dict.fromkeys(self.incident.causes)
+        self.keys = {problem_key(entry.test, entry.cause, entry.job) for entry in self.ledger.seen}
 
     @property
     def is_open(self) -> bool:
         return self.issue is None or self.issue.state == "open" or self.reopening
 
+    @property
+    def is_break(self) -> bool:
+        return self.incident.kind is IssueKind.TRUNK
+
     def is_for(self, party: Party) -> bool:
         """A CODEOWNERS rule that gains or loses a handle is still the same party."""
-        owners = self.incident.owners
-        return bool(self.incident.affected) or party == owners or not set(party).isdisjoint(owners)
+        ours = self.incident.owners
+        return bool(self.incident.affected) or party == ours or not set(party).isdisjoint(ours)
+
+    def names(self, failure: Failure) -> bool:
+        """A generic line is the same everywhere, so for that a break names the job."""
+        if is_vague(failure):
+            return self.is_break and job_key(failure.jobs[0]) in self.incident.jobs
+        return self.is_break and failure.cause in self.causes
 
     def covers(self, failure: Failure, party: Party) -> bool:
-        return failure.cause in self.causes and self.is_for(party)
+        return self.names(failure) and (is_vague(failure) or self.is_for(party))
 
+    def add(self, failure: Failure) -> None:
+        self.keys.add(key_of(failure))
+        if is_vague(failure):
+            jobs = dict.fromkeys([*self.incident.jobs, job_key(failure.jobs[0])])
+            self.incident = replace(self.incident, jobs=tuple(jobs))
+        elif len(self.causes) < MAX_CAUSES:
+            self.causes[failure.cause] = None
 
-def is_incident_material(failure: Failure) -> bool:
-    """Lint is its author's, faults are the infra team's, and a generic line proves no repeat."""
-    excused = failure.verdict in (Verdict.FLAKY, Verdict.UNSTABLE, Verdict.INFRA)
-    return is_specific(failure) and not excused and failure.kind != Kind.LINT
+    def renew(self, incident: Incident, *, ping: bool) -> None:
+        """Makes it another problem's issue, or the same one's once more."""
+        self.reopening, self.is_renewed = self.reopening or not self.is_open, True
+        self.incident = replace(
+            incident, episode=self.incident.episode + ping, after=self.incident.after
+        )
+        self.causes = dict.fromkeys(list(self.causes)[: MAX_CAUSES // 2])
+        if self.reopening:
+            self.ledger = replace(self.ledger, seen=(), clicks=() if ping else self.ledger.clicks)
+            self.keys = set()
 
 
 def parties_of(failure: Failure, rules: Rules) -> list[Party]:
@@ -58,120 +85,41 @@ def parties_of(failure: Failure, rules: Rules) -> list[Party]:
 
 
 def assign_to_issue(
-    results: Sequence[JobResult], ledger: Ledger, rules: Rules
-) -> tuple[list[JobResult], list[Assignment], Ledger]:
-    """Of trunk's newest results: the red ones that are this issue's, and what becomes of it."""
+    results: Sequence[JobResult], situation: Situation
+) -> tuple[list[JobResult], list[Assignment], Situation]:
+    """The red results that are this issue's, whose they are, and the situation with them in it.
+
+    A break is given trunk's newest results. Any other issue is given its own sightings as results.
+    """
+    ledger, rules = with_present_jobs(situation.ledger, results), situation.rules
     assert ledger.incident
     issue = IncidentIssue(ledger.incident)
     # What the issue lists stays in it, even if the rules have since given it another owner.
-    listed = {(entry.test, entry.cause) for entry in ledger.seen if entry.is_open}
+    listed = {problem_key(e.test, e.cause, e.job) for e in ledger.seen if e.is_open}
 
     def concerns(failure: Failure) -> bool:
         covered = (issue.covers(failure, party) for party in parties_of(failure, rules))
-        return (failure.test, failure.cause) in listed or any(covered)
+        return not issue.is_break or key_of(failure) in listed or any(covered)
 
-    red = [r for r in results if r.state == JobState.FAILED and any(map(concerns, r.failures))]
-    owners = issue.incident.owners
-    assignments = [
-        Assignment(owner, failure)
-        for result in red
-        for failure in filter(concerns, result.lasting or result.failures)
-        for owner in owners or (None,)
-    ]
-    seen = tuple(replace(e, owners=owners) for e in track(ledger.seen, results, rules, concerns))
-    incident = replace(issue.incident, resolved=not any(entry.is_open for entry in seen))
-    return red, assignments, replace(ledger, seen=seen, incident=incident)
+    red = [result for result in results if result.failed and any(map(concerns, result.failures))]
+    failures = [f for result in red for f in filter(concerns, result.lasting or result.failures)]
+    names = issue.incident.owners
+    theirs = [[name for name in owners(f, rules) if name in names] for f in failures]
+    # Whoever owns none of them, as the fallback team of a shared fault, gets them all.
+    idle = set(names).difference(*theirs)
+    assignments = []
+    for failure, own in zip(failures, theirs, strict=True):
+        told = [name for name in names if name in own or name in idle or not own]
+        assignments += [Assignment(name, failure) for name in told] or [Assignment(None, failure)]
 
-
-def uncovered(
-    failures: Sequence[Failure], cases: Sequence[IncidentIssue], rules: Rules
-) -> list[Failure]:
-    return [
-        failure
-        for failure in failures
-        if not all(
-            any(case.is_open and case.covers(failure, party) for case in cases)
-            for party in parties_of(failure, rules)
-        )
-    ]
-
-
-def assign(
-    streaks: Sequence[Streak],
-    failing: Sequence[Failure],
-    cases: list[IncidentIssue],
-    history: Sequence[Commit],
-    rules: Rules,
-) -> None:
-    """Adds each streak to an open case, reopens a closed one, or appends a new one."""
-    shared = shared_causes(failing, rules)
-    hit: dict[str, set[Party]] = defaultdict(set)
-    for streak in streaks:
-        hit[streak.first_red].update(parties(streak.failure, rules))
-    for case in cases:
-        if case.is_open and case.incident.owners:
-            hit[case.incident.first_red].add(case.incident.owners)
-
-    age = {commit.sha: index for index, commit in enumerate(history)}
-    # Thousands of causes begin together, so their case is looked up once.
-    joined: dict[tuple[Party, str, str], IncidentIssue] = {}
-    for streak in sorted(streaks, key=lambda streak: -age[streak.first_red]):
-        cause, job = streak.failure.cause, job_key(streak.failure.jobs[0])
-        is_mass = cause in shared or len(hit[streak.first_red]) > rules.max_teams
-        for party in parties_of(streak.failure, rules):
-            if any(_holds(case, streak, party, age) for case in cases):
-                continue
-            owners = party if not is_mass else (rules.fallback,) if rules.fallback else ()
-            if (key := (owners, streak.first_red, job)) not in joined:
-                onset = _onset(streak, owners, history, age)
-                case = joined[key] = _case_for(streak, party, cases, onset)
-                if is_mass:
-                    affected = {*case.incident.affected, *chain(party, *hit[streak.first_red])}
-                    case.incident = replace(case.incident, affected=tuple(sorted(affected)))
-            if len(joined[key].causes) < MAX_CAUSES:
-                joined[key].causes[cause] = None
-
-
-def _holds(case: IncidentIssue, streak: Streak, party: Party, age: Mapping[str, int]) -> bool:
-    """An issue that a person closed stays closed for as long as the same break lasts."""
-    if not case.covers(streak.failure, party):
-        return False
-    began = age.get(case.incident.first_red, len(age))
-    was_green_since = streak.last_green is not None and age[streak.last_green] < began
-    return case.is_open or not (was_green_since or case.incident.resolved)
-
-
-def _case_for(
-    streak: Streak, party: Party, cases: list[IncidentIssue], onset: Incident
-) -> IncidentIssue:
-    key = job_key(streak.failure.jobs[0])
-    for case in cases:
-        watches_job = any(job_key(seen.job) == key for seen in case.ledger.seen)
-        began_together = case.incident.first_red == streak.first_red or (
-            streak.last_green is None and watches_job
-        )
-        if case.is_open and began_together and case.is_for(onset.owners):
-            return case
-    for case in cases:
-        is_theirs = case.incident.owners == onset.owners
-        if not case.is_open and is_theirs and case.covers(streak.failure, party):
-            case.incident = replace(onset, episode=case.incident.episode + 1)
-            case.causes = dict.fromkeys(list(case.causes)[: MAX_CAUSES // 2])
-            case.ledger = replace(case.ledger, seen=(), clicks=())
-            case.reopening = True
-            return case
-    cases.append(IncidentIssue(onset))
-    return cases[-1]
-
-
-def _onset(
-    streak: Streak, owners: Party, history: Sequence[Commit], age: Mapping[str, int]
-) -> Incident:
-    between = history[age[streak.first_red] : age[streak.last_green]] if streak.last_green else []
-    subjects = ((c.sha, c.commit.message.partition("\n")[0]) for c in between[:MAX_SUSPECTS])
-    return Incident(
-        owners=owners,
-        first_red=streak.first_red,
-        last_green=streak.last_green,
-        suspects=tuple((sha, shorten(plain(subject), 100)) for sha, subject in subjects),
+    tracked = track(ledger.seen if issue.is_break else (), results, rules, concerns)
+    if not issue.is_break:
+        present = {problem_key(e.test, e.cause, e.job) for e in tracked}
+        gone = (e for e in ledger.seen if problem_key(e.test, e.cause, e.job) not in present)
+        tracked += tuple(replace(entry, state="fixed") for entry in gone)
+    ledger = replace(ledger, seen=tuple(replace(entry, owners=names) for entry in tracked))
+    ledger = replace(ledger, incident=replace(issue.incident, resolved=not ledger.is_red))
+    subject = replace(
+        situation.subject, commit=red[0].commit if red else "", closed=not ledger.is_red
     )
+    return red, assignments, replace(situation, ledger=ledger, subject=subject)

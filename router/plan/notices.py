@@ -23,9 +23,11 @@ class Reason(StrEnum):
     NEW_CAUSE = "new_cause", "a cause that they have not heard of"
     REQUESTED = "requested", "someone asked for a ping"
     ESCALATED = "escalated", "still red, and nobody has answered"
+    LIKELY_CULPRIT = "likely_culprit", "their commit is the likely cause"
 
     ALREADY_TOLD = "already_told", "already pinged for these causes"
-    TOLD_IN_STACK = "told_in_stack", "already pinged lower in this stack"
+    TOLD_IN_STACK = "told_in_stack", "already pinged elsewhere in this stack"
+    REREAD = "reread", "this job was already reported for this commit, and is only read differently"
     TOLD_TODAY = "told_today", "already told of this fault today"
     PING_LIMIT = "ping_limit", "already pinged three times here"
     CAUSE_LIMIT = "cause_limit", "already pinged for 50 causes here"
@@ -37,9 +39,13 @@ class Reason(StrEnum):
     NO_CHANNEL = "no_channel", "no Slack channel is set"
     SLACK_OFF = "slack_off", "there is no Slack token for this repository"
     UNSETTLED = "unsettled", "an earlier message may have arrived, and Slack cannot tell yet"
+    TOO_FEW_RUNS = "too_few_runs", "it has not failed on enough runs of trunk in a row for an issue"
+    CLOSED_BY_HAND = "closed_by_hand", "someone closed its issue, which stays closed for this break"
+    LINT = "lint", "a lint failure is for the author to fix"
     FIXED = "fixed", "nothing of theirs is failing"
 
     BROKEN_TRUNK = "broken_trunk", "already failing on trunk"
+    ELSEWHERE = "elsewhere", "also failing without this change"
     FLAKY = "flaky", "flaky"
     UNSTABLE = "unstable", "the job is marked unstable"
     INFRA = "infra", "a runner or network fault"
@@ -51,11 +57,15 @@ class Reason(StrEnum):
         "outside_change",
         "the change stays inside another, self-contained team's paths",
     )
+    OWN_TEAM = "own_team", "the author is on this team"
+    RAISED_IN_CHANGE = "raised_in_change", "it is raised in a file that the pull request changes"
     SHARED_FAULT = "shared_fault", "a shared fault that hits many teams"
 
 
 # These failures may yet turn out to be someone's to fix.
 UNDECIDED = (Reason.RERUNNING, Reason.AWAITS_EVIDENCE, Reason.UNREAD)
+# These are the author's to fix, unless someone calls the owners with `/router ping`.
+AUTHORS = (Reason.OWN_TEAM, Reason.RAISED_IN_CHANGE)
 
 
 class Decision(Struct, frozen=True):
@@ -63,6 +73,8 @@ class Decision(Struct, frozen=True):
 
     reason: Reason
     ping: Ping | None = None
+    # What shows that the reason holds.
+    url: str | None = None
 
 
 class Ack(Struct, frozen=True):
@@ -73,6 +85,8 @@ class Ack(Struct, frozen=True):
     # Seconds since the epoch.
     at: int
     note: str = ""
+    # The comment, unless it was a click in Slack.
+    url: str = ""
 
 
 class Notice(Struct, frozen=True, kw_only=True):
@@ -93,6 +107,10 @@ class Notice(Struct, frozen=True, kw_only=True):
     decisions: Mapping[Destination, Decision]
     ack: Ack | None = None
     muted: bool = False
+    # Their answer to one of these causes on an earlier pull request: its number and address.
+    earlier_answer: tuple[int, str] | None = None
+    # They are no owner, but the author of the commit that likely broke trunk.
+    is_culprit: bool = False
 
     def ping(self, destination: Destination) -> Ping | None:
         return self.decisions[destination].ping
@@ -108,6 +126,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     repo: str
     # None for an issue that has yet to be opened.
     number: int | None
+    # Empty for an issue that is to get a new one.
     title: str = ""
     url: str = ""
     commit: str = ""

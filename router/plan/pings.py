@@ -7,20 +7,10 @@ from dataclasses import dataclass
 from router.attribute import merge
 from router.model.failure import Failure
 from router.model.ledger import MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
-from router.plan.assignments import Assignment
-from router.plan.conversation import Conversation, handles_of
+from router.plan.assignments import Assignment, handles_of, is_bot
+from router.plan.conversation import Conversation
 from router.plan.notices import Decision, Notice, Reason
 from router.plan.situation import Situation
-
-# A mention of one of these is a command.
-_BOTS = (
-    "dependabot",
-    "renovate",
-    "renovate-bot",
-    "github-actions",
-    "pytorchbot",
-    "pytorchmergebot",
-)
 
 
 @dataclass
@@ -36,9 +26,17 @@ class PingRules:
         for assignment in assignments:
             if assignment.owner is not None:
                 theirs[assignment.owner].append(assignment)
+        incident = self.situation.ledger.incident
+        culprit = incident.culprit_handle if incident else None
         names = {*theirs, *self.situation.ledger.accounts, *self.said.requests}
+        names.update(filter(None, [culprit]))
         ordered = sorted(names, key=lambda name: (name.startswith("@"), name.lower()))
-        return [self._notice(owner, theirs[owner]) for owner in ordered]
+        return [
+            self._culprit(owner)
+            if owner == culprit and owner not in theirs
+            else self._notice(owner, theirs[owner])
+            for owner in ordered
+        ]
 
     def wake_at(self, notices: Sequence[Notice]) -> int | None:
         """The next moment at which time alone changes a decision."""
@@ -63,7 +61,12 @@ class PingRules:
         owed = tuple(merge(by_excuse.pop(None, [])))
         spared = tuple((why, f) for why, found in by_excuse.items() if why for f in merge(found))
         faults = [f for why, f in spared if why == Reason.INFRA and owner == situation.rules.infra]
-        idle = spared[0][0] if spared else Reason.FIXED
+        first = next((each for each in assignments if each.excuse), None)
+        idle = (
+            Decision(first.excuse, url=first.url)
+            if first and first.excuse
+            else Decision(Reason.FIXED)
+        )
 
         team = situation.rules.teams.get(owner)
         github = self._decide(owner, Destination.GITHUB, owed, (), idle)
@@ -83,10 +86,42 @@ class PingRules:
             decisions={Destination.GITHUB: github, Destination.SLACK: slack},
             ack=self.said.acks.get(owner),
             muted=self.said.is_muted(owner, situation.now),
+            earlier_answer=self._earlier_answer(owner, assignments),
         )
 
+    def _culprit(self, handle: str) -> Notice:
+        """They are mentioned once, on GitHub, and never reminded."""
+        situation, occasion = self.situation, f"culprit-{self._episode}"
+        cc = mentionable([handle], situation)
+        decision = Decision(Reason.LIKELY_CULPRIT, Ping(occasions=(occasion,), at=situation.now))
+        if occasion in situation.ledger.account(handle).github.occasions:
+            decision = Decision(Reason.ALREADY_TOLD)
+        elif situation.subject.closed or not cc:
+            decision = Decision(Reason.CLOSED if cc else Reason.NOBODY)
+        decisions = {Destination.GITHUB: decision, Destination.SLACK: Decision(Reason.NO_CHANNEL)}
+        return Notice(owner=handle, cc=cc, decisions=decisions, is_culprit=True)
+
+    def _earlier_answer(self, owner: str, theirs: Sequence[Assignment]) -> tuple[int, str] | None:
+        causes = {each.failure.cause for each in theirs if not each.failure.generic}
+        for number, facts in sorted(self.situation.history.pulls.items(), reverse=True):
+            answer = facts.answers.get(owner)
+            if answer and number != self.situation.subject.number and causes & {*answer.causes}:
+                return number, answer.url
+        return None
+
+    def _told_in_stack(self, owner: str, destination: Destination) -> dict[str, int]:
+        """The pull request that told each topic, also under a name that the team no longer has."""
+        teams, found = self.situation.rules.teams, {}
+        for number, ledger in self.situation.stack.items():
+            former = (name for name in ledger.accounts if name not in teams and name[:1] != "@")
+            for account in map(ledger.account, (owner, *former)):
+                is_pending = account.intent and destination is Destination.SLACK
+                pending = account.intent.ping.topics if account.intent and is_pending else ()
+                found.update(dict.fromkeys((*account.at(destination).topics, *pending), number))
+        return found
+
     def _decide_slack(
-        self, owner: str, owed: Sequence[Failure], faults: Sequence[Failure], idle: Reason
+        self, owner: str, owed: Sequence[Failure], faults: Sequence[Failure], idle: Decision
     ) -> Decision:
         situation = self.situation
         team, ledger = situation.rules.teams.get(owner), situation.ledger
@@ -99,7 +134,7 @@ class PingRules:
         if faults:
             heard_here = ledger.topic(faults[0]) in ledger.account(owner).slack.topics
             if not heard_here and all(fault.cause in situation.told_today for fault in faults):
-                faults, idle = (), Reason.TOLD_TODAY
+                faults, idle = (), Decision(Reason.TOLD_TODAY)
         return self._decide(owner, Destination.SLACK, owed, faults, idle)
 
     def _decide(
@@ -108,21 +143,19 @@ class PingRules:
         destination: Destination,
         owed: Sequence[Failure],
         faults: Sequence[Failure],
-        idle: Reason,
+        idle: Decision,
     ) -> Decision:
-        """`idle` is the reason to give where they have nothing to hear of."""
+        """`idle` is the answer where they have nothing to hear of."""
         situation = self.situation
         told = situation.ledger.account(owner).at(destination)
         topics = list(dict.fromkeys(map(situation.ledger.topic, [*owed, *faults])))
         requests = [r for r in self.said.requests.get(owner, ()) if r not in told.occasions]
         if not topics and not requests:
-            return Decision(idle)
+            return idle
         if barred := self._barred(owner, bool(requests)):
             return Decision(barred)
 
-        stacked = {
-            t for other in situation.stack for t in other.account(owner).at(destination).topics
-        }
+        stacked = self._told_in_stack(owner, destination)
         unheard = [topic for topic in topics if topic not in told.topics]
         fresh = [topic for topic in unheard if topic not in stacked]
         # Each break of trunk is news, however often it has broken before.
@@ -140,7 +173,10 @@ class PingRules:
             return Decision(Reason.ESCALATED, ping((), [self._reminder]))
         if fresh and limit:
             return Decision(limit)
-        return Decision(Reason.TOLD_IN_STACK if unheard else Reason.ALREADY_TOLD)
+        if unheard:
+            page = f"{situation.repository_url}/pull/{stacked[unheard[0]]}"
+            return Decision(Reason.TOLD_IN_STACK, url=page)
+        return Decision(Reason.ALREADY_TOLD)
 
     def _barred(self, owner: str, requested: bool) -> Reason | None:
         subject = self.situation.subject
@@ -154,8 +190,12 @@ class PingRules:
 
     @property
     def _reminder(self) -> str:
+        return f"escalation-{self._episode}" if self._episode else "escalation"
+
+    @property
+    def _episode(self) -> int:
         incident = self.situation.ledger.incident
-        return f"escalation-{incident.episode}" if incident else "escalation"
+        return incident.episode if incident else 0
 
     def _reminder_at(self, owner: str, told: Delivered) -> int | None:
         team = self.situation.rules.teams.get(owner)
@@ -170,13 +210,8 @@ class PingRules:
 
 
 def mentionable(handles: Sequence[str], situation: Situation) -> tuple[str, ...]:
-    barred = {name.lower() for name in (situation.subject.author, *situation.bots, *_BOTS)}
-    barred |= {name.removesuffix("[bot]") for name in barred}
-    return tuple(
-        handle
-        for handle in handles
-        if handle.removeprefix("@").lower() not in barred and not handle.endswith("[bot]")
-    )
+    author = f"@{situation.subject.author.lower()}"
+    return tuple(h for h in handles if h.lower() != author and not is_bot(h, situation))
 
 
 def _limit(told: Delivered) -> Reason | None:

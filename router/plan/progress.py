@@ -55,9 +55,7 @@ def track(
         elif key not in progress or not progress[key].would_show(seen.kind, seen.test):
             carried.append(replace(seen, state="waiting"))
         elif (key, seen.test) not in failing:
-            # Only a push can fix something. On the same commit, it merely went away.
-            same_commit = jobs[key][0].commit == seen.commit
-            carried.append(replace(seen, state="flaky" if same_commit else "fixed"))
+            carried += _gone(seen, jobs[key])
 
     waiting = [seen for seen in carried if seen.state == "waiting"]
     gone = [seen for seen in carried if seen.state != "waiting"]
@@ -69,10 +67,20 @@ def with_local(ledger: Ledger, results: Sequence[JobResult], commit: str) -> Led
     kept = (
         replace(failure, message=failure.message and shorten(failure.message, 400))
         for result in results
-        if result.state == JobState.FAILED
+        if result.failed and result.run is None
         for failure in result.lasting[:MAX_LOCAL]
     )
-    return replace(ledger, local_commit=commit, local=tuple(kept))
+    local = tuple(kept)
+    return replace(ledger, local_commit=commit if local else "", local=local)
+
+
+def _gone(seen: TrackedFailure, shards: Sequence[JobResult]) -> list[TrackedFailure]:
+    """Only a push can fix something. On the same commit, it merely went away."""
+    if shards[0].commit != seen.commit:
+        return [replace(seen, state="fixed")]
+    # If nothing ran again, it never was a failure: the job is allowed to fail, or was misread.
+    ran_again = any(shard.reran or shard.run is None for shard in shards)
+    return [replace(seen, state="flaky")] if ran_again else []
 
 
 def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[TrackedFailure]:
@@ -85,6 +93,10 @@ def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[Tra
             label="" if failure.test else label(failure),
             owners=tuple(owners(failure, rules)),
             commit=result.commit,
+            workflow=result.run.workflow if result.run else 0,
+            run=result.run.id if result.run else 0,
+            job_id=result.job_id if result.complete else 0,
+            step=result.step.name,
         )
         for result, failure in red
     ]

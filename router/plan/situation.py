@@ -1,10 +1,11 @@
 """The inputs of a decision."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
 from router.model.github import Comment, Issue, Rights
+from router.model.history import History, PullFacts
 from router.model.ledger import Ledger
 from router.plan.notices import Subject
 from router.rules import Rules
@@ -19,12 +20,15 @@ class Situation(Struct, frozen=True, kw_only=True):
     # Seconds since the epoch.
     now: int
     ledger: Ledger = Ledger()
-    # The paths that the pull request changes.
+    # The paths that the pull request changes, as far as they are known.
     changed: Sequence[str] = ()
+    # What the pull request's sightings are stored with. None where they count for nothing.
+    facts: PullFacts | None = None
+    history: History = History()
     comments: Sequence[Comment] = ()
     rights: Rights = Rights()
-    # The ledgers of the pull requests below this one in its stack.
-    stack: Sequence[Ledger] = ()
+    # The ledgers of the other pull requests of its stack.
+    stack: Mapping[int, Ledger] = {}
     bots: Collection[str] = ()
     slack_on: bool = True
     # Teams with an open intent that the channel's history could not settle.
@@ -37,3 +41,4 @@ class Situation(Struct, frozen=True, kw_only=True):
     bumps: Bumps = Bumps()
     buttons: bool = False
     repository_url: str = ""
+    rules_url: str | None = None

@@ -1,16 +1,24 @@
 """The one function behind the command line, the Action and the server."""
 
+from collections import Counter, deque
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from router.model.errors import RouterError
+from router.model.failure import Problem
+from router.model.github import Run
 from router.model.ledger import Click
-from router.reconcile.outcome import Outcome, Target, outcome_of
+from router.reconcile.outcome import Outcome, Prompt, Target, joined
 from router.reconcile.pull import reconcile_pull
 from router.reconcile.runtime import Runtime
 from router.reconcile.services import Services
 from router.reconcile.trunk import reconcile_trunk
+from router.services.parallel import each
+from router.sources.actions.listings import run_or_none
 from router.sources.local import LocalFiles
 
-__all__ = ["LocalFiles", "Outcome", "Runtime", "Target", "reconcile"]
+__all__ = ["LocalFiles", "Outcome", "Runtime", "Target", "reconcile", "reconcile_and_follow_up"]
 
 
 def reconcile(
@@ -20,14 +28,57 @@ def reconcile(
     clicks: Sequence[Click] = (),
     local: LocalFiles | None = None,
     after_green: bool = False,
+    runs: Sequence[Run] = (),
+    run_ids: Sequence[int] = (),
 ) -> Outcome:
     """Read the present state, work out what should have been said, and say what is missing.
 
-    Calling it again does no harm, but two calls for one target must not overlap. `after_green`
-    says that a green run prompted the call, which saves looking into unfinished runs.
+    Calling it again does no harm, but two calls for one target must not overlap. `runs`, and those
+    with the `run_ids`, prompted the call. `Prompt` explains the other arguments.
     """
     services = Services(runtime, target.repo)
+    fetched = each(lambda run_id: run_or_none(services.repository, run_id), run_ids)
+    runs = [*runs, *filter(None, fetched)]
+    prompt = Prompt(clicks=clicks, local=local, runs=runs, after_green=after_green)
     if target.pr is None:
-        return outcome_of(*reconcile_trunk(services, clicks), services.diagnostics)
-    report = reconcile_pull(services, target.pr, clicks, local, after_green)
-    return outcome_of([report], report.failures, services.diagnostics)
+        return reconcile_trunk(services, prompt)
+    outcome = reconcile_pull(services, target.pr, prompt)
+    reports = outcome.reports
+    if any(
+        r.state == "refused" and r.asked_at == services.now
+        for x in reports
+        if x.reruns
+        for r in x.ledger.reruns
+    ):
+        # The pings that waited for a re-run are due now that GitHub has refused it.
+        again = reconcile_pull(
+            Services(runtime, target.repo), target.pr, replace(prompt, local=None)
+        )
+        return replace(again, problems=joined([outcome, again]).problems)
+    return outcome
+
+
+def reconcile_and_follow_up(
+    runtime: Runtime, target: Target, *, local: LocalFiles | None = None, run: Run | None = None
+) -> Outcome:
+    """For the command line, which has no queue or schedule to take on the follow-ups."""
+
+    def locked(target: Target, local: LocalFiles | None = None, run: Run | None = None) -> Outcome:
+        with runtime.lock(f"{target.repo.lower()} {target.pr or 'trunk'}"):
+            runs, after_green = [run] if run else [], bool(run and run.passed)
+            return reconcile(runtime, target, local=local, runs=runs, after_green=after_green)
+
+    first = locked(target, local, run)
+    outcomes, times = [first], Counter([target])
+    waiting = deque(first.follow_ups if runtime.send else ())
+    while waiting:
+        times[following := waiting.popleft()] += 1
+        try:
+            if times[following] <= (1 if following.pr is None else 2):
+                outcomes.append(locked(following))
+                waiting += outcomes[-1].follow_ups
+        except RouterError as error:
+            place = f"pull request {following.pr}" if following.pr else "trunk"
+            outcomes.append(Outcome(problems=(Problem(place, str(error)),)))
+    everything = joined(outcomes)
+    return replace(first, problems=everything.problems, warnings=everything.warnings)

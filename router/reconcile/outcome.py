@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from router.attribute import merge
 from router.deliver.order import Report
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Failure, Problem
+from router.model.github import Run
+from router.model.ledger import Click
+from router.plan.health import HealthItem
+from router.plan.notices import Decision
+from router.sources.local import LocalFiles
+from router.triage.sightings import Key
 
 
 class Target(Struct, frozen=True):
@@ -18,21 +24,44 @@ class Target(Struct, frozen=True):
     pr: int | None = None
 
 
+class Prompt(Struct, frozen=True, kw_only=True):
+    """What came with the call for a reconcile."""
+
+    clicks: Sequence[Click] = ()
+    local: LocalFiles | None = None
+    # The runs whose events prompted it. A listing may not have them yet.
+    runs: Sequence[Run] = ()
+    # A green run prompted it, which saves looking into unfinished runs.
+    after_green: bool = False
+
+
 class Outcome(Struct, frozen=True, kw_only=True):
     """All that came of one reconcile."""
 
-    # One for a pull request; for trunk, one per incident that is open or has just been closed.
+    # One for a pull request; for trunk, one per issue that is open or has just been closed.
     reports: tuple[Report, ...] = ()
-    # For trunk, this includes what fails on its newest runs without being an incident.
+    # For trunk, this includes what fails on its newest runs without having an issue.
     failures: tuple[Failure, ...] = ()
+    # For trunk: the page and the commit of each failing job, by its name.
+    jobs: dict[str, tuple[str | None, str]] = field(default_factory=dict)
+    # For trunk: why a failure has no open issue, by its test or job and its cause.
+    unfiled: dict[Key, Decision] = field(default_factory=dict)
+    # For trunk: what is red or flaky, as the CI health issue lists it.
+    health: tuple[HealthItem, ...] = ()
     problems: tuple[Problem, ...] = ()
     warnings: tuple[str, ...] = ()
-    # A problem was of the passing kind, so reconciling again soon may get further.
+    # A problem was of the passing kind, so reconciling again may get further, from `retry_at` on.
     retry: bool = False
+    retry_at: int | None = None
+    # What has something to say because of this one: trunk, or other pull requests.
+    follow_ups: tuple[Target, ...] = ()
 
 
 def outcome_of(
-    reports: Sequence[Report], failures: Sequence[Failure], diagnostics: Diagnostics
+    reports: Sequence[Report],
+    failures: Sequence[Failure],
+    diagnostics: Diagnostics,
+    follow_ups: Sequence[Target] = (),
 ) -> Outcome:
     return Outcome(
         reports=tuple(reports),
@@ -40,6 +69,8 @@ def outcome_of(
         problems=tuple(dict.fromkeys(diagnostics.problems)),
         warnings=tuple(dict.fromkeys(diagnostics.warnings)),
         retry=diagnostics.retry,
+        retry_at=diagnostics.retry_at,
+        follow_ups=tuple(follow_ups),
     )
 
 
@@ -51,4 +82,5 @@ def joined(outcomes: Sequence[Outcome]) -> Outcome:
         problems=tuple(dict.fromkeys(p for outcome in outcomes for p in outcome.problems)),
         warnings=tuple(dict.fromkeys(w for outcome in outcomes for w in outcome.warnings)),
         retry=any(outcome.retry for outcome in outcomes),
+        retry_at=max((outcome.retry_at or 0 for outcome in outcomes), default=0) or None,
     )

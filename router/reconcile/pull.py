@@ -1,70 +1,71 @@
 """Reconciles one pull request."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
 from router.deliver.order import Report
-from router.model.github import ChangedFile, Comment, Pull
-from router.model.ledger import Click, has_marker
+from router.model.errors import ForbiddenError, NotFoundError
+from router.model.github import Comment, Pull, Run
+from router.model.ledger import Destination
+from router.model.marker import has_marker
 from router.plan.commands import command_lines
-from router.plan.decide import decide
+from router.plan.decide import Plan, decide
 from router.plan.notices import Subject
-from router.plan.progress import with_local
-from router.reconcile.judge import judge
+from router.plan.situation import Situation
+from router.reconcile.due import awaits_issue
+from router.reconcile.judge import Judge, Judgement
+from router.reconcile.outcome import Outcome, Prompt, Target, outcome_of
 from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
 from router.services.parallel import pool
 from router.sources import posts
-from router.sources.actions.source import ActionsSource
-from router.sources.local import FileSource, LocalFiles
-from router.sources.source import Source
+from router.sources.actions.source import ActionsSource, runs_of_pull
+from router.sources.config import Config
+from router.sources.local import FileSource
+from router.sources.source import Sources
+from router.sources.stacks import Stack
 from router.triage.bumps import find_bumps
 
 
-def reconcile_pull(
-    services: Services,
-    number: int,
-    clicks: Sequence[Click],
-    local: LocalFiles | None,
-    after_green: bool,
-) -> Report:
+def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     repository, diagnostics = services.repository, services.diagnostics
     with pool() as threads:
         asked = threads.submit(repository.comments, number)
         pull = repository.pull(number)
-        source: Source = (
-            FileSource(local, pull, diagnostics)
-            if local
-            else ActionsSource.of(services.logs, pull, after_green)
-        )
+        runs = _runs(services, pull, prompt)
     comments, subject = asked.result(), subject_of(repository.name, pull)
-    if source.is_green and _is_quiet(comments):
+    stack = Stack(repository, pull, comments)
+    actions = ActionsSource(services.logs, pull, stack, pull.head.sha, runs)
+    if actions.is_green(prompt.after_green) and not prompt.local and _is_quiet(comments):
         # Most events end here, having cost three requests.
-        return Report(subject=subject)
+        return outcome_of([Report(subject=subject)], (), diagnostics)
 
     with pool() as threads:
-        listed = threads.submit(repository.changed_files, number)
+        if _is_quiet(comments):
+            threads.submit(actions.prefetch)
         config = services.load_config()
-    files = listed.result()
     summary, ledger = posts.read_posts(comments, config.bots)
-    results, sevs = judge(services, config, pull, files, source, ledger)
-    if local:
-        ledger = with_local(ledger, results, pull.head.sha)
+    source = Sources([FileSource(prompt.local, pull.head.sha, diagnostics), actions])
+    judge = Judge(services, config, pull, stack.branch == repository.default_branch)
+    judged = judge.judge(source, ledger)
+    ledger = ledger.with_cache(services.logs.worth_keeping(run.id for run in actions.runs))
 
-    if services.runtime.send and any(result.failures for result in results):
-        subject = _as_it_stands(services, pull)
-    situation = replace(
-        read_situation(services, config, subject, results, ledger, comments, clicks),
-        changed=changed_paths(files),
-        sevs=sevs,
-        bumps=find_bumps(pull, files, config.rules.pins),
+    situation = read_situation(
+        services, config, subject, judged.results, ledger, comments, prompt.clicks
     )
-    plan = decide(results, situation)
-    if any(notice.owed for notice in plan.notices):
-        stack = posts.stack_below(repository, pull, comments, config.bots)
-        plan = decide(results, replace(situation, stack=stack)) if stack else plan
-    return services.carry_out(plan, summary, config)
+    situation = with_judgement(situation, judged, pull)
+    plan = decide(judged.results, situation)
+    with ExitStack() as locks:
+        if plan.pings or plan.reruns or (plan.red_jobs and summary is None):
+            situation = _at_the_last_moment(services, config, situation, plan, stack, locks)
+            plan = decide(judged.results, situation)
+        report = services.carry_out(plan, summary, config)
+    needs_trunk = awaits_issue(report.ledger, number, judged, config.rules, services.now)
+    return outcome_of(
+        [report], report.failures, diagnostics, [Target(repository.name)] * needs_trunk
+    )
 
 
 def subject_of(repo: str, pull: Pull) -> Subject:
@@ -81,8 +82,22 @@ def subject_of(repo: str, pull: Pull) -> Subject:
     )
 
 
-def changed_paths(files: Sequence[ChangedFile]) -> list[str]:
-    return [name for file in files for name in (file.filename, file.previous_filename) if name]
+def with_judgement(situation: Situation, judged: Judgement, pull: Pull) -> Situation:
+    return replace(
+        situation,
+        changed=judged.changed,
+        facts=judged.facts,
+        history=judged.history,
+        sevs=judged.sevs,
+        bumps=find_bumps(pull, judged.files, situation.rules.pins),
+    )
+
+
+def _runs(services: Services, pull: Pull, prompt: Prompt) -> list[Run]:
+    # Whoever brings local files may have no Actions, and a token that cannot read them.
+    with suppress(*((ForbiddenError, NotFoundError) if prompt.local else ())):
+        return runs_of_pull(services.repository, pull, prompt.runs)
+    return []
 
 
 def _is_quiet(comments: Sequence[Comment]) -> bool:
@@ -90,8 +105,33 @@ def _is_quiet(comments: Sequence[Comment]) -> bool:
     return not any(has_marker(comment.body) or command_lines(comment) for comment in comments)
 
 
-def _as_it_stands(services: Services, pull: Pull) -> Subject:
-    """Reading the logs takes a while, in which the author may push or close."""
-    latest = services.repository.pull(pull.number)
-    subject = subject_of(services.repository.name, latest)
-    return replace(subject, commit=pull.head.sha, superseded=latest.head.sha != pull.head.sha)
+def _at_the_last_moment(
+    services: Services,
+    config: Config,
+    situation: Situation,
+    plan: Plan,
+    stack: Stack,
+    locks: ExitStack,
+) -> Situation:
+    """Looks up what can still withhold a ping, which is worth its requests only when one is due.
+
+    Other pull requests may be about to tell the same people the same thing, so where that can
+    happen, a lock is held from looking until the ping is recorded.
+    """
+    repository, subject = services.repository, situation.subject
+    faults = [
+        f for notice, where in plan.pings if where is Destination.SLACK for f in notice.faults
+    ]
+    others = stack.others if any(notice.owed for notice, _ in plan.pings) else []
+    if faults or others:
+        locks.enter_context(services.runtime.lock(f"{repository.name.lower()} shared pings"))
+    if services.runtime.send and subject.number:
+        # Reading the logs takes a while, in which the author may push or close.
+        latest = subject_of(repository.name, repository.pull(subject.number))
+        subject = replace(latest, commit=subject.commit, superseded=latest.commit != subject.commit)
+    return replace(
+        situation,
+        subject=subject,
+        stack=posts.ledgers_of(repository, others, config.bots),
+        told_today=services.slack.faults_told(repository.name, faults, plan.ledger, config.rules),
+    )

@@ -2,6 +2,7 @@
 
 from router.deliver.github import GitHubSender
 from router.deliver.order import Report, deliver
+from router.deliver.reruns import RerunSender
 from router.deliver.slack import SlackSender
 from router.model.diagnostics import Diagnostics
 from router.model.github import Comment, Issue
@@ -25,7 +26,13 @@ class Services:
         if runtime.send and runtime.rule_file:
             refuse_other_repository(runtime.rule_file, self.repository)
         self.logs = ActionsReader(self.repository, runtime.cache, self.diagnostics)
-        self.slack = SlackSender(runtime.slack(repo), runtime.cache, self.now, self.diagnostics)
+        self.slack = SlackSender(
+            runtime.slack(repo),
+            runtime.cache,
+            self.repository.client.retries,
+            self.now,
+            self.diagnostics,
+        )
 
     def load_config(self) -> Config:
         runtime, repository = self.runtime, self.repository
@@ -39,8 +46,11 @@ class Services:
     def carry_out(self, plan: Plan, post: Comment | Issue | None, config: Config) -> Report:
         """`post` holds the ledger, once there is one."""
         self.diagnostics.warnings += _warnings(plan, config)
-        github = GitHubSender(self.repository, post, config.bots, self.diagnostics)
-        return deliver(plan, github, [self.slack], self.diagnostics, send=self.runtime.send)
+        github = GitHubSender(
+            self.repository, post, config.bots, self.diagnostics, self.runtime.cache
+        )
+        others = self.slack, RerunSender(self.repository, self.diagnostics)
+        return deliver(plan, github, others, self.diagnostics, send=self.runtime.send)
 
 
 def _warnings(plan: Plan, config: Config) -> list[str]:

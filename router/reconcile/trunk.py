@@ -1,97 +1,177 @@
-"""Reconciles trunk: opens, updates, closes and reopens its incidents."""
+"""Reconciles trunk: keeps the history, and opens, updates, closes and reopens the issues."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from msgspec.structs import replace
 
 from router.attribute import merge
 from router.deliver.order import Report
-from router.model.failure import Failure
-from router.model.ledger import Click
-from router.plan import incidents
+from router.model.failure import Failure, Problem
+from router.model.history import History
+from router.plan import breaks
+from router.plan.continuity import with_present_names
 from router.plan.decide import decide
+from router.plan.health import overview
 from router.plan.incidents import IncidentIssue
-from router.plan.notices import Subject
+from router.plan.notices import Decision, Reason, Subject
+from router.plan.standing import file_problems, present_results, standing_problems
+from router.reconcile.health import outdated_pulls, store_health
+from router.reconcile.outcome import Outcome, Prompt, Target, outcome_of
 from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
+from router.reconcile.survey import Survey, survey_trunk
 from router.sources import posts
-from router.sources.actions.results import JobReader
-from router.sources.actions.timelines import Timelines
-from router.sources.actions.trunk import Trunk
 from router.sources.config import Config
-from router.triage.jobs import JobResult, JobState
-from router.triage.known import KnownIssues
-from router.triage.verdicts import triage_trunk
+from router.sources.suspects import with_suspects
+from router.triage.jobs import JobResult
+from router.triage.sightings import Key, by_problem, key_of, problem_key
 
-MAX_RUNS = 300
 # Switching on over a long-neglected trunk opens the rest at later events.
 MAX_NEW_ISSUES = 10
 
 
-def reconcile_trunk(
-    services: Services, clicks: Sequence[Click]
-) -> tuple[list[Report], list[Failure]]:
-    """A report for each issue, and all that fails on trunk's newest runs."""
-    repository, config = services.repository, services.load_config()
-    rules = config.rules
-    if not rules.incidents:
-        services.diagnostics.warnings.append("`incidents: false` is set, so trunk is left alone.")
-        return [], []
-    trunk = Trunk(repository, repository.default_branch, MAX_RUNS)
-    cases = _issues(services, config, "open")
-    known = cache(lambda: KnownIssues(posts.labelled_issues(repository), config.flaky))
-    timelines = Timelines(
-        JobReader(services.logs, config.ownership),
-        trunk,
-        lambda result: triage_trunk(result, rules, known()) if result.failures else result,
+def reconcile_trunk(services: Services, prompt: Prompt) -> Outcome:
+    repository, diagnostics = services.repository, services.diagnostics
+    config = services.load_config()
+    if not config.rules.incidents:
+        diagnostics.warnings.append("`incidents: false` is set, so trunk is left alone.")
+        return outcome_of((), (), diagnostics)
+    survey = survey_trunk(services, config, prompt.runs)
+    issues = _filed(services, config, survey)
+
+    due = standing_problems(survey.history, config.rules)
+    existing = [each for each in issues if each.is_open and each.issue]
+    new = [each for each in issues if each.issue is None][:MAX_NEW_ISSUES]
+    reports = []
+    for each in (*existing, *new):
+        results = (
+            survey.results_for(each)
+            if each.is_break
+            else present_results(each, survey.history, due)
+        )
+        if results is not None:
+            if each.is_break and each.is_renewed:
+                failures = [f for result in results for f in result.failures if each.names(f)]
+                each.incident = with_suspects(
+                    each.incident, failures, survey.commits, services.logs, config.rules
+                )
+            reports.append(
+                _reconcile_issue(services, config, each, results, survey.history, prompt)
+            )
+
+    listed = _listed([report for report in reports if not report.subject.closed])
+    opened = {each.issue and each.issue.number for each in existing if not each.reopening}
+    history = outdated_pulls(
+        survey, {key for key, (number, _) in listed.items() if number not in opened}, services.now
     )
-    watched = [entry for case in cases for entry in case.ledger.seen]
-    results = timelines.newest(watched)
-    gone = set(filter(timelines.is_gone, {*(e.job for e in watched), *(r.name for r in results)}))
-    for case in cases:
-        remaining = (entry for entry in case.ledger.seen if entry.job not in gone)
-        case.ledger = replace(case.ledger, seen=tuple(remaining))
-    results = [result for result in results if result.name not in gone]
-    failing = [f for r in results if r.state == JobState.FAILED for f in r.failures]
-    material = [failure for failure in failing if incidents.is_incident_material(failure)]
+    items = overview(history, listed, config.rules)
+    store_health(services, survey, history, items)
+    outdated = [n for n, at in history.outdated.items() if at == services.now]
+    outcome = outcome_of(
+        reports, merge(survey.failures), diagnostics, [Target(repository.name, n) for n in outdated]
+    )
+    return replace(
+        outcome,
+        jobs={
+            result.name: (result.step_url, result.commit)
+            for result in survey.newest
+            if result.failed
+        },
+        unfiled={
+            key_of(f): _why_unfiled(f, issues) for f in survey.failures if key_of(f) not in listed
+        },
+        health=tuple(items),
+    )
 
-    streaks = timelines.streaks(incidents.uncovered(material, cases, rules))
+
+def _filed(services: Services, config: Config, survey: Survey) -> list[IncidentIssue]:
+    """The bot's issues, with every break and standing problem added to one of them."""
+    rules, lasting = config.rules, breaks.lasting_failures(survey.candidates)
+    failures = [*lasting, *(sighting.failure for sighting in survey.history.sightings)]
+
+    def read(own: posts.OwnIssues) -> list[IncidentIssue]:
+        ledgers = (
+            (issue, with_present_names(ledger, failures, rules)) for issue, ledger in own.incidents
+        )
+        return [
+            IncidentIssue(ledger.incident, issue, ledger)
+            for issue, ledger in ledgers
+            if ledger.incident
+        ]
+
+    def is_unclear(failure: Failure) -> bool:
+        """An issue with a damaged marker may be about it, and a second one would ping again."""
+        name = failure.test or next(iter(failure.jobs), "")
+        return any(name[:150] in (issue.body or "") for issue, _ in survey.damaged)
+
+    issues = read(survey.open_issues)
+    services.diagnostics.problems += [
+        Problem(f"issue {i.number}", why) for i, why in survey.damaged
+    ]
+    sightings = by_problem(survey.history.sightings)
+    streaks = survey.timelines.streaks(
+        [
+            failure
+            for failure in breaks.uncovered(lasting, issues, rules)
+            if not is_unclear(failure)
+        ],
+        lambda failure: breaks.runs_needed(failure, sightings.get(key_of(failure), ())),
+    )
+    listed = {key for issue in issues for key in issue.keys}
+    listed |= {key_of(streak.failure) for streak in streaks}
+    listed |= set(map(key_of, lasting)) - set(map(key_of, breaks.uncovered(lasting, issues, rules)))
+    problems = [
+        problem
+        for key, problem in standing_problems(survey.history, rules).items()
+        if key not in listed and not is_unclear(problem.failure)
+    ]
     # With a log missing, the onset could come out wrong, and an issue's onset is for good.
-    if streaks and not services.logs.interrupted:
-        cases += _issues(services, config, "closed")
-        incidents.assign(streaks, material, cases, trunk.commits, rules)
-    existing = [case for case in cases if case.is_open and case.issue]
-    new = [case for case in cases if case.issue is None][:MAX_NEW_ISSUES]
-    reports = [_reconcile_issue(services, config, c, results, clicks) for c in (*existing, *new)]
-    return reports, merge(failing)
-
-
-def _issues(services: Services, config: Config, state: str) -> list[IncidentIssue]:
-    found = posts.incidents(services.repository, config.bots, state)
-    return [IncidentIssue(ledger.incident, i, ledger) for i, ledger in found if ledger.incident]
+    if (streaks or problems) and not services.logs.interrupted:
+        issues += read(survey.closed_issues())
+        breaks.file_breaks(streaks, lasting, issues, survey.commits, rules)
+        file_problems(problems, issues, rules, services.now)
+    return issues
 
 
 def _reconcile_issue(
     services: Services,
     config: Config,
-    case: IncidentIssue,
+    each: IncidentIssue,
     results: Sequence[JobResult],
-    clicks: Sequence[Click],
+    history: History,
+    prompt: Prompt,
 ) -> Report:
-    repository, issue = services.repository, case.issue
+    repository, issue = services.repository, each.issue
     comments = repository.comments(issue.number) if issue and issue.comments != 0 else []
-    incident = replace(case.incident, causes=tuple(case.causes))
-    if case.reopening:
+    incident = replace(each.incident, causes=tuple(each.causes))
+    if each.ledger.incident and incident.episode > each.ledger.incident.episode:
         incident = replace(incident, after=max((comment.id for comment in comments), default=0))
-    _, ledger = posts.read_posts(comments, config.bots, replace(case.ledger, incident=incident))
+    _, ledger = posts.read_posts(comments, config.bots, replace(each.ledger, incident=incident))
     subject = Subject(
         repo=repository.name,
         number=issue.number if issue else None,
-        title=issue.title if issue else "",
+        title=issue.title if issue and not each.is_renewed else "",
         url=issue.html_url if issue else "",
         trunk=repository.default_branch,
         is_incident=True,
     )
-    situation = read_situation(services, config, subject, (), ledger, comments, clicks)
-    return services.carry_out(decide(results, situation), issue, config)
+    situation = read_situation(services, config, subject, (), ledger, comments, prompt.clicks)
+    return services.carry_out(decide(results, replace(situation, history=history)), issue, config)
+
+
+def _listed(reports: Sequence[Report]) -> dict[Key, tuple[int, str]]:
+    """The issue of each failure that has one."""
+    return {
+        problem_key(entry.test, entry.cause, entry.job): (number, report.subject.url)
+        for report in reports
+        if (number := report.subject.number)
+        for entry in report.ledger.seen
+    }
+
+
+def _why_unfiled(failure: Failure, issues: Sequence[IncidentIssue]) -> Decision:
+    for each in issues:
+        if each.issue and not (each.is_open or each.incident.resolved) and each.names(failure):
+            return Decision(Reason.CLOSED_BY_HAND, url=each.issue.html_url)
+    url = failure.evidence.url if failure.evidence else None
+    return Decision(breaks.excuse_of(failure) or Reason.TOO_FEW_RUNS, url=url)

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from router.model.causes import group_by_cause
 from router.model.failure import Failure
-from router.model.ledger import Destination, TrackedFailure
+from router.model.ledger import Destination, IssueKind, TrackedFailure
 from router.plan.decide import Plan
-from router.plan.notices import UNDECIDED, Notice
+from router.plan.notices import AUTHORS, UNDECIDED, Notice
 from router.render import facts
 from router.render.comments import news, occasion
 from router.render.facts import Detail
+from router.render.issues import culprit_line
 from router.render.markup import SLACK, name, some
 from router.render.messages import SlackMessage
 from router.render.wording import counted, distinct, tally
@@ -30,17 +31,19 @@ DETAILS = (Detail(8, 3, 300), Detail(4, 2, 200), Detail(2, 1, 100), Detail(0, 0,
 def first_message(notice: Notice, plan: Plan) -> SlackMessage:
     failures = [*notice.owed, *notice.faults]
     seen = [entry for entry in plan.ledger.seen if notice.owner in entry.owners]
-    state = _state(notice, failures, seen)
+    state = _state(notice, failures, seen, bool(plan.ledger.account(notice.owner).slack.topics))
     handles = some([h.removeprefix("@") for h in notice.cc], 30, SLACK.code)
     closing = [
         *facts.progress_lines(seen, SLACK, 3),
         facts.shared_line(notice, plan, SLACK),
         facts.status_line(notice, SLACK),
+        facts.answer_line(notice, SLACK),
         f"On GitHub: cc {handles}" if handles and notice.owed else "",
     ]
     opening = [
         facts.bump_line(plan, SLACK),
-        facts.onset_line(plan, SLACK),
+        facts.onset_line(plan, SLACK) if failures else "",
+        culprit_line(plan, SLACK),
     ]
     buttons = _buttons(notice, plan) if notice.owed else []
     return _message(notice, plan, state, failures, (opening, closing), buttons)
@@ -68,17 +71,21 @@ def fits(blocks: Sequence[Block]) -> bool:
     return _length(json.dumps(blocks, ensure_ascii=False)) <= MAX_MESSAGE
 
 
-def _state(notice: Notice, failures: Sequence[Failure], seen: Sequence[TrackedFailure]) -> str:
+def _state(
+    notice: Notice, failures: Sequence[Failure], seen: Sequence[TrackedFailure], was_red: bool
+) -> str:
     team, excuses = name(notice.owner, SLACK), [why for why, _ in notice.spared]
     if failures:
         return f"❌ {team}: {tally(failures)}"
     if undecided := next((why for why in excuses if why in UNDECIDED), None):
         return f"⏳ {team}: {undecided.text}"
+    if any(why in AUTHORS for why in excuses):
+        return f"⚠️ {team}: left to the author"
     if excuses:
         return f"⚠️ {team}: nothing to fix here ({excuses[0].text})"
     if any(entry.is_open for entry in seen):
         return f"⏳ {team}: waiting for CI"
-    return f"✅ {team}: resolved" if seen else f"{team}: take a look"
+    return f"✅ {team}: resolved" if seen or was_red else f"{team}: take a look"
 
 
 def _length(text: str) -> int:
@@ -98,7 +105,8 @@ def _message(
     label = f"{subject.repo}#{subject.number}" if subject.number else subject.repo
     place = SLACK.link(label, subject.url)
     if subject.is_incident:
-        place = f"on {SLACK.code(subject.trunk)}, {place}"
+        is_break = plan.ledger.incident and plan.ledger.incident.kind is IssueKind.TRUNK
+        place = f"on {SLACK.code(subject.trunk)}, {place}" if is_break else f"in {place}"
     elif place:
         place = f"in {place} {SLACK.code(subject.title, 120)}"
     mentions = " ".join(_mentions(notice, plan))

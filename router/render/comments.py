@@ -1,5 +1,6 @@
 """The short comments that follow a summary: later pings, and answers to wrong commands."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from router.model.failure import Failure
@@ -9,9 +10,10 @@ from router.plan.decide import Plan
 from router.plan.notices import Decision, Notice, Reason
 from router.render import facts
 from router.render.facts import Detail
+from router.render.issues import culprit_line
 from router.render.markup import GITHUB
 from router.render.messages import Post
-from router.render.summary import cause_items, heading, together
+from router.render.sections import Section, cause_items, sections
 from router.render.wording import distinct
 
 # GitHub notifies about 50 distinct people per comment (commercialhaskell/stackage#2250).
@@ -27,7 +29,8 @@ USAGE = """\
 | `/router ack [TEAM] [note]` | Shows that you are on it |
 | `/router mute TEAM [DURATION]` | Stops the team's pings here, for good or for `12h`, `2d`, … |
 | `/router unmute TEAM` | Ends a mute |
-| `/router ping TEAM` | Pings the team again |"""
+| `/router ping TEAM` | Pings the team again |
+| `/router retry [JOB]` | Runs the failed jobs again |"""
 
 
 def news(notice: Notice, decision: Decision, plan: Plan) -> list[Failure]:
@@ -42,7 +45,8 @@ def occasion(reason: Reason, plan: Plan) -> str:
         return "you are asked to take a look"
     if reason == Reason.ESCALATED:
         return "this is still red, and nobody has answered"
-    return "this is broken again" if plan.subject.is_incident else "a new failure"
+    incident = plan.ledger.incident
+    return "this is failing again" if incident and incident.episode > 1 else "a new failure"
 
 
 def first_batch(notices: Sequence[Notice]) -> list[Notice]:
@@ -78,11 +82,21 @@ def answer(comment_id: int, mistake: Mistake) -> Post:
 
 
 def _ping(batch: Sequence[Notice], plan: Plan, handles: Sequence[str], *, is_last: bool) -> Post:
+    by_reason: dict[Reason, list[tuple[Notice, list[Failure]]]] = defaultdict(list)
+    for notice in batch:
+        decision = notice.decisions[Destination.GITHUB]
+        by_reason[decision.reason].append((notice, news(notice, decision, plan)))
+    accused = [
+        culprit_line(plan, GITHUB, n.owner) for n, _ in by_reason.pop(Reason.LIKELY_CULPRIT, ())
+    ]
     for detail in DETAILS:
         parts = (
-            part for group in together(batch) for part in _section(group, plan, handles, detail)
+            part
+            for reason, owned in by_reason.items()
+            for section in sections(owned)
+            for part in _section(section, reason, plan, handles, detail)
         )
-        text = "\n\n".join(filter(None, parts))
+        text = "\n\n".join(filter(None, (*parts, *accused)))
         if len(text.encode()) <= ROOM:
             break
     pinged = tuple(notice.owner for notice in batch) if is_last else ()
@@ -90,12 +104,12 @@ def _ping(batch: Sequence[Notice], plan: Plan, handles: Sequence[str], *, is_las
 
 
 def _section(
-    group: Sequence[Notice], plan: Plan, handles: Sequence[str], detail: Detail
+    section: Section, reason: Reason, plan: Plan, handles: Sequence[str], detail: Detail
 ) -> Iterator[str]:
-    first = group[0]
-    decision = first.decisions[Destination.GITHUB]
     at = f" at {plan.subject.commit[:7]}" if plan.subject.commit else ""
-    yield f"**{heading(group)}: {occasion(decision.reason, plan)}**{at}"
-    yield cause_items(news(first, decision, plan), plan, detail)
-    yield facts.shared_line(first, plan, GITHUB)
-    yield "cc " + " ".join(h for notice in group for h in notice.mentions if h in handles)
+    yield f"**{section.heading}: {occasion(reason, plan)}**{at}"
+    yield cause_items(section.failures, plan, detail)
+    for notice in section.notices:
+        yield facts.shared_line(notice, plan, GITHUB)
+        yield facts.answer_line(notice, GITHUB)
+    yield "cc " + " ".join(distinct(h for n in section.notices for h in n.mentions if h in handles))

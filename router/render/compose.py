@@ -2,16 +2,20 @@
 
 from msgspec.structs import replace
 
-from router.model.ledger import MAX_MARKER, Destination
+from router.model.ledger import Destination
+from router.model.marker import MAX_MARKER
 from router.plan.decide import Plan
 from router.plan.notices import Reason
 from router.render import blocks
 from router.render.comments import answer, first_batch, ping_comments
+from router.render.issues import issue_title
 from router.render.messages import Messages, Post, SlackMessage
-from router.render.summary import incident_title, render_summary
+from router.render.summary import render_summary
 
 # GitHub refuses a longer body with 422. Its unit is characters, so counting bytes is safe.
 MAX_BODY = 65_536
+# The pings that a new summary carries itself.
+_FIRST = (Reason.NEW_CAUSE, Reason.LIKELY_CULPRIT)
 ROOM = MAX_BODY - MAX_MARKER - len("\n")
 
 
@@ -23,9 +27,7 @@ def github_messages(plan: Plan, *, has_summary: bool) -> Messages:
     if has_summary:
         summary = render_summary(plan, told, plan.ledger.live, ROOM)
     elif _earns_summary(plan):
-        carried = first_batch(
-            [n for n in due if n.decisions[Destination.GITHUB].reason == Reason.NEW_CAUSE]
-        )
+        carried = first_batch([n for n in due if n.decisions[Destination.GITHUB].reason in _FIRST])
         pinged = tuple(notice.owner for notice in carried)
         live = {handle for notice in carried for handle in notice.cc}
         summary = render_summary(plan, pinged, live, ROOM)
@@ -35,7 +37,7 @@ def github_messages(plan: Plan, *, has_summary: bool) -> Messages:
     answers = (answer(comment_id, mistake) for comment_id, mistake in plan.mistakes.items())
     return Messages(
         summary=summary,
-        title=incident_title(plan) if plan.subject.is_incident else "",
+        title=issue_title(plan) if plan.subject.is_incident else "",
         comments=(*ping_comments(due, plan), *answers),
     )
 
@@ -43,8 +45,7 @@ def github_messages(plan: Plan, *, has_summary: bool) -> Messages:
 def _earns_summary(plan: Plan) -> bool:
     if plan.subject.closed or plan.subject.superseded:
         return False
-    pings = any(decision.ping for notice in plan.notices for decision in notice.decisions.values())
-    return pings or bool(plan.red_jobs and plan.assignments)
+    return bool(plan.pings or (plan.red_jobs and plan.assignments))
 
 
 def slack_posts(plan: Plan) -> tuple[SlackMessage, ...]:

@@ -1,17 +1,21 @@
 """The sentences that GitHub's and Slack's messages share."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 
 from msgspec import Struct
 
 from router.attribute import verdict_rank
 from router.model.causes import Cause, error_text
 from router.model.failure import Failure, Verdict
-from router.model.ledger import TrackedFailure
+from router.model.history import Sighting
+from router.model.ledger import IssueKind, TrackedFailure
 from router.plan.decide import Plan
 from router.plan.notices import Notice, Reason
+from router.plan.standing import times_seen
 from router.render.markup import Markup, name, some
 from router.render.wording import counted, distinct
+from router.triage.sightings import key_of
 
 # Longer than this, a command is left out: a shortened one would not work.
 _LONGEST_COMMAND = 400
@@ -44,7 +48,8 @@ def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Ite
         yield where
     if jobs := job_links(failures, plan, markup, detail.items):
         yield f"In {jobs}"
-    yield verdict_line(failures, markup)
+    if cause.first.evidence or not plan.subject.is_incident:
+        yield verdict_line(failures, markup)
     for quote in plan.situation.bumps.quotes(operators):
         yield f"The release notes say {markup.code(quote)}"
     if (rerun := cause.first.rerun) and len(rerun) <= _LONGEST_COMMAND:
@@ -53,8 +58,9 @@ def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Ite
 
 def where_it_fails(failures: Sequence[Failure], markup: Markup, most: int) -> str:
     if tests := distinct(failure.test for failure in failures):
-        noun = "Test" if len(tests) == 1 else f"{len(tests):,} tests:"
-        return f"{noun} {some(tests, most, markup.code)}"
+        total = len(tests) + sum(failure.omitted for failure in failures)
+        noun = "Test" if total == 1 else f"{total:,} tests:"
+        return f"{noun} {some(tests, most, markup.code, total)}"
     places = distinct(f"{f.path}:{f.line}" if f.path and f.line else f.path for f in failures)
     return f"At {some(places, most, markup.code)}" if places else ""
 
@@ -81,14 +87,34 @@ def bump_line(plan: Plan, markup: Markup) -> str:
     return f"This pull request moves {some(moved, 5, str)}." if moved else ""
 
 
+def moment(at: int) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def answer_line(notice: Notice, markup: Markup) -> str:
+    if notice.earlier_answer is None:
+        return ""
+    number, url = notice.earlier_answer
+    link = markup.link(f"on pull request {number}", url)
+    return f"💬 {name(notice.owner, markup)} answered this cause before, {link}."
+
+
 def commit_link(sha: str, plan: Plan, markup: Markup) -> str:
     return markup.link(sha[:7], f"{plan.situation.repository_url}/commit/{sha}")
+
+
+def sightings_of(plan: Plan) -> list[Sighting]:
+    """Those of an issue's problems, newest first."""
+    keys = {key_of(assignment.failure) for assignment in plan.assignments}
+    return [s for s in plan.situation.history.sightings if key_of(s.failure) in keys]
 
 
 def onset_line(plan: Plan, markup: Markup) -> str:
     incident = plan.ledger.incident
     if incident is None:
         return ""
+    if incident.kind is not IssueKind.TRUNK:
+        return f"Seen {counted(times_seen(sightings_of(plan)), 'time')} in the last seven days."
     red = commit_link(incident.first_red, plan, markup)
     if incident.last_green is None:
         return f"Red since {red} or earlier: no recent run is free of it."

@@ -9,7 +9,7 @@ from router.model.failure import Failure, Result
 SCHEMA = 1
 FIELDS = (
     *("kind", "test", "path", "line", "error_type", "message", "operators", "target", "cause"),
-    *("jobs", "verdict", "teams", "cc", "reason", "evidence", "rerun", "raised_at"),
+    *("jobs", "verdict", "teams", "cc", "reason", "evidence", "rerun", "raised_at", "omitted"),
 )
 
 

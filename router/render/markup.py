@@ -65,6 +65,8 @@ def name(owner: str, markup: Markup) -> str:
     return owner if is_word else markup.code(owner.removeprefix("@"))
 
 
-def some(items: Sequence[str], most: int, show: Callable[[str], str]) -> str:
+def some(items: Sequence[str], most: int, show: Callable[[str], str], total: int = 0) -> str:
+    """`total` is their number, where `items` are not all of them."""
     shown = ", ".join(map(show, items[:most]))
-    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
+    more = (total or len(items)) - len(items[:most])
+    return f"{shown} and {more:,} more" if more else shown

@@ -1,19 +1,20 @@
 """The summary: a pull request's first comment, or an incident's issue."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from router.attribute import merge
-from router.model.causes import group_by_cause
-from router.model.failure import Failure, Kind
+from router.attribute import failure_key, merge
+from router.model.failure import Failure, Kind, Verdict
 from router.model.ledger import Destination
+from router.plan.assignments import Assignment
 from router.plan.decide import Plan
-from router.plan.notices import UNDECIDED, Notice, Reason
+from router.plan.notices import AUTHORS, UNDECIDED, Notice, Reason
 from router.render import facts
 from router.render.facts import Detail
+from router.render.issues import issue_background, issue_headline
 from router.render.markup import GITHUB, name, some
 from router.render.messages import Post
+from router.render.sections import Section, cause_items, sections
 from router.render.wording import counted, distinct, tally
 
 code, link = GITHUB.code, GITHUB.link
@@ -27,7 +28,7 @@ DETAILS = (
 )
 FOOTER = (
     "<sub>Owners can reply, or comment `/router ack [TEAM] [note]`, `/router mute TEAM [DURATION]`"
-    " or `/router ping TEAM`.</sub>"
+    ", `/router ping TEAM` or `/router retry [JOB]`.</sub>"
 )
 _WORTH_SAYING = (
     Reason.DRAFT,
@@ -51,41 +52,6 @@ def render_summary(plan: Plan, told: Collection[str], live: Collection[str], roo
     return Post(text=text, live=tuple(h for h in distinct(page.mentioned) if h in text))
 
 
-def incident_title(plan: Plan) -> str:
-    """Titles know no code spans, so only names of a safe shape go in."""
-    assert plan.ledger.incident
-    failures = [assignment.failure for assignment in plan.assignments]
-    errors = distinct(next(iter(f.operators), f.error_type) for f in failures)
-    owners = " ".join(owner.removeprefix("@") for owner in plan.ledger.incident.owners[:3])
-    title = f"{plan.subject.trunk} is red since {plan.ledger.incident.first_red[:7]}"
-    title += f": {some(errors, 2, lambda text: text[:60])}" if errors else ""
-    return re.sub(r"[^\w .,:/\[\]-]", "_", f"[{owners or 'unowned'}] {title}")[:250]
-
-
-def cause_items(failures: Sequence[Failure], plan: Plan, detail: Detail) -> str:
-    causes = sorted(group_by_cause(failures), key=lambda cause: -len(cause.failures))
-    lines = []
-    for cause in causes[: detail.causes]:
-        lines.append(f"- {facts.error_line(cause.first, GITHUB, detail.error_length)}")
-        lines += [f"  - {fact}" for fact in facts.cause_facts(cause, plan, GITHUB, detail)]
-    if (left := len(causes) - detail.causes) > 0:
-        lines.append(f"- {counted(left, 'more cause' if detail.causes else 'cause')}: see the logs")
-    return "\n".join(lines)
-
-
-def together(notices: Sequence[Notice]) -> list[list[Notice]]:
-    """The handles of one CODEOWNERS rule have the same failures, and share a section."""
-    groups: dict[object, list[Notice]] = defaultdict(list)
-    for notice in notices:
-        groups[notice.owed if notice.owner.startswith("@") else notice.owner].append(notice)
-    return list(groups.values())
-
-
-def heading(group: Sequence[Notice]) -> str:
-    owner = group[0].owner
-    return "Code owners" if owner.startswith("@") else name(owner, GITHUB)
-
-
 class _Summary:
     def __init__(
         self, plan: Plan, told: Collection[str], live: Collection[str], detail: Detail
@@ -98,15 +64,21 @@ class _Summary:
 
     def paragraphs(self) -> Iterator[str]:
         plan = self._plan
-        yield f"### {self._headline()}"
+        yield f"### {issue_headline(plan) if plan.subject.is_incident else self._headline()}"
         for sev in plan.situation.sevs[:3]:
             title = link(code(sev.title), sev.html_url)
             yield f"> ⚠️ **Active SEV:** {title}. Some failures may come from it."
+        for fix in plan.fixes[:3]:
+            yield f"> 🔧 {link(_sentence(fix.text), fix.url)}."
         yield facts.bump_line(plan, GITHUB)
-        yield from self._onset()
+        if plan.subject.is_incident:
+            handles = (self._handle(n.owner, h) for n in plan.notices if n.is_culprit for h in n.cc)
+            yield from issue_background(plan, next(handles, "") if plan.ledger.is_red else "")
+        yield from self._for_the_author()
         yield from self._ownerless()
-        for group in together([notice for notice in plan.notices if notice.owed]):
-            yield from self._section(group)
+        for section in sections((notice, notice.owed) for notice in plan.notices if notice.owed):
+            yield from self._section(section)
+        yield from self._reruns()
         yield from facts.progress_lines(plan.ledger.seen, GITHUB, self._detail.items * 2)
         yield from self._unrelated()
         if plan.subject.repo and any(notice.owed for notice in plan.notices):
@@ -115,50 +87,56 @@ class _Summary:
     def _headline(self) -> str:
         plan, subject = self._plan, self._plan.subject
         at = f" at {subject.commit[:7]}" if subject.commit else ""
-        is_red = plan.ledger.is_red
-        if subject.is_incident:
-            state = "❌ {} is broken" if is_red else "✅ Resolved: it no longer fails on {}"
-            return state.format(code(subject.trunk))
         if plan.red_jobs:
-            jobs, excuses = (
-                counted(plan.red_jobs, "failing job"),
-                {c.excuse for c in plan.assignments},
-            )
-            if None in excuses or not excuses:
+            jobs = counted(plan.red_jobs, "failing job")
+            excuses = {assignment.excuse for assignment in plan.assignments}
+            if not excuses or excuses & {None, Reason.REREAD, *AUTHORS}:
                 return f"❌ {jobs}{at}"
             if excuses.intersection(UNDECIDED):
                 return f"⏳ {jobs}{at}, not yet decided"
             return f"⚠️ {jobs}{at}, with nothing for an owner to fix here"
-        if is_red:
+        if plan.ledger.is_red:
             return f"⏳ Waiting for CI{at}"
         return f"✅ Resolved{at}" if plan.ledger.seen or plan.assignments else f"✅ No failures{at}"
 
-    def _onset(self) -> Iterator[str]:
-        incident = self._plan.ledger.incident
-        if incident is None:
-            return
-        yield facts.onset_line(self._plan, GITHUB)
-        if incident.suspects:
-            rows = (
-                f"- {facts.commit_link(sha, self._plan, GITHUB)} {code(title)}"
-                for sha, title in incident.suspects
-            )
-            yield "\n".join(["Suspects:", *rows])
+    def _for_the_author(self) -> Iterator[str]:
+        plan = self._plan
+        theirs = [a for a in plan.assignments if a.excuse in AUTHORS]
+        lint = (a.failure for a in plan.assignments if a.failure.kind is Kind.LINT and not a.excuse)
+        # What also pings another team stands in that team's section.
+        shown = {failure_key(failure) for notice in plan.notices for failure in notice.owed}
+        own = dict.fromkeys(a.failure for a in theirs if failure_key(a.failure) not in shown)
+        if failures := merge([*lint, *own]):
+            yield f"#### For the author: {tally(failures)}"
+            yield cause_items(failures, plan, self._detail)
+        reasons = {a.owner: a for a in theirs if a.owner}
+        notices = [notice for notice in plan.notices if notice.owner in reasons]
+        yield "\n".join(
+            self._not_called(n, reasons[n.owner]) for n in notices[: self._detail.causes]
+        )
+
+    def _not_called(self, notice: Notice, assignment: Assignment) -> str:
+        assert assignment.excuse
+        owner, why = name(notice.owner, GITHUB), link(assignment.excuse.text, assignment.url)
+        if notice.owner.startswith("@"):
+            return f"Its code owner {owner} is not pinged: {why}. Mention them to call them."
+        people = some([handle.removeprefix("@") for handle in notice.cc], 10, code)
+        parts = (
+            f"Its owners, {owner}{people and f' ({people})'}, are not pinged: {why}.",
+            f"To call them, comment {code(f'/router ping {notice.owner}')}.",
+            facts.answer_line(notice, GITHUB),
+            facts.status_line(notice, GITHUB),
+        )
+        return " ".join(filter(None, parts))
 
     def _ownerless(self) -> Iterator[str]:
-        failures = merge(
-            c.failure for c in self._plan.assignments if c.owner is None and not c.excuse
-        )
-        lint = [failure for failure in failures if failure.kind == Kind.LINT]
-        shared = [f for f in failures if f.kind != Kind.LINT and (f.teams or f.cc)]
-        unowned = [f for f in failures if f.kind != Kind.LINT and not (f.teams or f.cc)]
+        assignments = (a for a in self._plan.assignments if a.owner is None and not a.excuse)
+        failures = merge(a.failure for a in assignments if a.failure.kind != Kind.LINT)
+        shared = [failure for failure in failures if failure.teams or failure.cc]
+        unowned = [failure for failure in failures if not (failure.teams or failure.cc)]
+        no_fallback = "It hits many teams and no `fallback` is set, so nobody is pinged."
         for title, found, remark in (
-            ("For the author", lint, ""),
-            (
-                "Shared fault",
-                shared,
-                "It hits many teams and no `fallback` is set, so nobody is pinged.",
-            ),
+            ("Shared fault", shared, no_fallback),
             ("No owner", unowned, self._rules(unowned)),
         ):
             if found:
@@ -166,18 +144,27 @@ class _Summary:
                 yield cause_items(found, self._plan, self._detail)
                 yield remark
 
-    def _section(self, group: Sequence[Notice]) -> Iterator[str]:
-        first = group[0]
-        yield f"#### {heading(group)}: {tally(first.owed)}"
-        yield cause_items(first.owed, self._plan, self._detail)
-        yield facts.shared_line(first, self._plan, GITHUB)
-        handles = [self._handle(notice.owner, handle) for notice in group for handle in notice.cc]
-        line = [f"cc {' '.join(handles)}" if handles else "", self._rules(first.owed)]
-        reasons = [notice.decisions[Destination.GITHUB].reason for notice in group]
-        if all(reason in _WORTH_SAYING for reason in reasons):
-            line.append(f"Not pinged: {reasons[0].text}.")
-        yield " · ".join(filter(None, line))
-        yield " ".join(distinct(facts.status_line(notice, GITHUB) for notice in group))
+    def _section(self, section: Section) -> Iterator[str]:
+        notices = section.notices
+        yield f"#### {section.heading}: {tally(section.failures)}"
+        yield cause_items(section.failures, self._plan, self._detail)
+        yield from (facts.shared_line(notice, self._plan, GITHUB) for notice in notices)
+        handles = distinct(self._handle(n.owner, handle) for n in notices for handle in n.cc)
+        line = [f"cc {' '.join(handles)}" if handles else "", self._rules(section.failures)]
+        silent = [(n, n.decisions[Destination.GITHUB]) for n in notices]
+        silent = [(n, decision) for n, decision in silent if decision.reason in _WORTH_SAYING]
+        for notice, decision in silent:
+            who = "Not" if len(silent) == len(notices) else f"{name(notice.owner, GITHUB)} is not"
+            line.append(f"{who} pinged: {link(decision.reason.text, decision.url)}.")
+        yield " · ".join(distinct(line))
+        lines = (facts.status_line, facts.answer_line)
+        yield " ".join(distinct(line(notice, GITHUB) for line in lines for notice in notices))
+
+    def _reruns(self) -> Iterator[str]:
+        """Those that are under way show among the failures that ping nobody."""
+        reruns = self._plan.ledger.reruns
+        if refused := distinct(rerun.job for rerun in reruns if rerun.state == "refused"):
+            yield f"⚠️ GitHub refused to run {some(refused, 3, code)} again."
 
     def _handle(self, owner: str, handle: str) -> str:
         if owner in self._told and handle in self._live:
@@ -190,10 +177,10 @@ class _Summary:
         return some(reasons, min(self._detail.items, 2), code) if self._detail.items else ""
 
     def _unrelated(self) -> Iterator[str]:
-        excused: dict[Reason, dict[Failure, None]] = defaultdict(dict)
+        excused: dict[Reason, dict[Failure, str | None]] = defaultdict(dict)
         for assignment in self._plan.assignments:
-            if assignment.excuse and assignment.excuse != Reason.SHARED_FAULT:
-                excused[assignment.excuse][assignment.failure] = None
+            if assignment.excuse and assignment.excuse not in (Reason.SHARED_FAULT, *AUTHORS):
+                excused[assignment.excuse][assignment.failure] = assignment.url
         merged = {
             reason: merge(f for f in found if not f.generic) + [f for f in found if f.generic]
             for reason in Reason
@@ -201,11 +188,14 @@ class _Summary:
         }
         if not merged:
             return
-        total = counted(sum(map(len, merged.values())), "failure")
+        total = counted(sum(map(_count, merged.values())), "failure")
         yield f"<details><summary>Nobody is pinged for {total}</summary>"
         for reason, failures in merged.items():
-            advice = ". Rebase once it is fixed" if reason == Reason.BROKEN_TRUNK else ""
-            yield f"**{reason.text[0].upper()}{reason.text[1:]}** ({len(failures):,}){advice}"
+            # Where the reason is the verdict, each failure links to evidence of its own.
+            url = None if reason.value in list(Verdict) else next(iter(excused[reason].values()))
+            is_unfixed = reason == Reason.BROKEN_TRUNK and not self._plan.fixes
+            advice = ". Rebase once it is fixed" if is_unfixed else ""
+            yield f"**{link(_sentence(reason.text), url)}** ({_count(failures):,}){advice}"
             yield "\n".join(self._excused_items(failures))
         yield "</details>"
 
@@ -214,7 +204,10 @@ class _Summary:
         # A wrapper's line is the same for everyone, so it joins the jobs of one owner only.
         groups: dict[object, list[Failure]] = defaultdict(list)
         for failure in failures:
-            groups[failure.cause, failure.generic and failure.cc].append(failure)
+            groups[
+                failure.cause,
+                failure.generic and (failure.cc, failure.evidence and failure.evidence.text),
+            ].append(failure)
         shown = list(groups.values())
         for group in shown[: detail.causes]:
             parts = (
@@ -226,7 +219,15 @@ class _Summary:
             )
             yield f"- {' · '.join(filter(None, parts))}"
         if rest := [failure for group in shown[detail.causes :] for failure in group]:
-            yield f"- {counted(len(rest), 'more failure')} · {_owners(rest)}"
+            yield f"- {counted(_count(rest), 'more failure')} · {_owners(rest)}"
+
+
+def _sentence(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _count(failures: Sequence[Failure]) -> int:
+    return sum(1 + failure.omitted for failure in failures)
 
 
 def _owners(failures: Sequence[Failure]) -> str:

@@ -32,6 +32,7 @@ _VERDICTS = {
     Verdict.NEW: ("new", Style.RED),
     Verdict.UNKNOWN: ("unknown", Style.RED),
     Verdict.BROKEN_TRUNK: ("broken on trunk", Style.YELLOW),
+    Verdict.ELSEWHERE: ("failing elsewhere", Style.YELLOW),
     Verdict.UNSTABLE: ("unstable", Style.YELLOW),
     Verdict.FLAKY: ("flaky", Style.YELLOW),
     Verdict.INFRA: ("infrastructure", Style.YELLOW),

@@ -20,9 +20,10 @@ def counted(number: int, noun: str) -> str:
 
 
 def tally(failures: Iterable[Failure]) -> str:
-    nouns = Counter(
-        "flaky test" if f.test and f.verdict is Verdict.FLAKY else _NOUNS[f.kind] for f in failures
-    )
+    nouns: Counter[str] = Counter()
+    for failure in failures:
+        is_flake = failure.test and failure.verdict is Verdict.FLAKY
+        nouns["flaky test" if is_flake else _NOUNS[failure.kind]] += 1 + failure.omitted
     return ", ".join(counted(number, noun) for noun, number in nouns.items())
 
 

@@ -19,10 +19,9 @@ from router.sources.actions.attempts import is_ci
 from router.sources.actions.results import JobReader
 from router.sources.actions.trunk import TRUNK_EVENTS, is_trunk_run
 from router.sources.config import Config
-from router.triage.baseline import CommitResults
 from router.triage.jobs import JobResult
 from router.triage.known import KnownIssues
-from router.triage.verdicts import triage
+from router.triage.verdicts import Triage
 
 T = TypeVar("T")
 
@@ -54,7 +53,8 @@ def gather(services: Services, config: Config, days: int) -> list[Digest]:
         attempt
         for found in each(lambda run: reader.attempts([run]), wanted)
         for attempt in found
-        if attempt.retried or (attempt.job.failed and attempt.run.id in on_trunk)
+        if (attempt.previous and attempt.job.passed)
+        or (attempt.job.failed and attempt.run.id in on_trunk)
     ]
     results = reader.results(
         _first(attempts, MAX_LOGS, "logs of failed jobs", services), retries=True
@@ -62,8 +62,10 @@ def gather(services: Services, config: Config, days: int) -> list[Digest]:
     results += _green_results(services, reader, trunk, config.rules.digest_jobs)
 
     known = KnownIssues(posts.labelled_issues(repository), config.flaky)
-    judged = triage(CommitResults(results), config.rules, known)
-    return digests(judged, posts.incidents(repository, config.bots, "open"), config.rules)
+    judged = list(map(Triage(rules=config.rules, known=known, now=services.now).judged, results))
+    return digests(
+        judged, posts.own_issues(repository, config.bots, "open").incidents, config.rules
+    )
 
 
 def send(services: Services, messages: Iterable[SlackMessage], days: int) -> None:
@@ -74,9 +76,15 @@ def send(services: Services, messages: Iterable[SlackMessage], days: int) -> Non
     for message in messages:
         key = f"digest/{services.repository.name}/{message.team}/{day}/{days}"
         try:
-            earlier = slack.posted_since(message.channel, services.now - DAY_SECONDS)
+            channel = slack.channel_id(message.channel) or message.channel
+            if not slack.can_read(channel):
+                services.diagnostics.warnings.append(
+                    f"The history of {channel} cannot be read, so every run posts a digest. "
+                    "Grant the Slack app `channels:read` and `channels:history`."
+                )
+            earlier = slack.posted_since(channel, services.now - DAY_SECONDS)
             if not any(posted.payload.get("key") == key for posted in earlier):
-                slack.post(message.channel, message.text, message.blocks, {"key": key})
+                slack.post(channel, message.text, message.blocks, {"key": key})
         except ServiceError as error:
             services.slack.failed(message.team, message.channel, error)
 
@@ -84,7 +92,7 @@ def send(services: Services, messages: Iterable[SlackMessage], days: int) -> Non
 def _green_results(
     services: Services, reader: JobReader, trunk: Sequence[Run], patterns: Sequence[str]
 ) -> list[JobResult]:
-    newest = {run.name: run for run in reversed(trunk) if run.passed or run.failed}
+    newest = {run.workflow_id: run for run in reversed(trunk) if run.passed or run.failed}
     green = [
         attempt
         for attempt in reader.attempts(list(newest.values()))

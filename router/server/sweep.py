@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from router.model.errors import NotFoundError, ServiceError
 from router.model.github import Run
-from router.model.ledger import has_marker
+from router.model.marker import has_marker
 from router.reconcile.runtime import Runtime
 from router.server import tables
 from router.server.database import Database

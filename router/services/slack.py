@@ -112,6 +112,12 @@ class SlackClient:
         except (ForbiddenError, NotFoundError):
             return
 
+    def can_read(self, channel: str) -> bool:
+        """Whether `posted_since` can tell. Without a header that lists scopes, it is taken to."""
+        scopes = self.scopes()
+        has_scope = not scopes or any(scope.endswith(":history") for scope in scopes)
+        return has_scope and not channel.startswith("#")
+
     def scopes(self) -> set[str]:
         headers = {key.lower(): value for key, value in self._call("auth_test").headers.items()}
         return set(str(headers.get("x-oauth-scopes", "")).replace(",", " ").split())

@@ -25,6 +25,8 @@ class Config(Struct, frozen=True):
     flaky: FlakyRules
     # The name under which the bot posts.
     login: str
+    # The page of owners.yaml, unless a local file stands in for it.
+    rules_url: str | None = None
 
     @property
     def rules(self) -> Rules:
@@ -41,14 +43,17 @@ def load_config(
 ) -> Config:
     """`rule_file` and the checkout at `root` stand in for what the branch holds."""
     files = repository.file_list(repository.default_branch)
+    is_local = rule_file is not None
     listed = set(files) if files is not None else None
     with pool() as threads:
         found = None if root else threads.submit(_first, repository, CODEOWNERS_PLACES, listed)
         rule_file = rule_file or _rules(repository, listed)
         flaky = _flaky_rules(repository, rule_file.rules, listed)
+    page = f"{repository.about.html_url}/blob/{repository.default_branch}/{rule_file.source}"
+    url = None if is_local else page
     if root:
         ownership = Ownership(rule_file, checkout.list_files(root), checkout.read_codeowners(root))
-        return Config(ownership, flaky, login)
+        return Config(ownership, flaky, login, url)
     source = found.result() if found and rule_file.rules.codeowners else None
     return Config(
         Ownership(rule_file, files, CodeOwners.parse(*source) if source else None), flaky, login

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from router.attribute import Ownership
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Result
-from router.model.github import Pull
 from router.model.ledger import Ledger
 from router.sources.files import read_failures
-from router.triage.baseline import CommitResults
-from router.triage.jobs import results_of
+from router.triage.baseline import Baselines
+from router.triage.bounds import bounded
+from router.triage.jobs import JobResult, results_of
 
 
 class LocalFiles(Struct, frozen=True):
@@ -24,23 +24,27 @@ class LocalFiles(Struct, frozen=True):
 
 @dataclass
 class FileSource:
-    files: LocalFiles
-    pull: Pull
+    """The files of this call, if any, and what earlier calls showed at the same commit."""
+
+    files: LocalFiles | None
+    commit: str
     diagnostics: Diagnostics
-    is_green = False
 
-    def results(self, ownership: Ownership, ledger: Ledger) -> CommitResults:
-        files, commit = self.files, self.pull.head.sha
-        result = read_failures(files.inputs, ownership, job=files.job, baseline=files.baseline)
-        self.diagnostics.problems += result.problems
-        return CommitResults(results_of(result, commit, files.job)) + _kept(
-            ledger, commit, ownership
+    def results(self, ownership: Ownership, ledger: Ledger) -> list[JobResult]:
+        results = []
+        if files := self.files:
+            read = read_failures(files.inputs, ownership, job=files.job, baseline=files.baseline)
+            self.diagnostics.problems += read.problems
+            results = [bounded(r, r.failures) for r in results_of(read, self.commit, files.job)]
+        named = {result.name for result in results}
+        local = ledger.local if ledger.local_commit == self.commit else ()
+        kept = tuple(
+            failure for failure in local if set(failure.teams) <= ownership.rules.teams.keys()
         )
+        # Not all of a job's failures may have been kept.
+        earlier = (replace(r, complete=False) for r in results_of(Result(kept), self.commit))
+        return results + [r for r in earlier if r.failures and r.name not in named]
 
-
-def _kept(ledger: Ledger, commit: str, ownership: Ownership) -> CommitResults:
-    """What earlier calls showed at this commit. Not all of it may have been kept."""
-    local = ledger.local if ledger.local_commit == commit else ()
-    kept = tuple(failure for failure in local if set(failure.teams) <= ownership.rules.teams.keys())
-    results = results_of(Result(kept), commit)
-    return CommitResults([replace(r, complete=False) for r in results if r.failures])
+    def baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines:
+        """None: the failures were compared with `--baseline` as they were read."""
+        return Baselines()

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from router.model.errors import ServiceError
-from router.model.github import Comment, Rights
-from router.model.ledger import has_marker
+from router.model.errors import ForbiddenError, NotFoundError
+from router.model.github import Rights
 from router.rules import Rules
 from router.services.github.repository import Repository
 from router.services.parallel import each
@@ -15,7 +14,6 @@ MAX_LOOKUPS = 30
 
 def read_rights(
     repository: Repository,
-    comments: Sequence[Comment],
     commanders: Sequence[str],
     involved: Collection[str],
     rules: Rules,
@@ -25,7 +23,6 @@ def read_rights(
     can_write = each(repository.can_write, commanders)
     writers = {login.lower() for login, may in zip(commanders, can_write, strict=True) if may}
 
-    has_replies = any(not has_marker(comment.body) for comment in comments)
     if len(writers) < len(commanders):
         involved = [*involved, *(handle for team in rules.teams.values() for handle in team.cc)]
     handles = {handle.lower() for handle in involved if "/" in handle}
@@ -33,11 +30,9 @@ def read_rights(
     def members(handle: str) -> set[str]:
         try:
             return {login.lower() for login in repository.team_members(handle)}
-        except ServiceError as error:
+        except (ForbiddenError, NotFoundError):
             # The Actions token cannot list a team. Its members then count by write access only.
-            if error.code in (403, 404):
-                return set()
-            raise
+            return set()
 
-    teams = sorted(handles) if has_replies else []
+    teams = sorted(handles)
     return Rights(writers, dict(zip(teams, each(members, teams), strict=True)))

@@ -1,21 +1,28 @@
 """The bot's own comments and issues, and the ledger in them."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
-from router.model.errors import ServiceError
-from router.model.github import Authored, Comment, Issue, Pull
-from router.model.ledger import Ledger, read_marker
+from msgspec import Struct
+
+from router.model.errors import NotFoundError, RouterError, ServiceError
+from router.model.github import Authored, Comment, Issue
+from router.model.ledger import Ledger
+from router.model.marker import read_marker
 from router.services.github.repository import Repository
 from router.services.parallel import each
-from router.sources.actions.baselines import GHSTACK_BRANCH
 from router.triage.known import LABELS
 
-MAX_STACK = 20
-MAX_CLOSED_INCIDENTS = 300
+MAX_CLOSED_ISSUES = 300
 
-_STACK_ROW = re.compile(r"(?m)^\* (__->__ )?#(\d{1,9})\s*$")
+
+class OwnIssues(Struct, frozen=True):
+    """Issues that the bot has opened."""
+
+    incidents: Sequence[tuple[Issue, Ledger]] = ()
+    health: tuple[Issue, Ledger] | None = None
+    # Those whose marker cannot be read, each with the reason.
+    damaged: Sequence[tuple[Issue, str]] = ()
 
 
 def own_ledger(post: Authored, bots: Collection[str]) -> Ledger | None:
@@ -37,46 +44,56 @@ def read_posts(
     return summary, ledger
 
 
+def summaries(comments: Iterable[Comment], bots: Collection[str]) -> list[tuple[Comment, Ledger]]:
+    """Of many pull requests. A damaged marker is left to its own pull request's reconcile."""
+    found = []
+    for comment in comments:
+        try:
+            ledger = own_ledger(comment, bots)
+        except RouterError:
+            continue
+        found += [(comment, ledger)] if ledger and ledger.role == "summary" else []
+    return found
+
+
+def ledgers_of(
+    repository: Repository, numbers: Sequence[int], bots: Collection[str]
+) -> dict[int, Ledger]:
+    """Those of other pull requests. One that is gone or damaged counts as empty."""
+
+    def ledger(number: int) -> Ledger:
+        try:
+            return read_posts(repository.comments(number), bots)[1]
+        except RouterError as error:
+            if isinstance(error, ServiceError) and not isinstance(error, NotFoundError):
+                raise
+            return Ledger()
+
+    return dict(zip(numbers, each(ledger, numbers), strict=True))
+
+
 def labelled_issues(repository: Repository) -> list[Issue]:
     """The open issues that may mark a job or a test as bad, or announce an outage."""
     listings = each(lambda label: list(repository.issues(state="open", labels=label)), LABELS)
     return [issue for issues in listings for issue in issues]
 
 
-def incidents(
-    repository: Repository, bots: Collection[str], state: str
-) -> list[tuple[Issue, Ledger]]:
+def own_issues(repository: Repository, bots: Collection[str], state: str) -> OwnIssues:
     """Found by author, since a label vanishes where the token may not push."""
 
-    def by(login: str) -> Iterator[Issue]:
-        listed = repository.issues(state=state, creator=login, sort="updated")
-        return islice(listed, MAX_CLOSED_INCIDENTS if state == "closed" else None)
+    def listing() -> dict[int, Issue]:
+        most = MAX_CLOSED_ISSUES if state == "closed" else None
+        listings = (repository.issues(state=state, creator=bot, sort="updated") for bot in bots)
+        return {issue.number: issue for listed in listings for issue in islice(listed, most)}
 
-    found = {issue.number: issue for login in sorted(bots) for issue in by(login)}
-    ledgers = ((issue, own_ledger(issue, bots)) for issue in found.values())
-    return [(issue, ledger) for issue, ledger in ledgers if ledger and ledger.incident]
-
-
-def numbers_below(pull: Pull, comments: Sequence[Comment] = ()) -> list[int]:
-    """The pull requests that ghstack lists below this one."""
-    if not GHSTACK_BRANCH.fullmatch(pull.head.ref):
-        return []
-    # In ghstack's direct mode the list is a comment of the author's.
-    texts = (post.body or "" for post in (pull, *comments) if post.author == pull.author)
-    rows = _STACK_ROW.findall(next((t for t in texts if "Stack from [ghstack]" in t), ""))
-    here = next((index for index, (arrow, _) in enumerate(rows) if arrow), len(rows))
-    return [int(number) for _, number in rows[here + 1 :][:MAX_STACK]]
-
-
-def stack_below(
-    repository: Repository, pull: Pull, comments: Sequence[Comment], bots: Collection[str]
-) -> list[Ledger]:
-    def ledger(number: int) -> Ledger:
+    incidents, health, damaged = [], [], []
+    # GitHub has been seen to answer with an empty list at random (max-sixty/tend#345).
+    for _, issue in sorted((listing() or listing()).items()):
         try:
-            return read_posts(repository.comments(number), bots)[1]
-        except ServiceError as error:
-            if error.code == 404:
-                return Ledger()
-            raise
-
-    return each(ledger, numbers_below(pull, comments))
+            ledger = own_ledger(issue, bots) or Ledger()
+        except RouterError as error:
+            damaged.append((issue, str(error)))
+            continue
+        incidents += [(issue, ledger)] if ledger.incident else []
+        health += [(issue, ledger)] if ledger.history is not None else []
+    return OwnIssues(incidents, next(iter(health), None), damaged)

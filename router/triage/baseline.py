@@ -7,9 +7,17 @@ from msgspec.structs import replace
 
 from router.attribute import failure_key
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.triage.jobs import JobProgress, JobResult, JobState, by_key, is_specific, job_key
+from router.triage.jobs import (
+    JobProgress,
+    JobResult,
+    JobState,
+    by_key,
+    is_specific,
+    job_key,
+    shards_of,
+)
 
-Judgement = tuple[Verdict, Evidence]
+Comparison = tuple[Verdict, Evidence]
 
 
 def provable(failures: Iterable[Failure]) -> set[Hashable]:
@@ -32,16 +40,22 @@ class TrunkResult:
         kinds = {failure.kind for shard in self.shards for failure in shard.failures}
         return kinds == {Kind.INFRA} and all(shard.complete for shard in self.shards)
 
-    def same(self, failure: Failure) -> Judgement | None:
-        if (key := failure_key(failure)) not in self._urls:
-            return None
-        return Verdict.BROKEN_TRUNK, Evidence(
-            f"it fails the same way {self.where}", self._urls[key]
-        )
+    def same(self, failure: Failure, result: JobResult | None) -> Comparison | None:
+        """`result` is the job that shows the failure."""
+        key, text = failure_key(failure), f"it fails the same way {self.where}"
+        if key in self._urls:
+            return Verdict.BROKEN_TRUNK, Evidence(text, self._urls[key])
+        for shard in self.shards:
+            if is_specific(failure) and hash(key) in shard.omitted:
+                return Verdict.BROKEN_TRUNK, Evidence(text, shard.url)
+            if result and _fail_alike(failure, result, shard):
+                text = f"the job fails at the same step {self.where}, with no specific error"
+                return Verdict.BROKEN_TRUNK, Evidence(text, shard.url)
+        return None
 
-    def without(self, failure: Failure) -> Judgement:
+    def without(self, failure: Failure) -> Comparison:
         """The verdict on a failure that this result does not show."""
-        red = next((shard for shard in self.shards if shard.state == JobState.FAILED), None)
+        red = next((shard for shard in self.shards if shard.failed), None)
         if red is None:
             return Verdict.NEW, Evidence(f"the job passed {self.where}", self.shards[0].url)
         if not is_specific(failure):
@@ -52,6 +66,14 @@ class TrunkResult:
         unread = not all(shard.complete for shard in self.shards)
         what = "left no readable log" if unread else "stopped before it got this far"
         return Verdict.UNKNOWN, Evidence(f"no baseline: the job {what} {self.where}", red.url)
+
+
+def _fail_alike(failure: Failure, ours: JobResult, theirs: JobResult) -> bool:
+    """Both fail at one step, and neither log has more than a generic line."""
+    same_step = bool(ours.step.name) and ours.step.name == theirs.step.name
+    if not (same_step and ours.is_unexplained and theirs.is_unexplained):
+        return False
+    return any((f.kind, f.test) == (failure.kind, failure.test) for f in theirs.failures)
 
 
 class Baseline(Struct, frozen=True):
@@ -67,38 +89,43 @@ class Baseline(Struct, frozen=True):
     def results(self) -> list[TrunkResult]:
         return [*filter(None, [self.base]), *self.others]
 
-    def compare(self, failure: Failure) -> Judgement:
+    def of(self, job: str) -> "Baseline":
+        """Less the jobs that share this one's key without being its shards."""
+
+        def narrowed(result: TrunkResult) -> TrunkResult | None:
+            shards = shards_of(job, result.shards)
+            if shards is result.shards:
+                return result
+            return TrunkResult(result.where, shards) if shards else None
+
+        others = list(filter(None, map(narrowed, self.others)))
+        return Baseline(self.base and narrowed(self.base), others)
+
+    def compare(self, failure: Failure, job: JobResult | None = None) -> Comparison:
         for result in self.results:
-            if judgement := result.same(failure):
+            if judgement := result.same(failure, job):
                 return judgement
         if self.base is None:
             return Verdict.UNKNOWN, Evidence("no baseline: the job has not run on the base")
         return self.base.without(failure)
 
 
-class CommitResults(Struct, frozen=True):
-    """What a source knows of one commit of a pull request."""
+class Baselines(Struct, frozen=True):
+    """How the failed jobs of a pull request did on trunk."""
 
-    jobs: Sequence[JobResult] = ()
     # By job key.
-    baselines: Mapping[str, Baseline] = field(default_factory=dict)
+    jobs: Mapping[str, Baseline] = field(default_factory=dict)
     # The commits of trunk that hold the pull request's own change, and so prove nothing about it.
     own_commits: frozenset[str] = frozenset()
-    # False for a pull request to another branch, which trunk's troubles do not excuse.
-    targets_trunk: bool = True
     # A log is missing through an outage, not for good.
     interrupted: bool = False
 
-    def __add__(self, other: "CommitResults") -> "CommitResults":
-        """Where both know a job, the first one's result counts."""
-        named = {result.name for result in self.jobs}
-        return CommitResults(
-            [*self.jobs, *(result for result in other.jobs if result.name not in named)],
-            {**other.baselines, **self.baselines},
+    def __add__(self, other: "Baselines") -> "Baselines":
+        own, interrupted = (
             self.own_commits | other.own_commits,
-            self.targets_trunk and other.targets_trunk,
             self.interrupted or other.interrupted,
         )
+        return Baselines({**other.jobs, **self.jobs}, own, interrupted)
 
 
 def judge_against(failures: Iterable[Failure], baseline: Sequence[Failure]) -> list[Failure]:

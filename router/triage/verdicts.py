@@ -1,108 +1,215 @@
 """Weighs the evidence for each failure of a job."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.model.github import Issue
-from router.model.ledger import Ledger
+from router.model.history import Sighting
 from router.rules import Rules
+from router.rules.patterns import matches_path
 from router.rules.words import matches_words
-from router.triage.baseline import Baseline, CommitResults, Judgement
-from router.triage.jobs import JobResult, is_specific, job_key
+from router.triage.baseline import Baseline, Baselines
+from router.triage.history import Witnesses, came_and_went, can_be_flaky, fix_of, still_failing
+from router.triage.incidents import OpenIssues
+from router.triage.jobs import JobResult, job_key
 from router.triage.known import KnownIssues
+from router.triage.sightings import MAX_PER_JOB, Key, by_problem, key_of, samples, sighting_of
+
+UNEXCUSED = (Verdict.NEW, Verdict.UNKNOWN)
 
 
-def triage(
-    found: CommitResults,
-    rules: Rules,
-    known: KnownIssues,
-    incidents: Iterable[tuple[Issue, Ledger]] = (),
-) -> list[JobResult]:
-    # An incident that the pull request's own merge began is no excuse for it.
-    innocent = _Incidents(
-        (issue, ledger)
-        for issue, ledger in incidents
-        if found.targets_trunk
-        if ledger.incident and ledger.incident.first_red not in found.own_commits
-    )
-    return [_judged(r, found, rules, known, innocent) if r.failures else r for r in found.jobs]
+class Ruling(NamedTuple):
+    """A verdict with its evidence, and what the history should make of it."""
+
+    verdict: Verdict
+    evidence: Evidence
+    # False for what the maintainers know already, and for what is never the code's fault.
+    is_sighting: bool = True
+    recovered: bool = False
+    # It rests on sightings, which stand for the other tests with the same cause too.
+    is_recalled: bool = False
+    on_forks_word: bool = False
+    # Trunk had the failure, and no longer has.
+    is_fixed: bool = False
 
 
-def triage_trunk(result: JobResult, rules: Rules, known: KnownIssues) -> JobResult:
-    """On trunk, what nothing excuses is broken."""
-    (judged,) = triage(CommitResults([result]), rules, known)
-    red = Evidence(f"it fails on trunk at {result.commit[:7]}", result.url)
-    failures = (
-        replace(f, verdict=Verdict.BROKEN_TRUNK, evidence=red)
-        if f.verdict == Verdict.UNKNOWN
-        else f
-        for f in judged.failures
-    )
-    return replace(judged, failures=tuple(failures))
+@dataclass(kw_only=True)
+class Triage:
+    """All the evidence for the results of one commit."""
 
+    rules: Rules
+    known: KnownIssues
+    now: int
+    # The rest is for a pull request. Without it, the results are trunk's.
+    pull: int = 0
+    changed: Sequence[str] = ()
+    baselines: Baselines = field(default_factory=Baselines)
+    issues: OpenIssues = field(default_factory=OpenIssues)
+    witnesses: Witnesses = field(default_factory=Witnesses)
+    # Its own sightings so far.
+    earlier: Sequence[Sighting] = ()
+    # Whether a standing problem that is found now gets its issue.
+    can_file: bool = False
+    repository_url: str = ""
 
-def _judged(
-    result: JobResult,
-    found: CommitResults,
-    rules: Rules,
-    known: KnownIssues,
-    incidents: "_Incidents",
-) -> JobResult:
-    key = job_key(result.name)
-    baseline = found.baselines.get(key, Baseline())
-    unstable = known.unstable(result.name)
-    deterministic = matches_words(rules.deterministic_jobs, result.name)
-
-    def judge(failure: Failure) -> Judgement:
-        if failure.verdict == Verdict.FLAKY:
-            return Verdict.FLAKY, failure.evidence or Evidence("it passed on a retry", result.url)
-        if failure.kind == Kind.INFRA:
-            return Verdict.INFRA, failure.evidence or Evidence(
-                "not a fault of the code", result.url
+    def judged(self, result: JobResult) -> JobResult:
+        if not result.failures:
+            return result
+        baseline = self.baselines.jobs.get(job_key(result.name), Baseline()).of(result.name)
+        unstable = self.known.unstable(result.name)
+        rulings = {f: self._rule(f, result, baseline, unstable) for f in result.failures}
+        sampled = samples(failure for failure, ruling in rulings.items() if ruling.is_sighting)
+        for failure, ruling in rulings.items():
+            peers = [rulings[peer] for peer in sampled.get(failure.cause, ())]
+            is_left_out = ruling.verdict in UNEXCUSED and failure not in sampled.get(
+                failure.cause, [failure]
             )
-        if unstable:
-            return Verdict.UNSTABLE, unstable
-        compared = baseline.compare(failure)
-        if failure.evidence:
-            # Local files come with their own baseline.
-            compared = failure.verdict, failure.evidence
-        if incident := incidents.about(failure, key, compared[0]):
-            text = f"trunk is broken the same way: issue {incident.number}"
-            return Verdict.BROKEN_TRUNK, Evidence(text, incident.html_url)
-        excusable = compared[0] != Verdict.BROKEN_TRUNK and failure.kind != Kind.LINT
-        if excusable and not deterministic and (flaky := known.flaky(failure, result.name)):
-            return Verdict.FLAKY, flaky
-        return compared
+            if is_left_out and all(peer.is_recalled for peer in peers):
+                rulings[failure] = peers[0]
 
-    judged = ((failure, *judge(failure)) for failure in result.failures)
-    failures = tuple(replace(f, verdict=verdict, evidence=why) for f, verdict, why in judged)
-    unread = not all(shard.complete for trunk in baseline.results for shard in trunk.shards)
-    return replace(result, failures=failures, awaits_evidence=found.interrupted and unread)
-
-
-class _Incidents:
-    def __init__(self, incidents: Iterable[tuple[Issue, Ledger]]) -> None:
-        self._by_cause: dict[str, Issue] = {}
-        self._by_test: dict[tuple[str | None, str], Issue] = {}
-        self._by_job: dict[tuple[str, str | None, str], Issue] = {}
-        for issue, ledger in incidents:
-            self._by_cause.update(
-                dict.fromkeys(ledger.incident.causes if ledger.incident else (), issue)
+        def ruled(failure: Failure) -> Failure:
+            return replace(
+                failure, verdict=rulings[failure].verdict, evidence=rulings[failure].evidence
             )
-            for seen in ledger.seen:
-                if seen.state == "failing":
-                    self._by_test[seen.test, seen.cause] = issue
-                    self._by_job[job_key(seen.job), seen.test, seen.cause] = issue
 
-    def about(self, failure: Failure, job: str, verdict: Verdict) -> Issue | None:
-        """The less that trunk's own logs show, the more closely the issue has to match."""
-        if not is_specific(failure):
-            return None
-        if verdict == Verdict.NEW:
-            return self._by_job.get((job, failure.test, failure.cause))
-        same_test = self._by_test.get((failure.test, failure.cause))
-        return same_test or (
-            self._by_cause.get(failure.cause) if verdict == Verdict.BROKEN_TRUNK else None
+        sightings = (
+            replace(
+                sighting_of(ruled(failure), result, self.pull, self.now),
+                recovered=rulings[failure].recovered,
+                gone=rulings[failure].recovered,
+                on_forks_word=rulings[failure].on_forks_word,
+            )
+            for group in sampled.values()
+            for failure in group
         )
+        unread = not all(shard.complete for trunk in baseline.results for shard in trunk.shards)
+        return replace(
+            result,
+            failures=tuple(map(ruled, rulings)),
+            sightings=tuple(sightings)[:MAX_PER_JOB],
+            fixes=tuple(dict.fromkeys(r.evidence for r in rulings.values() if r.is_fixed)),
+            repeated=frozenset((f.test, f.cause) for f in rulings if self._has_repeated(f, result)),
+            awaits_evidence=self.baselines.interrupted and unread,
+        )
+
+    def _has_repeated(self, failure: Failure, result: JobResult) -> bool:
+        """Whether the job's attempt or push before this one showed it too."""
+        if (failure.test, failure.cause) in result.repeated:
+            return True
+        job = job_key(result.name)
+        return any(
+            sighting.commit != result.commit and not sighting.gone and job_key(sighting.job) == job
+            for sighting in self._earlier.get(key_of(failure), ())
+        )
+
+    @cached_property
+    def _earlier(self) -> dict[Key, list[Sighting]]:
+        return by_problem(self.earlier)
+
+    def _rule(
+        self, failure: Failure, result: JobResult, baseline: Baseline, unstable: Evidence | None
+    ) -> Ruling:
+        if failure.verdict is Verdict.FLAKY:
+            evidence = failure.evidence or Evidence("it passed on a retry", result.url)
+            is_sighting = failure.kind not in (Kind.INFRA, Kind.LINT) and not unstable
+            return Ruling(Verdict.FLAKY, evidence, is_sighting, recovered=True)
+        if failure.kind is Kind.INFRA:
+            evidence = failure.evidence or Evidence("not a fault of the code", result.url)
+            return Ruling(Verdict.INFRA, evidence, is_sighting=False)
+        if unstable:
+            return Ruling(Verdict.UNSTABLE, unstable, is_sighting=False)
+        # Local files come with their own baseline.
+        own = Ruling(failure.verdict, failure.evidence) if failure.evidence else None
+        compared = own or Ruling(*baseline.compare(failure, result))
+        if issue := self.issues.break_of(failure, result, compared.verdict):
+            text = f"trunk is broken the same way: issue {issue.number}"
+            return Ruling(Verdict.BROKEN_TRUNK, Evidence(text, issue.html_url))
+        if failure.kind is Kind.LINT:
+            return compared._replace(is_sighting=False)
+        deterministic = matches_words(self.rules.deterministic_jobs, result.name)
+        excusable = compared.verdict in UNEXCUSED and not deterministic
+        if excusable and (flaky := self.known.flaky(failure, result.name)):
+            return Ruling(Verdict.FLAKY, flaky, is_sighting=False)
+        if not self.pull:
+            text = f"it fails on trunk at {result.commit[:7]}"
+            return Ruling(Verdict.BROKEN_TRUNK, Evidence(text, result.url))
+        return self._with_fix(self._recall(failure, result, compared, baseline), failure, result)
+
+    def _recall(
+        self, failure: Failure, result: JobResult, compared: Ruling, baseline: Baseline
+    ) -> Ruling:
+        """The verdict once the history has had its say."""
+        has_issue = self.issues.listing(failure) is not None
+        # A fork's word may move a ping into an issue, but must not silence it.
+        sightings = [
+            sighting
+            for sighting in self.witnesses.of(failure, result)
+            if self.can_file or has_issue or not self.witnesses.is_fork(sighting)
+        ]
+        compared_with = {shard.commit for trunk in baseline.results for shard in trunk.shards}
+        is_broken = compared.verdict is Verdict.BROKEN_TRUNK
+        flakes = [
+            sighting
+            for sighting in came_and_went(failure, sightings)
+            if can_be_flaky(failure, self.rules)
+            and not (is_broken and sighting.commit in compared_with)
+        ]
+        if flakes and self._has_repeated(failure, result) and self._touches_team(failure):
+            text = (
+                "it is flaky, but has failed here twice running, beside a change to its team's code"
+            )
+            return Ruling(Verdict.NEW, Evidence(text, result.url))
+        if flakes and not (is_broken and any(s.runs > 1 and not s.gone for s in sightings)):
+            return self._excused(Verdict.FLAKY, "it comes and goes", failure, flakes)
+        if is_broken:
+            return compared
+        if failing := still_failing(failure, sightings, compared.verdict):
+            return self._excused(
+                Verdict.ELSEWHERE, "it fails without this change", failure, failing
+            )
+        return self.settled(failure, result) or compared
+
+    def settled(self, failure: Failure, result: JobResult) -> Ruling | None:
+        """An excuse that this very attempt has had. It stands when its evidence has aged."""
+        for sighting in self._earlier.get(key_of(failure), ()):
+            was = sighting.failure
+            is_this = (sighting.commit, sighting.job_id) == (result.commit, result.job_id)
+            is_excused = was.verdict not in UNEXCUSED and not sighting.on_forks_word
+            if is_this and result.job_id and is_excused and was.evidence:
+                return Ruling(was.verdict, was.evidence, is_recalled=True)
+        return None
+
+    def _excused(
+        self, verdict: Verdict, claim: str, failure: Failure, sightings: Sequence[Sighting]
+    ) -> Ruling:
+        newest = sightings[0]
+        place = (
+            f"in pull request {newest.pull}" if newest.pull else f"on trunk at {newest.commit[:7]}"
+        )
+        evidence = Evidence(f"{claim}, as {place}", newest.url or self._page(newest))
+        if issue := self.issues.listing(failure):
+            evidence = Evidence(f"{claim}: issue {issue.number}", issue.html_url)
+        on_forks_word = all(map(self.witnesses.is_fork, sightings))
+        return Ruling(verdict, evidence, is_recalled=True, on_forks_word=on_forks_word)
+
+    def _with_fix(self, ruling: Ruling, failure: Failure, result: JobResult) -> Ruling:
+        is_trunks = ruling.verdict in (Verdict.BROKEN_TRUNK, Verdict.ELSEWHERE)
+        if not (is_trunks and (fix := fix_of(self.witnesses.of(failure, result)))):
+            return ruling
+        commit = fix.commit[:7] if fix.exact else f"{fix.commit[:7]} or a commit just before it"
+        evidence = Evidence(
+            f"trunk had it too, and {commit} fixed it: rebase to get the fix",
+            f"{self.repository_url}/commit/{fix.commit}",
+        )
+        return ruling._replace(verdict=Verdict.BROKEN_TRUNK, evidence=evidence, is_fixed=True)
+
+    def _page(self, sighting: Sighting) -> str:
+        return f"{self.repository_url}/pull/{sighting.pull}"
+
+    def _touches_team(self, failure: Failure) -> bool:
+        patterns = [path for team in failure.teams for path in self.rules.teams[team].paths]
+        return any(path == failure.path or matches_path(patterns, path) for path in self.changed)

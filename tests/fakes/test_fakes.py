@@ -146,14 +146,15 @@ def test_runs_are_filtered(github, repo, api):
     assert [run.id for run in api.get_workflow("trunk.yml").get_runs()] == [tag.id]
 
 
-def test_latest_omits_the_jobs_that_were_not_rerun(repo, api):
+def test_a_partial_rerun_lists_the_other_jobs_again_or_at_times_omits_them(repo, api):
     run = repo.run(repo.head, {f"j{n}": passed() for n in range(150)} | {"t": failed("no")})
     assert api.get_workflow_run(run.id).rerun_failed_jobs()
     run.finish("t", passed())
     seen = api.get_workflow_run(run.id)
     assert (seen.run_attempt, seen.conclusion) == (2, "success")
+    assert (len(list(seen.jobs())), len(list(seen.jobs("all")))) == (151, 302)
+    run.rerun({"t": passed()}, copies=False)
     assert [job.name for job in seen.jobs()] == ["t"]
-    assert len(list(seen.jobs("all"))) == 152
 
 
 def test_logs_come_from_storage_briefly_and_without_the_token(github, repo, api):

@@ -86,7 +86,7 @@ def test_json_has_the_documented_fields():
     assert list(document) == ["schema", "failures", "problems", "notices"]
     assert " ".join(document["failures"][0]) == (
         "kind test path line error_type message operators target cause jobs verdict teams cc "
-        "reason evidence rerun raised_at"
+        "reason evidence rerun raised_at omitted"
     )
     assert document["failures"][0]["evidence"] == {"text": FAILURE.evidence.text, "url": None}
     assert document["problems"] == [{"source": "a", "message": "b"}]

@@ -220,7 +220,7 @@ def test_a_digest_lists_what_never_earned_a_ping_and_is_sent_once_a_day(world):
         for topic, items in digest["topics"].items()
         for item in items
     }
-    (issue,) = world.repo.issues
+    (issue,) = world.issues
     assert counts == {
         ("arm", "incidents", f"#{issue.number} {issue.title}"): 1,
         ("arm", "green_jobs", f"{ARM_TEST}_suite"): 1,

@@ -3,7 +3,7 @@
 import pytest
 
 from router.model.errors import RouterError, ServiceError
-from router.model.ledger import read_marker
+from router.model.marker import read_marker
 from tests.fakes import expired, failed
 from tests.notify.world import (
     ARM,
@@ -102,7 +102,7 @@ def test_an_outage_of_storage_pings_nobody_until_the_log_is_read(world):
 def test_an_expired_log_neither_pings_again_nor_counts_as_fixed(world):
     pr = world.pull({"test-arm": failed(ARM_LOG)})
     world.notify(pr)
-    pr.run.job("test-arm").log = expired
+    world.push(pr, {"test-arm": failed(expired)})
     pr.run.finish("other", failed(XNN_LOG))
     outcome = world.notify(pr)
     assert "expired" in outcome.problems[0].message

@@ -36,10 +36,10 @@ def test_two_red_runs_open_an_issue_that_names_the_commits_and_suspects(world):
     (green,) = play(world, GREEN)
     untested = world.repo.commit(message="Rework @someone's pass (#12)\n\nBody")
     (red,) = play(world, RED)
-    assert world.repo.issues == []
+    assert world.issues == []
     (second, _) = play(world, RED, RED)
 
-    (issue,) = world.repo.issues
+    (issue,) = world.issues
     assert (issue.notified, world.arm.notified) == (ARM, ["S00000ARM"])
     assert f"Last green: [{green[:7]}]" in issue.body
     assert f"First red: [{red[:7]}]" in issue.body
@@ -60,36 +60,36 @@ def test_two_red_runs_open_an_issue_that_names_the_commits_and_suspects(world):
         2 * ({"lint": failed(LINT)},),
     ],
 )
-def test_flakes_unstable_jobs_generic_lines_faults_and_lint_open_none(world, runs):
+def test_two_flakes_generic_lines_or_faults_open_none_nor_do_unstable_jobs_or_lint(world, runs):
     play(world, GREEN, *runs)
-    assert world.writes() == []
+    assert (world.issues, world.pinged(), world.arm.messages) == ([], [], [])
 
 
 def test_runs_that_prove_nothing_neither_break_a_streak_nor_close_it(world):
     nothing = [{"unittest": outcome} for outcome in (cancelled(), failed(LOST_RUNNER), pending())]
     play(world, GREEN, RED, *nothing, RED, *nothing)
-    assert [issue.state for issue in world.repo.issues] == ["open"]
+    assert [issue.state for issue in world.issues] == ["open"]
 
 
 def test_it_closes_when_green_and_reopens_when_the_cause_returns(world):
     play(world, GREEN, RED, RED, GREEN)
-    (issue,) = world.repo.issues
+    (issue,) = world.issues
     assert issue.state == "closed"
     assert "resolved" in world.arm.messages[0].text
     _, red, _, _ = play(world, GREEN, RED, RED, RED)
-    assert (world.repo.issues, issue.state) == ([issue], "open")
+    assert (world.issues, issue.state) == ([issue], "open")
     assert f"First red: [{red[:7]}]" in issue.body
     assert (issue.notified, issue.edit_mentions, len(world.arm.messages)) == (ARM * 2, [], 2)
 
 
 def test_an_issue_closed_by_hand_stays_closed_until_the_next_break(world):
     play(world, GREEN, RED, RED)
-    (issue,) = world.repo.issues
+    (issue,) = world.issues
     issue.close(by="maintainer")
     play(world, RED)
     assert issue.state == "closed"
     play(world, GREEN, RED, RED)
-    assert (world.repo.issues, issue.state) == ([issue], "open")
+    assert (world.issues, issue.state) == ([issue], "open")
 
 
 def test_a_late_event_changes_nothing(world):
@@ -110,7 +110,7 @@ def test_causes_that_begin_together_share_one_issue_per_team(world):
     for run in runs:
         run.finish("slow", failed(log((f"{ARM_TEST}_slow", "KeyError: 'late'"))))
     world.notify()
-    arm, xnn = sorted(world.repo.issues, key=lambda issue: issue.title)
+    arm, xnn = sorted(world.issues, key=lambda issue: issue.title)
     assert (arm.notified, xnn.notified) == (ARM, ["@xnn-one"])
     assert "'late'" in arm.body
 
@@ -119,7 +119,7 @@ def test_a_later_cause_of_the_same_team_gets_its_own_issue(world):
     both = {"unittest": failed(log((ARM_TEST, "KeyError: 'a'"), (f"{ARM_TEST}2", "KeyError: 'b'")))}
     first = {"unittest": failed(log((ARM_TEST, "KeyError: 'a'")))}
     play(world, GREEN, first, first, both, both, first)
-    assert [issue.state for issue in world.repo.issues] == ["open", "closed"]
+    assert [issue.state for issue in world.issues] == ["open", "closed"]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_mass_failure_is_one_issue_for_the_fallback_team(world, errors):
     world.rules("max_teams: 2")
     mass = {"unittest": failed(log(*zip((ARM_TEST, XNN_TEST, QNN_TEST), errors, strict=True)))}
     play(world, GREEN, mass, mass, mass)
-    (issue,) = world.repo.issues
+    (issue,) = world.issues
     assert issue.notified == ["@infra-one"]
     assert "arm, qualcomm, xnnpack" in issue.body
     play(world, GREEN)
@@ -139,13 +139,13 @@ def test_a_mass_failure_is_one_issue_for_the_fallback_team(world, errors):
 def test_thousands_of_causes_stay_one_issue(world):
     many = log(*((f"{ARM_TEST}[{n}]", f"KeyError: '{word(n)}'") for n in range(1500)))
     play(world, GREEN, *3 * [{"unittest": failed(many)}])
-    assert [issue.notified for issue in world.repo.issues] == [ARM]
+    assert [issue.notified for issue in world.issues] == [ARM]
 
 
 def test_fifty_pull_requests_that_meet_the_break_link_to_it_and_ping_nobody(world):
     world.github.creation_limits = {}
     play(world, GREEN, RED, RED)
-    (issue,) = world.repo.issues
+    (issue,) = world.issues
     for _ in range(50):
         pr = world.pull(RED, base={})
         world.notify(pr)
@@ -157,22 +157,22 @@ def test_fifty_pull_requests_that_meet_the_break_link_to_it_and_ping_nobody(worl
 def test_an_issue_that_was_stored_despite_an_error_is_not_opened_again(world):
     world.github.fail("POST", "/issues$", after=True)
     play(world, GREEN, RED, RED, RED)
-    assert len(world.repo.issues) == len(world.arm.messages) == 1
+    assert len(world.issues) == len(world.arm.messages) == 1
 
 
 def test_a_stranger_s_issue_with_a_copied_marker_counts_for_nothing(world):
     play(world, GREEN, RED, RED)
-    (issue,) = world.repo.issues
+    (issue,) = world.issues
     issue.author = "stranger"
     play(world, RED)
-    assert len(world.repo.issues) == 2
+    assert len(world.issues) == 2
 
 
 def test_an_incident_can_be_acknowledged_and_is_otherwise_escalated(world):
     world.rules(arm="escalate: {after: 1h, cc: [arm-lead]}", xnnpack="escalate: {after: 1h}")
     both = {**RED, "other": failed(XNN_LOG)}
     play(world, both, both)
-    arm, xnn = sorted(world.repo.issues, key=lambda issue: issue.title)
+    arm, xnn = sorted(world.issues, key=lambda issue: issue.title)
     xnn.comment("xnn-one", "/router ack reverting")
     world.clock.advance(hours=2)
     play(world, both, both)
@@ -195,19 +195,19 @@ def test_a_fork_s_branch_called_main_is_not_trunk(world):
 
 def test_every_break_pings_however_many_came_before(world):
     play(world, *5 * (GREEN, RED, RED))
-    assert [issue.notified for issue in world.repo.issues] == [ARM * 5]
+    assert [issue.notified for issue in world.issues] == [ARM * 5]
 
 
 def test_a_run_that_stops_at_collection_does_not_close_it(world):
     play(world, GREEN, RED, RED, {"unittest": failed(COLLECTION_ERROR)}, RED, RED)
-    assert [(issue.state, issue.notified) for issue in world.repo.issues] == [("open", ARM)]
+    assert [(issue.state, issue.notified) for issue in world.issues] == [("open", ARM)]
 
 
 def test_it_closes_once_its_job_is_gone(world):
     play(world, GREEN, RED, RED, *4 * ({"renamed": passed()},))
-    assert world.repo.issues[0].state == "open"
+    assert world.issues[0].state == "open"
     play(world, {"renamed": passed()})
-    assert [issue.state for issue in world.repo.issues] == ["closed"]
+    assert [issue.state for issue in world.issues] == ["closed"]
 
 
 def test_it_does_not_excuse_a_job_that_passes_on_trunk(world):
@@ -218,7 +218,7 @@ def test_it_does_not_excuse_a_job_that_passes_on_trunk(world):
 def test_jobs_with_different_last_greens_do_not_reopen_what_a_person_closed(world):
     both = {**RED, "mac": failed(ARM_LOG)}
     play(world, {**GREEN, "mac": passed()}, {**GREEN, "mac": cancelled()}, both, both)
-    (issue,) = world.repo.issues
+    (issue,) = world.issues
     issue.close(by="maintainer")
     play(world, both)
     assert (issue.state, issue.notified) == ("closed", ARM)
@@ -231,4 +231,4 @@ def test_a_change_of_code_owners_neither_resolves_nor_doubles_it(world):
     play(world, GREEN, red, red)
     world.repo.commit({"CODEOWNERS": "/backends/transforms @transforms-one @newcomer\n"})
     play(world, red)
-    assert [issue.state for issue in world.repo.issues] == ["open"]
+    assert [issue.state for issue in world.issues] == ["open"]

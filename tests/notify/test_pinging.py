@@ -117,7 +117,8 @@ def test_a_commit_that_is_superseded_while_its_logs_are_read_pings_nobody(world)
 
 
 def test_the_author_and_bots_are_never_mentioned(world):
-    world.repo.commit({"owners.yaml": RULES.replace("arm-two", "arm-two, dependabot, router-bot")})
+    rules = RULES.replace("arm-two", "arm-two, dependabot, router-bot")
+    world.repo.commit({"owners.yaml": f"author_first: false\n{rules}"})
     pr = world.pull({**RED, "other": failed(XNN_LOG)}, author="XNN-one")
     assert reason(world.notify(pr), "xnnpack") == "nobody"
     assert pr.notified == ARM
@@ -143,6 +144,7 @@ def test_a_self_contained_change_pings_other_teams_only_through_a_changed_file(w
         "Traceback (most recent call last):\n"
         '  File "/w/backends/qualcomm/test/test_ops.py", line 3, in test_conv\n'
         '  File "/w/backends/arm/ops.py", line 9, in lower\n'
+        '  File "/w/core/graph.py", line 4, in stride\n'
         f"ValueError: bad stride\n{EXIT}"
     )
     jobs = {**RED, "other": failed(XNN_LOG), "third": failed(through)}

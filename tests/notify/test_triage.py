@@ -101,11 +101,11 @@ def test_trunk_logs_are_fetched_only_for_jobs_that_failed_on_both_sides(world):
 
 
 @pytest.mark.parametrize("line", [WRAPPER, log((ARM_TEST, "RuntimeError: Test failure."))])
-def test_a_generic_line_on_both_sides_proves_nothing(world, line):
-    jobs = {"test-arm": failed(line)}
-    pr = world.pull(jobs, base=jobs)
-    assert list(world.verdicts(pr).values()) == ["unknown"]
-    assert pr.notified == ARM
+@pytest.mark.parametrize(("step", "verdict"), [("Build", "unknown"), ("Test", "broken_trunk")])
+def test_a_generic_line_on_both_sides_counts_only_at_the_same_step(world, line, step, verdict):
+    pr = world.pull({"test-arm": failed(line, "Test")}, base={"test-arm": failed(line, step)})
+    assert list(world.verdicts(pr).values()) == [verdict]
+    assert pr.notified == (ARM if verdict == "unknown" else [])
 
 
 def test_another_job_or_pull_request_with_the_failure_is_no_excuse(world):

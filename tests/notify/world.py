@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from router.reconcile import Runtime, Target, reconcile
+from router.reconcile import Runtime, Target, reconcile, reconcile_and_follow_up
 from tests.fakes import Clock, FakeGitHub, FakeSlack, passed
 
 NAME = "acme/widgets"
@@ -89,6 +89,16 @@ class World:
             "SLACK_API_URL": slack.url,
         }
 
+    @property
+    def issues(self):
+        """All but the CI health issue."""
+        return [issue for issue in self.repo.issues if issue.title != "CI health"]
+
+    @property
+    def health(self):
+        (issue,) = (issue for issue in self.repo.issues if issue.title == "CI health")
+        return issue
+
     def rules(self, top="", **teams):
         """Adds lines at the top level, and to teams."""
         text = RULES.replace("teams:\n", f"{top}\nteams:\n")
@@ -125,6 +135,17 @@ class World:
         """A fresh process's reconcile of a pull request, or of trunk."""
         self.clock.advance(5)
         return reconcile(self.runtime(**options), Target(NAME, pr and pr.number), clicks=clicks)
+
+    def follow(self, pr=None, run=None, **options):
+        """The same as the command line does it, with the reconciles that follow from it."""
+        self.clock.advance(5)
+        runtime = self.runtime(**options)
+        run = run and runtime.repository(NAME).run(run.id)
+        return reconcile_and_follow_up(runtime, Target(NAME, pr and pr.number), run=run)
+
+    def pinged(self):
+        """Every handle that was notified anywhere on GitHub, with repeats."""
+        return [handle for thread in self.repo.threads.values() for handle in thread.notified]
 
     def verdicts(self, pr):
         return {f.test or f.jobs[0]: f.verdict for f in self.notify(pr).failures}

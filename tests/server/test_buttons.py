@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from router.model.ledger import read_marker
+from router.model.marker import read_marker
 from tests.fakes import passed
 from tests.server.harness import ARM_ON_GITHUB, eventually, failure, slack_request
 

@@ -17,6 +17,7 @@ VERDICTS = {
     Verdict.NEW: "New",
     Verdict.UNKNOWN: "No baseline",
     Verdict.BROKEN_TRUNK: "Broken on trunk",
+    Verdict.ELSEWHERE: "Failing elsewhere",
     Verdict.UNSTABLE: "Unstable job",
     Verdict.FLAKY: "Flaky",
     Verdict.INFRA: "Infrastructure",

@@ -24,7 +24,8 @@ ERROR_TYPES: dict[int, type[ServiceError]] = {
 
 # The route, then the permission that reading it needs, and the one for writing.
 _PERMISSIONS = (
-    (r"/actions/", "`actions: read`", ""),
+    (r"/actions/", "`actions: read`", "`actions: write`"),
+    (r"/check-runs/", "`checks: read`", ""),
     (r"/pulls", "`pull-requests: read`", ""),
     (
         r"/issues/.*(comments|labels)|/issues/comments",
@@ -62,11 +63,12 @@ def refusal(
         return ServiceError(message, transient=True, unsure=True)
     if status >= 500:
         return ServiceError(f"{said} Run again later.", code=status, transient=True, unsure=True)
-    kind = ERROR_TYPES.get(status, ServiceError)
-    return kind(f"{said} {_advice(verb, path, status)}".strip(), code=status)
+    is_locked = status == 403 and "locked" in _message(body).lower()
+    kind = errors.LockedError if is_locked else ERROR_TYPES.get(status, ServiceError)
+    return kind(f"{said} {_advice(verb, path, status, _message(body))}".strip(), code=status)
 
 
-def _advice(verb: str, path: str, status: int) -> str:
+def _advice(verb: str, path: str, status: int, message: str) -> str:
     if status < 400:
         return "The repository has moved. Use its new name."
     if status == 401:
@@ -75,16 +77,26 @@ def _advice(verb: str, path: str, status: int) -> str:
             "with `actions: read`, `contents: read`, `issues: write` and `pull-requests: write`."
         )
     if status == 403:
-        fork = (
-            " A `pull_request` run from a fork or from Dependabot cannot write: "
-            "notify from a `workflow_run` workflow."
-        )
-        return f"Grant the token {_permission(verb, path)}." + (fork if verb != "GET" else "")
+        return _forbidden(verb, path, message.lower())
     if status == 404:
         return f"Check the name and number, and that the token has {_permission(verb, path)}."
     if status == 410 and "/issues" in path:
         return "Switch the repository's issues on, or set `incidents: false` in owners.yaml."
     return ""
+
+
+def _forbidden(verb: str, path: str, message: str) -> str:
+    """A 403 has many causes, and only its message tells them apart."""
+    if "locked" in message:
+        return "Unlock the conversation, or use the token of someone with write access."
+    if "/rerun" in path:
+        is_permission = re.search("accessible|permission|rights|access", message)
+        return f"Grant the token {_permission(verb, path)}." if is_permission else ""
+    fork = (
+        " A `pull_request` run from a fork or from Dependabot cannot write: "
+        "notify from a `workflow_run` workflow."
+    )
+    return f"Grant the token {_permission(verb, path)}." + (fork if verb != "GET" else "")
 
 
 def _permission(verb: str, path: str) -> str:

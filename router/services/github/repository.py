@@ -27,6 +27,7 @@ from router.model.github import (
     Repo,
     Run,
     User,
+    Workflow,
 )
 from router.services.github.client import PAGE_SIZE, Client, decode
 from router.services.github.downloads import download
@@ -37,6 +38,9 @@ Posted = TypeVar("Posted", bound=Authored)
 
 # Long enough for a write that timed out at GitHub's edge to show in a listing.
 SETTLE_SECONDS = 2.0
+RECENT_RUNS = 30
+# Of one commit, on the first page.
+MAX_COMMIT_FILES = 300
 
 
 class _Content(Record, frozen=True):
@@ -56,6 +60,18 @@ class _Tree(Record, frozen=True):
 
 class _Comparison(Record, frozen=True):
     merge_base_commit: Commit
+
+
+class _CommitFiles(Record, frozen=True):
+    files: tuple[ChangedFile, ...] = ()
+
+
+class _Runs(Record, frozen=True):
+    workflow_runs: tuple[Run, ...] = ()
+
+
+class _Annotation(Record, frozen=True):
+    message: str | None = None
 
 
 class _Permission(Record, frozen=True):
@@ -135,6 +151,11 @@ class Repository:
         path = f"{self._root}/commits"
         return self.client.find(list[Commit], path, sha=ref, per_page=PAGE_SIZE) or []
 
+    def commit_files(self, sha: str) -> tuple[ChangedFile, ...] | None:
+        """None where GitHub gives only a part of them, or none."""
+        found = self.client.find(_CommitFiles, f"{self._root}/commits/{sha}")
+        return found.files if found and len(found.files) < MAX_COMMIT_FILES else None
+
     def merge_base(self, base: str, head: str) -> str | None:
         path = f"{self._root}/compare/{quote(base)}...{quote(head)}"
         found = self.client.find(_Comparison, path, per_page=1)
@@ -152,6 +173,20 @@ class Repository:
         # After a partial re-run, `latest` has been seen to omit the jobs that were not re-run.
         path = f"{self._root}/actions/runs/{run_id}/jobs"
         return list(self.client.pages(Job, path, "jobs", filter="all"))
+
+    def runs_of(self, workflow: int) -> list[Run]:
+        """The newest ones. Without a filter, the listing does not lag behind."""
+        path = f"{self._root}/actions/workflows/{workflow}/runs"
+        found = self.client.find(_Runs, path, per_page=RECENT_RUNS)
+        return list(found.workflow_runs) if found else []
+
+    def workflows(self) -> list[Workflow]:
+        return list(self.client.pages(Workflow, f"{self._root}/actions/workflows", "workflows"))
+
+    def annotations(self, job_id: int) -> list[str]:
+        path = f"{self._root}/check-runs/{job_id}/annotations"
+        found = self.client.find(list[_Annotation], path, per_page=PAGE_SIZE) or []
+        return [annotation.message or "" for annotation in found]
 
     def artifacts(self, run_id: int) -> list[Artifact]:
         path = f"{self._root}/actions/runs/{run_id}/artifacts"
@@ -190,7 +225,9 @@ class Repository:
         return list(self.client.pages(Comment, f"{self._root}/issues/{number}/comments"))
 
     def comments_since(self, moment: datetime) -> Iterator[Comment]:
-        return self.client.pages(Comment, f"{self._root}/issues/comments", since=timestamp(moment))
+        """Last changed first: in that order, an edit between two pages hides no other comment."""
+        path, since = f"{self._root}/issues/comments", timestamp(moment)
+        return self.client.pages(Comment, path, since=since, sort="updated", direction="desc")
 
     def user_exists(self, login: str) -> bool:
         return self.client.find(User, f"/users/{quote(login)}") is not None
@@ -238,6 +275,14 @@ class Repository:
     def react(self, comment_id: int) -> None:
         path = f"{self._root}/issues/comments/{comment_id}/reactions"
         self.client.request("POST", path, body={"content": "+1"})
+
+    def rerun_failed_jobs(self, run_id: int) -> None:
+        self.client.request(
+            "POST", f"{self._root}/actions/runs/{run_id}/rerun-failed-jobs", body={}
+        )
+
+    def rerun_job(self, job_id: int) -> None:
+        self.client.request("POST", f"{self._root}/actions/jobs/{job_id}/rerun", body={})
 
     def _create(
         self,

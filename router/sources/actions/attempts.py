@@ -1,7 +1,9 @@
 """Picks, from all attempts of all runs on a commit, the ones that count."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 
@@ -9,6 +11,19 @@ from router.model.github import Job, Run
 
 # The example workflow's name. Its own failures are no news for anyone's team.
 OWN_WORKFLOW = "owner-router"
+# The base branch and the pull request of a merge queue's run.
+QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-(\d{1,9})-\w+")
+
+
+class ListedRun(Struct, frozen=True):
+    """A run, with its workflow's name and the jobs of all its attempts."""
+
+    run: Run
+    workflow_name: str
+    jobs: Sequence[Job]
+
+    def name_of(self, job: Job) -> str:
+        return " / ".join(filter(None, (self.workflow_name, job.name)))
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -16,43 +31,72 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
     name: str
     run: Run
+    workflow_name: str
     job: Job
-    # The failure that came before a pass.
-    retried: Job | None = None
-    rerunning: bool = False
+    # The last failure before it.
+    previous: Job | None = None
+    # The job as the run's newest attempt lists it: running, or only copied there.
+    newest: Job
+    reran: bool = False
 
 
-def job_name(run: Run, job: Job) -> str:
-    return " / ".join(filter(None, (run.name, job.name)))
+def workflow_stem(run: Run) -> str:
+    return PurePosixPath(run.path.partition("@")[0]).stem
 
 
 def is_ci(run: Run) -> bool:
-    return run.name != OWN_WORKFLOW and run.event not in ("workflow_run", "issue_comment")
+    is_own = OWN_WORKFLOW in (run.name, workflow_stem(run))
+    return not is_own and run.event not in ("workflow_run", "issue_comment")
 
 
 def may_hold_failures(run: Run) -> bool:
     return run.conclusion not in ("success", "skipped", "action_required") or run.run_attempt > 1
 
 
-def last_attempts(listed: Iterable[tuple[Run, Sequence[Job]]]) -> list[Attempt]:
+def last_attempts(runs: Iterable[ListedRun]) -> list[Attempt]:
     # A push run and a pull_request run test different trees, so neither retries the other.
-    rounds: dict[tuple[str, str], dict[tuple[int, int], list[tuple[Run, Job]]]]
+    rounds: dict[tuple[str, int, str], dict[tuple[int, int], list[Job]]]
     rounds = defaultdict(lambda: defaultdict(list))
-    for run, jobs in listed:
-        for job in jobs:
-            rounds[job_name(run, job), run.event][run.id, job.run_attempt].append((run, job))
+    by_id = {listed.run.id: listed for listed in runs}
+    for listed in by_id.values():
+        run = listed.run
+        for job in listed.jobs:
+            which = listed.name_of(job), run.workflow_id, run.event
+            rounds[which][run.id, job.run_attempt].append(job)
 
     attempts = []
-    for (name, _), by_round in sorted(rounds.items()):
+    for (name, _, _), by_round in sorted(rounds.items()):
         # GitHub cuts long names, so one round can hold several jobs of one name.
-        ordered = [by_round[number] for number in sorted(by_round)]
-        ended = [jobs for jobs in ordered if any(job.passed or job.failed for _, job in jobs)]
-        last = (ended or ordered)[-1]
-        rerunning = last is not ordered[-1] and any(job.pending for _, job in ordered[-1])
-        failed = [job for jobs in ended[:-1] for _, job in jobs if job.failed]
-        retried = failed[-1] if failed and all(job.passed for _, job in last) else None
+        every = [(run_id, by_round[run_id, number]) for run_id, number in sorted(by_round)]
+        real = [
+            now
+            for before, now in zip([None, *every], every, strict=False)
+            if not _is_copy(now, before)
+        ]
+        ended = [one for one in real if any(job.passed or job.failed for job in one[1])]
+        run_id, last = (ended or real)[-1]
+        failed = [job for _, jobs in ended[:-1] for job in jobs if job.failed]
+        is_clear = len(last) == 1 or all(job.passed for job in last)
+        newest = every[-1][1]
         attempts += [
-            Attempt(name=name, run=run, job=job, retried=retried, rerunning=rerunning)
-            for run, job in last
+            Attempt(
+                name=name,
+                run=by_id[run_id].run,
+                workflow_name=by_id[run_id].workflow_name,
+                job=job,
+                previous=failed[-1] if failed and is_clear else None,
+                newest=newest[min(index, len(newest) - 1)],
+                reran=len(real) > 1,
+            )
+            for index, job in enumerate(last)
         ]
     return attempts
+
+
+def _is_copy(now: tuple[int, list[Job]], before: tuple[int, list[Job]] | None) -> bool:
+    """A partial re-run lists the other jobs again, with new ids and their old times."""
+
+    def facts(jobs: list[Job]) -> list[object]:
+        return [(j.conclusion, j.started_at, j.completed_at, j.runner_name) for j in jobs]
+
+    return before is not None and now[0] == before[0] and facts(now[1]) == facts(before[1])

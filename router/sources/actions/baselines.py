@@ -15,17 +15,16 @@ from router.sources.actions.attempts import Attempt
 from router.sources.actions.results import JobReader
 from router.sources.actions.trunk import Trunk
 from router.triage.baseline import Baseline, TrunkResult
-from router.triage.jobs import by_key, job_key
+from router.triage.jobs import JobResult, by_key, job_key
 
 # The merge base and the commits before it are searched in widening steps.
 _STEPS = (slice(0, 1), slice(1, 3), slice(3, 5), slice(5, 10), slice(10, 16))
 # A job that this many runs of its workflow lack does not run on trunk.
 MAX_ABSENT = 5
 MAX_NEWER_RUNS = 3
-GHSTACK_BRANCH = re.compile(r"(gh/[^/]+/\d+)/(?:head|base|orig)")
 
 # The workflow of each job key.
-Workflows = Mapping[str, str | None]
+Workflows = Mapping[str, int]
 
 
 class UnreadResult(Struct, frozen=True):
@@ -46,9 +45,9 @@ class Ancestry(Struct, frozen=True):
     own: frozenset[str]
 
 
-def ancestry_of(repository: Repository, pull: Pull, head: str) -> Ancestry:
-    is_stacked = GHSTACK_BRANCH.fullmatch(pull.base.ref) or not pull.base.ref
-    branch = repository.default_branch if is_stacked else pull.base.ref
+def ancestry_of(repository: Repository, pull: Pull, head: str, branch: str) -> Ancestry:
+    """`branch` is the one that the pull request, or its stack, goes into."""
+    is_stacked = branch != pull.base.ref
     # A merged head is on its branch, where it would be its own merge base.
     against = pull.base.sha if pull.state == "closed" and not is_stacked else branch
     with pool() as threads:
@@ -84,10 +83,10 @@ def own_commits(newest_first: Sequence[Commit], number: int) -> frozenset[str]:
 
 
 def read_baselines(
-    reader: JobReader, ancestry: Ancestry, failed: Sequence[Attempt]
+    reader: JobReader, ancestry: Ancestry, failed: Sequence[JobResult]
 ) -> dict[str, Baseline]:
     """The baseline of each failed job, and its other failures on trunk. Only those cost a log."""
-    workflows = {job_key(attempt.name): attempt.run.name for attempt in failed}
+    workflows = {job_key(result.name): result.run.workflow for result in failed if result.run}
     commits = [commit.sha for commit in ancestry.earlier if commit.sha not in ancestry.own]
 
     def read(found: UnreadResult) -> TrunkResult:
@@ -119,9 +118,12 @@ def _baselines(
     nearer: dict[str, list[UnreadResult]] = defaultdict(list)
     absent: Counter[str] = Counter()
 
-    def look(names: Collection[str | None], sha: str) -> list[Run]:
-        runs = [run for run in ancestry.trunk.runs_on(sha) if run.name in names]
-        each(reader.actions.jobs, runs)
+    def look(wanted: Collection[int], sha: str) -> list[Run]:
+        runs = [run for run in ancestry.trunk.runs_on(sha) if run.workflow_id in wanted]
+        # With a merge queue, a workflow often runs there and not again on the branch.
+        if queued := set(wanted) - {run.workflow_id for run in (*runs, *ancestry.trunk.runs)}:
+            runs += [run for run in ancestry.trunk.queue_runs_on(sha) if run.workflow_id in queued]
+        each(reader.jobs, runs)
         return runs
 
     for step in _STEPS:
@@ -130,14 +132,16 @@ def _baselines(
             break
         listed = each(partial(look, missing.values()), commits[step])
         for sha, runs in zip(commits[step], listed, strict=True):
-            shards = _shards(reader, runs)
+            shards = _shards(reader, runs, missing)
             is_base = sha == ancestry.earlier[0].sha
             where = (
                 "on the merge base" if is_base else f"on trunk before the merge base ({sha[:7]})"
             )
             for key in missing.keys() - base.keys():
                 jobs = [a for a in shards.get(key, ()) if a.job.conclusion != "skipped"]
-                absent[key] += key not in shards and any(r.name == missing[key] for r in runs)
+                absent[key] += key not in shards and any(
+                    r.workflow_id == missing[key] for r in runs
+                )
                 if jobs and all(a.job.passed or a.job.failed for a in jobs):
                     base[key] = UnreadResult(where, jobs)
                 elif any(attempt.job.failed for attempt in jobs):
@@ -151,19 +155,23 @@ def _newer_failures(
     """Failures since the merge base, newest first. The pull request is tested merged with them."""
     newer = {commit.sha for commit in ancestry.newer} - ancestry.own
     # Unfinished runs are counted apart, since a slow workflow always has several.
-    taken: Counter[tuple[str | None, bool]] = Counter()
+    taken: Counter[tuple[int, bool]] = Counter()
     runs = []
     for run in ancestry.trunk.runs:
-        if run.head_sha in newer and run.name in workflows.values() and not run.passed:
-            taken[run.name, run.failed] += 1
-            runs += [run] if taken[run.name, run.failed] <= MAX_NEWER_RUNS else []
+        if run.head_sha in newer and run.workflow_id in workflows.values() and not run.passed:
+            taken[run.workflow_id, run.failed] += 1
+            runs += [run] if taken[run.workflow_id, run.failed] <= MAX_NEWER_RUNS else []
     found: dict[str, list[UnreadResult]] = defaultdict(list)
-    for run, shards in zip(runs, each(lambda run: _shards(reader, [run]), runs), strict=True):
+    for run, shards in zip(
+        runs, each(lambda run: _shards(reader, [run], workflows), runs), strict=True
+    ):
         for key in workflows.keys() & shards.keys():
             if any(attempt.job.failed for attempt in shards[key]):
                 found[key].append(UnreadResult(f"on newer trunk ({run.head_sha[:7]})", shards[key]))
     return found
 
 
-def _shards(reader: JobReader, runs: Sequence[Run]) -> dict[str, list[Attempt]]:
-    return by_key(reader.attempts(runs))
+def _shards(
+    reader: JobReader, runs: Sequence[Run], keys: Collection[str]
+) -> dict[str, list[Attempt]]:
+    return by_key(reader.attempts(runs, keys, as_baseline=True))

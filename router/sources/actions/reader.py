@@ -1,21 +1,37 @@
 """Fetches job lists, logs and artifacts, each once."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
 
 from router.model.diagnostics import Diagnostics
-from router.model.errors import ServiceError
-from router.model.failure import Kind, Parsed, Problem
-from router.model.github import Artifact, Job, Run
+from router.model.errors import GoneError, NotFoundError, ServiceError
+from router.model.failure import Parsed, Problem
+from router.model.github import Artifact, ChangedFile, Job, Run, seconds
 from router.parse import parse_stream
-from router.parse.finding import Error, finding
-from router.services.cache import Cache, cached
+from router.services.cache import Cache
 from router.services.github.repository import Repository
-from router.services.parallel import Once, each
-from router.sources.actions.attempts import Attempt, last_attempts
+from router.services.parallel import Once
+from router.sources.actions.attempts import workflow_stem
+
+T = TypeVar("T")
+
+# A log with more failures than this is read again each time, rather than kept in any cache.
+MAX_CACHED_FINDINGS = 2000
+# A log can lag a moment behind its job's end.
+EMPTY_PAUSE_SECONDS = 2.0
 
 
 class ActionsReader:
-    """What cannot be read goes into the diagnostics, and stops nothing else."""
+    """What cannot be read goes into the diagnostics, and stops nothing else.
+
+    What is finished never changes, so it is kept in the process's cache and in the bot's markers.
+    """
 
     def __init__(self, repository: Repository, cache: Cache, diagnostics: Diagnostics) -> None:
         self.repository = repository
@@ -23,67 +39,130 @@ class ActionsReader:
         # Some input is missing that may be there later.
         self.interrupted = False
         self._cache = cache
+        self._marked: dict[str, Raw] = {}
+        self._by_run: dict[int, dict[str, Raw]] = defaultdict(dict)
         self._jobs: Once[list[Job]] = Once()
         self._artifacts: Once[list[Artifact]] = Once()
-        self._parsed: Once[Parsed | None] = Once()
+        self._files: Once[tuple[ChangedFile, ...] | None] = Once()
+        self._names: Once[dict[int, str]] = Once()
 
-    def attempts(self, runs: Sequence[Run]) -> list[Attempt]:
-        return last_attempts(zip(runs, each(self.jobs, runs), strict=True))
+    def recall(self, entries: Mapping[str, Raw]) -> None:
+        """Takes what a marker has kept."""
+        self._marked.update(entries)
+
+    def worth_keeping(self, runs: Iterable[int]) -> dict[str, Raw]:
+        """What was read of these runs, for a marker."""
+        return dict(sorted(item for run in runs for item in self._by_run[run].items()))
+
+    def has_listed(self, run: Run) -> bool:
+        """Whether a marker holds the run's jobs as it stands."""
+        return _listing_key(run) in self._marked
+
+    def workflow_name(self, run: Run) -> str:
+        """A run is named after its workflow, unless `run-name:` gave it its title for a name."""
+        name = run.name or ""
+        if name.lower() == workflow_stem(run).lower() or run.display_title not in (None, name):
+            return name
+        names = self._names.get(None, lambda: {w.id: w.name for w in self.repository.workflows()})
+        return names.get(run.workflow_id, name)
 
     def jobs(self, run: Run) -> list[Job]:
         def fetch() -> list[Job]:
-            if run.pending:
-                return self.repository.jobs(run.id)
-            key = f"jobs/{self.repository.name}/{run.id}/{run.run_attempt}/{run.updated_at}"
-            return cached(self._cache, key, list[Job], lambda: self.repository.jobs(run.id))
+            return list(map(_slim, self.repository.jobs(run.id)))
 
-        return self._jobs.get(run.id, fetch)
+        def read() -> list[Job]:
+            return (
+                fetch() if run.pending else self.kept(run.id, _listing_key(run), list[Job], fetch)
+            )
+
+        return self._jobs.get((run.id, run.run_attempt, run.pending), read)
 
     def artifacts(self, run: Run) -> list[Artifact]:
         return self._artifacts.get(run.id, lambda: self.repository.artifacts(run.id))
 
+    def commit_files(self, sha: str) -> tuple[ChangedFile, ...] | None:
+        """Several breaks often share a range of commits."""
+        return self._files.get(sha, lambda: self.repository.commit_files(sha))
+
     def log(self, job: Job, name: str) -> Parsed | None:
-        """None where it went unread."""
+        """None where it went unread. A log that is missing reads as an empty one."""
         source = f"the log of {name}"
 
-        def fetch() -> Parsed:
+        def download() -> Parsed:
             read = self.repository.read_log
             return read(job.id, lambda stream: parse_stream(stream, source, failed=job.failed))
 
-        missing = Parsed(
-            (finding(Kind.INFRA, Error("The job left no log.")),) if job.failed else ()
-        )
-        return self._read(f"log/{self.repository.name}/{job.id}", source, fetch, missing)
+        def fetch() -> Parsed:
+            parsed = download()
+            is_empty = job.failed and not parsed.findings
+            wait = self.repository.client.retries.wait
+            return download() if is_empty and wait(EMPTY_PAUSE_SECONDS) else parsed
 
-    def report(self, artifact: Artifact) -> Parsed | None:
+        return self._read(job.run_id, f"log/{job.id}", source, fetch, may_be_empty=not job.failed)
+
+    def report(self, run: Run, artifact: Artifact) -> Parsed | None:
         source = f"the artifact {artifact.name}"
 
         def fetch() -> Parsed:
             read = self.repository.read_artifact
             return read(artifact.id, lambda stream: parse_stream(stream, source))
 
-        return self._read(f"artifact/{self.repository.name}/{artifact.id}", source, fetch, Parsed())
+        return self._read(run.id, f"artifact/{artifact.id}", source, fetch, may_be_empty=True)
+
+    def kept(
+        self,
+        run: int,
+        key: str,
+        shape: type[T],
+        fetch: Callable[[], T],
+        is_final: Callable[[T], bool] = lambda _: True,
+    ) -> T:
+        """A value from a marker or the cache, or else from `fetch`."""
+        kind, _, rest = key.partition("/")
+        cache_key, value = f"{kind}/{self.repository.name}/{rest}", None
+        # Another release may have written it in another shape.
+        with suppress(msgspec.DecodeError):
+            if key in self._marked:
+                value = msgspec.json.decode(self._marked[key], type=shape)
+            elif stored := self._cache.get(cache_key):
+                value = msgspec.msgpack.decode(stored, type=shape)
+        if value is None or not is_final(value):
+            if not is_final(value := fetch()):
+                return value
+            self._cache.put(cache_key, msgspec.msgpack.encode(value))
+        self._by_run[run][key] = Raw(msgspec.json.encode(value))
+        return value
 
     def _read(
-        self, key: str, source: str, fetch: Callable[[], Parsed], missing: Parsed
+        self, run: int, key: str, source: str, fetch: Callable[[], Parsed], *, may_be_empty: bool
     ) -> Parsed | None:
-        def read() -> Parsed | None:
-            try:
-                parsed = cached(self._cache, key, Parsed, fetch)
-            except ServiceError as error:
-                if error.code == 404:
-                    return missing
-                if error.code == 410:
-                    self.diagnostics.problems.append(
-                        Problem(source, "it has expired. Run the job again.")
-                    )
-                    return None
-                if not error.transient:
-                    raise
-                self.interrupted = True
-                self.diagnostics.failed(source, error)
-                return None
-            self.diagnostics.problems += parsed.problems
-            return parsed
+        def is_final(parsed: Parsed) -> bool:
+            return (not may_be_empty) <= len(parsed.findings) <= MAX_CACHED_FINDINGS
 
-        return self._parsed.get(key, read)
+        try:
+            parsed = self.kept(run, key, Parsed, fetch, is_final)
+        except NotFoundError:
+            return Parsed()
+        except GoneError:
+            self.diagnostics.problems.append(Problem(source, "it has expired. Run the job again."))
+            return None
+        except ServiceError as error:
+            if not error.transient:
+                raise
+            self.interrupted = True
+            self.diagnostics.failed(source, error)
+            return None
+        self.diagnostics.problems += parsed.problems
+        return parsed
+
+
+def _listing_key(run: Run) -> str:
+    return f"listing/{run.id}/{run.run_attempt}/{run.conclusion}/{seconds(run.updated_at)}"
+
+
+def _slim(job: Job) -> Job:
+    """Only what is used of it, since hundreds go into a marker."""
+    job = replace(job, head_sha="", head_branch=None, status=None)
+    if job.passed or job.conclusion == "skipped":
+        return replace(job, steps=None, runner_name=None, started_at=None, completed_at=None)
+    return replace(job, steps=(job.failed_step,) if job.failed_step else ())

@@ -1,77 +1,153 @@
 """Reads the jobs of runs, and turns their logs and reports into attributed failures."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 
 from msgspec.structs import replace
 
 from router.attribute import Ownership
 from router.model.failure import Evidence, Failure, Finding, Kind, Parsed, Verdict
-from router.model.github import Job, Run
+from router.model.github import Job, JobStep, Run, seconds
 from router.parse.finding import Error, finding
 from router.rules.words import matches_words
-from router.services.parallel import each
-from router.sources.actions import artifacts
-from router.sources.actions.attempts import Attempt
+from router.services.parallel import Once, each
+from router.sources.actions import artifacts, conclusions
+from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
 from router.sources.actions.reader import ActionsReader
-from router.triage.jobs import JobResult, JobState
+from router.triage.bounds import bounded
+from router.triage.jobs import JobResult, JobState, RunInfo, job_key
 
 
 class JobReader:
     """Turns the jobs of runs into results, leaving out the jobs that the rules ignore."""
 
-    def __init__(self, actions: ActionsReader, ownership: Ownership) -> None:
+    def __init__(self, actions: ActionsReader, ownership: Ownership, is_past: bool = False) -> None:
+        self._is_past = is_past
         self.actions = actions
         self._ownership = ownership
         self._rules = ownership.rules
+        self._logs: Once[JobResult] = Once()
 
-    def attempts(self, runs: Sequence[Run]) -> list[Attempt]:
-        ignored = self._rules.ignore_jobs
-        return [a for a in self.actions.attempts(runs) if not matches_words(ignored, a.name)]
+    def attempts(
+        self,
+        runs: Sequence[Run],
+        keys: Collection[str] | None = None,
+        *,
+        as_baseline: bool = False,
+    ) -> list[Attempt]:
+        """Of all jobs, or of those with these keys.
+
+        A job that is allowed to fail counts as failed only `as_baseline`.
+        """
+
+        def listed(run: Run) -> ListedRun:
+            every = ListedRun(run, self.actions.workflow_name(run), self.jobs(run))
+            jobs = [
+                job
+                for job in every.jobs
+                if keys is None or job_key(every.name_of(job)) in keys
+                if not matches_words(self._rules.ignore_jobs, every.name_of(job))
+            ]
+            corrected = conclusions.timed_out(self.actions, jobs)
+            jobs = [corrected.get(job.id, job) for job in jobs]
+            corrected = {} if as_baseline else conclusions.tolerated(self.actions, run, jobs)
+            return replace(every, jobs=[corrected.get(job.id, job) for job in jobs])
+
+        return last_attempts(each(listed, runs))
+
+    def jobs(self, run: Run) -> list[Job]:
+        jobs = self.actions.jobs(run)
+        return (
+            [job for job in jobs if job.run_attempt <= run.run_attempt] if self._is_past else jobs
+        )
 
     def results(
         self, attempts: Sequence[Attempt], *, retries: bool = False, green: bool = False
     ) -> list[JobResult]:
-        """Reads the failed jobs; also the failures before a pass, and green jobs, if asked to."""
-        to_read = [a for a in attempts if a.job.failed or green or (retries and a.retried)]
+        """Reads the failed jobs; also the attempts before the last, and green jobs, if asked to."""
+        to_read = [a for a in attempts if a.job.failed or green or (retries and a.previous)]
         read = each(lambda attempt: self._result(attempt, retries, green), to_read)
         found = {attempt.job.id: result for attempt, result in zip(to_read, read, strict=True)}
         if self._rules.artifacts:
             runs = {a.run.id: a.run for a in to_read if a.job.failed or green}
             each(lambda run: self._add_reports(run, found), runs.values())
-        return [found.get(attempt.job.id) or _bare(attempt) for attempt in attempts]
+        return [found.get(attempt.job.id) or self._bare(attempt) for attempt in attempts]
 
     def _result(self, attempt: Attempt, retries: bool, green: bool) -> JobResult:
-        job, result = attempt.job, _bare(attempt)
+        job, previous = attempt.job, attempt.previous if retries else None
+        before = self._failed(attempt, previous) if previous else None
         if job.failed:
-            parsed = self.actions.log(job, attempt.name)
-            if parsed is None:
-                return _unread(result)
-            failures = self._attributed(parsed.findings or [_silent(job)], attempt.name)
-            return replace(result, failures=failures, complete=not parsed.problems)
+            result = self._failed(attempt, job)
+            if before is None or not (before.complete and result.complete):
+                return result
+            # A re-run that lost its runner shows nothing, so the attempt before it stands.
+            if all(failure.kind is Kind.INFRA for failure in result.failures):
+                return before
+            return replace(result, repeated=frozenset((f.test, f.cause) for f in before.failures))
         found: list[Failure] = []
-        if retries and attempt.retried:
-            earlier = self.actions.log(attempt.retried, attempt.name) or Parsed()
+        if before and not (before.unread or before.no_log):
             evidence = Evidence("it passed on a retry", job.html_url)
-            found += [
-                replace(failure, verdict=Verdict.FLAKY, evidence=evidence)
-                for failure in self._attributed(earlier.findings, attempt.name)
-            ]
+            found += [replace(f, verdict=Verdict.FLAKY, evidence=evidence) for f in before.failures]
         if green and job.passed:
             findings = (self.actions.log(job, attempt.name) or Parsed()).findings
             found += self._attributed((f for f in findings if f.kind == Kind.TEST), attempt.name)
-        return replace(result, failures=tuple(found))
+        result = replace(self._bare(attempt), failures=tuple(found))
+        return replace(result, step=before.step, ended_at=before.ended_at) if before else result
+
+    def _failed(self, attempt: Attempt, job: Job) -> JobResult:
+        def read() -> JobResult:
+            result = self._bare(replace(attempt, job=job))
+            if (parsed := self.actions.log(job, attempt.name)) is None:
+                return _unread(result)
+            findings = parsed.findings
+            if job.conclusion == "timed_out":
+                findings = _with_timeout(findings)
+            result = replace(result, no_log=not findings, complete=not parsed.problems)
+            findings = findings or (finding(Kind.INFRA, Error("The job left no log.")),)
+            return bounded(result, (self._ownership.attribute(f, attempt.name) for f in findings))
+
+        return self._logs.get((job.id, attempt.run.run_attempt), read)
 
     def _attributed(self, findings: Iterable[Finding], job: str) -> tuple[Failure, ...]:
         return tuple(self._ownership.attribute(found, job) for found in findings)
 
+    def _bare(self, attempt: Attempt) -> JobResult:
+        job, run, newest = attempt.job, attempt.run, attempt.newest
+        is_rerunning = newest.pending and newest.id != job.id
+        return JobResult(
+            name=attempt.name,
+            commit=run.head_sha,
+            state=JobState.FAILED
+            if job.failed
+            else JobState.PASSED
+            if job.passed
+            else JobState.OPEN,
+            url=job.html_url,
+            run=RunInfo(
+                id=run.id,
+                workflow=run.workflow_id,
+                workflow_name=attempt.workflow_name,
+                has_own_name=run.name != attempt.workflow_name,
+                attempt=run.run_attempt,
+                finished=not run.pending,
+                unsuccessful=_unsuccessful(self.jobs(run)) if job.failed else 0,
+            ),
+            job_id=job.id,
+            step=job.failed_step or JobStep(),
+            ended_at=seconds(job.completed_at),
+            newest_id=newest.id,
+            reran=attempt.reran,
+            rerunning_since=seconds(run.run_started_at or run.updated_at) if is_rerunning else None,
+        )
+
     def _add_reports(self, run: Run, found: dict[int, JobResult]) -> None:
-        attempts = self.actions.attempts([run])
+        attempts = last_attempts([ListedRun(run, self.actions.workflow_name(run), self.jobs(run))])
         logged = {
             a.job.id: found[a.job.id].failures
             for a in attempts
-            if a.job.failed and a.job.id in found
+            if a.job.id in found and found[a.job.id].failed
         }
         # A report that is named after a job which nobody asked about is not downloaded.
         wanted = [
@@ -82,7 +158,9 @@ class JobReader:
             and any(a.job.id in found for a in artifacts.candidates(artifact, attempts))
         ]
         added: dict[Attempt, list[Failure]] = defaultdict(list)
-        for artifact, parsed in zip(wanted, each(self.actions.report, wanted), strict=True):
+        for artifact, parsed in zip(
+            wanted, each(partial(self.actions.report, run), wanted), strict=True
+        ):
             findings = parsed.findings if parsed else ()
             attempt = artifacts.job_of(artifact, self._attributed(findings, ""), attempts, logged)
             if attempt is None or artifacts.is_stale(artifact, attempt):
@@ -91,27 +169,22 @@ class JobReader:
             if parsed is None and attempt.job.id in logged:
                 found[attempt.job.id] = _awaiting_report(found[attempt.job.id])
         for attempt, failures in added.items():
-            result = found.get(attempt.job.id) or _bare(attempt)
-            together = tuple(artifacts.combined(result.failures, failures))
+            result = found.get(attempt.job.id) or self._bare(attempt)
+            together = artifacts.combined(result.failures, failures)
             unread = result.unread and not failures
-            found[attempt.job.id] = replace(result, failures=together, unread=unread)
+            found[attempt.job.id] = bounded(replace(result, unread=unread), together)
 
 
-def _bare(attempt: Attempt) -> JobResult:
-    job = attempt.job
-    return JobResult(
-        name=attempt.name,
-        commit=attempt.run.head_sha,
-        state=JobState.FAILED if job.failed else JobState.PASSED if job.passed else JobState.OPEN,
-        url=job.html_url,
-        rerunning=attempt.rerunning,
-    )
+def _unsuccessful(jobs: Sequence[Job]) -> int:
+    last = {job.name: job.run_attempt for job in sorted(jobs, key=lambda job: job.run_attempt)}
+    ends = Counter(job.conclusion for job in jobs if job.run_attempt == last[job.name])
+    return ends["failure"] + ends["timed_out"] + ends["cancelled"]
 
 
-def _silent(job: Job) -> Finding:
-    if job.conclusion == "timed_out":
-        return finding(Kind.TIMEOUT, Error("The job timed out."))
-    return finding(Kind.INFRA, Error("The job left an empty log."))
+def _with_timeout(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """What failed before time ran out, and the timeout in place of the log's last words."""
+    kept = [f for f in findings if f.test or f.kind in (Kind.BUILD, Kind.LINT)]
+    return (*kept, finding(Kind.TIMEOUT, Error("The job exceeded its maximum execution time.")))
 
 
 def _unread(result: JobResult) -> JobResult:

@@ -6,50 +6,94 @@ from dataclasses import dataclass
 from router.attribute import Ownership
 from router.model.github import Pull, Run
 from router.model.ledger import Ledger
-from router.services.parallel import pool
-from router.sources.actions.attempts import is_ci, may_hold_failures
+from router.services.github.repository import Repository
+from router.services.parallel import each
+from router.sources.actions.attempts import QUEUE_BRANCH, is_ci, may_hold_failures
 from router.sources.actions.baselines import ancestry_of, read_baselines
+from router.sources.actions.listings import run_or_none, unfiltered_runs
 from router.sources.actions.reader import ActionsReader
 from router.sources.actions.results import JobReader
-from router.triage.baseline import CommitResults
+from router.sources.stacks import Stack
+from router.triage.baseline import Baselines
+from router.triage.jobs import JobResult
+
+
+def runs_of_pull(repository: Repository, pull: Pull, given: Sequence[Run]) -> list[Run]:
+    """The runs of its head commit, with the `given` ones that a stale listing may lack."""
+    listed = list(repository.runs(head_sha=pull.head.sha))
+    is_stale = any(
+        run.head_sha == pull.head.sha and run.id not in {r.id for r in listed} for run in given
+    )
+    if is_stale or not listed:
+        listed += unfiltered_runs(repository)
+    return _its_own(pull, [*listed, *given])
+
+
+def _its_own(pull: Pull, runs: Sequence[Run]) -> list[Run]:
+    """Each run once, in its latest state. The merge queue's count until the next push."""
+    latest: dict[int, Run] = {}
+    for run in sorted(filter(is_ci, runs), key=lambda run: (run.run_attempt, not run.pending)):
+        latest[run.id] = run
+    pushed = min((run.id for run in latest.values() if run.head_sha == pull.head.sha), default=0)
+
+    def is_queued(run: Run) -> bool:
+        queued = (
+            QUEUE_BRANCH.fullmatch(run.head_branch or "") if run.event == "merge_group" else None
+        )
+        return queued is not None and int(queued[2]) == pull.number and run.id > pushed
+
+    return [
+        run for _, run in sorted(latest.items()) if run.head_sha == pull.head.sha or is_queued(run)
+    ]
 
 
 @dataclass
 class ActionsSource:
     reader: ActionsReader
     pull: Pull
+    stack: Stack
     commit: str
     runs: Sequence[Run]
-    # A green run prompted this. An unfinished run will bring an event of its own.
-    after_green: bool = False
+    # For `replay`: leaves out the attempts after each run's own.
+    is_past: bool = False
 
-    @classmethod
-    def of(cls, reader: ActionsReader, pull: Pull, after_green: bool) -> "ActionsSource":
-        runs = list(filter(is_ci, reader.repository.runs(head_sha=pull.head.sha)))
-        return cls(reader, pull, pull.head.sha, runs, after_green)
+    def is_green(self, after_green: bool) -> bool:
+        """Whether it is plain, without reading any job, that nothing has failed.
 
-    @property
-    def is_green(self) -> bool:
+        After a green run, unfinished ones are left alone: they will bring events of their own.
+        """
         suspect = filter(may_hold_failures, self.runs)
-        return all(run.passed or (self.after_green and run.pending) for run in suspect)
+        return all(run.passed or (after_green and run.pending) for run in suspect)
 
-    def results(self, ownership: Ownership, ledger: Ledger) -> CommitResults:
-        repository, jobs = self.reader.repository, JobReader(self.reader, ownership)
+    def prefetch(self) -> None:
+        each(self.reader.jobs, filter(may_hold_failures, self.runs))
+
+    def results(self, ownership: Ownership, ledger: Ledger) -> list[JobResult]:
+        self.reader.recall(ledger.cache)
+        # A run that has shown a failure stays known, whatever the listing says.
+        listed = {run.id for run in self.runs}
+        failed = {entry.run for entry in ledger.seen if entry.state == "failing" and entry.run}
+        since = min(listed, default=0)
+        missing = sorted(
+            run for run in failed - listed if run > since or self._shown_here(ledger, run)
+        )
+        if missing:
+            fetched = each(lambda run: run_or_none(self.reader.repository, run), missing)
+            self.runs = _its_own(self.pull, [*self.runs, *filter(None, fetched)])
+
         # A green run matters only where one of its jobs was red before.
-        watched = [entry for entry in ledger.seen if entry.is_open]
-        attempts = jobs.attempts(
-            [r for r in self.runs if may_hold_failures(r) or any(e.ran_in(r) for e in watched)]
-        )
-        if not (failed := [attempt for attempt in attempts if attempt.job.failed]):
-            return CommitResults(jobs.results(attempts, retries=True))
-        with pool() as threads:
-            read = threads.submit(jobs.results, attempts, retries=True)
-            ancestry = ancestry_of(repository, self.pull, self.commit)
-            baselines = read_baselines(jobs, ancestry, failed)
-        return CommitResults(
-            read.result(),
-            baselines,
-            own_commits=ancestry.own,
-            targets_trunk=ancestry.trunk.branch == repository.default_branch,
-            interrupted=self.reader.interrupted,
-        )
+        watched = {entry.workflow for entry in ledger.seen if entry.is_open}
+        watched |= {s.workflow for s in ledger.sightings if s.workflow and not s.gone}
+        wanted = [r for r in self.runs if may_hold_failures(r) or watched & {0, r.workflow_id}]
+        jobs = JobReader(self.reader, ownership, self.is_past)
+        return jobs.results(jobs.attempts(wanted), retries=True)
+
+    def baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines:
+        if not any(result.run for result in failed):
+            return Baselines()
+        ancestry = ancestry_of(self.reader.repository, self.pull, self.commit, self.stack.branch)
+        found = read_baselines(JobReader(self.reader, ownership), ancestry, failed)
+        return Baselines(found, ancestry.own, self.reader.interrupted)
+
+    def _shown_here(self, ledger: Ledger, run: int) -> bool:
+        return any(entry.run == run and entry.commit == self.commit for entry in ledger.seen)

@@ -16,22 +16,28 @@ class Outcome:
     log: object = None  # text, bytes, `expired`, or None where storage has none
     step: str = "Run tests"
     annotations: tuple = ()  # messages
+    allowed: bool = False  # by `continue-on-error`, so that its run can end green
 
 
 def passed(log=""):
     return Outcome("success", log)
 
 
-def failed(log, step="Run tests", annotations=("Process completed with exit code 1.",)):
-    return Outcome("failure", log, step, tuple(annotations))
+def failed(
+    log, step="Run tests", annotations=("Process completed with exit code 1.",), allowed=False
+):
+    return Outcome("failure", log, step, tuple(annotations), allowed)
 
 
 def timed_out(log):
-    return Outcome("timed_out", log)
+    """A job that hits `timeout-minutes`. Only its annotation tells it from a cancelled one."""
+    annotation = "The job has exceeded the maximum execution time of 30m0s"
+    log += "##[error]The operation was canceled.\n"
+    return Outcome("cancelled", log, annotations=(annotation, "The operation was canceled."))
 
 
 def cancelled(log=None):
-    return Outcome("cancelled", log)
+    return Outcome("cancelled", log, annotations=("The operation was canceled.",))
 
 
 def skipped():
@@ -64,6 +70,13 @@ class Job:
         self.repo.jobs[self.id] = self
         self.finish(outcome)
 
+    def copy(self):
+        """As a partial re-run lists it: with a new id, and its old times."""
+        job = Job(self.run, self.name, self.outcome)
+        job.started_at, job.completed_at = self.started_at, self.completed_at
+        job.runner_name, job.log = self.runner_name, self.log
+        return job
+
     def finish(self, outcome):
         self.outcome, self.conclusion, self.log = outcome, outcome.conclusion, outcome.log
         self.run.updated_at = self.repo.github.now()
@@ -79,7 +92,11 @@ class Job:
 
 
 class Run:
-    """A workflow run. Set `forced_conclusion` for those no job gives, like `action_required`."""
+    """A workflow run.
+
+    Set `forced_conclusion` for those no job gives, like `action_required`; `name` for what
+    `run-name:` evaluates to; and `stale` for as long as filtered listings do not know it.
+    """
 
     def __init__(self, repo, commit, workflow, trigger, branch, fork):
         self.repo, self.lock, self.commit, self.workflow = repo, repo.lock, commit, workflow
@@ -89,18 +106,21 @@ class Run:
         self.workflow_id = repo.workflows.setdefault(workflow, repo.github.next_id())
         self.number = 1 + sum(run.workflow == workflow for run in repo.runs.values())
         self.created_at = self.updated_at = repo.github.now()
-        self.forced_conclusion = None
+        self.forced_conclusion = self.name = None
+        self.stale = False
         self.attempt = 0
         self.starts = {}  # attempt to time
         self.jobs = []  # of every attempt
         repo.runs[self.id] = self
 
     @locked
-    def rerun(self, jobs):
-        """Start a new attempt of the named jobs only."""
+    def rerun(self, jobs, copies=True):
+        """Start a new attempt of the named jobs. GitHub mostly lists the others in it too."""
+        others = [job for name, job in self.newest_jobs().items() if name not in jobs]
         self.attempt += 1
         self.starts[self.attempt] = self.repo.github.now()
         self.jobs += [Job(self, name, outcome) for name, outcome in jobs.items()]
+        self.jobs += [job.copy() for job in others if copies]
         return self
 
     @locked
@@ -138,10 +158,11 @@ class Run:
         """Return the status and the conclusion."""
         if self.forced_conclusion:
             return "completed", self.forced_conclusion
-        seen = {job.conclusion for job in self.newest_jobs(attempt).values()}
+        jobs = self.newest_jobs(attempt).values()
+        seen = {"success" if job.outcome.allowed else job.conclusion for job in jobs}
         if not seen or None in seen:
             return "in_progress" if seen else "queued", None
-        if seen & {"failure", "timed_out"}:
+        if "failure" in seen:
             return "completed", "failure"
         return "completed", next((c for c in ("cancelled", "success") if c in seen), "skipped")
 

@@ -63,6 +63,7 @@ class Comment(Post):
 
 class Issue(Post):
     is_pull = False
+    is_locked = False
 
     def __init__(self, repo, number, title, author, labels):
         super().__init__(repo, author, self)

@@ -93,6 +93,14 @@ class Repo:
             run.upload(name, files)
         return run
 
+    @locked
+    def queue(self, pr, jobs, workflow="pull"):
+        """Run a workflow in the merge queue, on the commit that would land."""
+        base = self.branches[pr.base]
+        commit = self.new_commit(base, pr._changes(), f"{pr.title} (#{pr.number})", pr.author)
+        branch = f"gh-readonly-queue/{pr.base}/pr-{pr.number}-{base.sha}"
+        return self.run(commit.sha, jobs, workflow, "merge_group", branch)
+
     def new_commit(self, parent, files, message, author):
         snapshot = dict(parent.files) if parent else {}
         for path, content in (files or {}).items():

@@ -1,6 +1,6 @@
 """Routes for runs, jobs, logs and artifacts."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from ..server import Response
 from . import shapes
@@ -59,8 +59,14 @@ def list_runs(call, workflow=None):
         runs = [run for run in runs if run.workflow == get_workflow(call, workflow)["name"]]
     filters = _RUN_FILTERS.keys() & call.query.keys()
     for name in filters:
-        runs = [run for run in runs if _RUN_FILTERS[name](run, call.query[name])]
+        runs = [run for run in runs if not run.stale and _RUN_FILTERS[name](run, call.query[name])]
     return call.page(runs, shapes.run, "workflow_runs", MAX_FILTERED_RUNS if filters else None)
+
+
+@route("GET R/actions/workflows", "actions")
+def list_workflows(call):
+    workflows = [shapes.workflow(call.repo, name) for name in call.repo.workflows]
+    return call.page(workflows, key="workflows")
 
 
 @route("GET R/actions/workflows/{s}", "actions")
@@ -118,8 +124,14 @@ def get_archive(call, id):
 
 
 def _rerun(run, jobs):
-    if run.state()[0] != "completed" or not jobs:
+    if run.state()[0] != "completed":
+        raise error(403, "This workflow is already running")
+    if not jobs:
         raise error(403, "This workflow run cannot be retried")
+    if run.repo.github.now() > run.created_at + timedelta(days=30):
+        raise error(
+            403, "Unable to retry this workflow run because it was created over a month ago"
+        )
     run.rerun({job.name: pending() for job in jobs})
     return Response({}, 201)
 
@@ -134,4 +146,6 @@ def rerun_failed_jobs(call, id):
 @route("POST R/actions/jobs/{n}/rerun", "actions")
 def rerun_job(call, id):
     job = _job(call, id)
+    if job.attempt != job.run.attempt:
+        raise error(403, "Only jobs from the current attempt can be re-run")
     return _rerun(job.run, [job])

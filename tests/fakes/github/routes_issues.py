@@ -44,6 +44,11 @@ def _require_access(call, author=None):
         raise error(403, "Must have push access to the repository")
 
 
+def _require_unlocked(call, thread):
+    if thread.is_locked and not (call.token.kind == "user" and call.repo.lets_push(call.token)):
+        raise error(403, "Unable to create comment because issue is locked.")
+
+
 def _require_issues(call):
     if not call.repo.has_issues:
         raise error(410, "Issues are disabled for this repo")
@@ -168,6 +173,7 @@ def list_all_comments(call):
 @route("POST R/issues/{n}/comments", EITHER)
 def create_comment(call, number):
     body = _fields(call, required="body")["body"]
+    _require_unlocked(call, _thread(call, number))
     comment = _thread(call, number).comment(call.token.login, body, call.token)
     return Response(shapes.comment(comment), 201)
 

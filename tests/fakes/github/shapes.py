@@ -205,8 +205,8 @@ def run(of, attempt=None):
     status, conclusion = of.state(attempt)
     return {
         "id": of.id,
-        "name": of.workflow,
-        "display_title": head.message.partition("\n")[0],
+        "name": of.name or of.workflow,
+        "display_title": of.name or head.message.partition("\n")[0],
         "path": workflow(repo, of.workflow)["path"],
         "workflow_id": of.workflow_id,
         "run_number": of.number,
@@ -249,7 +249,7 @@ def job(of):
     return state | {
         "id": of.id,
         "name": of.name,
-        "workflow_name": of.run.workflow,
+        "workflow_name": of.run.name or of.run.workflow,
         "run_id": of.run.id,
         "run_attempt": of.attempt,
         "head_sha": of.run.commit.sha,

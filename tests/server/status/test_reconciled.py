@@ -57,7 +57,7 @@ def test_trunk_from_its_first_red_run_to_the_end_of_the_incident(store, scene):
     reconciled(store, scene)
     page = detail(store)
     assert "arm Waiting GitHub Pinged" in page
-    assert f"Incident #{scene.repo.issues[0].number}" in page
+    assert f"Incident #{scene.issues[0].number}" in page
     assert "First seen 2026-03-17 12:32 UTC" in page
 
     scene.trunk({"arm": passed()})

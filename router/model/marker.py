@@ -1,0 +1,77 @@
+"""The hidden first line of the bot's posts, which holds the ledger."""
+
+import re
+import zlib
+from base64 import b64decode, b64encode
+
+import msgspec
+from msgspec.structs import replace
+
+from router.model.credentials import redact
+from router.model.errors import RouterError
+from router.model.ledger import MAX_PINGS, Ledger
+
+VERSION = 1
+# Leaves 25,000 of GitHub's 65,536 characters for the text.
+MAX_MARKER = 40_000
+_MAX_UNPACKED = 8_000_000
+_MARKER = re.compile(r"<!-- owner-router:v(\d{1,4}) (\S*) -->")
+
+
+def has_marker(body: str | None) -> bool:
+    return _MARKER.match(body or "") is not None
+
+
+def read_marker(body: str | None, source: str) -> Ledger | None:
+    """The ledger on the first line. The caller checks that the bot wrote the body."""
+    found = _MARKER.match(body or "")
+    if found is None:
+        return None
+    if int(found[1]) > VERSION:
+        raise RouterError(f"{source} was written by a newer owner-router. Upgrade this one.")
+    try:
+        packed = zlib.decompressobj().decompress(b64decode(found[2], validate=True), _MAX_UNPACKED)
+        return msgspec.json.decode(packed, type=Ledger)
+    except (ValueError, zlib.error, msgspec.DecodeError):
+        raise RouterError(
+            f"{source}: the hidden first line, which records who was pinged, is damaged. "
+            "Restore it from the edit history, or delete the post (a ping may then repeat)."
+        ) from None
+
+
+def write_marker(ledger: Ledger) -> str:
+    """Base64 keeps mentions and comment ends out of it. Too large a ledger forgets detail."""
+    while len(marker := _packed(ledger)) > MAX_MARKER and (smaller := _shrunk(ledger)) != ledger:
+        ledger = smaller
+    return marker
+
+
+def _packed(ledger: Ledger) -> str:
+    text = redact(msgspec.json.encode(ledger).decode())
+    packed = b64encode(zlib.compress(text.encode())).decode()
+    return f"<!-- owner-router:v{VERSION} {packed} -->"
+
+
+def _shrunk(ledger: Ledger) -> Ledger:
+    """Forgets what costs least first."""
+    if ledger.cache:
+        kept = sorted(ledger.cache.items(), key=lambda item: len(item[1]))
+        return replace(ledger, cache=dict(kept[: len(kept) * 3 // 4]))
+    if ledger.history and ledger.history.sightings:
+        return replace(ledger, history=ledger.history.shrunk())
+    if ledger.sightings:
+        return replace(ledger, sightings=ledger.sightings[: len(ledger.sightings) // 2])
+    if ledger.local:
+        return replace(ledger, local=())
+    if len(ledger.seen) > 1:
+        return replace(ledger, seen=ledger.seen[: len(ledger.seen) // 2])
+    # An owner whose causes are forgotten is never pinged again, so that nothing repeats.
+    sizes = {name: len(a.github.topics + a.slack.topics) for name, a in ledger.accounts.items()}
+    for owner in sorted(sizes, key=sizes.__getitem__, reverse=True)[: len(sizes) // 8 + 1]:
+        account = ledger.account(owner)
+        github, slack = (
+            replace(told, topics=(), pings=MAX_PINGS) if told.topics else told
+            for told in (account.github, account.slack)
+        )
+        ledger = ledger.with_account(owner, github=github, slack=slack)
+    return ledger

@@ -1,0 +1,108 @@
+"""What only an issue says: its title, how the problem began, and the suspects or sightings."""
+
+import re
+from collections.abc import Iterator
+
+from router.model.credentials import redact
+from router.model.failure import Failure
+from router.model.history import Sighting
+from router.model.inert import plain
+from router.model.ledger import IssueKind, SuspectCommit
+from router.plan.decide import Plan
+from router.render import facts
+from router.render.markup import GITHUB, Markup, some
+from router.render.wording import counted, distinct
+
+MAX_SIGHTINGS = 5
+
+
+def issue_title(plan: Plan) -> str:
+    """Titles know no code spans, so only names of a safe shape go in."""
+    incident = plan.ledger.incident
+    assert incident
+    failures = [assignment.failure for assignment in plan.assignments]
+    names = some(distinct(map(_short_name, failures)), 2, lambda text: text[:80])
+    if incident.kind is IssueKind.TRUNK:
+        errors = distinct(next(iter(f.operators), f.error_type) for f in failures if not f.generic)
+        title = f"{plan.subject.trunk} is red since {incident.first_red[:7]}"
+        title += f": {some(errors, 2, lambda text: text[:60]) or names}"
+    else:
+        is_flaky = incident.kind is IssueKind.FLAKY
+        title = f"{'Flaky' if is_flaky else 'Fails on unrelated pull requests'}: {names}"
+    owners = " ".join(owner.removeprefix("@") for owner in incident.owners[:3])
+    return re.sub(r"[^\w .,:/()\[\]-]", "_", plain(redact(f"[{owners or 'unowned'}] {title}")))[
+        :250
+    ]
+
+
+def issue_headline(plan: Plan) -> str:
+    assert plan.ledger.incident
+    trunk = GITHUB.code(plan.subject.trunk)
+    red, resolved = {
+        IssueKind.TRUNK: (f"❌ {trunk} is broken", f"it no longer fails on {trunk}"),
+        IssueKind.FLAKY: ("🎲 This comes and goes", "it has not failed for seven days"),
+        IssueKind.ELSEWHERE: (
+            "❌ This fails whatever a pull request changes",
+            "it no longer fails",
+        ),
+    }[plan.ledger.incident.kind]
+    return red if plan.ledger.is_red else f"✅ Resolved: {resolved}"
+
+
+def issue_background(plan: Plan, culprit: str) -> Iterator[str]:
+    """`culprit` is how to write the likely culprit's handle: as a mention, or not."""
+    incident = plan.ledger.incident
+    assert incident
+    if incident.kind is IssueKind.TRUNK:
+        yield facts.onset_line(plan, GITHUB)
+        yield culprit_line(plan, GITHUB, culprit)
+        if rows := [f"- {_suspect(suspect, plan, GITHUB)}" for suspect in incident.suspect_commits]:
+            yield "\n".join(
+                ["Suspects:" if len(rows) == 1 else "Suspects: (likeliest first)", *rows]
+            )
+    elif sightings := facts.sightings_of(plan):
+        opening = f"{facts.onset_line(plan, GITHUB)} It pings nobody on pull requests. Last seen:"
+        yield "\n".join([opening, *(f"- {_sighting(s, plan)}" for s in sightings[:MAX_SIGHTINGS])])
+        titles = distinct(_disabled_title(sighting.failure) for sighting in sightings)
+        if titles and incident.kind is IssueKind.FLAKY:
+            shown = some(titles, 5, lambda title: GITHUB.code(title, 250))
+            yield f"To disable it, open an issue with the label `skipped` and the title {shown}."
+
+
+def culprit_line(plan: Plan, markup: Markup, handle: str = "") -> str:
+    incident = plan.ledger.incident
+    if incident is None or incident.culprit is None or not incident.ranked:
+        return ""
+    ask = f" {handle}, could you take a look?" if handle else ""
+    commit = _suspect(incident.ranked[0], plan, markup)
+    return f"🔎 The likely cause, though not proven: {commit}.{ask}"
+
+
+def _suspect(suspect: SuspectCommit, plan: Plan, markup: Markup) -> str:
+    pull = f"{plan.situation.repository_url}/pull/{suspect.pull}"
+    parts = (
+        f"{facts.commit_link(suspect.sha, plan, markup)} {markup.code(suspect.title)}",
+        suspect.author and f"by {markup.code(suspect.author)}",
+        f"in {markup.link(f'pull request {suspect.pull}', pull)}" if suspect.pull else "",
+    )
+    return " ".join(filter(None, parts)) + (f": {markup.code(suspect.why)}" if suspect.why else "")
+
+
+def _sighting(sighting: Sighting, plan: Plan) -> str:
+    place = f"pull request {sighting.pull}" if sighting.pull else GITHUB.code(plan.subject.trunk)
+    note = ", and passed on a retry" if sighting.recovered else ""
+    note += f", {counted(sighting.runs, 'run')} in a row" if sighting.runs > 1 else ""
+    link = GITHUB.link(f"{place} at {sighting.commit[:7]}", sighting.url)
+    return f"{facts.moment(sighting.at)}: {link}{note}"
+
+
+def _short_name(failure: Failure) -> str:
+    return failure.test.rpartition("::")[2] if failure.test else next(iter(failure.jobs), "")
+
+
+def _disabled_title(failure: Failure) -> str:
+    """In PyTorch's form where the test has a class, which its bots know too."""
+    parts = (failure.test or "").split("::")
+    if len(parts) == 3 and parts[1].isidentifier() and " " not in parts[2]:
+        return f"DISABLED {parts[2]} (__main__.{parts[1]})"
+    return f"DISABLED {failure.test or next(iter(failure.jobs), '')}"

@@ -1,0 +1,62 @@
+"""Sorts failures into sections, so that a cause that hits several owners is shown once."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain, zip_longest
+
+from msgspec import Struct
+
+from router.attribute import merge
+from router.model.causes import group_by_cause
+from router.model.failure import Failure
+from router.plan.decide import Plan
+from router.plan.notices import Notice
+from router.render import facts
+from router.render.facts import Detail
+from router.render.markup import GITHUB, name, some
+from router.render.wording import counted
+
+
+class Section(Struct, frozen=True):
+    """The causes that the same owners share."""
+
+    notices: Sequence[Notice]
+    failures: Sequence[Failure]
+
+    @property
+    def heading(self) -> str:
+        teams = [n.owner for n in self.notices if not n.owner.startswith("@")]
+        names = some(teams, 10, lambda team: name(team, GITHUB))
+        if len(teams) == len(self.notices):
+            return names
+        return f"{names} and code owners" if teams else "Code owners"
+
+
+def sections(owned: Iterable[tuple[Notice, Sequence[Failure]]]) -> list[Section]:
+    notices: dict[str, Notice] = {}
+    by_cause: dict[Hashable, dict[str, list[Failure]]] = defaultdict(lambda: defaultdict(list))
+    for notice, failures in owned:
+        notices[notice.owner] = notice
+        for failure in failures:
+            # A generic line is the same for everyone, so it joins nobody.
+            by_cause[failure.cause, failure.generic and failure.cc][notice.owner].append(failure)
+    found: dict[tuple[str, ...], list[Failure]] = defaultdict(list)
+    for theirs in by_cause.values():
+        # In turns, so that each owner finds a test of theirs among the first few.
+        found[tuple(theirs)] += filter(None, chain.from_iterable(zip_longest(*theirs.values())))
+    without = [(owner,) for owner in notices if not any(owner in owners for owners in found)]
+    return [
+        Section([notices[owner] for owner in owners], merge(dict.fromkeys(found[owners])))
+        for owners in [*found, *without]
+    ]
+
+
+def cause_items(failures: Sequence[Failure], plan: Plan, detail: Detail) -> str:
+    causes = sorted(group_by_cause(failures), key=lambda cause: -len(cause.failures))
+    lines = []
+    for cause in causes[: detail.causes]:
+        lines.append(f"- {facts.error_line(cause.first, GITHUB, detail.error_length)}")
+        lines += [f"  - {fact}" for fact in facts.cause_facts(cause, plan, GITHUB, detail)]
+    if (left := len(causes) - detail.causes) > 0:
+        lines.append(f"- {counted(left, 'more cause' if detail.causes else 'cause')}: see the logs")
+    return "\n".join(lines)

@@ -1,0 +1,23 @@
+"""Ways round GitHub's filtered listings of runs, which at times are days stale, or empty.
+
+They come from a search index (dawidd6/action-download-artifact#147). Listings without a filter,
+and runs asked for by id, are fresh.
+"""
+
+from itertools import islice
+
+from router.model.errors import NotFoundError
+from router.model.github import Run
+from router.services.github.repository import Repository
+
+
+def unfiltered_runs(repository: Repository) -> list[Run]:
+    """The newest hundred of the whole repository."""
+    return list(islice(repository.runs(), 100))
+
+
+def run_or_none(repository: Repository, run_id: int) -> Run | None:
+    try:
+        return repository.run(run_id)
+    except NotFoundError:
+        return None

@@ -1,0 +1,42 @@
+"""Bounds what is kept of a job with very many failures, keeping every owner and the counts."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
+from msgspec.structs import replace
+
+from router.attribute import failure_key
+from router.model.failure import Failure
+from router.triage.jobs import JobResult
+
+# Up to this many, a job's failures are all kept.
+MAX_FAILURES = 2000
+# Past it, each owner still gets this many more causes, with a few tests each.
+MAX_CAUSES = 100
+TESTS_PER_CAUSE = 5
+
+
+def bounded(result: JobResult, failures: Iterable[Failure]) -> JobResult:
+    kept: list[Failure] = []
+    omitted = set(result.omitted)
+    tests: Counter[Hashable] = Counter()
+    causes: Counter[Hashable] = Counter()
+    # Where in `kept` the failure lies that stands for the omitted ones of a cause, or of an owner.
+    stand_in: dict[Hashable, int] = {}
+    counts: Counter[int] = Counter()
+    for failure in failures:
+        owner = failure.teams, failure.cc, failure.verdict
+        cause = owner, failure.cause
+        if len(kept) >= MAX_FAILURES:
+            is_new = cause not in stand_in
+            if causes[owner] >= MAX_CAUSES if is_new else tests[cause] >= TESTS_PER_CAUSE:
+                counts[stand_in[owner if is_new else cause]] += 1 + failure.omitted
+                omitted.add(hash(failure_key(failure)))
+                continue
+            causes[owner] += is_new
+        tests[cause] += 1
+        stand_in[owner] = stand_in[cause] = len(kept)
+        kept.append(failure)
+    for index, count in counts.items():
+        kept[index] = replace(kept[index], omitted=kept[index].omitted + count)
+    return replace(result, failures=tuple(kept), omitted=frozenset(omitted))

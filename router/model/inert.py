@@ -26,7 +26,11 @@ _LABELLED = r"""(?ix)
     ) [\w.~+/=%-]+
     | (://[^\s/:@]{0,100}:) [^\s/@]{1,300} (?=@)
 """
-# Every match holds one of these. Looking for them first spares most text the pattern.
+# Every match holds one of these. Looking for them first spares most text the patterns.
+_TOKEN_HINTS = (
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "xox", "xapp-", "AKIA", "ASIA"),
+    *("hf_", "npm_", "pypi-", "glpat-", "sk-", "AIza", "eyJ", "hooks.slack", "-----BEGIN"),
+)
 _LABEL_HINTS = ("bearer", "authorization", "token", "secret", "passw", "key", "sig", "://")
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))"
 # Controls, and the characters that reorder or hide the text around them.
@@ -37,7 +41,8 @@ _UNPRINTABLE = (
 
 def mask(text: str) -> str:
     """Hide strings that look like credentials."""
-    text = rx(_TOKEN).sub(MASK, text)
+    if any(map(text.__contains__, _TOKEN_HINTS)):
+        text = rx(_TOKEN).sub(MASK, text)
     if not any(map(text.lower().__contains__, _LABEL_HINTS)):
         return text
     return rx(_LABELLED).sub(rf"\1\2{MASK}", text)

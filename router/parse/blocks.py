@@ -13,7 +13,7 @@ BLOCK_BYTES = 1 << 20
 _CUT = " … ".encode()
 # A note that Jenkins hides, colour, a link or Buildkite's timestamp, and a change of character set.
 _ESCAPE = (
-    rb"\x1b(?:\[8mha:[^\x1b\n]*+|\[[0-?]*+[ -/]*+[@-~]|[\]_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
+    rb"\x1b(?:\[(?:8mha:[^\x1b\n]*+|[0-?]*+[ -/]*+[@-~])|[\]_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)"
 )
 # `gh` and `cat -v` write the escape character out.
 _WRITTEN_ESCAPE = rb"\^\[\[[0-?]*+[A-Za-z]"
@@ -32,11 +32,11 @@ def line_blocks(chunks: Iterable[bytes], on_long_line: Callable[[], None]) -> It
             on_long_line()
         if end:
             yield _plain(_with_short_lines(partial, piece, end))
-            partial, length = piece[end:], len(piece) - end
+            partial, length = _short(memoryview(piece)[end:]), len(piece) - end
         else:
-            partial, length = _short(partial + piece), line_length
+            partial, length = _short(partial + _short(piece)), line_length
     if partial:
-        yield _plain(_short(partial) + b"\n")
+        yield _plain(partial + b"\n")
 
 
 def by_job(blocks: Iterator[bytes]) -> Iterator[tuple[str | None, bytes]]:
@@ -90,7 +90,7 @@ def _with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
         if held or b"\r" in piece:
             piece = held + piece
             held = b"\r" * (piece.endswith(b"\r") + piece.endswith(b"\r\r"))
-            piece = _replaced(piece.removesuffix(held), b"\r", rb"\r(?:\r?\n)?", b"\n")
+            piece = _edited(piece.removesuffix(held), b"\r", _without_returns)
         yield piece
 
 
@@ -98,37 +98,52 @@ def _with_short_lines(partial: bytes, piece: bytes, size: int) -> bytes:
     """Joins the line that the last piece began with the first `size` bytes of this one."""
     longest = limits.LINE_HEAD_BYTES + limits.LINE_TAIL_BYTES
     copied = piece.index(b"\n")
-    parts: list[bytes | memoryview] = [_short(partial + piece[:copied])]
+    view = memoryview(piece)
+    parts: list[bytes | memoryview] = [_short(partial + _short(view[:copied]))]
     start = copied + 1
     while start < size:
         end = piece.rfind(b"\n", start, start + longest + 1)
         if end < 0:
             end = piece.index(b"\n", start)
-            parts += [memoryview(piece)[copied:start], _short(piece[start:end])]
+            parts += [view[copied:start], _short(view[start:end])]
             copied = end
         start = end + 1
-    return b"".join([*parts, memoryview(piece)[copied:size]])
+    return b"".join([*parts, view[copied:size]])
 
 
-def _short(line: bytes) -> bytes:
+def _short(line: bytes | memoryview) -> bytes:
     if len(line) <= limits.LINE_HEAD_BYTES + limits.LINE_TAIL_BYTES:
-        return line
-    return line[: limits.LINE_HEAD_BYTES] + _CUT + line[-limits.LINE_TAIL_BYTES :]
+        return bytes(line)
+    return b"".join([line[: limits.LINE_HEAD_BYTES], _CUT, line[-limits.LINE_TAIL_BYTES :]])
 
 
 def _plain(block: bytes) -> bytes:
-    return _replaced(_replaced(block, b"\x1b", _ESCAPE, b""), b"^", _WRITTEN_ESCAPE, b"")
+    return _edited(_edited(block, b"\x1b", _without_escapes), b"^", _without_written_escapes)
 
 
-def _replaced(block: bytes, first: bytes, pattern: bytes, replacement: bytes) -> bytes:
-    """Replaces a pattern that starts with the byte `first`, and stays within its line."""
-    # Searching for one byte is much faster than running the pattern over the whole block.
+def _without_returns(lines: bytes) -> bytes:
+    return rx(rb"\r(?:\r?\n)?").sub(b"\n", lines)
+
+
+def _without_escapes(lines: bytes) -> bytes:
+    # Actions colours each line of each script, and these need no pattern.
+    uncoloured = lines.replace(b"\x1b[36;1m", b"").replace(b"\x1b[0m\n", b"\n")
+    return rx(_ESCAPE).sub(b"", lines) if b"\x1b" in uncoloured else uncoloured
+
+
+def _without_written_escapes(lines: bytes) -> bytes:
+    return rx(_WRITTEN_ESCAPE).sub(b"", lines) if b"^[[" in lines else lines
+
+
+def _edited(block: bytes, byte: bytes, edit: Callable[[bytes], bytes]) -> bytes:
+    """Applies `edit` from each occurrence of a byte to the end of its line, or of a later one."""
+    # Searching for one byte is much faster than running a pattern over the whole block.
     parts: list[bytes | memoryview] = []
     copied = end = 0
-    while (start := block.find(first, end)) >= 0:
-        end = block.find(b"\n", block.rindex(first, start, start + 2048)) + 1 or len(block)
-        changed, count = rx(pattern).subn(replacement, block[start:end])
-        if count:
-            parts += [memoryview(block)[copied:start], changed]
+    while (start := block.find(byte, end)) >= 0:
+        end = block.find(b"\n", block.rindex(byte, start, start + 2048)) + 1 or len(block)
+        lines = block[start:end]
+        if (edited := edit(lines)) is not lines:
+            parts += [memoryview(block)[copied:start], edited]
             copied = end
     return b"".join([*parts, memoryview(block)[copied:]]) if parts else block

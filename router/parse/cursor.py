@@ -3,8 +3,11 @@
 import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from io import BytesIO
 from itertools import accumulate, compress, count
+
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from router.model.patterns import rx
 from router.parse import limits
@@ -23,7 +26,6 @@ _STEP_EDGES = (
     ERROR_MARK + "The runner has ",
     "travis_time:",
 )
-_CLEANUP = STEP_STARTS[1].encode()
 _GROUP_END = b"##[endgroup]"
 _BATCH_BYTES = 2000
 # The usual length of a line, to guess how many bytes to fetch when looking back.
@@ -131,9 +133,9 @@ class Cursor:
         size = min(count, 100) * _LINE_BYTES
         while True:
             start = max(floor, end - size)
-            raw = self._bytes(start, end)
-            if start == floor or raw.count(b"\n") > count:
-                return decoded_lines(raw[:-1], last=count)
+            lines = _split(self._bytes(start, end))
+            if start == floor or len(lines) > count:
+                return decoded_lines(lines[-count:])
             size *= 4
 
     @property
@@ -183,9 +185,10 @@ class Cursor:
         base, block = found
         start = position - base
         raw = block[start : block.find(b"\n", start + _BATCH_BYTES) + 1 or len(block)]
-        self._bounds = list(accumulate(map(len, raw.splitlines(True)), initial=position))
-        self._lines, self._edges = decoded_lines(raw[:-1]), []
-        if (b"#" in raw and b"##[" in raw) or _CLEANUP in raw or b"travis_" in raw:
+        lines = _split(raw)
+        self._bounds = list(accumulate(map(len, lines), initial=position))
+        self._lines, self._edges = decoded_lines(lines), []
+        if _edge_search().find_matches_as_indexes(raw):
             self._edges = [i for i, line in enumerate(self._lines) if line.startswith(_STEP_EDGES)]
             self._lines = _unmarked(self._lines)
         return True
@@ -220,9 +223,21 @@ class Cursor:
 _search = lru_cache(maxsize=4)(Search)
 
 
+@cache
+def _edge_search() -> BytesAhoCorasick:
+    """Finds whether some lines may hold the edge of a step, or a mark of the runner's."""
+    marks = (ERROR_MARK, *(edge for edge in _STEP_EDGES if ERROR_MARK not in edge))
+    return BytesAhoCorasick([mark.encode() for mark in marks], MatchKind.LeftmostFirst)
+
+
 def lines_with(needles: Collection[str], block: bytes, first: int, last: int) -> Iterator[str]:
     for start, end in _search(frozenset(needles)).lines(block, first, last):
         yield without_prefix(block[start:end].decode(errors="replace"))
+
+
+def _split(raw: bytes) -> list[bytes]:
+    # Unlike `bytes.splitlines`, this does not look at each byte in turn.
+    return BytesIO(raw).readlines()
 
 
 def _unmarked(lines: list[str]) -> list[str]:

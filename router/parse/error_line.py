@@ -1,8 +1,8 @@
 """Finds the error in output that no dialect explains, such as the end of a failed step."""
 
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind
@@ -21,41 +21,49 @@ _LINES_BEFORE = 4
 _TRACEBACK_LINES = 120
 
 
-class ErrorLine(Struct, frozen=True):
-    """The line that most likely states the error, and the finding made from it."""
+class ErrorLine:
+    """The line that most likely states the error, with the others of its message."""
 
-    finding: Finding
-    rank: Rank
-    # Its index among the lines given.
-    index: int
-    # How many lines follow the last error of the message, noise and wrappers aside.
-    lines_after: int
+    def __init__(self, lines: Sequence[str], ranked: list[RankedLine]) -> None:
+        self._lines = lines
+        self.kind, self._chosen = _with_fault(ranked, choose_error(ranked))
+        lead = self._chosen[0]
+        self._place = None
+        if self.kind is Kind.ERROR and (tool := tool_error(lead.text[:RANKED_CHARS])):
+            self.kind = tool[0]
+            self._place = tool[1] or place_in([line.text for line in self._chosen])
+        self.rank = lead.rank
+        # Its index among the lines given.
+        self.index = lead.index
+        last = max(line.index for line in self._chosen if line.rank >= lead.rank)
+        # How many lines follow the last error of the message, noise and wrappers aside.
+        self.lines_after = sum(line.rank > Rank.WRAPPER and line.index > last for line in ranked)
+
+    @cached_property
+    def finding(self) -> Finding:
+        text = "\n".join(line.text for line in self._chosen)
+        error = typed_error(text) if self.kind is Kind.ERROR else Error(text)
+        if error.error_type:
+            # A part of a log may hold the end of a traceback without its start.
+            before = self._lines[max(0, self.index - _TRACEBACK_LINES) : self.index]
+            error = replace(error, frames=own_frames(filter(None, map(native_frame, before))))
+        excerpt = _around(self._lines, self.index)
+        found = finding(self.kind, error, place=self._place, excerpt=excerpt)
+        if self.kind is Kind.ERROR and self.rank < Rank.ADVICE:
+            return replace(found, generic=True, operators=(), target=None)
+        return found
 
 
 def find_error_line(lines: Sequence[str]) -> ErrorLine | None:
     """`lines` may have the runner's "##[error]" marks. None if they are all noise."""
+    return _find(tuple(lines))
+
+
+# Tests, targets and attempts that fail for one reason print the same lines, one after another.
+@lru_cache(maxsize=4)
+def _find(lines: tuple[str, ...]) -> ErrorLine | None:
     ranked = rank_lines(lines)
-    if not ranked:
-        return None
-    chosen = choose_error(ranked)
-    kind, chosen = _with_fault(ranked, chosen)
-    lead = chosen[0]
-    text, place = "\n".join(line.text for line in chosen), None
-    if kind is Kind.ERROR and (tool := tool_error(lead.text[:RANKED_CHARS])):
-        kind, place = tool[0], tool[1] or place_in([line.text for line in chosen])
-    error = Error(text)
-    if kind is Kind.ERROR and (error := typed_error(text)).error_type:
-        # A part of a log may hold the end of a traceback without its start.
-        frames = filter(
-            None, map(native_frame, lines[max(0, lead.index - _TRACEBACK_LINES) : lead.index])
-        )
-        error = replace(error, frames=own_frames(frames))
-    found = finding(kind, error, place=place, excerpt=_around(lines, lead.index))
-    if kind is Kind.ERROR and lead.rank < Rank.ADVICE:
-        found = replace(found, generic=True, operators=(), target=None)
-    last = max(line.index for line in chosen if line.rank >= lead.rank)
-    after = sum(line.rank > Rank.WRAPPER and line.index > last for line in ranked)
-    return ErrorLine(found, lead.rank, lead.index, after)
+    return ErrorLine(lines, ranked) if ranked else None
 
 
 def _with_fault(
@@ -70,7 +78,9 @@ def _with_fault(
     start = at if typed_error(lead.text).error_type else max(0, at - _FAULT_DISTANCE)
     start = max((i for i in range(start, at + 1) if ranked[i].starts_anew), default=start)
     later = [line for line in chosen if line.index > lead.index]
-    for line in [lead, *ranked[start : at + _FAULT_DISTANCE + 1], *later, ranked[-1]]:
+    for line in dict.fromkeys(
+        [lead, *ranked[start : at + _FAULT_DISTANCE + 1], *later, ranked[-1]]
+    ):
         final = line is lead or not _is_survived(line)
         if final and (kind := fault_kind(line.text[:RANKED_CHARS])):
             if line.rank is Rank.WRAPPER and kind is Kind.INFRA:

@@ -4,6 +4,7 @@ from re import escape
 
 from router.model.failure import Kind
 from router.model.patterns import rx
+from router.parse.search import phrases_in
 
 # Phrases, in lower case. tests/logs/test_faults.py has a line of some tool for each.
 TIMEOUT = (
@@ -129,8 +130,9 @@ INFRA = (
     "could not assume role",
     "security token included in the request is",
 )
+_PHRASES = TIMEOUT + DISK + INFRA
 # A service on the runner itself is part of the test.
-_LOCAL = r"localhost|127\.0\.0\.1|gloo"
+_LOCAL = r"(?i)localhost|127\.0\.0\.1|gloo"
 # These exceptions and diagnostics are about the program's text, and may quote any words from it.
 _ABOUT_CODE = (
     r"\b(?:assertion|attribute|import|key|modulenotfound|name|syntax|type|reference)error\b"
@@ -142,16 +144,16 @@ _BAD_TREE = ("invalid path", "Filename too long")
 
 def fault_kind(text: str) -> Kind | None:
     """INFRA or TIMEOUT, if an error's text tells of one."""
-    text = text.lower()
-    if is_disk_fault(text):
+    said = _phrases_said(text)
+    if not said:
+        return None
+    if said.intersection(DISK) or (said.intersection(INFRA) and not rx(_LOCAL).search(text)):
         return Kind.INFRA
-    if _says(text, INFRA) and not rx(_LOCAL).search(text):
-        return Kind.INFRA
-    return Kind.TIMEOUT if _says(text, TIMEOUT) else None
+    return Kind.TIMEOUT if said.intersection(TIMEOUT) else None
 
 
 def is_disk_fault(text: str) -> bool:
-    return _says(text.lower(), DISK)
+    return not _phrases_said(text).isdisjoint(DISK)
 
 
 def is_checkouts_own_fault(text: str) -> bool:
@@ -159,12 +161,13 @@ def is_checkouts_own_fault(text: str) -> bool:
     return any(map(text.__contains__, _BAD_TREE))
 
 
-def _says(text: str, phrases: tuple[str, ...]) -> bool:
-    """Whether a phrase is in the text as the words of its author, not as a piece of code."""
-    found = [phrase for phrase in phrases if phrase in text]
+def _phrases_said(text: str) -> set[str]:
+    """The phrases that are in the text as the words of its author, not as pieces of code."""
+    text = text.lower()
+    found = [_PHRASES[index] for index in phrases_in(text, _PHRASES)]
     if not found or rx(_ABOUT_CODE).search(text):
-        return False
-    return any(rx(_standing_alone(phrase)).search(text) for phrase in found)
+        return set()
+    return {phrase for phrase in found if rx(_standing_alone(phrase)).search(text)}
 
 
 def _standing_alone(phrase: str) -> str:

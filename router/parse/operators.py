@@ -5,6 +5,7 @@ from functools import cache
 
 from router.model.patterns import rx
 from router.parse import limits
+from router.parse.search import phrases_in
 
 # Each row is a phrase that the error holds, and the pattern around it. "{op}" is one operator,
 # and "{ops}" a list of them. Several groups are the parts of one name.
@@ -123,6 +124,7 @@ _SHAPES = (
     ("op not supported", r"op not supported .{0,200}?\({op}\)"),
     ("cannot run the operation", r"cannot run the operation \({op}\)"),
 )
+_PHRASES = tuple(phrase for phrase, _ in _SHAPES)
 
 _WRAPPER = (
     r"(?:<\w{0,20}OpOverload(?:Packet)?(?:: |\(op=')|torch\._?ops\.(?=\w{1,120}+\.)"
@@ -188,7 +190,7 @@ def operators_in(message: str) -> tuple[str, ...]:
 
 def operator_errors(text: str) -> Iterator[tuple[str, str]]:
     """Each line that has the shape of an operator error, with the operator."""
-    shapes = [shape for phrase, shape in _SHAPES if phrase in text]
+    shapes = [_SHAPES[index][1] for index in phrases_in(text, _PHRASES)]
     for line in text.split("\n") if shapes else ():
         names = [name for shape in shapes for name in _names(shape, line)]
         if names and not is_harmless(line):

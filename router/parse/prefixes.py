@@ -1,5 +1,7 @@
 """Removes what a CI system or a launcher puts before each line of a program's output."""
 
+from collections.abc import Iterable
+
 from router.model.patterns import rx
 
 _PREFIX = r"""(?x)
@@ -19,10 +21,12 @@ _PREFIX = r"""(?x)
 # How the prefixes that follow a timestamp start, apart from a container's name.
 _INNER_STARTS = "#[("
 _STARTS = "012_\ufeff" + _INNER_STARTS
+_INNER = _INNER_STARTS.encode()
+_T, _BAR = b"T|"
 
 
 def without_prefix(line: str) -> str:
-    if " |" not in line:
+    if "|" not in line:
         # Slicing off the timestamp of Actions is several times as fast as matching it.
         stamped = line[27:29] == "Z " and line[10] == "T"
         if stamped and (line[29:30] not in _INNER_STARTS or line[29:31] == "##"):
@@ -33,19 +37,17 @@ def without_prefix(line: str) -> str:
     return line[found.end() :] if found else line
 
 
-def decoded_lines(raw: bytes, last: int = 0) -> list[str]:
-    """The lines, or the last few, with no prefix and no trailing space."""
-    lines = raw.decode(errors="replace").split("\n")[-last:]
-    if b"|" in raw:
-        return [without_prefix(line).rstrip() for line in lines]
-    # This repeats the fast cases of `without_prefix`, since a call for each line doubles the time.
+def decoded_lines(lines: Iterable[bytes]) -> list[str]:
+    """The lines, each with its line feed, as text with no prefix and no trailing space."""
+    # This repeats the fast case of `without_prefix`, since a call for each line doubles the time.
     return [
         (
-            x
-            if x[:1] not in _STARTS
-            else x[29:]
-            if x[27:29] == "Z " and x[10] == "T" and x[29:30] not in _INNER_STARTS
-            else without_prefix(x)
+            line[29:].decode("utf-8", "replace")
+            if line[27:29] == b"Z "
+            and line[10] == _T
+            and line[29] not in _INNER
+            and _BAR not in line
+            else without_prefix(line.decode("utf-8", "replace"))
         ).rstrip()
-        for x in lines
+        for line in lines
     ]

@@ -42,6 +42,8 @@ class RankedLine(Struct, frozen=True):
 
 
 RANKED_CHARS = 600
+# A line shows its form at its start.
+_FORM_CHARS = 300
 
 # How tools end a run that passed.
 GOOD_VERDICT = (
@@ -102,21 +104,21 @@ COMPLAINTS = (
     r"regress(?:ed|ions?)|exceed(?:ed|s)|too \w++|timed out|must|violations?|vulnerabilit(?:y|ies)",
 )
 # A complaint's word counts only on its own, not in a name such as "error-ex" or "src/errors.c".
-_COMPLAINT = rf"(?i)(?<![\w/.-])(?:{'|'.join(COMPLAINTS)})(?![\w/(-]|\.\w)"
+_COMPLAINT = rf"(?ai)(?<![\w/.-])(?:{'|'.join(COMPLAINTS)})(?![\w/(-]|\.\w)"
 # How Unix tools complain: their name, a colon and the complaint.
 _PROGRAM = r"[a-z/.][\w/.+-]{1,200}(?: \(\w++\))?: "
 _SIGNAL = (
     r"Segmentation fault|core dumped|Bus error|Illegal instruction|\b(?:Killed|Aborted)(?! \w)"
 )
 _SUCCESS = (
-    r"(?i)^(?:successfully |[\u2713\u2714\u221a\u2705]|ok\s|pass(?:ed)?\b)"
+    r"(?ai)^(?:successfully |[\u2713\u2714\u221a\u2705]|ok\s|pass(?:ed)?\b)"
     r"|(?:\.\.\. ?|\s)(?:ok|passed|skipped)(?: *+\[ *+\d++%\])?$"
     r"|\b(?:0|no|without) (?:\w++ )?(?:errors?|fail\w++|vulnerabilities|violations)\b"
     r"|\b(?:errors?|fail\w++)[:= ]++0\b"
 )
-_WARNING = r"(?i)^\W{0,3}(?:npm )?warn|\bwarn(?:ing)?\b(?:\]|:| +[-\[|] |  )|\wWarning: |^W\d{4}"
+_WARNING = r"(?ai)^\W{0,3}(?:npm )?warn|\bwarn(?:ing)?\b(?:\]|:| +[-\[|] |  )|\wWarning: |^W\d{4}"
 _QUIET_LEVELS = ("[INFO]", "INFO", "info ", "[DEBUG]", "DEBUG")
-_NOT_FINAL = r"(?i)retrying|will retry|before retry|\bignor(?:ed|ing)\b|\(ignored\)"
+_NOT_FINAL = r"(?ai)retrying|will retry|before retry|\bignor(?:ed|ing)\b|\(ignored\)"
 # The level that a tool puts before each line of a long message.
 _LEVEL = r"\[(?:ERROR|error|FATAL|INFO|WARNING|warn)\]|npm (?:ERR!|error)|(?:ERROR|[Ee]rror):?(?= )"
 _POINTER = (
@@ -181,12 +183,13 @@ def _rank(text: str, body: str, *, marked: bool) -> Rank:
     """`body` is the text after its level."""
     if is_wrapper(text) or (not marked and rx(_POINTER).match(body)):
         return Rank.WRAPPER
-    text = text[:RANKED_CHARS]
+    text = text[:_FORM_CHARS]
     if marked or tool_error(text):
         return Rank.ERROR
     if rx(_ADVICE).match(body):
         return Rank.ADVICE
-    error, warning = rx(_ERROR).search(text), rx(_WARNING).search(text)
+    error = rx(_ERROR).search(text)
+    warning = ("arn" in text or "ARN" in text or text[0] == "W") and rx(_WARNING).search(text)
     if warning and not (error and error.end() <= warning.start() and not error[0][-1].isalpha()):
         return Rank.WARNING
     if rx(_NOT_FINAL).search(text) or text.startswith(_QUIET_LEVELS) or ": note: " in text:
@@ -209,4 +212,5 @@ def _is_skipped(text: str) -> bool:
 
 
 _NOISE = "|".join(NOISE)
-_ERROR = "|".join(ERROR_FORMS)
+# A pattern that knows only ASCII letters is matched faster.
+_ERROR = "(?a)" + "|".join(ERROR_FORMS)

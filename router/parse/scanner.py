@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from functools import cache
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+from router.model.patterns import rx
 from router.parse import steps
 from router.parse.cursor import ERROR_MARK, STEP_STARTS, Cursor
 from router.parse.dialects import DIALECTS
@@ -22,7 +23,7 @@ def scan(blocks: Iterator[bytes], results: LogResults, *, failed: bool) -> None:
     active = job.dialects
     for marked in log.hits(in_blocks):
         if marked.startswith(STEP_STARTS):
-            job.read(marked.rstrip())
+            job.start_step(marked.rstrip())
             continue
         hits = in_line.find_matches_as_indexes(marked.encode(), overlapping=True)
         line, unread = marked.removeprefix(ERROR_MARK).rstrip(), log.next
@@ -47,8 +48,12 @@ def _searches() -> tuple[Search, BytesAhoCorasick, list[int]]:
     # A trigger that holds another adds nothing to the fast search but its cost.
     distinct = dict.fromkeys(triggers)
     needed = [one for one in distinct if sum(other in one for other in distinct) == 1]
+    # The search stops wherever the first four bytes of a string match, and "test" is everywhere.
+    needed = [rx(r"^ ?[Tt]es(?=t.{5})").sub("", one) for one in needed]
     return (
         Search(needed),
-        BytesAhoCorasick([one.encode() for one in triggers]),
+        BytesAhoCorasick(
+            [one.encode() for one in triggers], implementation=Implementation.ContiguousNFA
+        ),
         [owner for _, owner in owned],
     )

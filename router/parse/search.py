@@ -1,13 +1,16 @@
-"""A fast search for many strings at once."""
+"""Fast searches for many strings at once."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 # The search is vectorised only for leftmost matches of up to 64 strings, and compares as many
-# leading bytes (up to four) as the shortest has. Two vectorised passes beat one plain pass.
+# leading bytes (up to four) as the shortest has. Several vectorised passes beat one plain pass.
 _MOST_STRINGS = 64
+# The quickest kind of automaton to build.
+_COMPACT = Implementation.ContiguousNFA
 
 
 class Search:
@@ -15,9 +18,11 @@ class Search:
 
     def __init__(self, strings: Iterable[str]) -> None:
         distinct = sorted({text.encode() for text in strings}, key=lambda text: (-len(text), text))
+        count = -(-len(distinct) // _MOST_STRINGS)
+        size = -(-len(distinct) // count) if count else 1
         self._passes = [
-            BytesAhoCorasick(distinct[first : first + _MOST_STRINGS], MatchKind.LeftmostFirst)
-            for first in range(0, len(distinct), _MOST_STRINGS)
+            BytesAhoCorasick(distinct[first : first + size], MatchKind.LeftmostFirst, _COMPACT)
+            for first in range(0, len(distinct), size)
         ]
 
     def lines(self, block: bytes, first: int, last: int) -> Iterator[tuple[int, int]]:
@@ -29,3 +34,16 @@ class Search:
             if at > end:
                 end = block.index(b"\n", at)
                 yield block.rfind(b"\n", 0, at) + 1, end
+
+
+def phrases_in(text: str, phrases: tuple[str, ...]) -> list[int]:
+    """The indexes of the phrases that a short text holds, in order. `phrases` is a constant."""
+    data = text.encode(errors="replace")
+    matches = _automaton(phrases).find_matches_as_indexes(data, overlapping=True)
+    return sorted({index for index, _, _ in matches}) if matches else []
+
+
+@cache
+def _automaton(phrases: tuple[str, ...]) -> BytesAhoCorasick:
+    encoded = [phrase.encode() for phrase in phrases]
+    return BytesAhoCorasick(encoded, implementation=_COMPACT)

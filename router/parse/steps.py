@@ -48,16 +48,22 @@ class StepTracker:
         self._has_other_verdict = False
         self._action_faults: dict[str, Finding] = {}
 
+    def start_step(self, title: str) -> None:
+        """Reads a line that starts with one of `STEP_STARTS`."""
+        header = self._log.skip_group() if title[0] == "#" else None
+        if header == b"":
+            return
+        # Most steps leave nothing to finish.
+        noted = self._error or self._cancelled or self._full_disk
+        if noted or self.dialects or self._action_faults:
+            self._end(self._status_before_next_step())
+        self._log.step_start = self._log.next
+        self._title, self._header = title, header or b""
+        self._results.scopes.step_command = title.removeprefix(STEP_STARTS[0])
+
     def read(self, line: str) -> None:
-        if line.startswith(STEP_STARTS):
-            header = self._log.skip_group() if line[0] == "#" else None
-            if header != b"":
-                if self._has_state:
-                    self._end(self._status_before_next_step())
-                self._log.step_start = self._log.next
-                self._title, self._header = line, header or b""
-                self._results.scopes.step_command = line.removeprefix(STEP_STARTS[0])
-        elif rx(_CANCELLED).match(line):
+        """Reads any other line that holds one of `TRIGGERS`."""
+        if rx(_CANCELLED).match(line):
             self._cancelled = True
         elif line.startswith(ERROR_MARK):
             self._error = line, self._log.next
@@ -107,17 +113,6 @@ class StepTracker:
             self._end(StepStatus.FAILED)
         else:
             self._end(StepStatus.PASSED if verdict_lines.ends_well(closing) else StepStatus.UNKNOWN)
-
-    @property
-    def _has_state(self) -> bool:
-        """Most steps leave nothing to finish."""
-        return bool(
-            self.dialects
-            or self._action_faults
-            or self._error
-            or self._cancelled
-            or self._full_disk
-        )
 
     @property
     def _is_script(self) -> bool:
@@ -170,7 +165,7 @@ class StepTracker:
             return candidate, None
         if not line or (status is StepStatus.UNKNOWN and not self._looks_failed(line, lines)):
             return None, None
-        if line.finding.kind is not Kind.ERROR or line.rank is Rank.OPERATOR:
+        if line.kind is not Kind.ERROR or line.rank is Rank.OPERATOR:
             return line.finding, None
         if self._full_disk:
             return finding(Kind.INFRA, Error(self._full_disk)), None
@@ -207,7 +202,7 @@ class StepTracker:
 
 def _outweighs(line: ErrorLine, *, far: bool) -> bool:
     """Whether a later line says more about the failure than the last traceback or build command."""
-    if line.finding.kind is not Kind.ERROR or line.rank > Rank.ERROR:
+    if line.kind is not Kind.ERROR or line.rank > Rank.ERROR:
         return not line.finding.generic or far
     if line.rank < Rank.COMPLAINT:
         return False

@@ -64,7 +64,7 @@ def ends_badly(error: ErrorLine, lines: Sequence[str]) -> bool:
     if error.rank is Rank.OPERATOR:
         return error.index >= len(lines) - 10
     if error.rank < Rank.SIGNAL:
-        is_fault = error.finding.kind is not Kind.ERROR and error.rank is Rank.COMPLAINT
+        is_fault = error.kind is not Kind.ERROR and error.rank is Rank.COMPLAINT
         return is_fault and not error.lines_after
     # Advice may follow an error. A tool that also said "failed" just before it did not go on.
     announced = any(x.endswith(" failed") for x in lines[max(0, error.index - 3) : error.index])

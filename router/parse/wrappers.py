@@ -89,7 +89,7 @@ _NAME = r"^[\w.+-]++: |(?<=\w )([\"'`]).*\1|\S*?(?:[\d/\\_@]|\w[.:]\w)\S*+"
 # Maven's reference to its footer, and Cargo's kind of target.
 _ASIDE = r"-> \[help \d\]$|\((?:lib|bin|test)\b[^)]{0,80}\)"
 _ELSEWHERE = (
-    r"(?i)\b(?:see|look|check|review)\b[^.]{0,60}\b(?:above|output|logs?)\b|^\S++ failed[.!]?$"
+    r"(?a)\b(?:see|look|check|review)\b[^.]{0,60}\b(?:above|output|logs?)\b|^\S++ failed[.!]?$"
 )
 
 
@@ -107,7 +107,9 @@ def is_wrapper(message: str | None, error_type: str | None = None) -> bool:
 
 def points_elsewhere(message: str) -> bool:
     """Whether an error names the part that failed, and leaves the reason to earlier output."""
-    return bool(rx(_ELSEWHERE).search(message.lstrip().partition("\n")[0][:1000]))
+    line = message.lstrip().partition("\n")[0][:1000].lower()
+    hinted = "above" in line or "output" in line or " log" in line or " failed" in line
+    return hinted and bool(rx(_ELSEWHERE).search(line))
 
 
 def _has_only_general_words(line: str) -> bool:

@@ -1,6 +1,6 @@
 """A Python traceback outside any test."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
@@ -38,7 +38,7 @@ class Traceback(Dialect):
         before = self.log.before(_CONTEXT_LINES if vague else 1, self._last_end)
         self._last_end = self.log.next
         if not (before and before[-1].startswith(_SURVIVED)):
-            self.results.add_candidate(partial(_read, lines, before), self.log.next)
+            self.results.add_candidate(partial(_read, tuple(lines), tuple(before)), self.log.next)
 
     def _take_chain(self, first: str) -> list[str]:
         if "Exception Group" in first:
@@ -48,7 +48,7 @@ class Traceback(Dialect):
         while len(lines) < limits.BLOCK_LINES:
             taken = self.log.take(lambda line: not line.startswith(" ", width))
             taken += self.log.take(lambda line: TRACEBACK in line, limit=1)
-            lines += [f"{TRACEBACK}:", *(line[width:] for line in taken)]
+            lines += [f"{TRACEBACK}:", *([line[width:] for line in taken] if width else taken)]
             # Most messages have one line, and then the link to the next traceback is near.
             for count in (4, _MESSAGE_LINES):
                 ahead = [line[width:] for line in self.log.ahead(count)]
@@ -61,14 +61,16 @@ class Traceback(Dialect):
         return lines
 
 
-def _read(lines: list[str], before: list[str]) -> Finding | None:
+# A script that tries again prints the same traceback again.
+@lru_cache(maxsize=4)
+def _read(lines: tuple[str, ...], before: tuple[str, ...]) -> Finding | None:
     error = python_error(lines)
     if not error or error.error_type == "KeyboardInterrupt":
         return None
     headline = (error.message or "").partition("\n")[0]
     kind = fault_kind(f"{error.error_type}: {headline}") or Kind.ERROR
     # The step's last lines explain a wrapper better, and its frames are only the caller's.
-    context = [] if is_wrapper(error.message, error.error_type) else before
+    context = () if is_wrapper(error.message, error.error_type) else before
     return finding(kind, replace(error, context="\n".join(context)))
 
 

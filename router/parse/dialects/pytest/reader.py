@@ -29,7 +29,9 @@ class Pytest(Dialect):
     triggers = (
         *(layout.START, layout.SUMMARY, "= PASSES =", "= warnings summary =", "___ "),
         *("FAIL", "ERROR", "RERUN", " passed", " failed", "error in ", "errors in "),
-        *(*FATAL, TIMEOUT, "collected ", _LAST_FAILED, *ENVIRONMENT_TRIGGERS),
+        *(*FATAL, TIMEOUT, _LAST_FAILED, *ENVIRONMENT_TRIGGERS),
+        # Without a digit, each of pip's "Installing collected packages" would be a hit.
+        *(f"collected {digit}" for digit in range(10)),
         *(layout.SUGAR_START, layout.SUGAR_RULE * 2, layout.SUGAR_RESULTS),
     )
 

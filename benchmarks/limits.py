@@ -32,6 +32,22 @@ def many_cases():
     return [b"<testsuite>", *(case % n for n in range(100_000)), REAL_CASE, b"</testsuite>"]
 
 
+def many_failed_steps():
+    letters = bytes.maketrans(b"0123456789", b"ghijklmnop")
+    for n in range(5000):
+        name = (b"%d" % n).translate(letters)
+        yield b"".join(b"part %d of %s cannot be built\n" % (part, name) for part in range(100))
+        yield b"##[error]Process completed with exit code 1.\n"
+    yield REAL
+
+
+def many_targets():
+    output = b"==================== Test output for //arm:t%d:\nerror: no key %d\n" + b"=" * 80
+    yield from (output % (n, n) + b"\nINFO: next\n" for n in range(50_000))
+    yield from (b"//arm:t%d  FAILED in 0.1s\n" % n for n in range(50_000))
+    yield REAL
+
+
 def nested_aliases():
     rows = (b"a%d: &a%d [%s]\n" % (n, n, b", ".join([b"*a%d" % (n - 1)] * 9)) for n in range(1, 30))
     return [b"a0: &a0 [x]\n", *rows, RULES]
@@ -42,6 +58,8 @@ INPUTS = {
     "a 200 MB line": lambda: [b"x" * 1_000_000] * 200 + [REAL],
     "100,000 failures in a log": many_failures,
     "100,000 failures in a report": many_cases,
+    "5,000 failed steps": many_failed_steps,
+    "50,000 failed Bazel targets": many_targets,
     "a line of a million trigger words": lambda: [b"FAILED error: Traceback " * 333_334, REAL],
     "endless brackets in a test id": lambda: [b"FAILED a.py::test" + b"[" * 5_000_000, REAL],
     "a small gzip of 20 GB": lambda: (

@@ -11,13 +11,18 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["router"]):
-    from router.parse import blocks
+    from router.parse import blocks, steps
     from router.parse.dialects import DIALECTS
     from router.parse.log import parse_log
 
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 SEED_BYTES = 3000
-WORDS = ("##[error]", "##[group]Run ", "##[endgroup]", "shell: ", "2026-01-01T00:00:00.0000000Z ")
+WORDS = (
+    *("##[error]Process completed with exit code 1.\n", "##[endgroup]", "shell: "),
+    *('The command "a" exited with 1.\n', "Finished: FAILURE", "Waiting for unfinished jobs"),
+    *("2026-01-01T00:00:00.0000000Z ", "00:00:00  ", "web-1  | ", "^[[0m", "\x1b[36;1m", "\x1b_"),
+    *("diff --git ", "Caused by: ", "treated as errors", "See above", "+ ", ".Failed\n"),
+)
 
 
 def check(data: bytes) -> None:
@@ -40,7 +45,11 @@ def main() -> None:
     corpus = Path(sys.argv[1])
     if not corpus.exists():
         seed(corpus)
-    words = {*WORDS, *(trigger for dialect in DIALECTS for trigger in dialect.triggers)}
+    words = {
+        *WORDS,
+        *steps.TRIGGERS,
+        *(trigger for dialect in DIALECTS for trigger in dialect.triggers),
+    }
     with tempfile.NamedTemporaryFile("w") as dictionary:
         for word in sorted(words):
             print('"' + "".join(f"\\x{byte:02x}" for byte in word.encode()) + '"', file=dictionary)

@@ -13,7 +13,7 @@ from router.parse.ranks import Rank, RankedLine, complains
 
 # An error this many lines before the end still outranks the complaints that follow it.
 _NEAR = 25
-# Errors with at most this many other lines between them belong to one burst.
+# Errors belong to one burst if no more lines than this lie between them, advice and details aside.
 _GAP = 4
 _MESSAGE_LINES = 10
 _CONTINUATION_LINES = 5
@@ -69,7 +69,8 @@ def _message(said: Sequence[RankedLine], burst: list[int]) -> Iterator[RankedLin
             yield said[at]
     if said[lead].rank is Rank.SIGNAL:
         yield from filter(_is_plain, said[max(start, lead - 1) : lead])
-    if said[lead].rank is Rank.COMPLAINT or len(said) - burst[-1] > _PLAIN_LINES:
+    quiet = all(line.rank < Rank.COMPLAINT for line in said[-_PLAIN_LINES:])
+    if said[lead].rank is Rank.COMPLAINT or quiet:
         # The program may have got over this line, so its last words are kept as well.
         yield from filter(_is_plain, said[max(lead, len(said) - 2) :])
 
@@ -101,11 +102,15 @@ def _burst(said: Sequence[RankedLine], last: int) -> list[int]:
     burst = [last]
     # Prose with an unhappy word in it is common, so only neighbours count as one complaint.
     gap = _GAP if said[last].rank >= Rank.ERROR else 0
+    others = 0
     for at in range(last - 1, -1, -1):
-        if said[at + 1].starts_anew or burst[-1] - at > gap + 1:
+        if said[at + 1].starts_anew or others > gap or burst[-1] - at > _NEAR:
             break
         if said[at].rank is said[last].rank:
             burst.append(at)
+            others = 0
+        elif not gap or (_is_plain(said[at]) and said[at].indent <= said[last].indent):
+            others += 1
     return burst[::-1]
 
 

@@ -18,6 +18,10 @@ LINE_TAIL_BYTES = 4_000
 BLOCK_LINES = 4_000
 LOOK_BACK_BYTES = 4 << 20
 CONTEXT_CHARS = 100_000
+# The end of a failed step is searched for its error. After so many steps, a shorter end is.
+STEP_LINES = 1_000
+STEPS_SEARCHED_IN_FULL = 200
+LATER_STEP_LINES = 12
 
 # Archives, with all that is nested in them. Passing one of these is reported as a problem.
 UNPACKED_BYTES = 2 << 30

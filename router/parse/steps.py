@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from router.model.failure import Finding, Kind
 from router.model.patterns import rx
-from router.parse import verdict_lines
+from router.parse import limits, verdict_lines
 from router.parse.cursor import ERROR_MARK, STEP_FAILED, STEP_STARTS, Cursor
 from router.parse.dialect import Dialect
 from router.parse.error_line import ErrorLine, find_error_line
@@ -20,7 +20,6 @@ _BUILT = "BUILD SUCCESS"
 TRIGGERS = (ERROR_MARK, *STEP_STARTS, *verdict_lines.TRIGGERS, _FULL_DISK, _BUILT)
 
 _LAST_WORDS = "Cleaning up orphan processes"
-_LAST_LINES = 1000
 # A program that printed this many lines after an error probably survived it.
 _FAR = 120
 _CANCELLED = r"##\[error\](?:The operation|A task|The run|The job) was cancel|##\[error\]Canceling"
@@ -46,6 +45,7 @@ class StepTracker:
         self._any_failed = self._any_cancelled = False
         # A CI system other than Actions has said that a step failed.
         self._has_other_verdict = False
+        self._steps_searched = 0
         self._action_faults: dict[str, Finding] = {}
 
     def start_step(self, title: str) -> None:
@@ -173,7 +173,10 @@ class StepTracker:
 
     def _last_lines(self, since: int = 0) -> list[str]:
         end = self._error[1] if self._error else self._log.position
-        lines = self._log.marked_before(end, _LAST_LINES, since)
+        self._steps_searched += 1
+        in_full = self._steps_searched <= limits.STEPS_SEARCHED_IN_FULL
+        count = limits.STEP_LINES if in_full else limits.LATER_STEP_LINES
+        lines = self._log.marked_before(end, count, since)
         return verdict_lines.before_cleanup(lines) + self._after_error
 
     def _explain_vague_report(self) -> None:
@@ -184,7 +187,7 @@ class StepTracker:
         lines, headline = self._last_lines(), vague.message.partition("\n")[0]
         echoes = [index for index, line in enumerate(lines) if headline in line]
         line = find_error_line(lines[: echoes[-1]]) if echoes else None
-        if line and line.rank >= Rank.SIGNAL:
+        if line and line.rank >= Rank.COMPLAINT:
             found = line.finding
             message = found.message if vague.generic else f"{found.message}\n{vague.message}"
             kind = vague.kind if found.kind is Kind.ERROR else found.kind

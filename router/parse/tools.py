@@ -30,8 +30,8 @@ TOOL_ERRORS = (
     (Kind.LINT, r"[^.]{1,80}+\.{3,}+Failed$"),
     # rustfmt
     (Kind.LINT, rf"Diff in {_PATH}(?::| at line ){_LINE}:$"),
-    # tsc
-    (Kind.BUILD, rf"{_PATH}(?:\(|:){_LINE}(?:,\d++\):|:\d++ -) error TS\d"),
+    # tsc, and MSBuild's compilers
+    (Kind.BUILD, rf"{_PATH}(?:\(|:){_LINE}(?:,\d++\):|:\d++ -) error [A-Z]{{2}}\d"),
     (Kind.BUILD, r"(?:nvcc|ptxas|nvlink|fatbinary) (?:fatal|error) ++: "),
     (Kind.BUILD, r"(?:\S{0,200}[/-])?ld(?:\.\w++)?: (?!warning)|duplicate symbol "),
     (Kind.BUILD, r"g?make\S*+ \*\*\* No rule to make target"),

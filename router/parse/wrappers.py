@@ -19,11 +19,21 @@ SUBJECTS = frozenset(
 FILLER_WORDS = frozenset(
     {"an", "the", "this", "your", "some", "there", "and", "as", "at", "in", "on", "for", "of"}
     | {"with", "while", "during", "after", "due", "to", "has", "have", "been", "is", "was", "were"}
-    | {"found", "occurred", "encountered", "returned", "completed", "finished", "done", "marked"}
+    | {
+        "are",
+        "found",
+        "occurred",
+        "encountered",
+        "returned",
+        "completed",
+        "finished",
+        "done",
+        "marked",
+    }
     | {"run", "running", "execution", "executing", "processing", "generated", "previous", "now"}
     | {"code", "status", "value", "line", "file", "files", "times", "attempt", "exception"}
-    | {"warning", "warnings", "passed", "skipped", "total", "checked", "source"}
-    | {"see", "above", "more", "details", "npm"}
+    | {"warning", "warnings", "checked", "source"}
+    | {"see", "above", "more", "details", "npm", "info"}
 )
 # Other ways to say "failed".
 NEGATIONS = (
@@ -85,9 +95,10 @@ _WRAPPER_TYPES = ("CalledProcessError", "ChildFailedError", "SystemExit")
 _EMPTY_TYPES = (None, "AssertionError", "Exception", "RuntimeError", "Failed")
 _LEVEL = r"\W{0,3}?(?:[\w.]{0,80}(?:error|exception): |\[error\] |e: )?"
 # A tool's name before a colon, a quotation, or a word with a digit or a path's punctuation in it.
-_NAME = r"^[\w.+-]++: |(?<=\w )([\"'`]).*\1|\S*?(?:[\d/\\_@]|\w[.:]\w)\S*+"
+_NAME = r"^[\w.+-]++: |(?<=\w )([\"'`]).*\1|(?<!\S)\S*?(?:[\d/\\_@]|\w[.:]\w)\S*+"
 # Maven's reference to its footer, and Cargo's kind of target.
 _ASIDE = r"-> \[help \d\]$|\((?:lib|bin|test)\b[^)]{0,80}\)"
+_COUNT = r"\b[a-z]++[:=] ?\d++(?! [a-z])|\b\d++ [a-z]++"
 _ELSEWHERE = (
     r"(?a)\b(?:see|look|check|review)\b[^.]{0,60}\b(?:above|output|logs?)\b|^\S++ failed[.!]?$"
 )
@@ -118,9 +129,16 @@ def _has_only_general_words(line: str) -> bool:
     if words.isdisjoint(FAILURE_WORDS):
         return False
     # Without a subject, a name is the code's: "load_method() failed" says where the error is.
-    if not words.isdisjoint(SUBJECTS):
-        words = _words(rx(_NAME).sub(" ", line))
-    return words <= _GENERAL_WORDS
+    unnamed = line if words.isdisjoint(SUBJECTS) else rx(_NAME).sub(" ", line)
+    return _words(unnamed) <= _GENERAL_WORDS or _is_tally(line)
+
+
+def _is_tally(line: str) -> bool:
+    """Whether a line only counts results, as "3 passed, 1 failed" does."""
+    counts = rx(_COUNT).findall(line)
+    if len(counts) < 2 or _words(" ".join(counts)).isdisjoint(FAILURE_WORDS):
+        return False
+    return _words(rx(_COUNT).sub(" ", line)) <= _GENERAL_WORDS
 
 
 def _words(text: str) -> set[str]:

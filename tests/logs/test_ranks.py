@@ -66,8 +66,11 @@ lint: FAIL code 1 (0.52=setup[0.04]+cmd[0.48] seconds)
 evaluation failed :( (0.91 seconds)
 npm ERR! Test failed.  See above for more details.
 Test failure.
+[INFO] BUILD FAILURE
 2 failing
 There were 2 failures:
+There are test failures.
+Tests: 20, Assertions: 40, Failures: 1.
 test_ops 1/2 failed! Received signal: SIGSEGV
 No stepcurrent file found. Either pytest didn't get to run or the file got deleted
 Errors while running CTest
@@ -83,6 +86,8 @@ collection failure
 """.splitlines()
 SPECIFIC = """\
 RuntimeError: Command buffer allocation failed
+expected 0 errors, got 3 errors
+Error: 3 rows, 4 columns
 Process group initialization failed
 method->execute() failed with error 0x12
 cuDNN call failed with error code 3

@@ -18,7 +18,7 @@ EXPECTED = {
     "cargo-missing": (ERROR, "failed to get `till`", None),
     "checksum": (ERROR, "sdk.bin: FAILED", None),
     "codespell": (LINT, "==> the", "notes.md"),
-    "coverage": (ERROR, "coverage of 90% not reached", None),
+    "coverage": (ERROR, "less than fail-under=90", None),
     "dpkg": (ERROR, "error processing package till", None),
     "eslint": (LINT, "'pay' is not defined", "cart.js"),
     "flake8": (LINT, "F401 'sys'", "cart.py"),

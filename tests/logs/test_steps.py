@@ -3,6 +3,7 @@
 import pytest
 
 from router.model.failure import Kind
+from router.parse import limits
 from tests.logs.reading import EXIT, WRAPPER, only, read, sample, stamped, step, traceback
 
 CLEANUP = "Post job cleanup.\nCleaning up orphan processes\n"
@@ -223,3 +224,26 @@ def test_an_actions_error_keeps_its_unmarked_lines():
     action = "##[group]Run shop/check@v1\nwith:\n  a: 1\n##[endgroup]\n"
     log = f"{action}##[error]These lack a licence:\ncart.py\n{CLEANUP}"
     assert only(log).message == "These lack a licence:\ncart.py"
+
+
+def test_details_and_advice_do_not_split_a_burst():
+    log = "ERROR: Cannot install cart and till together.\n" + "    cart needs coins<2\n" * 6
+    log += "To fix this, loosen the versions\nERROR: ResolutionImpossible\n"
+    assert only(log + EXIT).message.startswith("ERROR: Cannot install")
+
+
+def test_a_goal_that_introduces_a_list_keeps_it():
+    log = "[ERROR] Failed to execute goal org.shop:spotless:2:check on project cart: Unformatted:\n"
+    log += "[ERROR]     src/Cart.java\n[ERROR] -> [Help 1]\n"
+    assert only(log + EXIT).message.split() == ["Unformatted:", "src/Cart.java"]
+
+
+def test_past_the_limit_of_failed_steps_only_a_steps_last_lines_are_searched(monkeypatch):
+    monkeypatch.setattr(limits, "STEPS_SEARCHED_IN_FULL", 1)
+    quiet = "rendering\n" * limits.LATER_STEP_LINES
+    log = "".join(step(f"error: no {name}\n{quiet}{EXIT}") for name in ("font", "ink"))
+    found = read(log + step("error: no paper\n" + EXIT))
+    assert [each.message.partition("\n")[0] for each in found] == [
+        "error: no font",
+        "error: no paper",
+    ]

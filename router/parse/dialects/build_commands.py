@@ -40,7 +40,7 @@ class BuildCommands(Dialect):
         elif _NINJA_STOPPED in line and self._failed:
             (output, start), self._failed = self._failed, None
             self._add(output, start, Kind.BUILD)
-        elif _MAKE_WAITS in line:
+        elif _MAKE_WAITS in line and not self.results.candidates:
             # make runs tests and scripts as often as builds.
             self._add(self.log.before(_OUTPUT_LINES), self.log.step_start, Kind.ERROR)
 

@@ -1,7 +1,7 @@
 """Maven: Surefire's and Failsafe's tests, and goals that fail for another reason."""
 
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from msgspec.structs import replace
 
@@ -50,6 +50,9 @@ class Maven(Dialect):
             self._read_summary(text.partition(":")[2])
         elif (found := rx(_GOAL).match(text)) and not self.results.step_is_explained:
             message = found[2].removesuffix("-> [Help 1]")
+            if message.endswith(":"):
+                details = takewhile(rx(r"\[ERROR\] ++(?!-> )\S").match, self.log.ahead(5))
+                message = "\n".join([message, *map(_unlevelled, details)])
             self.results.report(build_tool_finding(found[1] or "", message))
 
     def _read_result(self, text: str) -> None:

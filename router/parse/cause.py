@@ -1,7 +1,7 @@
 """The identity of an error, which failures with the same error share.
 
 Causes are stored in ledgers on pull requests. A change to what they are computed from makes every
-open failure look new, and so pings its owners again.
+open failure look new, so a release that changes it must raise `READING` in model/ledger.py.
 """
 
 from collections.abc import Sequence

@@ -7,6 +7,11 @@ from tests.logs.reading import only
 PAGE = Path(__file__).parent.parent.parent / "docs" / "logs.md"
 
 
+def test_the_manuals_first_log_gives_the_message_below_it():
+    log, shown = re.findall(r"(?s)```text\n(.*?)```", PAGE.read_text(encoding="utf-8"))[:2]
+    assert only(log).message.split("\n") == [line.lstrip(" \u25cf") for line in shown.splitlines()]
+
+
 def test_the_manuals_dialect_reads_its_format(monkeypatch):
     (code,) = re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text(encoding="utf-8"))
     names = {}

@@ -67,8 +67,8 @@ NOISE = (
     # Progress
     r"\[ *+\d++(?:%|/[\d,]++)\] |Progress \(|(?:\[INFO\] )?Download(?:ing|ed)\b",
     r"g?make\S*+ (?:Leaving|Entering)|> \S+@\d|yarn run v|npm notice",
-    # The statistics of `time` and of compiler caches
-    r"(?:real|user|sys)\s++\d",
+    # The statistics of `time`, Maven and compiler caches
+    r"(?:real|user|sys)\s++\d|\[INFO\] (?:Total time|Finished at|Final Memory):",
     r"(?:Cache|Compil\w++|Non-\w++|Average|Forced|Failed distributed|Unsupported compiler) "
     r"[\w /+()-]{0,50}?\s\s\d|Cache location|Version \(client\)|Max cache size|Use direct/",
     # Errors that their programs carry on after

@@ -46,9 +46,11 @@ NEGATIONS = (
 )
 # Wrappers with words of their own. Each is matched after the line's level or exception type.
 SHAPES = (
-    # Whatever ends with the exit status of a child
-    r".{0,3000}?(?:\bexit(?:ed)?|non-zero)(?: with)?(?: non-zero| error| exit)*+"
-    r"(?: code| status| value)?:? '?-?\d++['.)]*+(?:, retrying.*)?$",
+    # Whatever ends with the exit status of a child, unless it also says what could not be done
+    r"(?!.*\b(?:could not|cannot|unable to|not found|no such))"
+    r".{0,3000}?(?:\bexit(?:ed| code| status| value)|non-zero)(?: with)?"
+    r"(?: non-zero| error| exit)*+(?: code| status| value)?"
+    r":? '?-?[1-9]\d*+['.)]*+(?:, retrying.*)?$",
     # A command line
     r"(?:the )?(?:command|process|subprocess) (?=[\"'`\[(]|.{0,200}?(?:/| -))"
     r".{0,3000}?\b(?:failed(?:\.|$| and | \d| with (?:exit |error )?(?:code|status|\d))|returned )",

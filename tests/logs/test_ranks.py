@@ -88,6 +88,8 @@ SPECIFIC = """\
 RuntimeError: Command buffer allocation failed
 expected 0 errors, got 3 errors
 Error: 3 rows, 4 columns
+Error: could not load shop.yaml: exit status 1
+The till may exit 2
 Process group initialization failed
 method->execute() failed with error 0x12
 cuDNN call failed with error code 3
@@ -130,6 +132,7 @@ make[1]: Leaving directory '/src'
 yarn run v1.22.22
 npm notice New minor version of npm available!
 real\t0m1.2s
+[INFO] Total time: 6.5 s
 Cache errors                          0
 Cache location                  Local disk
 Version (client)                0.8.1

@@ -127,7 +127,7 @@ _POINTER = (
 )
 _ADVICE = (
     r"(?:[Pp]lease|Try|Run|Re-?run|Use|Make sure|If you|You (?:can|may|might|need|should)"
-    r"|After \w++ing|To [a-z]++) "
+    r"|After \w+ing|To [a-z]++) "
 )
 # npm lists the facts of a failure, one a line, and closes a failed script with a page of advice.
 _NPM_FACT = (

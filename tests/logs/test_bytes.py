@@ -107,3 +107,17 @@ def test_failures_past_the_limit_are_a_problem(line, monkeypatch):
     assert len(read("".join(map(line.format, range(5))) * 2)) == 5
     parsed = parse_log(["".join(map(line.format, range(6))).encode()], "job.log")
     assert (len(parsed.findings), len(parsed.problems)) == (5, 1)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "xoxb-", "xapp-", "AKIA", "ASIA"),
+        *("hf_", "npm_", "pypi-", "glpat-", "sk-", "AIza", "eyJAAAAAAAA.AAAAAAAA."),
+        *("hooks.slack.com/services/", "-----BEGIN PRIVATE KEY-----"),
+    ],
+)
+def test_each_kind_of_token_is_masked_in_a_message(start):
+    (found,) = read(f"error: refused {start}{'A' * 40}\n{EXIT}")
+    assert "***" in found.message
+    assert "A" * 25 not in found.message

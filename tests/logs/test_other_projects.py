@@ -187,6 +187,8 @@ def test_a_bare_assert_keeps_its_frames():
         "BUILD SUCCESSFUL in 2s",
         "** TEST SUCCEEDED **",
         "test result: ok. 2 passed; 0 failed",
+        "[  PASSED  ] 2 tests.",
+        "  congratulations :)",
         "Tests:       1 skipped, 2 passed, 3 total",
     ],
 )

@@ -55,7 +55,13 @@ def test_another_systems_verdict_within_a_step_of_actions_ends_nothing():
 
 @pytest.mark.parametrize(
     "ending",
-    ["exit status 2", "make: *** [all] Error 1", "ninja: build stopped", "npm ERR! code 1"],
+    [
+        "exit status 2",
+        "make: *** [all] Error 1",
+        "ninja: build stopped",
+        "npm ERR! code 1",
+        "[INFO] BUILD FAILURE",
+    ],
 )
 def test_a_log_with_no_verdict_failed_if_its_tool_gave_up(ending):
     assert only(f"{CAUSE}\n{ending}\n").message == CAUSE

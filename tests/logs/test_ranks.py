@@ -220,8 +220,55 @@ handles a missing label ... ok
 Checked 9 files with no errors
 Pages checked: 3, failures: 0
 Connection failed, retrying in 3 seconds
+ok 3 - rejects an invalid label
+PASS handles a missing label
+test_missing label PASSED [ 50%]
+Validated without errors
+Audited 9 packages: no vulnerabilities
+The lock is missing, will retry
+The lock is missing; waiting before retry
+Ignoring the invalid label
+make: [Makefile:3: clean] Missing file (ignored)
+info fsevents: The platform is incompatible with this module.
+DEBUG the label is missing
+Skipping unsupported node aten_erf_default
 [INFO] Error stacktraces are turned on.
 cart.c:3:1: note: cannot convert the argument
+""".splitlines()
+ADVICE = """\
+Please sign your commits
+Try running with --verbose
+Run ./format.sh to fix
+Use --force to overwrite
+Make sure the till is open
+If you changed the schema, regenerate it
+You can resume the build with the command
+You may need to log in
+You might be missing a header
+You need a label
+You should pin the version
+After correcting the problems, build again
+To fix this, loosen the versions
+""".splitlines()
+POINTERS = """\
+For further information visit the manual of errors
+To see the full stack trace of the errors, re-run Maven with the -e switch.
+Learn more about failed builds in the manual
+Read more about invalid labels in the manual
+See /home/ci/report.txt for the missing packages
+info Visit the manual for documentation about this failed command.
+Consult the following stack trace for the invalid value.
+note: the label cannot be empty
+help: remove the invalid import
+Tip: missing labels can be added later
+usage: till [--fail] FILE
+npm error errno ENOENT
+npm error syscall open
+npm error path /src/web
+npm error workspace shop@1.0.0
+npm error location /src/web
+npm error command sh -c node build.js
+npm error signal SIGTERM
 """.splitlines()
 OTHERS = [
     ("npm WARN deprecated left-pad: failed to keep up", Rank.WARNING),
@@ -237,7 +284,12 @@ OTHERS = [
     ("npm error A complete log of this run can be found in: /home/ci/a.log", Rank.WRAPPER),
     ("npm error code ERESOLVE", Rank.WRAPPER),
     ("run.sh: line 4:  77 Killed   ./run", Rank.SIGNAL),
-    ("Segmentation fault (core dumped)", Rank.SIGNAL),
+    ("Segmentation fault", Rank.SIGNAL),
+    ("Floating point exception (core dumped)", Rank.SIGNAL),
+    ("run.sh: line 4:  77 Bus error   ./run", Rank.SIGNAL),
+    ("Illegal instruction", Rank.SIGNAL),
+    ("Abort trap: Aborted", Rank.SIGNAL),
+    ("W0203 04:05:06.789 till.cc:9] cannot open", Rank.WARNING),
     ("kernel 'aten::erf.out' not found", Rank.OPERATOR),
 ]
 
@@ -253,6 +305,8 @@ def rank(line):
         (ERRORS, Rank.ERROR),
         (COMPLAINTS, Rank.COMPLAINT),
         (ORDINARY, Rank.ORDINARY),
+        (ADVICE, Rank.ADVICE),
+        (POINTERS, Rank.WRAPPER),
         *(([line], expected) for line, expected in OTHERS),
     ],
 )

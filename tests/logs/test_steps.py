@@ -247,3 +247,12 @@ def test_past_the_limit_of_failed_steps_only_a_steps_last_lines_are_searched(mon
         "error: no font",
         "error: no paper",
     ]
+
+
+@pytest.mark.parametrize(
+    "note",
+    ["cc1: all warnings being treated as errors", "ESLint found too many warnings (maximum: 0)."],
+)
+def test_a_warning_leads_where_the_tool_says_that_it_fails_for_it(note):
+    warning = "cart.js:3: warning: till is unused"
+    assert only(f"{warning}\nchecking\n{note}\n{EXIT}").message == f"{warning}\n{note}"

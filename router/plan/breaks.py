@@ -20,6 +20,8 @@ from router.triage.sightings import key_of
 
 # One red run is enough for an issue once this many pull requests have met its failure.
 BLOCKED_PULLS = 3
+# A flaky test that fails this often in a row is broken, as in Go's watchflakes.
+FLAKE_RUNS = 4
 # Where no green run is in reach, the merges among this many commits may have begun a break.
 _UNKNOWN_RANGE = 30
 
@@ -43,8 +45,10 @@ def lasting_failures(results: Sequence[JobResult]) -> list[Failure]:
 
 def runs_needed(failure: Failure, sightings: Sequence[Sighting]) -> int:
     """How many runs of trunk in a row make a failure a break, given its sightings."""
-    if is_vague(failure) or any(map(is_flake, sightings)):
+    if is_vague(failure):
         return 3
+    if any(map(is_flake, sightings)):
+        return FLAKE_RUNS
     is_blocking = any(len(s.met_by) >= BLOCKED_PULLS and not s.gone for s in sightings)
     return 1 if is_blocking else 2
 

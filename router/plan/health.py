@@ -7,6 +7,7 @@ from msgspec import Struct
 from router.model.failure import Failure
 from router.model.history import History
 from router.model.ledger import IssueKind
+from router.plan.breaks import FLAKE_RUNS
 from router.plan.standing import standing_problems, times_seen
 from router.rules import Rules
 from router.triage.history import is_flake
@@ -35,7 +36,7 @@ def overview(
     for key, sightings in by_problem(history.sightings).items():
         red = [sighting for sighting in sightings if not (sighting.pull or sighting.gone)]
         kind = due[key].kind if key in due else None
-        if red and not (kind is IssueKind.FLAKY and red[0].runs < 3):
+        if red and not (kind is IssueKind.FLAKY and red[0].runs < FLAKE_RUNS):
             kind, sightings = IssueKind.TRUNK, red
         elif kind is None and any(map(is_flake, sightings)):
             kind = IssueKind.FLAKY

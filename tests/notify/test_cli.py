@@ -12,6 +12,7 @@ from tests.notify.world import (
     ARM,
     ARM_LOG,
     ARM_TEST,
+    LOST_RUNNER,
     QNN_TEST,
     RULES,
     XNN_LOG,
@@ -204,7 +205,7 @@ def test_replay_counts_the_pings_of_every_push_and_lists_the_unowned(world):
 
 
 def test_a_digest_lists_what_never_earned_a_ping_and_is_sent_once_a_day(world):
-    world.clock.advance((datetime.now(UTC) - world.clock()).total_seconds() - 3600)
+    world.catch_up_with_real_time()
     for _ in range(2):
         world.pull({"flaky": failed(XNN_LOG)}).run.rerun({"flaky": passed()})
     suite = passed(log((f"{ARM_TEST}_suite", "KeyError: 'hidden'")))
@@ -272,3 +273,20 @@ def test_replay_counts_a_stack_s_shared_cause_once(world):
     body = f"Stack from [ghstack](x):\n* __->__ #2\n* #{lower.number}\n"
     world.pull(RED, branch="gh/a/2/head", body=body)
     assert "2 with failures: 1 ping." in world.cli("replay").stdout
+
+
+def test_replay_counts_what_notify_sent_for_retried_flakes_an_outage_and_a_standing_problem(world):
+    world.catch_up_with_real_time()
+    world.slack.burst = None
+    world.trunk({"unittest": passed()})
+    for number in (0, 1, 2, 3, 4, 4, 4):
+        pr = world.stranger({"unittest": failed(log((f"{ARM_TEST}[{number}]", "AssertionError: off")))})
+        pr.run.rerun({"unittest": passed()})
+        world.follow(pr)
+    for _ in range(4):
+        world.stranger({"unittest": failed(LOST_RUNNER)})
+    sent = {"arm": len(world.arm.messages), "dev-infra": len(world.infra.messages)}
+    found = json.loads(world.cli("replay", "--format", "json").stdout)
+    assert {row["owner"]: row["pings"] for row in found["owners"]} == sent == {"arm": 6, "dev-infra": 1}
+    topics = json.loads(world.cli("digest", "--format", "json").stdout)["digests"][0]["topics"]
+    assert [item["url"] for item in topics["standing"]] == [issue.html_url for issue in world.issues]

@@ -1,5 +1,7 @@
 """A break on main is one issue and one ping."""
 
+import json
+
 import pytest
 
 from tests.fakes import cancelled, failed, passed, pending
@@ -15,29 +17,22 @@ from tests.notify.world import (
     XNN_LOG,
     XNN_TEST,
     log,
+    raised,
     summary,
     word,
 )
 
 RED = {"unittest": failed(ARM_LOG)}
 GREEN = {"unittest": passed()}
-
-
-def play(world, *runs):
-    """Each on a commit of its own, with its event. Returns the commits."""
-    commits = []
-    for jobs in runs:
-        commits.append(world.trunk(jobs).commit.sha)
-        assert world.notify().problems == ()
-    return commits
+TRACEBACK = 'Traceback (most recent call last):\n  File "x.py", line 1, in f\nKeyError: no kernel\n'
 
 
 def test_two_red_runs_open_an_issue_that_names_the_commits_and_suspects(world):
-    (green,) = play(world, GREEN)
+    (green,) = world.play(GREEN)
     untested = world.repo.commit(message="Rework @someone's pass (#12)\n\nBody")
-    (red,) = play(world, RED)
+    (red,) = world.play(RED)
     assert world.issues == []
-    (second, _) = play(world, RED, RED)
+    (second, _) = world.play(RED, RED)
 
     (issue,) = world.issues
     assert (issue.notified, world.arm.notified) == (ARM, ["S00000ARM"])
@@ -61,41 +56,41 @@ def test_two_red_runs_open_an_issue_that_names_the_commits_and_suspects(world):
     ],
 )
 def test_two_flakes_generic_lines_or_faults_open_none_nor_do_unstable_jobs_or_lint(world, runs):
-    play(world, GREEN, *runs)
+    world.play(GREEN, *runs)
     assert (world.issues, world.pinged(), world.arm.messages) == ([], [], [])
 
 
 def test_runs_that_prove_nothing_neither_break_a_streak_nor_close_it(world):
     nothing = [{"unittest": outcome} for outcome in (cancelled(), failed(LOST_RUNNER), pending())]
-    play(world, GREEN, RED, *nothing, RED, *nothing)
+    world.play(GREEN, RED, *nothing, RED, *nothing)
     assert [issue.state for issue in world.issues] == ["open"]
 
 
 def test_it_closes_when_green_and_reopens_when_the_cause_returns(world):
-    play(world, GREEN, RED, RED, GREEN)
+    world.play(GREEN, RED, RED, GREEN)
     (issue,) = world.issues
     assert issue.state == "closed"
     assert "resolved" in world.arm.messages[0].text
-    _, red, _, _ = play(world, GREEN, RED, RED, RED)
+    _, red, _, _ = world.play(GREEN, RED, RED, RED)
     assert (world.issues, issue.state) == ([issue], "open")
     assert f"First red: [{red[:7]}]" in issue.body
     assert (issue.notified, issue.edit_mentions, len(world.arm.messages)) == (ARM * 2, [], 2)
 
 
 def test_an_issue_closed_by_hand_stays_closed_until_the_next_break(world):
-    play(world, GREEN, RED, RED)
+    world.play(GREEN, RED, RED)
     (issue,) = world.issues
     issue.close(by="maintainer")
-    play(world, RED)
+    world.play(RED)
     assert issue.state == "closed"
-    play(world, GREEN, RED, RED)
+    world.play(GREEN, RED, RED)
     assert (world.issues, issue.state) == ([issue], "open")
 
 
 def test_a_late_event_changes_nothing(world):
-    play(world, GREEN)
+    world.play(GREEN)
     slow = [world.trunk({"unittest": pending()}) for _ in range(2)]
-    play(world, GREEN)
+    world.play(GREEN)
     for run in slow:
         run.finish("unittest", failed(ARM_LOG))
     done = world.cli("notify", "--commit", slow[1].commit.sha, "--send")
@@ -104,7 +99,7 @@ def test_a_late_event_changes_nothing(world):
 
 def test_causes_that_begin_together_share_one_issue_per_team(world):
     slow = {"unittest": failed(ARM_LOG), "other": failed(XNN_LOG), "slow": pending()}
-    play(world, {name: passed() for name in slow})
+    world.play({name: passed() for name in slow})
     runs = [world.trunk(slow), world.trunk(slow)]
     world.notify()
     for run in runs:
@@ -118,7 +113,7 @@ def test_causes_that_begin_together_share_one_issue_per_team(world):
 def test_a_later_cause_of_the_same_team_gets_its_own_issue(world):
     both = {"unittest": failed(log((ARM_TEST, "KeyError: 'a'"), (f"{ARM_TEST}2", "KeyError: 'b'")))}
     first = {"unittest": failed(log((ARM_TEST, "KeyError: 'a'")))}
-    play(world, GREEN, first, first, both, both, first)
+    world.play(GREEN, first, first, both, both, first)
     assert [issue.state for issue in world.issues] == ["open", "closed"]
 
 
@@ -128,23 +123,23 @@ def test_a_later_cause_of_the_same_team_gets_its_own_issue(world):
 def test_a_mass_failure_is_one_issue_for_the_fallback_team(world, errors):
     world.rules("max_teams: 2")
     mass = {"unittest": failed(log(*zip((ARM_TEST, XNN_TEST, QNN_TEST), errors, strict=True)))}
-    play(world, GREEN, mass, mass, mass)
+    world.play(GREEN, mass, mass, mass)
     (issue,) = world.issues
     assert issue.notified == ["@infra-one"]
     assert "arm, qualcomm, xnnpack" in issue.body
-    play(world, GREEN)
+    world.play(GREEN)
     assert issue.state == "closed"
 
 
 def test_thousands_of_causes_stay_one_issue(world):
     many = log(*((f"{ARM_TEST}[{n}]", f"KeyError: '{word(n)}'") for n in range(1500)))
-    play(world, GREEN, *3 * [{"unittest": failed(many)}])
+    world.play(GREEN, *3 * [{"unittest": failed(many)}])
     assert [issue.notified for issue in world.issues] == [ARM]
 
 
 def test_fifty_pull_requests_that_meet_the_break_link_to_it_and_ping_nobody(world):
     world.github.creation_limits = {}
-    play(world, GREEN, RED, RED)
+    world.play(GREEN, RED, RED)
     (issue,) = world.issues
     for _ in range(50):
         pr = world.pull(RED, base={})
@@ -156,33 +151,33 @@ def test_fifty_pull_requests_that_meet_the_break_link_to_it_and_ping_nobody(worl
 
 def test_an_issue_that_was_stored_despite_an_error_is_not_opened_again(world):
     world.github.fail("POST", "/issues$", after=True)
-    play(world, GREEN, RED, RED, RED)
+    world.play(GREEN, RED, RED, RED)
     assert len(world.issues) == len(world.arm.messages) == 1
 
 
 def test_a_stranger_s_issue_with_a_copied_marker_counts_for_nothing(world):
-    play(world, GREEN, RED, RED)
+    world.play(GREEN, RED, RED)
     (issue,) = world.issues
     issue.author = "stranger"
-    play(world, RED)
+    world.play(RED)
     assert len(world.issues) == 2
 
 
 def test_an_incident_can_be_acknowledged_and_is_otherwise_escalated(world):
     world.rules(arm="escalate: {after: 1h, cc: [arm-lead]}", xnnpack="escalate: {after: 1h}")
     both = {**RED, "other": failed(XNN_LOG)}
-    play(world, both, both)
+    world.play(both, both)
     arm, xnn = sorted(world.issues, key=lambda issue: issue.title)
     xnn.comment("xnn-one", "/router ack reverting")
     world.clock.advance(hours=2)
-    play(world, both, both)
+    world.play(both, both)
     assert (arm.notified, xnn.notified) == ([*ARM, "@arm-lead"], ["@xnn-one"])
     assert "is on it: `reverting`" in xnn.body
 
 
 def test_incidents_can_be_turned_off(world):
     world.rules("incidents: false")
-    play(world, GREEN, RED, RED)
+    world.play(GREEN, RED, RED)
     assert world.writes() == []
 
 
@@ -194,33 +189,33 @@ def test_a_fork_s_branch_called_main_is_not_trunk(world):
 
 
 def test_every_break_pings_however_many_came_before(world):
-    play(world, *5 * (GREEN, RED, RED))
+    world.play(*5 * (GREEN, RED, RED))
     assert [issue.notified for issue in world.issues] == [ARM * 5]
 
 
 def test_a_run_that_stops_at_collection_does_not_close_it(world):
-    play(world, GREEN, RED, RED, {"unittest": failed(COLLECTION_ERROR)}, RED, RED)
+    world.play(GREEN, RED, RED, {"unittest": failed(COLLECTION_ERROR)}, RED, RED)
     assert [(issue.state, issue.notified) for issue in world.issues] == [("open", ARM)]
 
 
 def test_it_closes_once_its_job_is_gone(world):
-    play(world, GREEN, RED, RED, *4 * ({"renamed": passed()},))
+    world.play(GREEN, RED, RED, *4 * ({"renamed": passed()},))
     assert world.issues[0].state == "open"
-    play(world, {"renamed": passed()})
+    world.play({"renamed": passed()})
     assert [issue.state for issue in world.issues] == ["closed"]
 
 
 def test_it_does_not_excuse_a_job_that_passes_on_trunk(world):
-    play(world, *2 * ({**RED, "mac": passed()},))
+    world.play(*2 * ({**RED, "mac": passed()},))
     assert world.verdicts(world.pull({"mac": failed(ARM_LOG)}, base={})) == {ARM_TEST: "new"}
 
 
 def test_jobs_with_different_last_greens_do_not_reopen_what_a_person_closed(world):
     both = {**RED, "mac": failed(ARM_LOG)}
-    play(world, {**GREEN, "mac": passed()}, {**GREEN, "mac": cancelled()}, both, both)
+    world.play({**GREEN, "mac": passed()}, {**GREEN, "mac": cancelled()}, both, both)
     (issue,) = world.issues
     issue.close(by="maintainer")
-    play(world, both)
+    world.play(both)
     assert (issue.state, issue.notified) == ("closed", ARM)
 
 
@@ -228,7 +223,61 @@ def test_a_change_of_code_owners_neither_resolves_nor_doubles_it(world):
     red = {
         "unittest": failed(log(("backends/transforms/test/test_fuse.py::test_a", "KeyError: 'x'")))
     }
-    play(world, GREEN, red, red)
+    world.play(GREEN, red, red)
     world.repo.commit({"CODEOWNERS": "/backends/transforms @transforms-one @newcomer\n"})
-    play(world, red)
+    world.play(red)
     assert [issue.state for issue in world.issues] == ["open"]
+
+
+def test_a_failure_that_teams_share_makes_one_issue(world):
+    world.play({"test-arm-xnnpack": passed()}, *2 * [{"test-arm-xnnpack": failed(TRACEBACK)}])
+    (issue,) = world.issues
+    assert issue.notified == [*ARM, "@xnn-one"]
+    assert issue.body.count("no kernel") == 1
+
+
+def broken_by(world, author, suspect="backends/arm/ops.py"):
+    """A red range of three commits, of which the middle one changes `suspect`."""
+    world.play(GREEN)
+    world.repo.commit({"docs/a.md": word(len(world.repo.commits))}, "Mend a link (#1)", "writer")
+    changed = world.repo.commit({suspect: word(len(world.repo.commits))}, "Lower abs (#2)", author)
+    red = {"unittest": failed(raised(ARM_TEST, "backends/arm/ops.py"))}
+    world.trunk(red)
+    world.trunk(red)
+    return changed
+
+
+def test_the_one_commit_that_touches_the_failing_file_comes_first_and_its_author_hears_once(world):
+    culprit = broken_by(world, "sam")
+    (dry,) = json.loads(world.cli("notify", "--commit", "main", "--format", "json").stdout)["incidents"]
+    assert (dry["number"], dry["teams"], dry["culprit"]) == (None, ["arm"], culprit)
+    assert (len(dry["suspects"]), dry["suspects"][0]["commit"]) == (3, culprit)
+    assert "backends/arm/ops.py" in dry["suspects"][0]["why"]
+    for _ in range(2):
+        world.github.requests.clear()
+        world.follow()
+    assert not any("/commits/" in request.path for request in world.github.requests)
+    (issue,) = world.issues
+    assert sorted(issue.notified) == [*ARM, "@sam"]
+    assert "not proven" in issue.body
+    assert "/pull/2)" in issue.body
+
+
+@pytest.mark.parametrize(
+    ("author", "suspect"), [("dependabot[bot]", "backends/arm/ops.py"), ("sam", "core/graph.py")]
+)
+def test_a_bot_or_a_commit_that_is_only_suspect_is_named_but_not_mentioned(world, author, suspect):
+    broken_by(world, author, suspect)
+    world.follow()
+    (issue,) = world.issues
+    assert (issue.notified, f"`{author}`" in issue.body) == (ARM, True)
+
+
+def test_a_wide_range_costs_a_bounded_number_of_requests_and_accuses_nobody(world):
+    world.play(GREEN)
+    for _ in range(60):
+        world.repo.commit()
+    world.repo.commit({"backends/arm/ops.py": "changed"}, author="sam")
+    world.play(*2 * [{"unittest": failed(raised(ARM_TEST, "backends/arm/ops.py"))}])
+    assert sum("/commits/" in request.path for request in world.github.requests) == 30
+    assert world.pinged() == ARM

@@ -90,3 +90,66 @@ def test_each_team_is_pinged_exactly_once_per_cause(timeline):
             for team, cause in CAUSES:
                 posts = [text for key, text in created.items() if key[:2] == (where, team)]
                 assert pings_naming(cause, posts) == ((team, cause) in seen), (where, cause)
+
+
+events = st.tuples(
+    st.sampled_from(["open", "open from a fork", "trunk", "rerun ends", "wait"]),
+    st.sets(st.sampled_from(CAUSES[::3]), max_size=2),
+    st.lists(
+        st.tuples(
+            st.sampled_from([("POST", "/comments"), ("POST", "/issues$"), ("POST", "/rerun"), ("PATCH", "")]),
+            st.fixed_dictionaries({"after": st.booleans(), "drop": st.booleans()}),
+        ),
+        max_size=2,
+    ),
+)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(st.booleans(), st.lists(events, min_size=3, max_size=7))
+def test_with_history_and_reruns_nothing_is_said_twice_and_no_standing_problem_is_buried(retry, timeline):
+    def jobs(causes):
+        tests = [(f"{TEAMS[team][0]}", f"KeyError: '{cause}'") for team, cause in sorted(causes)]
+        return {"unittest": failed(log(*tests)) if causes else passed()}
+
+    with new_world() as world:
+        world.github.creation_limits, world.slack.burst = {}, None
+        world.rules(f"retry: {str(retry).lower()}")
+        world.play(jobs(()))
+        pulls, lasting = [], {}
+        for number, (event, causes, mishaps) in enumerate(timeline):
+            world.clock.advance(hours=3 if event == "wait" else 0.1)
+            targets = [pr for pr in pulls if pr.run.state()[1] is None]
+            if event.startswith("open"):
+                fork = "someone" if "fork" in event else None
+                pr = world.pull(author=f"dev-{number}", files={f"{number}.py": ""}, fork=fork)
+                pr.run, lasting[pr] = world.repo.run(pr, jobs(causes)), causes
+                pulls, targets = [*pulls, pr], [pr]
+            elif event == "trunk":
+                world.trunk(jobs(causes))
+                targets = [None]
+            elif event == "rerun ends":
+                for pr in targets:
+                    lasting[pr] = lasting[pr] & causes
+                    pr.run.finish("unittest", jobs(lasting[pr])["unittest"])
+            for target in targets:
+                for (method, route), how in mishaps:
+                    world.github.fail(method, route, **how)
+                with suppress(ServiceError):
+                    world.follow(target)
+                world.github.heal()
+                world.follow(target)
+        for _ in range(2):
+            world.clock.advance(hours=3)
+            assert [world.follow(target).problems for target in (*pulls, None)] == [()] * (len(pulls) + 1)
+
+        threads = world.repo.threads.values()
+        assert not any(post.edit_mentions for t in threads for post in (t, *t.comments))
+        assert all(pr.run.attempt <= 1 + retry for pr in pulls)
+        assert len(world.repo.issues) - len(world.issues) <= 1
+        for team, (test, handle) in TEAMS.items():
+            assert all(pr.notified.count(handle) <= 1 for pr in pulls)
+            assert sum(test in issue.body for issue in world.issues) <= 1
+            # Three pull requests that stay red with it are never all silent.
+            if sum(any(t == team for t, _ in causes) for causes in lasting.values()) >= 3:
+                assert handle in world.pinged()

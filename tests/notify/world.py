@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 from router.reconcile import Runtime, Target, reconcile, reconcile_and_follow_up
 from tests.fakes import Clock, FakeGitHub, FakeSlack, passed
@@ -69,6 +70,13 @@ XNN_LOG = log((XNN_TEST, "ValueError: sigmoid takes one input"))
 COLLECTION_ERROR = log((XNN_TEST.partition("::")[0], "ImportError: no")).replace("FAILED", "ERROR")
 
 
+def raised(test, path, error="ValueError: bad stride"):
+    """A log in pytest's format, with a traceback that ends in `path`."""
+    file, _, name = test.partition("::")
+    section = f"{file}:3: in {name}\n    run()\n{path}:9: in lower\n    check()\nE   {error}\n"
+    return f"{' FAILURES ':=^40}\n{f' {name} ':_^40}\n{section}{log((test, error))}"
+
+
 def word(number):
     """Distinct for each number, and not a number, which a cause would ignore."""
     return "".join("ghijklmnop"[int(digit)] for digit in str(number))
@@ -119,9 +127,30 @@ class World:
         pr.run = self.repo.run(pr, jobs) if jobs else None
         return pr
 
+    def stranger(self, jobs, **options):
+        """A reconciled pull request that shares neither author nor file with any other."""
+        number = len(self.repo.threads)
+        self.clock.advance(60)
+        pr = self.repo.open_pr(**{"author": f"dev-{number}", "files": {f"core/{number}.py": ""}, **options})
+        pr.run = self.repo.run(pr, jobs)
+        pr.outcome = self.follow(pr)
+        return pr
+
+    def play(self, *runs):
+        """Each on a commit of its own on main, with its event. Returns the commits."""
+        commits = []
+        for jobs in runs:
+            commits.append(self.trunk(jobs).commit.sha)
+            assert self.follow().problems == ()
+        return commits
+
     def push(self, pr, jobs, **options):
         pr.push(**options)
         pr.run = self.repo.run(pr, jobs)
+
+    def catch_up_with_real_time(self):
+        """For commands that run as processes, and read the real clock."""
+        self.clock.now = datetime.now(UTC) - timedelta(hours=1)
 
     def runtime(self, **options):
         def sleep(seconds):

@@ -1,0 +1,345 @@
+"""What the last seven days excuse on a pull request, and how its owners hear of it instead."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from router.model.marker import MAX_MARKER, read_marker
+from tests.fakes import failed, passed
+from tests.notify.world import (
+    ARM,
+    ARM_TEST,
+    EXIT,
+    LOST_RUNNER,
+    WRAPPER,
+    log,
+    reason,
+    summary,
+    word,
+)
+
+MISMATCH = "AssertionError: outputs differ by 0.5"
+RED = {"unittest": failed(log((ARM_TEST, MISMATCH)))}
+GREEN = {"unittest": passed()}
+GENERIC = {"test-arm": failed(WRAPPER)}
+
+
+@pytest.fixture(autouse=True)
+def green_trunk(world):
+    world.github.creation_limits, world.slack.burst = {}, None
+    world.play({**GREEN, "test-arm": passed()})
+
+
+def verdict(pr):
+    (failure,) = pr.outcome.failures
+    return failure.verdict
+
+
+def flake(world, **options):
+    """A pull request on which the test fails, and then passes on a retry."""
+    pr = world.stranger(RED, **options)
+    world.clock.advance(60)
+    pr.run.rerun(GREEN)
+    world.follow(pr)
+    return pr
+
+
+def test_a_flake_pings_once_and_gets_one_issue_at_its_third_sighting(world):
+    first = flake(world)
+    second = world.stranger(RED)
+    assert (verdict(second), world.issues) == ("flaky", [])
+    assert first.run.jobs[1].html_url in summary(second)
+    third = world.stranger(RED)
+    (issue,) = world.issues
+    assert all(issue.html_url in summary(pr) for pr in (second, third))
+
+    world.stranger(RED)
+    world.follow()
+    assert (world.pinged(), len(world.arm.messages)) == (ARM * 2, 2)
+    assert (issue.comments, issue.edit_mentions) == ([], [])
+    for text in ("4 times", f"DISABLED {ARM_TEST}", third.run.jobs[0].html_url):
+        assert text in issue.body
+    assert ARM_TEST in world.health.body.partition("Flaky")[2]
+
+
+def test_the_ready_title_does_disable_the_test(world):
+    world.repo.open_issue(f"DISABLED {ARM_TEST}", labels=["skipped"])
+    assert verdict(world.stranger(RED)) == "flaky"
+
+
+def test_a_flake_s_issue_closes_after_seven_quiet_days_and_reopens(world):
+    for _ in range(3):
+        flake(world)
+    (issue,) = world.issues
+    for days, state in ((6, "open"), (2, "closed")):
+        world.clock.advance(days=days)
+        world.play(GREEN)
+        assert issue.state == state
+    assert [flake(world).notified for _ in range(3)] == [ARM, [], []]
+    assert (world.issues, issue.state, issue.notified) == ([issue], "open", ARM * 2)
+
+
+@pytest.mark.parametrize(("reason", "state"), [("completed", "open"), ("not_planned", "closed")])
+def test_an_issue_closed_by_hand_reopens_at_the_next_sighting_without_a_ping(world, reason, state):
+    for _ in range(3):
+        flake(world)
+    (issue,) = world.issues
+    issue.close(by="maintainer", reason=reason)
+    world.follow()
+    assert issue.state == "closed"
+    world.stranger(RED)
+    assert (world.issues, issue.state, issue.notified) == ([issue], state, ARM)
+
+
+@pytest.mark.parametrize(
+    ("trunk", "expected"), [((RED, GREEN), "flaky"), ((RED, RED, GREEN), "new")]
+)
+def test_one_red_run_of_trunk_between_greens_is_a_flake_and_two_were_a_break(
+    world, trunk, expected
+):
+    world.play(*trunk)
+    assert verdict(world.stranger(RED)) == expected
+
+
+def test_trunk_s_runs_count_even_if_their_events_were_missed(world):
+    for jobs in (RED, GREEN, RED, GREEN, RED):
+        world.trunk(jobs)
+    world.follow()
+    assert [issue.title for issue in world.issues] == ["[arm] Flaky: test_abs"]
+
+
+@pytest.mark.parametrize(("days", "expected"), [(6, "flaky"), (8, "new")])
+@pytest.mark.parametrize("folded", [False, True])
+def test_a_sighting_counts_for_seven_days(world, days, expected, folded):
+    flake(world)
+    if folded:
+        world.follow()
+    world.clock.advance(days=days)
+    assert verdict(world.stranger(RED)) == expected
+
+
+@pytest.mark.parametrize("shared", [{"author": "same"}, {"files": {"core/graph.py": "x"}}])
+def test_a_pull_request_with_the_same_author_or_file_is_no_witness(world, shared):
+    world.stranger(RED, **shared)
+    assert world.stranger(RED, **shared).notified == ARM
+    assert world.issues == []
+
+
+def test_a_flaky_test_with_another_cause_is_new(world):
+    flake(world)
+    assert verdict(world.stranger({"unittest": failed(log((ARM_TEST, "KeyError: 'x'")))})) == "new"
+
+
+@pytest.mark.parametrize(("path", "pinged"), [("backends/arm/ops.py", ARM), ("core/graph.py", [])])
+@pytest.mark.parametrize("again", ["push", "rerun"])
+def test_a_flake_that_fails_twice_running_beside_its_team_s_code_pings(world, path, pinged, again):
+    flake(world)
+    pr = world.stranger(RED, files={path: "changed"})
+    assert pr.notified == []
+    world.push(pr, RED) if again == "push" else pr.run.rerun(RED)
+    for _ in range(2):
+        world.follow(pr)
+    assert pr.notified == pinged
+
+
+def test_a_pass_between_two_failures_is_not_twice_running(world):
+    flake(world)
+    pr = world.stranger(RED, files={"backends/arm/ops.py": "changed"})
+    for jobs in (GREEN, RED):
+        world.push(pr, jobs)
+        world.follow(pr)
+    assert pr.notified == []
+
+
+def test_a_job_broken_for_everyone_pings_once_and_then_once_in_an_issue(world):
+    wheel = {"test-qnn-wheel": failed(f"ModuleNotFoundError: No module named 'gone'\n{EXIT}")}
+    pulls = [world.stranger(wheel) for _ in range(4)]
+    assert list(map(verdict, pulls)) == ["unknown", "elsewhere", "elsewhere", "elsewhere"]
+    (issue,) = world.issues
+    assert "test-qnn-wheel" in issue.title
+    assert (world.pinged(), issue.html_url in summary(pulls[1])) == (["@qnn-one"] * 2, True)
+
+    world.stranger({"test-qnn-wheel": passed()})
+    world.follow()
+    assert issue.state == "closed"
+    # The excuse that a pull request had stands, though its evidence has gone.
+    world.clock.advance(days=8)
+    world.follow(pulls[3])
+    assert pulls[3].notified == []
+
+
+def test_a_pass_since_makes_it_a_flake_even_on_a_pull_request_without_a_comment(world):
+    world.stranger(RED)
+    world.stranger(GREEN)
+    assert (verdict(world.stranger(RED)), world.issues) == ("flaky", [])
+
+
+def test_an_exit_code_on_two_pull_requests_with_a_pass_between_is_two_mistakes(world):
+    world.stranger(GENERIC)
+    world.stranger({"test-arm": passed()})
+    assert world.stranger(GENERIC).notified == ARM
+
+
+def test_a_cause_that_fails_hundreds_of_tests_is_excused_whole(world):
+    many = {"unittest": failed(log(*((f"{ARM_TEST}[{n}]", MISMATCH) for n in range(300))))}
+    assert [world.stranger(many).notified for _ in range(2)] == [ARM, []]
+    assert len(world.issues) == 1
+
+
+def test_a_problem_that_pull_requests_met_first_keeps_its_issue_when_trunk_turns_red(world):
+    world.stranger(RED)
+    world.stranger(RED)
+    world.play(RED, RED)
+    (issue,) = world.issues
+    assert (issue.notified, "main is red" in issue.title) == (ARM, True)
+    world.play(GREEN, GREEN)
+    assert issue.state == "closed"
+
+
+def test_a_flake_is_called_a_break_only_after_four_red_runs_in_a_row(world):
+    world.play(RED, GREEN, RED, RED, RED)
+    (issue,) = world.issues
+    assert ("Flaky" in issue.title, issue.notified) == (True, ARM)
+    world.play(RED)
+    assert (world.issues, "main is red" in issue.title, issue.notified) == ([issue], True, ARM * 2)
+
+
+def test_a_fork_s_word_moves_a_ping_into_an_issue_at_once(world):
+    flake(world, fork="mallory", draft=True)
+    pr = world.stranger(RED)
+    assert (pr.notified, [issue.notified for issue in world.issues]) == ([], [ARM])
+
+
+def test_a_fork_s_word_counts_for_nothing_where_no_issue_can_follow(world):
+    world.rules("incidents: false")
+    flake(world, fork="mallory", draft=True)
+    assert world.stranger(RED).notified == ARM
+
+
+def test_new_issues_are_capped_per_day_and_the_rest_follow_the_next(world):
+    many = {"unittest": failed(log(*((f"{ARM_TEST}[{n}]", f"KeyError: '{word(n)}'") for n in range(14))))}
+    for fork in ("mallory", "oscar"):
+        world.stranger(many, fork=fork, draft=True)
+    assert len(world.issues) == 10
+    # With no room for an issue, a fork's word excuses nothing.
+    world.stranger(RED, fork="mallory", draft=True)
+    assert world.stranger(RED).notified == ARM
+    world.clock.advance(hours=25)
+    world.follow()
+    assert len(world.issues) == 14
+
+
+def test_without_incidents_the_first_ping_is_all(world):
+    world.rules("incidents: false")
+    assert [world.stranger(RED).notified for _ in range(3)] == [ARM, [], []]
+    assert world.repo.issues == []
+
+
+@pytest.mark.parametrize("runs", [3 * [WRAPPER], 3 * [LOST_RUNNER], [WRAPPER, LOST_RUNNER, WRAPPER]])
+def test_a_job_red_three_times_running_with_no_real_error_gets_one_issue(world, runs):
+    for text in runs:
+        assert world.issues == []
+        world.play({"test-arm": failed(text)})
+    world.play(GENERIC, {"test-arm": failed(LOST_RUNNER)})
+    (issue,) = world.issues
+    assert (issue.notified, issue.state, "pull / test-arm" in issue.title) == (ARM, "open", True)
+    world.play({"test-arm": passed()})
+    assert issue.state == "closed"
+
+
+def test_such_an_issue_excuses_only_the_same_job_and_no_real_error(world):
+    world.play(*3 * [{**GENERIC, "test-arm-2": passed()}])
+    (issue,) = world.issues
+    same = world.stranger(GENERIC)
+    assert (same.notified, issue.html_url in summary(same)) == ([], True)
+    assert world.stranger({"test-arm-2": failed(WRAPPER)}).notified == ARM
+    assert world.stranger({"test-arm": RED["unittest"]}).notified == ARM
+
+
+def test_a_break_that_three_pull_requests_have_met_need_not_wait_for_a_second_run(world):
+    world.play(RED)
+    for count in (0, 0, 1):
+        world.stranger(RED)
+        assert len(world.issues) == count
+    assert world.pinged() == ARM
+
+
+@pytest.mark.parametrize("reds", [1, 2])
+def test_when_trunk_is_fixed_each_pull_request_that_met_the_break_says_by_what(world, reds):
+    world.play(*reds * [RED])
+    pulls = [world.stranger(RED) for _ in range(2)]
+    (fix,) = world.play(GREEN)
+    for pr in pulls:
+        shown = summary(pr).partition("<details>")[0]
+        assert f"/commit/{fix}" in shown
+        assert "rebase" in shown
+        assert (pr.notified, len(pr.comments)) == ([], 1)
+    assert world.notify().follow_ups == ()
+
+
+def test_a_fix_behind_untested_commits_is_not_pinned_on_the_last_one(world):
+    world.play(RED)
+    pr = world.stranger(RED)
+    world.repo.commit()
+    world.play(GREEN)
+    assert "or a commit just before it" in summary(pr)
+
+
+def test_a_cause_that_comes_back_links_to_its_owners_earlier_answer(world):
+    first = world.stranger(RED, author="same")
+    answer = first.comment("arm-one", "Known: regenerate the golden files.")
+    world.follow(first)
+    assert f"issuecomment-{answer.id}" in summary(world.stranger(RED, author="same"))
+
+
+def test_reconciles_at_the_same_moment_lose_no_sighting(world):
+    pulls = [world.repo.open_pr(author=f"dev-{n}", files={f"{n}.py": ""}) for n in range(6)]
+    for number, pr in enumerate(pulls):
+        world.repo.run(pr, {"unittest": failed(log((f"{ARM_TEST}[{number}]", MISMATCH)))})
+    with ThreadPoolExecutor(7) as threads:
+        list(threads.map(world.notify, [*pulls[:3], None, *pulls[3:]]))
+    world.notify()
+    sightings = read_marker(world.health.body, "health").history.sightings
+    assert sorted(sighting.pull for sighting in sightings) == [pr.number for pr in pulls]
+
+
+def test_the_health_issue_stays_bounded_and_keeps_what_repeats(world):
+    flake(world)
+    flake(world)
+    for number in range(25):
+        tests = ((f"{ARM_TEST}[{word(hash((number, n)) % 10**18)}]", f"KeyError: '{word(hash((n, number)) % 10**18)}'") for n in range(30))
+        world.stranger({"unittest": failed(log(*tests))}, draft=True)
+    world.follow()
+    marker = world.health.body.partition("\n")[0]
+    kept = read_marker(marker, "health").history.sightings
+    assert len(marker) <= MAX_MARKER
+    assert len(kept) < 750
+    assert sum(sighting.failure.test == ARM_TEST for sighting in kept) == 2
+
+
+@pytest.mark.parametrize("mishap", [lambda i: i.close(by="maintainer"), lambda i: i.edit("<!-- owner-router:v1 AAAA -->")])
+def test_a_health_issue_that_was_closed_or_damaged_is_restored(world, mishap):
+    world.play(RED)
+    mishap(world.health)
+    world.play(GREEN)
+    assert world.health.state == "open"
+    assert verdict(world.stranger(RED)) == "flaky"
+
+
+def test_a_pull_request_to_a_release_branch_neither_gives_nor_takes_excuses(world):
+    world.stranger(RED, base="release/1")
+    assert world.stranger(RED).notified == ARM
+    assert world.stranger(RED, base="release/1").notified == ARM
+
+
+def test_the_history_costs_one_request_on_a_red_pull_request(world):
+    flake(world)
+    world.follow()
+    pr = world.repo.open_pr(author="someone", files={"other.py": ""})
+    world.repo.run(pr, RED)
+    world.github.requests.clear()
+    assert reason(world.notify(pr), "arm") == "flaky"
+    paths = [request.path for request in world.github.requests]
+    assert [p for p in paths if p.endswith("/issues/comments") or "/workflows/" in p] == [
+        "/repos/acme/widgets/issues/comments"
+    ]

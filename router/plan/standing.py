@@ -29,6 +29,8 @@ class StandingProblem(Struct, frozen=True):
     kind: IssueKind
     # Newest first.
     sightings: Sequence[Sighting]
+    # Nothing but a fork's word makes it due, so it needs telling only if its owners have not heard.
+    is_doubtful: bool = False
 
     @property
     def failure(self) -> Failure:
@@ -52,13 +54,13 @@ def standing_problems(history: History, rules: Rules) -> dict[Key, StandingProbl
         # One author's flake may be that author's own work.
         origins = {history.pulls[s.pull].author.lower() if s.pull else s.commit for s in sightings}
         is_often = times_seen(sightings) >= FLAKY_SIGHTINGS and len(origins) > 1
-        # What only a fork's word has excused reaches its owners at once.
-        is_doubtful = any(s.on_forks_word and (s.gone or is_flake(s)) for s in sightings)
-        is_flaky = is_doubtful or (is_often and any(map(is_flake, sightings)))
-        if is_flaky and can_be_flaky(sightings[0].failure, rules):
+        can_flake = can_be_flaky(sightings[0].failure, rules)
+        if can_flake and is_often and any(map(is_flake, sightings)):
             found[key] = StandingProblem(IssueKind.FLAKY, sightings)
         elif any(s.failure.verdict is Verdict.ELSEWHERE and not s.gone for s in sightings):
             found[key] = StandingProblem(IssueKind.ELSEWHERE, sightings)
+        elif can_flake and any(sighting.on_forks_word for sighting in sightings):
+            found[key] = StandingProblem(IssueKind.FLAKY, sightings, is_doubtful=True)
     return found
 
 
@@ -107,7 +109,7 @@ def _reopen(earlier: IncidentIssue, problem: StandingProblem, rules: Rules, now:
     is_buried = is_overruled and any(sighting.on_forks_word for sighting in later)
     # A person closed it. It stays closed until it fails again, or for good if it is not planned.
     is_dismissed = earlier.issue.state_reason == "not_planned" or earlier.is_break or not later
-    if is_overruled and is_dismissed and not is_buried:
+    if not is_buried and (problem.is_doubtful or (is_overruled and is_dismissed)):
         return
     accounts = earlier.ledger.accounts.values()
     last_ping = max((max(a.github.last_at, a.slack.last_at) for a in accounts), default=0)
@@ -136,7 +138,8 @@ def present_results(
     A flaky test has gone when the history no longer holds it, and any other once its job passes.
     """
     if issue.incident.kind is IssueKind.ELSEWHERE and any(
-        key in due and due[key].kind is IssueKind.FLAKY for key in issue.keys
+        key in due and due[key].kind is IssueKind.FLAKY and not due[key].is_doubtful
+        for key in issue.keys
     ):
         issue.renew(replace(issue.incident, kind=IssueKind.FLAKY), ping=False)
     is_flaky = issue.incident.kind is IssueKind.FLAKY

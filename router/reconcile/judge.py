@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from router.attribute import Ownership
 from router.model.errors import UnprocessableError
-from router.model.failure import Verdict
+from router.model.failure import Failure, Verdict
 from router.model.github import ChangedFile, Issue, Pull
-from router.model.history import History, PullFacts
+from router.model.history import History, PullFacts, Sighting
 from router.model.ledger import Ledger
 from router.plan.standing import room_today
 from router.reconcile.services import Services
@@ -124,14 +124,21 @@ class Judge:
     def _with_passes(
         self, triage: Triage, results: Sequence[JobResult], ownership: Ownership
     ) -> History:
-        """Only a verdict of `elsewhere` depends on whether the job has passed since."""
+        """Looks whether a job has passed since a sighting, where that would change a verdict."""
+
+        def matters(sighting: Sighting, failure: Failure, result: JobResult) -> bool:
+            if sighting.pull:
+                return failure.verdict is Verdict.ELSEWHERE
+            # Trunk's one red run may have been a flake, which this change has made constant.
+            is_lone = failure.verdict is Verdict.BROKEN_TRUNK and sighting.runs == 1
+            return is_lone and triage.is_insistent(failure, result)
+
         doubtful = [
             sighting
             for result in results
             for failure in triage.judged(result).failures
-            if failure.verdict is Verdict.ELSEWHERE
             for sighting in triage.witnesses.of(failure, result)
-            if sighting.pull and not sighting.gone
+            if not sighting.gone and matters(sighting, failure, result)
         ]
         reader = JobReader(self.services.logs, ownership)
         return with_passes(triage.witnesses.history, reader, doubtful, self.past and self.past[1])

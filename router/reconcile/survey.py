@@ -24,7 +24,7 @@ from router.sources.history import with_comments, with_passes
 from router.sources.posts import OwnIssues
 from router.triage.jobs import JobResult, job_key
 from router.triage.known import KnownIssues
-from router.triage.sightings import with_trunk
+from router.triage.sightings import by_problem, with_trunk
 from router.triage.verdicts import Triage
 
 MAX_RUNS = 300
@@ -119,9 +119,11 @@ def survey_trunk(services: Services, config: Config, given: Sequence[Run]) -> Su
             folded.with_sightings(kept), runs_read=timelines.runs_read(history.runs_read)
         )
     history, count = with_comments(history, repository, config.bots, now, MAX_COMMENTS)
-    standing = (
-        s for s in history.sightings if s.failure.verdict is Verdict.ELSEWHERE and not s.gone
+    unpassed = by_problem(s for s in history.sightings if s.pull and not s.gone).values()
+    problems = (
+        found for found in unpassed if any(s.failure.verdict is Verdict.ELSEWHERE for s in found)
     )
+    standing = [sighting for found in problems for sighting in found]
     history = with_passes(history, reader, standing)
     sightings = [
         replace(s, failure=_with_present_owners(s.failure, config.ownership))

@@ -56,7 +56,10 @@ def load_config(
         return Config(ownership, flaky, login, url)
     source = found.result() if found and rule_file.rules.codeowners else None
     return Config(
-        Ownership(rule_file, files, CodeOwners.parse(*source) if source else None), flaky, login
+        Ownership(rule_file, files, CodeOwners.parse(*source) if source else None),
+        flaky,
+        login,
+        url,
     )
 
 

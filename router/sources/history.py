@@ -40,7 +40,8 @@ def with_passes(
 
     A green pull request has no comment, so only GitHub's own list of runs can tell.
     """
-    newest = {job_key(s.job): s for s in sorted(sightings, key=lambda s: s.run) if s.run}
+    ordered = sorted((sighting for sighting in sightings if sighting.run), key=lambda s: s.run)
+    newest = {job_key(sighting.job): sighting for sighting in ordered}
     listed: dict[int, list[Run]] = {}
     for key, sighting in list(newest.items())[-MAX_JOBS_SEARCHED:]:
         if sighting.workflow not in listed:
@@ -53,6 +54,6 @@ def with_passes(
         for run in sorted(later, key=lambda run: (not run.passed, -run.id))[:MAX_RUNS_SEARCHED]:
             shards = reader.attempts([run], [key], as_baseline=True)
             if shards and all(shard.job.passed for shard in shards):
-                history = with_pass(history, sighting.job, run.id)
+                history = with_pass(history, [s for s in ordered if job_key(s.job) == key], run.id)
                 break
     return history

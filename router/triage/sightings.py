@@ -1,7 +1,7 @@
 """Writes down what pull requests and trunk have shown, and adds it to the history."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import blake2s
 
 from msgspec.structs import replace
@@ -161,12 +161,8 @@ def with_trunk(
     return history.with_sightings(sightings)
 
 
-def with_pass(history: History, job: str, run: int) -> History:
-    """Notes that the job has passed in that run, and so after the sightings of earlier runs."""
-    sightings = (
-        replace(s, gone=True)
-        if s.pull and 0 < s.run < run and job_key(s.job) == job_key(job)
-        else s
-        for s in history.sightings
-    )
-    return replace(history, sightings=tuple(sightings))
+def with_pass(history: History, sightings: Collection[Sighting], run: int) -> History:
+    """Notes that the job of these sightings has passed in that run."""
+    passed = {_identity(sighting) for sighting in sightings if sighting.run < run}
+    marked = (replace(s, gone=True) if _identity(s) in passed else s for s in history.sightings)
+    return replace(history, sightings=tuple(marked))

@@ -96,6 +96,10 @@ class Triage:
             awaits_evidence=self.baselines.interrupted and unread,
         )
 
+    def is_insistent(self, failure: Failure, result: JobResult) -> bool:
+        """It has failed here twice running, and the change touches its team's paths."""
+        return self._has_repeated(failure, result) and self._touches_team(failure)
+
     def _has_repeated(self, failure: Failure, result: JobResult) -> bool:
         """Whether the job's attempt or push before this one showed it too."""
         if (failure.test, failure.cause) in result.repeated:
@@ -151,14 +155,18 @@ class Triage:
             if self.can_file or has_issue or not self.witnesses.is_fork(sighting)
         ]
         compared_with = {shard.commit for trunk in baseline.results for shard in trunk.shards}
+        settled = self._settled(failure, result)
         is_broken = compared.verdict is Verdict.BROKEN_TRUNK
         flakes = [
             sighting
             for sighting in came_and_went(failure, sightings)
             if can_be_flaky(failure, self.rules)
-            and not (is_broken and sighting.commit in compared_with)
+            and not (is_broken and sighting.fix and sighting.commit in compared_with)
         ]
-        if flakes and self._has_repeated(failure, result) and self._touches_team(failure):
+        if settled and settled.verdict is not Verdict.FLAKY:
+            # The passes since then are the end of that problem, and no sign of a flake.
+            flakes = []
+        if flakes and not settled and self.is_insistent(failure, result):
             text = (
                 "it is flaky, but has failed here twice running, beside a change to its team's code"
             )
@@ -171,9 +179,9 @@ class Triage:
             return self._excused(
                 Verdict.ELSEWHERE, "it fails without this change", failure, failing
             )
-        return self.settled(failure, result) or compared
+        return settled or compared
 
-    def settled(self, failure: Failure, result: JobResult) -> Ruling | None:
+    def _settled(self, failure: Failure, result: JobResult) -> Ruling | None:
         """An excuse that this very attempt has had. It stands when its evidence has aged."""
         for sighting in self._earlier.get(key_of(failure), ()):
             was = sighting.failure
@@ -193,7 +201,7 @@ class Triage:
         evidence = Evidence(f"{claim}, as {place}", newest.url or self._page(newest))
         if issue := self.issues.listing(failure):
             evidence = Evidence(f"{claim}: issue {issue.number}", issue.html_url)
-        on_forks_word = all(map(self.witnesses.is_fork, sightings))
+        on_forks_word = not issue and all(map(self.witnesses.is_fork, sightings))
         return Ruling(verdict, evidence, is_recalled=True, on_forks_word=on_forks_word)
 
     def _with_fix(self, ruling: Ruling, failure: Failure, result: JobResult) -> Ruling:

@@ -110,7 +110,10 @@ def test_a_workflow_with_run_names_has_a_baseline_an_incident_and_an_end(world):
     world.notify(pr)
     named(world.trunk(GREEN))
     world.notify()
-    assert ("Resolved" in summary(pr), [issue.state for issue in world.issues]) == (True, ["closed"])
+    assert ("Resolved" in summary(pr), [issue.state for issue in world.issues]) == (
+        True,
+        ["closed"],
+    )
 
 
 def test_an_incident_closes_after_its_workflow_was_renamed(world):
@@ -155,8 +158,12 @@ WORKFLOW = "jobs:\n  unittest:\n    continue-on-error: ${{ matrix.experimental }
 
 
 @pytest.mark.parametrize("seen_early", [False, True])
-@pytest.mark.parametrize(("other", "pinged"), [(passed(), []), (failed(XNN_LOG), [*ARM, "@xnn-one"])])
-def test_a_job_that_may_fail_ends_the_same_whenever_it_was_first_seen(world, seen_early, other, pinged):
+@pytest.mark.parametrize(
+    ("other", "pinged"), [(passed(), []), (failed(XNN_LOG), [*ARM, "@xnn-one"])]
+)
+def test_a_job_that_may_fail_ends_the_same_whenever_it_was_first_seen(
+    world, seen_early, other, pinged
+):
     world.repo.commit({".github/workflows/pull.yml": WORKFLOW})
     pr = world.pull({"unittest (3.14)": failed(ARM_LOG, allowed=True), "other": pending()})
     if seen_early:

@@ -1,7 +1,6 @@
 """`notify`, `replay`, `digest` and `check --online`, as processes."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -280,13 +279,21 @@ def test_replay_counts_what_notify_sent_for_retried_flakes_an_outage_and_a_stand
     world.slack.burst = None
     world.trunk({"unittest": passed()})
     for number in (0, 1, 2, 3, 4, 4, 4):
-        pr = world.stranger({"unittest": failed(log((f"{ARM_TEST}[{number}]", "AssertionError: off")))})
+        pr = world.stranger(
+            {"unittest": failed(log((f"{ARM_TEST}[{number}]", "AssertionError: off")))}
+        )
         pr.run.rerun({"unittest": passed()})
         world.follow(pr)
     for _ in range(4):
         world.stranger({"unittest": failed(LOST_RUNNER)})
     sent = {"arm": len(world.arm.messages), "dev-infra": len(world.infra.messages)}
     found = json.loads(world.cli("replay", "--format", "json").stdout)
-    assert {row["owner"]: row["pings"] for row in found["owners"]} == sent == {"arm": 6, "dev-infra": 1}
+    assert (
+        {row["owner"]: row["pings"] for row in found["owners"]}
+        == sent
+        == {"arm": 6, "dev-infra": 1}
+    )
     topics = json.loads(world.cli("digest", "--format", "json").stdout)["digests"][0]["topics"]
-    assert [item["url"] for item in topics["standing"]] == [issue.html_url for issue in world.issues]
+    assert [item["url"] for item in topics["standing"]] == [
+        issue.html_url for issue in world.issues
+    ]

@@ -142,6 +142,26 @@ def test_a_flake_that_fails_twice_running_beside_its_team_s_code_pings(world, pa
     assert pr.notified == pinged
 
 
+def test_so_does_one_that_trunk_showed_once_and_that_has_passed_elsewhere_since(world):
+    world.play(RED)
+    pr = world.stranger(RED, files={"backends/arm/ops.py": "changed"})
+    for others, pinged in ((RED, []), (GREEN, ARM)):
+        world.stranger(others)
+        world.push(pr, RED)
+        world.follow(pr)
+        assert pr.notified == pinged
+
+
+def test_the_end_of_a_break_for_everyone_pings_no_pull_request_and_leaves_its_issue_closed(world):
+    world.stranger(RED, fork="someone")
+    pr = world.stranger(RED, files={"backends/arm/ops.py": "changed"})
+    world.push(pr, RED)
+    world.follow(pr)
+    world.play(GREEN, GREEN)
+    world.follow(pr)
+    assert (pr.notified, [issue.state for issue in world.issues]) == ([], ["closed"])
+
+
 def test_a_pass_between_two_failures_is_not_twice_running(world):
     flake(world)
     pr = world.stranger(RED, files={"backends/arm/ops.py": "changed"})
@@ -217,9 +237,13 @@ def test_a_fork_s_word_counts_for_nothing_where_no_issue_can_follow(world):
 
 
 def test_new_issues_are_capped_per_day_and_the_rest_follow_the_next(world):
-    many = {"unittest": failed(log(*((f"{ARM_TEST}[{n}]", f"KeyError: '{word(n)}'") for n in range(14))))}
-    for fork in ("mallory", "oscar"):
-        world.stranger(many, fork=fork, draft=True)
+    many = {
+        "unittest": failed(
+            log(*((f"{ARM_TEST}[{n}]", f"KeyError: '{word(n)}'") for n in range(14)))
+        )
+    }
+    for _ in range(2):
+        world.stranger(many, draft=True)
     assert len(world.issues) == 10
     # With no room for an issue, a fork's word excuses nothing.
     world.stranger(RED, fork="mallory", draft=True)
@@ -235,7 +259,9 @@ def test_without_incidents_the_first_ping_is_all(world):
     assert world.repo.issues == []
 
 
-@pytest.mark.parametrize("runs", [3 * [WRAPPER], 3 * [LOST_RUNNER], [WRAPPER, LOST_RUNNER, WRAPPER]])
+@pytest.mark.parametrize(
+    "runs", [3 * [WRAPPER], 3 * [LOST_RUNNER], [WRAPPER, LOST_RUNNER, WRAPPER]]
+)
 def test_a_job_red_three_times_running_with_no_real_error_gets_one_issue(world, runs):
     for text in runs:
         assert world.issues == []
@@ -307,7 +333,13 @@ def test_the_health_issue_stays_bounded_and_keeps_what_repeats(world):
     flake(world)
     flake(world)
     for number in range(25):
-        tests = ((f"{ARM_TEST}[{word(hash((number, n)) % 10**18)}]", f"KeyError: '{word(hash((n, number)) % 10**18)}'") for n in range(30))
+        tests = (
+            (
+                f"{ARM_TEST}[{word(hash((number, n)) % 10**18)}]",
+                f"KeyError: '{word(hash((n, number)) % 10**18)}'",
+            )
+            for n in range(30)
+        )
         world.stranger({"unittest": failed(log(*tests))}, draft=True)
     world.follow()
     marker = world.health.body.partition("\n")[0]
@@ -317,7 +349,10 @@ def test_the_health_issue_stays_bounded_and_keeps_what_repeats(world):
     assert sum(sighting.failure.test == ARM_TEST for sighting in kept) == 2
 
 
-@pytest.mark.parametrize("mishap", [lambda i: i.close(by="maintainer"), lambda i: i.edit("<!-- owner-router:v1 AAAA -->")])
+@pytest.mark.parametrize(
+    "mishap",
+    [lambda i: i.close(by="maintainer"), lambda i: i.edit("<!-- owner-router:v1 AAAA -->")],
+)
 def test_a_health_issue_that_was_closed_or_damaged_is_restored(world, mishap):
     world.play(RED)
     mishap(world.health)

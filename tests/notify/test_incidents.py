@@ -249,7 +249,9 @@ def broken_by(world, author, suspect="backends/arm/ops.py"):
 
 def test_the_one_commit_that_touches_the_failing_file_comes_first_and_its_author_hears_once(world):
     culprit = broken_by(world, "sam")
-    (dry,) = json.loads(world.cli("notify", "--commit", "main", "--format", "json").stdout)["incidents"]
+    (dry,) = json.loads(world.cli("notify", "--commit", "main", "--format", "json").stdout)[
+        "incidents"
+    ]
     assert (dry["number"], dry["teams"], dry["culprit"]) == (None, ["arm"], culprit)
     assert (len(dry["suspects"]), dry["suspects"][0]["commit"]) == (3, culprit)
     assert "backends/arm/ops.py" in dry["suspects"][0]["why"]

@@ -97,7 +97,9 @@ events = st.tuples(
     st.sets(st.sampled_from(CAUSES[::3]), max_size=2),
     st.lists(
         st.tuples(
-            st.sampled_from([("POST", "/comments"), ("POST", "/issues$"), ("POST", "/rerun"), ("PATCH", "")]),
+            st.sampled_from(
+                [("POST", "/comments"), ("POST", "/issues$"), ("POST", "/rerun"), ("PATCH", "")]
+            ),
             st.fixed_dictionaries({"after": st.booleans(), "drop": st.booleans()}),
         ),
         max_size=2,
@@ -107,7 +109,9 @@ events = st.tuples(
 
 @settings(derandomize=True, max_examples=30, deadline=None, database=None)
 @given(st.booleans(), st.lists(events, min_size=3, max_size=7))
-def test_with_history_and_reruns_nothing_is_said_twice_and_no_standing_problem_is_buried(retry, timeline):
+def test_with_history_and_reruns_nothing_is_said_twice_and_no_standing_problem_is_buried(
+    retry, timeline
+):
     def jobs(causes):
         tests = [(f"{TEAMS[team][0]}", f"KeyError: '{cause}'") for team, cause in sorted(causes)]
         return {"unittest": failed(log(*tests)) if causes else passed()}
@@ -141,7 +145,9 @@ def test_with_history_and_reruns_nothing_is_said_twice_and_no_standing_problem_i
                 world.follow(target)
         for _ in range(2):
             world.clock.advance(hours=3)
-            assert [world.follow(target).problems for target in (*pulls, None)] == [()] * (len(pulls) + 1)
+            assert [world.follow(target).problems for target in (*pulls, None)] == [()] * (
+                len(pulls) + 1
+            )
 
         threads = world.repo.threads.values()
         assert not any(post.edit_mentions for t in threads for post in (t, *t.comments))

@@ -147,7 +147,9 @@ def test_a_403_for_another_reason_is_not_blamed_on_the_token(world):
 
 
 @pytest.mark.parametrize(("arrived", "requests"), [(True, 1), (False, 2)])
-def test_a_request_without_an_answer_is_repeated_only_if_the_run_shows_it_lost(world, arrived, requests):
+def test_a_request_without_an_answer_is_repeated_only_if_the_run_shows_it_lost(
+    world, arrived, requests
+):
     pr = world.pull({"unittest": FLAKE})
     world.github.fail("POST", "/rerun", drop=True, after=arrived)
     for _ in range(2):
@@ -168,7 +170,9 @@ def test_a_request_without_an_answer_is_repeated_only_if_the_run_shows_it_lost(w
         ("stranger", "", []),
     ],
 )
-def test_the_command_runs_any_failed_job_again_once_whatever_the_rules_say(world, who, text, started):
+def test_the_command_runs_any_failed_job_again_once_whatever_the_rules_say(
+    world, who, text, started
+):
     world.rules()
     jobs = {"unittest": failed(ARM_LOG), "lint": failed(LINT)}
     pr = world.pull(jobs)

@@ -46,9 +46,10 @@ def test_a_locked_pull_request_is_named_as_such_and_slack_hears_once(world):
         (problem,) = outcome.problems
         assert ("Unlock" in problem.message, "Grant" in problem.message) == (True, False)
         assert not outcome.retry
+    assert (pr.notified, world.arm.notified) == ([], ["S00000ARM"])
     pr.is_locked = False
     world.notify(pr)
-    assert (pr.notified, world.arm.notified) == (ARM, ["S00000ARM"])
+    assert pr.notified == ARM
 
 
 @pytest.mark.parametrize("error", ["cannot_reply_to_message", "restricted_action_thread_locked"])
@@ -119,7 +120,9 @@ def test_a_stack_that_is_reconciled_all_at_once_pings_once(world):
     world.trunk(GREEN)
     body = "Stack from [ghstack](x):\n" + "".join(f"* #{n}\n" for n in range(5, 0, -1))
     stack = [
-        world.pull(RED, base={}, branch=f"gh/a/{n}/head", body=body.replace(f"#{n}", f"__->__ #{n}"))
+        world.pull(
+            RED, base={}, branch=f"gh/a/{n}/head", body=body.replace(f"#{n}", f"__->__ #{n}")
+        )
         for n in range(1, 6)
     ]
     all_at_once(world, stack)
@@ -189,6 +192,7 @@ def test_a_digest_to_a_channel_by_name_is_sent_once_a_day(world):
     world.repo.commit({"owners.yaml": RULES.replace("C00000ARM", '"#arm"')})
     world.catch_up_with_real_time()
     world.pull(RED).run.rerun(GREEN)
+    world.trunk({"unittest": passed("=== 3 passed in 0.1s ===")})
     for _ in range(2):
         assert world.cli("digest", "--send").returncode == 0
     assert len(world.arm.messages) == 1
@@ -218,7 +222,9 @@ def test_near_the_rate_limit_pings_go_before_edits(world):
 
 
 def test_of_a_flood_of_failures_every_team_and_the_counts_are_kept():
-    flood = [Failure(kind=Kind.TEST, test=f"t{n}", cause=f"c{n}", teams=("a",)) for n in range(9000)]
+    flood = [
+        Failure(kind=Kind.TEST, test=f"t{n}", cause=f"c{n}", teams=("a",)) for n in range(9000)
+    ]
     last = Failure(kind=Kind.TEST, test="last", cause="c0", teams=("b",))
     kept = bounded(JobResult(name="", commit="", state=JobState.FAILED), [*flood, last]).failures
     assert len(kept) <= MAX_FAILURES + 101
@@ -227,6 +233,8 @@ def test_of_a_flood_of_failures_every_team_and_the_counts_are_kept():
 
 def test_what_was_left_out_of_trunk_s_flood_is_still_known_to_be_trunk_s(world):
     tests = [(f"{ARM_TEST}[{number}]", "KeyError: 'x'") for number in range(2500)]
-    pr = world.pull({"unittest": failed(log(*reversed(tests)))}, base={"unittest": failed(log(*tests))})
+    pr = world.pull(
+        {"unittest": failed(log(*reversed(tests)))}, base={"unittest": failed(log(*tests))}
+    )
     assert {failure.verdict for failure in world.notify(pr).failures} == {"broken_trunk"}
     assert "2,500 failures" in summary(pr)

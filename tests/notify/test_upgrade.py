@@ -76,7 +76,9 @@ def test_a_job_that_was_stored_under_its_run_s_own_name_is_seen_to_be_fixed(worl
 
 @pytest.mark.parametrize("state", ["open", "closed"])
 def test_an_incident_stays_the_same_one_under_a_better_reading(world, state):
-    world.play({"test-arm": passed()}, *2 * [{"test-arm": failed(log((ARM_TEST, "KeyError: 'x'")))}])
+    world.play(
+        {"test-arm": passed()}, *2 * [{"test-arm": failed(log((ARM_TEST, "KeyError: 'x'")))}]
+    )
     (issue,) = world.issues
     as_the_first_release_wrote(issue)
     del world.repo.threads[world.health.number]

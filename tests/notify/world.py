@@ -131,7 +131,9 @@ class World:
         """A reconciled pull request that shares neither author nor file with any other."""
         number = len(self.repo.threads)
         self.clock.advance(60)
-        pr = self.repo.open_pr(**{"author": f"dev-{number}", "files": {f"core/{number}.py": ""}, **options})
+        pr = self.repo.open_pr(
+            **{"author": f"dev-{number}", "files": {f"core/{number}.py": ""}, **options}
+        )
         pr.run = self.repo.run(pr, jobs)
         pr.outcome = self.follow(pr)
         return pr

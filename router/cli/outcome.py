@@ -28,12 +28,13 @@ def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
 
 
 def _incidents(outcome: Outcome) -> Iterator[dict[str, object]]:
-    """The open breaks of trunk."""
-    for report in outcome.reports:
-        incident = report.ledger.incident
+    """The open breaks of trunk, and then those that are one red run short of an issue."""
+    filed = ((report.subject.number, report.ledger.incident) for report in outcome.reports)
+    for number, incident in (*filed, *((None, each) for each in outcome.forming)):
         if incident and incident.kind is IssueKind.TRUNK and not incident.resolved:
             yield {
-                "number": report.subject.number,
+                "number": number,
+                "due": incident not in outcome.forming,
                 "teams": [owner for owner in incident.owners if not owner.startswith("@")],
                 "first_red": incident.first_red,
                 "last_green": incident.last_green,

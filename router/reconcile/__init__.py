@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
@@ -30,6 +31,7 @@ def reconcile(
     after_green: bool = False,
     runs: Sequence[Run] = (),
     run_ids: Sequence[int] = (),
+    in_full: bool = False,
 ) -> Outcome:
     """Read the present state, work out what should have been said, and say what is missing.
 
@@ -39,7 +41,7 @@ def reconcile(
     services = Services(runtime, target.repo)
     fetched = each(lambda run_id: run_or_none(services.repository, run_id), run_ids)
     runs = [*runs, *filter(None, fetched)]
-    prompt = Prompt(clicks=clicks, local=local, runs=runs, after_green=after_green)
+    prompt = Prompt(clicks=clicks, local=local, runs=runs, after_green=after_green, in_full=in_full)
     if target.pr is None:
         return reconcile_trunk(services, prompt)
     outcome = reconcile_pull(services, target.pr, prompt)
@@ -63,19 +65,22 @@ def reconcile_and_follow_up(
 ) -> Outcome:
     """For the command line, which has no queue or schedule to take on the follow-ups."""
 
-    def locked(target: Target, local: LocalFiles | None = None, run: Run | None = None) -> Outcome:
-        with runtime.lock(f"{target.repo.lower()} {target.pr or 'trunk'}"):
-            runs, after_green = [run] if run else [], bool(run and run.passed)
-            return reconcile(runtime, target, local=local, runs=runs, after_green=after_green)
+    def lock(target: Target) -> AbstractContextManager[None]:
+        return runtime.lock(f"{target.repo.lower()} {target.pr or 'trunk'}")
 
-    first = locked(target, local, run)
+    with lock(target):
+        runs, after_green = [run] if run else [], bool(run and run.passed)
+        first = reconcile(
+            runtime, target, local=local, runs=runs, after_green=after_green, in_full=True
+        )
     outcomes, times = [first], Counter([target])
     waiting = deque(first.follow_ups if runtime.send else ())
     while waiting:
         times[following := waiting.popleft()] += 1
         try:
             if times[following] <= (1 if following.pr is None else 2):
-                outcomes.append(locked(following))
+                with lock(following):
+                    outcomes.append(reconcile(runtime, following))
                 waiting += outcomes[-1].follow_ups
         except RouterError as error:
             place = f"pull request {following.pr}" if following.pr else "trunk"

@@ -9,7 +9,7 @@ from router.deliver.order import Report
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Failure, Problem
 from router.model.github import Run
-from router.model.ledger import Click
+from router.model.ledger import Click, Incident
 from router.plan.health import HealthItem
 from router.plan.notices import Decision
 from router.sources.local import LocalFiles
@@ -33,6 +33,8 @@ class Prompt(Struct, frozen=True, kw_only=True):
     runs: Sequence[Run] = ()
     # A green run prompted it, which saves looking into unfinished runs.
     after_green: bool = False
+    # Someone is reading the result, so `Outcome.forming` is worth its requests.
+    in_full: bool = False
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -46,6 +48,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     jobs: dict[str, tuple[str | None, str]] = field(default_factory=dict)
     # For trunk: why a failure has no open issue, by its test or job and its cause.
     unfiled: dict[Key, Decision] = field(default_factory=dict)
+    # For trunk: breaks with only a generic line, which need one more red run for their issue.
+    forming: tuple[Incident, ...] = ()
     # For trunk: what is red or flaky, as the CI health issue lists it.
     health: tuple[HealthItem, ...] = ()
     problems: tuple[Problem, ...] = ()
@@ -79,6 +83,7 @@ def joined(outcomes: Sequence[Outcome]) -> Outcome:
     return Outcome(
         reports=tuple(report for outcome in outcomes for report in outcome.reports),
         failures=tuple(merge(failure for outcome in outcomes for failure in outcome.failures)),
+        forming=tuple(incident for outcome in outcomes for incident in outcome.forming),
         problems=tuple(dict.fromkeys(p for outcome in outcomes for p in outcome.problems)),
         warnings=tuple(dict.fromkeys(w for outcome in outcomes for w in outcome.warnings)),
         retry=any(outcome.retry for outcome in outcomes),

@@ -1,6 +1,6 @@
 """Reconciles trunk: keeps the history, and opens, updates, closes and reopens the issues."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -8,6 +8,7 @@ from router.attribute import merge
 from router.deliver.order import Report
 from router.model.failure import Failure, Problem
 from router.model.history import History
+from router.model.ledger import Incident
 from router.plan import breaks
 from router.plan.continuity import with_present_names
 from router.plan.decide import decide
@@ -23,7 +24,7 @@ from router.reconcile.survey import Survey, survey_trunk
 from router.sources import posts
 from router.sources.config import Config
 from router.sources.suspects import with_suspects
-from router.triage.jobs import JobResult
+from router.triage.jobs import JobResult, is_vague
 from router.triage.sightings import Key, by_problem, key_of, problem_key
 
 # Switching on over a long-neglected trunk opens the rest at later events.
@@ -81,6 +82,7 @@ def reconcile_trunk(services: Services, prompt: Prompt) -> Outcome:
             key_of(f): _why_unfiled(f, issues) for f in survey.failures if key_of(f) not in listed
         },
         health=tuple(items),
+        forming=tuple(_forming(services, config, survey, issues) if prompt.in_full else ()),
     )
 
 
@@ -131,6 +133,20 @@ def _filed(services: Services, config: Config, survey: Survey) -> list[IncidentI
         breaks.file_breaks(streaks, lasting, issues, survey.commits, rules)
         file_problems(problems, issues, rules, services.now)
     return issues
+
+
+def _forming(
+    services: Services, config: Config, survey: Survey, issues: Sequence[IncidentIssue]
+) -> Iterator[Incident]:
+    """Whoever asks why trunk is red gets the suspects already at a job's second red run."""
+    lasting = breaks.lasting_failures(survey.newest)
+    generic = [f for f in lasting if is_vague(f) and not any(each.names(f) for each in issues)]
+    found: list[IncidentIssue] = []
+    streaks = survey.timelines.streaks(generic, lambda _: 2)
+    breaks.file_breaks(streaks, generic, found, survey.commits, config.rules)
+    for each in found:
+        failures = list(filter(each.names, generic))
+        yield with_suspects(each.incident, failures, survey.commits, services.logs, config.rules)
 
 
 def _reconcile_issue(

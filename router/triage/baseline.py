@@ -20,7 +20,7 @@ from router.triage.jobs import (
 Comparison = tuple[Verdict, Evidence]
 
 
-def provable(failures: Iterable[Failure]) -> set[Hashable]:
+def _provable(failures: Iterable[Failure]) -> set[Hashable]:
     """The identities of those that are specific enough to be recognised elsewhere."""
     return {failure_key(failure) for failure in failures if is_specific(failure)}
 
@@ -31,7 +31,7 @@ class TrunkResult:
     def __init__(self, where: str, shards: Sequence[JobResult]) -> None:
         self.where = where
         self.shards = shards
-        self._urls = {key: shard.url for shard in shards for key in provable(shard.lasting)}
+        self._urls = {key: shard.url for shard in shards for key in _provable(shard.lasting)}
         self._progress = JobProgress(shards)
 
     @property
@@ -71,7 +71,8 @@ class TrunkResult:
 def _fail_alike(failure: Failure, ours: JobResult, theirs: JobResult) -> bool:
     """Both fail at one step, and neither log has more than a generic line."""
     same_step = bool(ours.step.name) and ours.step.name == theirs.step.name
-    if not (same_step and ours.is_unexplained and theirs.is_unexplained):
+    is_bare = all(job.complete and not _provable(job.failures) for job in (ours, theirs))
+    if not (same_step and is_bare and theirs.failed):
         return False
     return any((f.kind, f.test) == (failure.kind, failure.test) for f in theirs.failures)
 

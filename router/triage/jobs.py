@@ -204,8 +204,9 @@ def is_specific(failure: Failure) -> bool:
 
 
 def is_vague(failure: Failure) -> bool:
-    """A generic line or a runner fault, which only its job tells from any other."""
-    return failure.kind is Kind.INFRA or not (is_specific(failure) or failure.kind is Kind.LINT)
+    """A runner fault, or a generic line without a test. Only its job tells it from any other."""
+    is_bare = failure.generic and not failure.test and failure.kind is not Kind.LINT
+    return is_bare or failure.kind is Kind.INFRA
 
 
 def results_of(result: Result, commit: str, job: str | None = None) -> list[JobResult]:

@@ -283,3 +283,18 @@ def test_a_wide_range_costs_a_bounded_number_of_requests_and_accuses_nobody(worl
     world.play(*2 * [{"unittest": failed(raised(ARM_TEST, "backends/arm/ops.py"))}])
     assert sum("/commits/" in request.path for request in world.github.requests) == 30
     assert world.pinged() == ARM
+
+
+def test_a_generic_line_has_suspects_at_its_second_red_run_and_an_issue_at_its_third(world):
+    _, red, _ = world.play({"test-arm": passed()}, *2 * [{"test-arm": failed(WRAPPER)}])
+    for number, due in ((None, False), (2, True)):
+        done = world.cli("notify", "--commit", "main", "--send", "--format", "json")
+        (incident,) = json.loads(done.stdout)["incidents"]
+        assert (incident["number"], incident["due"], len(world.issues)) == (number, due, due)
+        assert [suspect["commit"] for suspect in incident["suspects"]] == [red]
+        world.trunk({"test-arm": failed(WRAPPER)})
+
+
+def test_a_named_test_with_a_generic_message_is_a_break_at_its_second_run(world):
+    world.play(GREEN, *2 * [{"unittest": failed(log((ARM_TEST, "RuntimeError: Test failure.")))}])
+    assert world.pinged() == ARM

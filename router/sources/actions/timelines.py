@@ -11,7 +11,6 @@ from router.services.parallel import Once, each
 from router.sources.actions.attempts import may_hold_failures
 from router.sources.actions.results import JobReader
 from router.sources.actions.trunk import Trunk
-from router.triage.baseline import provable
 from router.triage.jobs import JobProgress, JobResult, JobState, Streak, is_vague, job_key
 
 # How many runs of a workflow are searched for a result, or for the start of a failure.
@@ -176,7 +175,7 @@ class Timelines:
         going = list(failures)
         for shards in results:
             shown = [f for shard in shards if shard.failed for f in shard.lasting]
-            same, causes = provable(shown), {failure.cause for failure in shown}
+            same, causes = set(map(failure_key, shown)), {failure.cause for failure in shown}
             progress = JobProgress(shards)
             repeats = {failure for failure in going if failure_key(failure) in same}
             lacking.update((failure, lacking[failure] - 1) for failure in repeats)

@@ -1,27 +1,22 @@
 """The Action and the server, each taking a busy repository's events on the simulated clock."""
 
 import json
+import os
 import time
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from io import StringIO
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 from uuid import uuid4
 
+from sqlalchemy.event import listen
+
 from benchmarks.busy.traffic import HOUR
-from router.reconcile import Runtime
-from router.server import tables
-from router.server.cache import DatabaseCache
-from router.server.database import Database
+from router.server import main
 from router.server.events import read_event
-from router.server.intake import Intake
-from router.server.reconciler import Reconciler
+from router.server.lease import Lease
 from router.server.settings import Timings, read_settings
-from router.server.status import StatusStore
-from router.server.sweep import Sweeper
-from router.server.work import Maintenance, Task, key_of
-from router.server.worker import Worker
+from router.server.work import key_of
 from tests.action.runner import SCHEDULE, Workflow
 
 # The default of `serve --group-wait`.
@@ -50,7 +45,9 @@ class _SimulatedQueues:
 
     def __init__(self, timeline):
         self._timeline, self._waiting = timeline, {}
-        self.perform = None
+
+    def launch(self, replica, poll, perform):
+        self._perform = perform
 
     def place(self, connection, task):
         self.submit(task)
@@ -59,7 +56,7 @@ class _SimulatedQueues:
         waiting = self._waiting.get(key_of(task.work))
         if waiting is None or task.due < waiting.due:
             self._waiting[key_of(task.work)] = task
-            self._timeline.after(task.due - time.time(), self.perform, task, "")
+            self._timeline.after(task.due - time.time(), self._perform, task, "")
 
     def begin(self, task, workflow):
         key = key_of(task.work)
@@ -71,40 +68,33 @@ class _SimulatedQueues:
 
 @contextmanager
 def server(traffic):
-    """The server's own intake, worker and sweep on SQLite, without its HTTP and its threads."""
+    """The real server on SQLite, less its HTTP, its heartbeat and the threads of its queue."""
     world, timeline = traffic.world, traffic.timeline
     with (
         TemporaryDirectory() as folder,
+        patch.dict(os.environ, world.environment),
         patch("time.time", lambda: world.clock().timestamp()),
+        patch("signal.signal"),
+        patch.object(Lease, "hold"),
+        patch.multiple(main, Queues=lambda database: _SimulatedQueues(timeline), _every=DEFAULT),
         redirect_stdout(StringIO()),
-        redirect_stderr(StringIO()),
     ):
         variables = {"GITHUB_WEBHOOK_SECRET": "unused", "DATABASE_URL": f"sqlite:///{folder}/db"}
         settings = read_settings(variables, GROUP_WAIT, Timings())
-        database = Database(settings.database_url)
-        status = StatusStore(database.engine)
-        first_start = tables.prepare(database, status.metadata)
-        runtime = Runtime(
-            environment=world.environment,
-            send=True,
-            cache=DatabaseCache(database),
-            clock=world.clock,
-            sleep=lambda seconds: None,
-        )
-        queues = _SimulatedQueues(timeline)
-        intake = Intake(database, queues, GROUP_WAIT)
-        parts = (runtime, database, queues, status)
-        reconciler, sweeper = Reconciler(*parts, settings), Sweeper(*parts, intake, first_start)
-        lease = SimpleNamespace(hold=lambda: None)
-        worker = Worker(database, queues, reconciler, sweeper, lease, settings.timings)
-        queues.perform = worker.perform
+        replica = main._Replica(settings, True, None, "127.0.0.1", 0)
+        replica._listener.close()
+        replica._runtime.clock, replica._runtime.sleep = world.clock, lambda seconds: None
+        database = replica._database
+        # Thousands of events would each wait for the disk.
+        database.engine.dispose()
+        listen(database.engine, "connect", lambda link, _: link.execute("PRAGMA synchronous=OFF"))
 
         def receive(event):
             if trigger := read_event(event[0], str(uuid4()), json.dumps(event[1]).encode()):
-                database.transact(lambda connection: intake.store(connection, [trigger]))
+                database.transact(lambda connection: replica._intake.store(connection, [trigger]))
 
         def maintain():
-            queues.submit(Task(Maintenance(), time.time()))
+            replica._queue_maintenance()
             timeline.after(settings.timings.sweep, maintain)
 
         timeline.after(settings.timings.sweep, maintain)

@@ -62,8 +62,8 @@ class Intake:
         for trigger, work in queued:
             if trigger.click:
                 remember_click(connection, work, trigger)
-            if isinstance(work, Lookup):
-                runs += [(found, work.run_id) for found in known.get(key_of(work), ())]
+            if isinstance(work, Lookup) and work.run:
+                runs += [(found, work.run) for found in known.get(key_of(work), ())]
         remember_runs(self._database, connection, runs)
         for _, task in sorted(self._tasks(queued, known, now).items()):
             self._queues.place(connection, task)

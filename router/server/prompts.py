@@ -1,6 +1,7 @@
 """The clicks and runs that asked for a reconcile. They are kept until it has succeeded.
 
 A click is recorded nowhere else. A run is, but GitHub's filtered listings can be days behind.
+It is kept as its event described it, so that it costs no request.
 """
 
 import time
@@ -9,13 +10,12 @@ from collections.abc import Iterable
 import msgspec
 import sqlalchemy as sa
 
+from router.model.github import Run
 from router.model.ledger import Click
 from router.server.database import Database, hashed
 from router.server.tables import clicks, prompting_runs
 from router.server.work import Reconcile, Trigger, Work, key_of
-
-# Each can cost a request, and a long outage could gather thousands. The newest are used.
-MAX_RUNS = 100
+from router.sources.actions.listings import latest_states
 
 
 def remember_click(connection: sa.Connection, work: Work, trigger: Trigger) -> None:
@@ -25,30 +25,36 @@ def remember_click(connection: sa.Connection, work: Work, trigger: Trigger) -> N
 
 
 def remember_runs(
-    database: Database, connection: sa.Connection, runs: Iterable[tuple[Work, int]]
+    database: Database, connection: sa.Connection, runs: Iterable[tuple[Work, Run]]
 ) -> None:
-    for key, run_id in sorted({(key_of(work), run_id) for work, run_id in runs}):
-        connection.execute(database.upsert(prompting_runs, key=key, run_id=run_id, at=time.time()))
+    states = {(key_of(work), r.id, r.run_attempt, not r.pending): r for work, r in runs}
+    for (key, run_id, attempt, ended), run in sorted(states.items()):
+        row = {"key": key, "run_id": run_id, "attempt": attempt, "ended": ended}
+        row |= {"run": msgspec.json.encode(run).decode(), "at": time.time()}
+        connection.execute(database.insert_new(prompting_runs), row)
 
 
 class Prompts:
     """What has asked for one reconcile so far."""
 
     def __init__(self, database: Database, work: Reconcile) -> None:
-        self._database, key = database, key_of(work)
-        self._clicks = database.read(clicks.select().filter_by(key=key).order_by(clicks.c.at))
-        self._runs = database.read(prompting_runs.select().filter_by(key=key))
+        self._database, self._key = database, key_of(work)
+        theirs = clicks.select().filter_by(key=self._key).order_by(clicks.c.at)
+        self._clicks = database.read(theirs)
         self.clicks = [msgspec.json.decode(row.click, type=Click) for row in self._clicks]
-        self.run_ids: list[int] = sorted(row.run_id for row in self._runs)[-MAX_RUNS:]
+        rows = database.read(prompting_runs.select().filter_by(key=self._key))
+        self.runs = latest_states(msgspec.json.decode(row.run, type=Run) for row in rows)
 
     def forget(self) -> None:
-        """A run that has asked again meanwhile has a new time, and stays."""
+        """An unfinished run stays, since the events of its other jobs don't describe it."""
+        ended = [run for run in self.runs if not run.pending]
 
         def delete(connection: sa.Connection) -> None:
             for row in self._clicks:
                 connection.execute(clicks.delete().filter_by(id=row.id))
-            for row in sorted(self._runs):
-                connection.execute(prompting_runs.delete().filter_by(**row._asdict()))
+            for run in ended:
+                states = prompting_runs.delete().filter_by(key=self._key, run_id=run.id)
+                connection.execute(states.where(prompting_runs.c.attempt <= run.run_attempt))
 
-        if self._clicks or self._runs:
+        if self._clicks or ended:
             self._database.transact(delete)

@@ -14,13 +14,13 @@ from router.reconcile.outcome import Outcome, Target
 from router.reconcile.runtime import Runtime
 from router.reconcile.targets import targets_of_run
 from router.server import metrics
-from router.server.database import Database, retry_through_outage
+from router.server.database import Database, hashed, retry_through_outage
 from router.server.logs import log, scrub
 from router.server.prompts import Prompts, remember_runs
 from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore
-from router.server.tables import runs, watched
+from router.server.tables import received, runs, watched
 from router.server.work import Lookup, Reconcile, Task, key_of
 
 
@@ -34,12 +34,13 @@ class Reconciler:
 
     def look_up(self, work: Lookup, task: Task) -> None:
         repository = self.runtime.repository(work.repo)
-        targets = targets_of_run(repository, work.run or repository.run(work.run_id))
+        run = work.run or repository.run(work.run_id)
+        targets = targets_of_run(repository, run)
         due = task.due + self.settings.group_wait
         found = [Reconcile(work.repo, target.pr) for target in targets]
 
         def queue(connection: sa.Connection) -> None:
-            remember_runs(self.database, connection, [(each, work.run_id) for each in found])
+            remember_runs(self.database, connection, [(each, run) for each in found])
             for each in sorted(found, key=key_of):
                 self.queues.place(connection, Task(each, due, task.delivery))
             # The events of the run's other jobs then need no lookup.
@@ -59,19 +60,41 @@ class Reconciler:
         target, started = Target(work.repo, work.pr), time.time()
         prompts = Prompts(self.database, work)
         with metrics.reconcile_seconds.time():
-            outcome = reconcile(self.runtime, target, clicks=prompts.clicks)
+            outcome = reconcile(self.runtime, target, clicks=prompts.clicks, runs=prompts.runs)
         _log(outcome, sent=self.runtime.send, seconds=time.time() - started)
+        if outcome.follow_ups and self.runtime.send:
+            self.database.transact(lambda link: self._queue_follow_ups(link, work, outcome))
         self._queue_reminder(work, outcome)
         self.database.transact(lambda connection: self._watch(connection, work, outcome, started))
         retry_through_outage(lambda: self.status.record(target, outcome, datetime.now(UTC)))
         if outcome.retry:
             problems = "; ".join(f"{each.source}: {each.message}" for each in outcome.problems)
-            raise ServiceError(problems, transient=True)
+            raise ServiceError(problems, transient=True, retry_at=_retry_at(outcome))
         prompts.forget()
         return outcome
 
+    def _queue_follow_ups(
+        self, connection: sa.Connection, work: Reconcile, outcome: Outcome
+    ) -> None:
+        """Trunk asks for pull requests, and a pull request for trunk.
+
+        A pull request asks only once for the same failed jobs. Without new results from CI the
+        two therefore come to rest, even where trunk can never open the issue that is asked for.
+        """
+        now = time.time()
+        if work.pr:
+            jobs = sorted(url for report in outcome.reports for url in report.job_urls.values())
+            # A try that went wrong may not have stored what trunk is to read.
+            key = hashed(f"{key_of(work)} follow-up {jobs} {outcome.retry}")
+            asked = self.database.insert_new(received).returning(received.c.key)
+            if not connection.execute(asked, {"key": key, "at": now}).first():
+                return
+        following = (Reconcile(work.repo, target.pr) for target in outcome.follow_ups)
+        for each in sorted(following, key=key_of):
+            self.queues.place(connection, Task(each, now + self.settings.group_wait))
+
     def _queue_reminder(self, work: Reconcile, outcome: Outcome) -> None:
-        times = [each.ledger.wake_at for each in outcome.reports if each.ledger.wake_at]
+        times = _wake_times(outcome)
         # Retried work queues its reminder once it succeeds, or its tries would never run out.
         if times and self.runtime.send and not outcome.retry:
             soonest = time.time() + self.settings.timings.soonest_wake
@@ -95,6 +118,16 @@ class Reconciler:
                     at=started,
                 )
                 connection.execute(row)
+
+
+def _wake_times(outcome: Outcome) -> list[int]:
+    return [each.ledger.wake_at for each in outcome.reports if each.ledger.wake_at]
+
+
+def _retry_at(outcome: Outcome) -> int | None:
+    """One destination's rate limit must not put off a reminder that goes to the other."""
+    coming = (at for at in _wake_times(outcome) if at > time.time())
+    return outcome.retry_at and min([outcome.retry_at, *coming])
 
 
 def _log(outcome: Outcome, *, sent: bool, seconds: float) -> None:

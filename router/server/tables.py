@@ -54,10 +54,13 @@ clicks = sa.Table(
     _column("click", Text),
     _column("at", Double),
 )
-# The runs whose events asked for a reconcile that has yet to succeed.
+# The runs that asked for a reconcile, in each state in which they did. See prompts.py.
 prompting_runs = _keyed(
     "router_prompting_runs",
     _column("run_id", sa.BigInteger, primary_key=True),
+    _column("attempt", Integer, primary_key=True),
+    _column("ended", sa.Boolean, primary_key=True),
+    _column("run", Text),
     _column("at", Double),
 )
 locks = _keyed("router_locks", _column("replica", Text), _column("holder", Text))

@@ -64,16 +64,19 @@ def test_work_on_a_deleted_pull_request_is_given_up(world):
     assert not world.sql("SELECT 1 FROM router_waiting")
 
 
-@pytest.mark.parametrize(("method", "route"), [("GET", "/jobs$")])
+@pytest.mark.parametrize(
+    ("method", "route"), [("GET", "/jobs$"), ("GET", "/logs$"), ("POST", "/comments$")]
+)
 def test_a_last_try_that_meets_a_rate_limit_is_queued_for_its_reset(world, method, route):
     server, (pr, run) = world.serve(timings=QUICK | {"retries": []}), world.red_pr()
     reset = int(time.time()) + 150
-    world.github.rate_limit(method, route, retry_after=150, secondary=False)
+    world.github.rate_limit(method, route, retry_after=150, secondary=False, times=None)
     server.deliver(run.event())
     # A worker that slept through the limit would keep this from returning in time.
     world.settle()
     ((due,),) = world.sql("SELECT due FROM router_waiting")
     assert reset <= due <= time.time() + 153
+    world.github.heal()
     world.make_due()
     world.settle()
     assert (pr.notified, world.arm.notified) == ([ARM_ON_GITHUB], [ARM_ON_SLACK])

@@ -4,10 +4,11 @@ They come from a search index (dawidd6/action-download-artifact#147). Listings w
 and runs asked for by id, are fresh.
 """
 
+from collections.abc import Iterable
 from itertools import islice
 
 from router.model.errors import NotFoundError
-from router.model.github import Run
+from router.model.github import Run, seconds
 from router.services.github.repository import Repository
 
 
@@ -21,3 +22,11 @@ def run_or_none(repository: Repository, run_id: int) -> Run | None:
         return repository.run(run_id)
     except NotFoundError:
         return None
+
+
+def latest_states(runs: Iterable[Run]) -> list[Run]:
+    """Each run once, by id. A listing may be behind an event, and an event behind a listing."""
+    in_order = sorted(
+        runs, key=lambda r: (r.id, r.run_attempt, not r.pending, seconds(r.updated_at))
+    )
+    return list({run.id: run for run in in_order}.values())

@@ -18,6 +18,7 @@ from router.services.cache import Cache
 from router.services.github.repository import Repository
 from router.services.parallel import Once
 from router.sources.actions.attempts import workflow_stem
+from router.sources.actions.listings import run_or_none
 
 T = TypeVar("T")
 
@@ -71,9 +72,15 @@ class ActionsReader:
             return list(map(_slim, self.repository.jobs(run.id)))
 
         def read() -> list[Job]:
-            return (
-                fetch() if run.pending else self.kept(run.id, _listing_key(run), list[Job], fetch)
-            )
+            try:
+                if run.pending:
+                    return fetch()
+                return self.kept(run.id, _listing_key(run), list[Job], fetch)
+            except NotFoundError:
+                # An event or a stale listing can name a run that has been deleted since.
+                if run_or_none(self.repository, run.id):
+                    raise
+                return []
 
         return self._jobs.get((run.id, run.run_attempt, run.pending), read)
 

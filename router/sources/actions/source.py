@@ -10,7 +10,7 @@ from router.services.github.repository import Repository
 from router.services.parallel import each
 from router.sources.actions.attempts import QUEUE_BRANCH, is_ci, may_hold_failures
 from router.sources.actions.baselines import ancestry_of, read_baselines
-from router.sources.actions.listings import run_or_none, unfiltered_runs
+from router.sources.actions.listings import latest_states, run_or_none, unfiltered_runs
 from router.sources.actions.reader import ActionsReader
 from router.sources.actions.results import JobReader
 from router.sources.stacks import Stack
@@ -31,10 +31,8 @@ def runs_of_pull(repository: Repository, pull: Pull, given: Sequence[Run]) -> li
 
 def _its_own(pull: Pull, runs: Sequence[Run]) -> list[Run]:
     """Each run once, in its latest state. The merge queue's count until the next push."""
-    latest: dict[int, Run] = {}
-    for run in sorted(filter(is_ci, runs), key=lambda run: (run.run_attempt, not run.pending)):
-        latest[run.id] = run
-    pushed = min((run.id for run in latest.values() if run.head_sha == pull.head.sha), default=0)
+    latest = latest_states(filter(is_ci, runs))
+    pushed = min((run.id for run in latest if run.head_sha == pull.head.sha), default=0)
 
     def is_queued(run: Run) -> bool:
         queued = (
@@ -42,9 +40,7 @@ def _its_own(pull: Pull, runs: Sequence[Run]) -> list[Run]:
         )
         return queued is not None and int(queued[2]) == pull.number and run.id > pushed
 
-    return [
-        run for _, run in sorted(latest.items()) if run.head_sha == pull.head.sha or is_queued(run)
-    ]
+    return [run for run in latest if run.head_sha == pull.head.sha or is_queued(run)]
 
 
 @dataclass

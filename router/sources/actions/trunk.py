@@ -7,7 +7,7 @@ from router.model.github import Commit, Run
 from router.services.github.repository import Repository
 from router.services.parallel import Once, each, pool
 from router.sources.actions.attempts import is_ci
-from router.sources.actions.listings import run_or_none, unfiltered_runs
+from router.sources.actions.listings import latest_states, run_or_none, unfiltered_runs
 
 # Asked for one by one, since the bot's own runs would crowd them out of a joint listing.
 TRUNK_EVENTS = ("push", "schedule")
@@ -86,4 +86,4 @@ class Trunk:
 
     def _ours(self, runs: Iterable[Run]) -> list[Run]:
         ours = (run for run in runs if is_trunk_run(run, self._repository.name, self.branch))
-        return list({run.id: run for run in ours}.values())
+        return latest_states(ours)

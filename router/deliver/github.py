@@ -163,7 +163,7 @@ class GitHubSender:
 
     def _failed(self, what: str, subject: Subject, error: ServiceError) -> None:
         place = f"{subject.repo}#{subject.number}" if subject.number else subject.repo
-        self.diagnostics.failed(f"{what} on {place}", error)
+        self.diagnostics.refused(None, f"{what} on {place}", error)
         # Someone deleted the post while this was running. The next reconcile writes a new one.
         self.diagnostics.retry |= isinstance(error, NotFoundError)
         self.is_locked |= isinstance(error, LockedError)

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from router.deliver.github import GitHubSender
 from router.model.diagnostics import Diagnostics
-from router.model.failure import Failure
+from router.model.failure import Failure, Problem
 from router.model.ledger import Destination, Ledger
 from router.plan.assignments import Assignment
 from router.plan.decide import Plan
 from router.plan.notices import Notice, Subject
 from router.plan.reruns import RerunRequest
+from router.plan.status import FailureState, failure_states
 from router.render.messages import Messages
 
 CATCH_UP_SECONDS = 600
@@ -53,6 +54,10 @@ class Report(Struct, frozen=True, kw_only=True):
     arrived: frozenset[tuple[str, Destination]] = frozenset()
     # Each job's page, by name.
     job_urls: dict[str, str] = field(default_factory=dict)
+    # Where each open failure now stands with its owners.
+    states: tuple[FailureState, ...] = ()
+    # Why a ping did not arrive. See `Diagnostics.refusals`.
+    refusals: dict[str | None, Problem] = field(default_factory=dict)
 
 
 def deliver(
@@ -67,7 +72,7 @@ def deliver(
 
     ledger = catching_up(plan.ledger) if trouble.retry else plan.ledger
     messages = github.render(plan)
-    send = send and not github.saves_requests(plan)
+    dry_run, send = not send, send and not github.saves_requests(plan)
     if send and messages.summary:
         announced = ledger
         for sender in others:
@@ -92,7 +97,11 @@ def deliver(
     elif github.is_locked:
         for sender in others:
             ledger = sender.send_unrecorded(plan, messages, ledger)
-    return _report(plan, messages, ledger)
+    return replace(
+        _report(plan, messages, ledger),
+        states=failure_states(plan, ledger, dry_run=dry_run),
+        refusals=dict(trouble.refusals),
+    )
 
 
 def _report(plan: Plan, messages: Messages, ledger: Ledger) -> Report:

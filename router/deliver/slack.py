@@ -1,6 +1,7 @@
 """Slack as a destination: record the intent, post with a key, record the result."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -90,22 +91,30 @@ class SlackSender:
 
     def faults_told(
         self, repo: str, failures: Sequence[Failure], ledger: Ledger, rules: Rules
-    ) -> set[str]:
-        """The infrastructure causes that the infra team's channel has heard of within a day."""
+    ) -> dict[str, int]:
+        """See `Situation.told_today`."""
         faults = [f for f in failures if f.verdict is Verdict.INFRA and rules.infra in f.teams]
         if not (
             faults and self.client and rules.infra and (slack := rules.teams[rules.infra].slack)
         ):
-            return set()
+            return {}
         if ledger.topic(faults[0]) in ledger.account(rules.infra).slack.topics:
-            return set()
+            return {}
         since, causes = self.now - DAY_SECONDS, {fault.cause for fault in faults}
-        told = {c for c in causes if int(self.cache.get(_fault_key(repo, c)) or 0) > since}
+        told = {
+            cause: int(self.cache.get(f"{_fault_key(repo, cause)}/pull") or 0)
+            for cause in causes
+            if int(self.cache.get(_fault_key(repo, cause)) or 0) > since
+        }
         # If the history cannot be read, the post will fail too, and say why.
         with suppress(ServiceError):
-            for message in self.client.posted_since(slack.channel, since) if told != causes else ():
+            for message in (
+                self.client.posted_since(slack.channel, since) if causes - {*told} else ()
+            ):
                 if message.payload.get("repo") == repo:
-                    told.update(str(message.payload.get("faults", "")).split())
+                    about = re.search(r"#([0-9]{1,10}) ", str(message.payload.get("about")))
+                    found = str(message.payload.get("faults", "")).split()
+                    told.update(dict.fromkeys(found, int(about[1]) if about else 0))
         return told
 
     def announce(self, plan: Plan, ledger: Ledger) -> Ledger:
@@ -153,7 +162,7 @@ class SlackSender:
         return ledger
 
     def failed(self, team: str, channel: str, error: ServiceError) -> None:
-        self.diagnostics.failed(f"Slack channel {channel} of team {team}", error)
+        self.diagnostics.refused(team, f"Slack channel {channel} of team {team}", error)
 
     def _post(
         self, client: SlackClient, plan: Plan, message: SlackMessage, ledger: Ledger
@@ -183,6 +192,7 @@ class SlackSender:
             return ledger.with_account(team, intent=kept if error.unsure else None)
         for cause in faults:
             self.cache.put(_fault_key(repo, cause), str(self.now).encode())
+            self.cache.put(f"{_fault_key(repo, cause)}/pull", b"%d" % (plan.subject.number or 0))
         return _arrived(ledger, team, posted, _fingerprint(message))
 
     def _update(self, client: SlackClient, message: SlackMessage, ledger: Ledger) -> Ledger:

@@ -16,12 +16,19 @@ class Diagnostics:
     retry: bool = False
     # Not before this time, in seconds since the epoch.
     retry_at: int | None = None
+    # The latest reason for which a message did not go out: to a team's Slack channel by the
+    # team's name, and to GitHub under None.
+    refusals: dict[str | None, Problem] = field(default_factory=dict)
 
     def failed(self, source: str, error: ServiceError) -> None:
         self.problems.append(Problem(source, str(error)))
         self.retry |= error.transient
         if error.retry_at:
             self.put_off(error.retry_at)
+
+    def refused(self, team: str | None, source: str, error: ServiceError) -> None:
+        self.failed(source, error)
+        self.refusals[team] = Problem(source, str(error))
 
     def put_off(self, until: int) -> None:
         self.retry, self.retry_at = True, max(self.retry_at or 0, until)

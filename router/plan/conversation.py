@@ -3,8 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from router.model.github import Comment, Rights, seconds
-from router.model.ledger import Click, Ledger
+from router.model.ledger import Click, Delivered, Ledger
 from router.model.marker import has_marker
 from router.plan.assignments import handles_of
 from router.plan.commands import Command, Mistake, commands
@@ -17,9 +19,8 @@ from router.rules import Rules
 class Conversation:
     """What the comments and clicks so far amount to."""
 
-    acks: dict[str, Ack] = field(default_factory=dict)
-    # When each owner last answered.
-    answered_at: dict[str, int] = field(default_factory=dict)
+    # Each owner's replies and clicks, oldest first. True marks a `/router ack`.
+    acks: dict[str, list[tuple[Ack, bool]]] = field(default_factory=dict)
     # Until when each team is muted; None for good.
     mutes: dict[str, int | None] = field(default_factory=dict)
     # For each team, one occasion per `/router ping`.
@@ -30,10 +31,25 @@ class Conversation:
     mistakes: dict[int, Mistake] = field(default_factory=dict)
     last_comment: int = 0
 
-    def hear(self, owner: str, ack: Ack) -> Ack:
-        """Returns the first acknowledgement, which is the one that is shown."""
-        self.answered_at[owner] = ack.at
-        return self.acks.setdefault(owner, ack)
+    def hear(self, owner: str, ack: Ack, *, is_command: bool = False) -> None:
+        self.acks.setdefault(owner, []).append((ack, is_command))
+
+    def answer(self, owner: str, told: Sequence[Delivered] = ()) -> Ack | None:
+        """Their first answer to the latest ping in `told`, in the words of their last command.
+
+        An answer to an earlier ping says nothing about a later cause.
+        """
+        # Where one destination lags behind, the ping counts from when it reached the other.
+        latest = max(told, key=lambda each: (each.pings, -each.last_at), default=Delivered())
+        since = latest.last_at if latest.pings > 1 else 0
+        acks = [
+            (ack, is_command) for ack, is_command in self.acks.get(owner, ()) if ack.at >= since
+        ]
+        if not acks:
+            return None
+        first = acks[0][0]
+        shown = next((ack for ack, is_command in reversed(acks) if is_command), first)
+        return replace(shown, at=first.at)
 
     def is_muted(self, owner: str, now: int) -> bool:
         return owner in self.mutes and ((until := self.mutes[owner]) is None or now < until)
@@ -102,10 +118,8 @@ class _Listener:
             is_writer = comment.author.lower() in self.rights.writers
             default = own or (self.involved if is_writer else theirs)
             for owner in [command.team] if command.team else default:
-                first = self.said.hear(owner, Ack(comment.author, at))
-                self.said.acks[owner] = Ack(
-                    comment.author, first.at, command.note, comment.html_url
-                )
+                ack = Ack(comment.author, at, command.note, comment.html_url)
+                self.said.hear(owner, ack, is_command=True)
         elif command.verb == "mute":
             until = at + int(command.duration.total_seconds()) if command.duration else None
             self.said.mutes[command.team] = until

@@ -89,7 +89,7 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
     answers = dict(list(mistakes.items())[: not ledger.usage_given])
     ledger = replace(
-        _with_people(ledger, notices, situation), wake_at=wake_at, reruns=reruns.reruns
+        _with_people(ledger, notices, said, situation), wake_at=wake_at, reruns=reruns.reruns
     )
     return Plan(
         situation=situation,
@@ -149,7 +149,9 @@ def _held(assignment: Assignment, waiting: Mapping[str, str | None]) -> Assignme
     return assignment
 
 
-def _with_people(ledger: Ledger, notices: Sequence[Notice], situation: Situation) -> Ledger:
+def _with_people(
+    ledger: Ledger, notices: Sequence[Notice], said: Conversation, situation: Situation
+) -> Ledger:
     """Notes who is on each team that is pinged, and what they have answered."""
     answers = {}
     for notice in notices:
@@ -157,9 +159,7 @@ def _with_people(ledger: Ledger, notices: Sequence[Notice], situation: Situation
         if team and (notice.owner in ledger.accounts or any(map(notice.ping, Destination))):
             ledger = ledger.with_account(notice.owner, cc=team.cc)
         causes = (*account.github.topics, *(failure.cause for failure in notice.owed))
-        if notice.ack and notice.ack.url and causes:
-            answers[notice.owner] = Answer(
-                notice.ack.url, tuple(dict.fromkeys(causes))[:MAX_CAUSES]
-            )
+        if (ack := notice.ack or said.answer(notice.owner)) and ack.url and causes:
+            answers[notice.owner] = Answer(ack.url, tuple(dict.fromkeys(causes))[:MAX_CAUSES])
     facts = situation.facts if ledger.sightings else None
     return replace(ledger, pull=replace(facts, answers=answers) if facts else None)

@@ -41,6 +41,11 @@ class Reason(StrEnum):
     UNSETTLED = "unsettled", "an earlier message may have arrived, and Slack cannot tell yet"
     TOO_FEW_RUNS = "too_few_runs", "it has not failed on enough runs of trunk in a row for an issue"
     CLOSED_BY_HAND = "closed_by_hand", "someone closed its issue, which stays closed for this break"
+    ISSUE_DUE = "issue_due", "its issue is due, and is opened at a later event"
+    HAS_ISSUE = "has_issue", "an open issue already speaks for it"
+    NO_OWNER = "no_owner", "no rule names an owner"
+    DRY_RUN = "dry_run", "a ping is due, but this is a dry run"
+    UNDELIVERED = "undelivered", "a ping is due, but could not be delivered"
     LINT = "lint", "a lint failure is for the author to fix"
     FIXED = "fixed", "nothing of theirs is failing"
 
@@ -105,6 +110,7 @@ class Notice(Struct, frozen=True, kw_only=True):
     # Whom a reminder mentions instead.
     escalate_to: tuple[str, ...] = ()
     decisions: Mapping[Destination, Decision]
+    # Their answer to their latest ping.
     ack: Ack | None = None
     muted: bool = False
     # Their answer to one of these causes on an earlier pull request: its number and address.

@@ -76,6 +76,12 @@ class PingRules:
         if github.ping and not (cc or escalate_to):
             github = Decision(Reason.NOBODY)
         slack = self._decide_slack(owner, owed, faults, idle)
+        decisions = {Destination.GITHUB: github, Destination.SLACK: slack}
+        account = situation.ledger.account(owner)
+        told = [
+            account.at(where).plus(decision.ping) if decision.ping else account.at(where)
+            for where, decision in decisions.items()
+        ]
         return Notice(
             owner=owner,
             owed=owed,
@@ -83,8 +89,8 @@ class PingRules:
             faults=tuple(faults),
             cc=cc,
             escalate_to=escalate_to,
-            decisions={Destination.GITHUB: github, Destination.SLACK: slack},
-            ack=self.said.acks.get(owner),
+            decisions=decisions,
+            ack=self.said.answer(owner, told),
             muted=self.said.is_muted(owner, situation.now),
             earlier_answer=self._earlier_answer(owner, assignments),
         )
@@ -109,17 +115,6 @@ class PingRules:
                 return number, answer.url
         return None
 
-    def _told_in_stack(self, owner: str, destination: Destination) -> dict[str, int]:
-        """The pull request that told each topic, also under a name that the team no longer has."""
-        teams, found = self.situation.rules.teams, {}
-        for number, ledger in self.situation.stack.items():
-            former = (name for name in ledger.accounts if name not in teams and name[:1] != "@")
-            for account in map(ledger.account, (owner, *former)):
-                is_pending = account.intent and destination is Destination.SLACK
-                pending = account.intent.ping.topics if account.intent and is_pending else ()
-                found.update(dict.fromkeys((*account.at(destination).topics, *pending), number))
-        return found
-
     def _decide_slack(
         self, owner: str, owed: Sequence[Failure], faults: Sequence[Failure], idle: Decision
     ) -> Decision:
@@ -133,8 +128,8 @@ class PingRules:
             return Decision(Reason.UNSETTLED)
         if faults:
             heard_here = ledger.topic(faults[0]) in ledger.account(owner).slack.topics
-            if not heard_here and all(fault.cause in situation.told_today for fault in faults):
-                faults, idle = (), Decision(Reason.TOLD_TODAY)
+            if not heard_here and (earlier := told_today(situation, faults)):
+                faults, idle = (), earlier
         return self._decide(owner, Destination.SLACK, owed, faults, idle)
 
     def _decide(
@@ -155,11 +150,11 @@ class PingRules:
         if barred := self._barred(owner, bool(requests)):
             return Decision(barred)
 
-        stacked = self._told_in_stack(owner, destination)
+        stacked = told_in_stack(situation, owner, destination)
         unheard = [topic for topic in topics if topic not in told.topics]
         fresh = [topic for topic in unheard if topic not in stacked]
         # Each break of trunk is news, however often it has broken before.
-        limit = None if situation.subject.is_incident else _limit(told)
+        limit = None if situation.subject.is_incident else limit_reached(told)
 
         def ping(topics: Sequence[str], occasions: Sequence[str]) -> Ping:
             kept, after = tuple(topics[:MAX_CAUSES]), self.said.last_comment
@@ -201,10 +196,7 @@ class PingRules:
         team = self.situation.rules.teams.get(owner)
         if not (team and team.escalate and told.last_at):
             return None
-        # An answer to an earlier ping says nothing about a later cause.
-        answered_at = self.said.answered_at.get(owner)
-        is_answered = answered_at is not None and (told.pings <= 1 or answered_at >= told.last_at)
-        if is_answered or self._reminder in told.occasions:
+        if self.said.answer(owner, [told]) or self._reminder in told.occasions:
             return None
         return told.last_at + int(team.escalate.after.total_seconds())
 
@@ -214,7 +206,28 @@ def mentionable(handles: Sequence[str], situation: Situation) -> tuple[str, ...]
     return tuple(h for h in handles if h.lower() != author and not is_bot(h, situation))
 
 
-def _limit(told: Delivered) -> Reason | None:
+def told_in_stack(situation: Situation, owner: str, destination: Destination) -> dict[str, int]:
+    """The pull request that told each topic, also under a name that the team no longer has."""
+    teams, found = situation.rules.teams, {}
+    for number, ledger in situation.stack.items():
+        former = (name for name in ledger.accounts if name not in teams and name[:1] != "@")
+        for account in map(ledger.account, (owner, *former)):
+            is_pending = account.intent and destination is Destination.SLACK
+            pending = account.intent.ping.topics if account.intent and is_pending else ()
+            found.update(dict.fromkeys((*account.at(destination).topics, *pending), number))
+    return found
+
+
+def told_today(situation: Situation, faults: Sequence[Failure]) -> Decision | None:
+    """The decision to stay silent, if the infra team has heard of all these faults within a day."""
+    if not all(fault.cause in situation.told_today for fault in faults):
+        return None
+    number = situation.told_today[faults[0].cause]
+    page = f"{situation.repository_url}/pull/{number}" if number else None
+    return Decision(Reason.TOLD_TODAY, url=page)
+
+
+def limit_reached(told: Delivered) -> Reason | None:
     if len(told.topics) >= MAX_CAUSES:
         return Reason.CAUSE_LIMIT
     return Reason.PING_LIMIT if told.pings >= MAX_PINGS else None

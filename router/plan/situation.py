@@ -33,8 +33,9 @@ class Situation(Struct, frozen=True, kw_only=True):
     slack_on: bool = True
     # Teams with an open intent that the channel's history could not settle.
     unsettled: Collection[str] = ()
-    # Infrastructure causes that the infra team has heard of in the last day.
-    told_today: Collection[str] = ()
+    # Infrastructure causes that the infra team has heard of in the last day, each with the
+    # pull request that told it, or 0 where that is not known.
+    told_today: Mapping[str, int] = {}
 
     # These decide nothing, and only appear in messages.
     sevs: Sequence[Issue] = ()

@@ -9,9 +9,10 @@ from router.deliver.order import Report
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Failure, Problem
 from router.model.github import Run
-from router.model.ledger import Click, Incident
+from router.model.ledger import Click, Incident, TrackedFailure
 from router.plan.health import HealthItem
 from router.plan.notices import Decision
+from router.plan.status import FailureState
 from router.sources.local import LocalFiles
 from router.triage.sightings import Key
 
@@ -52,6 +53,12 @@ class Outcome(Struct, frozen=True, kw_only=True):
     forming: tuple[Incident, ...] = ()
     # For trunk: what is red or flaky, as the CI health issue lists it.
     health: tuple[HealthItem, ...] = ()
+    # Where each open failure stands with its owners, and those that have yet to be run again.
+    states: tuple[FailureState, ...] = ()
+    not_run_again: tuple[TrackedFailure, ...] = ()
+    # The names in owners.yaml and the repository's page. None and empty if the rules went unread.
+    teams: tuple[str, ...] | None = None
+    repository_url: str = ""
     problems: tuple[Problem, ...] = ()
     warnings: tuple[str, ...] = ()
     # A problem was of the passing kind, so reconciling again may get further, from `retry_at` on.
@@ -70,6 +77,12 @@ def outcome_of(
     return Outcome(
         reports=tuple(reports),
         failures=tuple(failures),
+        not_run_again=tuple(
+            entry
+            for report in reports
+            for entry in report.ledger.seen
+            if entry.state == "waiting" and not report.subject.closed
+        ),
         problems=tuple(dict.fromkeys(diagnostics.problems)),
         warnings=tuple(dict.fromkeys(diagnostics.warnings)),
         retry=diagnostics.retry,

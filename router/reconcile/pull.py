@@ -63,8 +63,11 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
             plan = decide(judged.results, situation)
         report = services.carry_out(plan, summary, config)
     needs_trunk = awaits_issue(report.ledger, number, judged, config.rules, services.now)
-    return outcome_of(
-        [report], report.failures, diagnostics, [Target(repository.name)] * needs_trunk
+    return replace(
+        outcome_of([report], report.failures, diagnostics, [Target(repository.name)] * needs_trunk),
+        states=report.states,
+        teams=tuple(config.rules.teams),
+        repository_url=situation.repository_url,
     )
 
 

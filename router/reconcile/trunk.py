@@ -8,19 +8,21 @@ from router.attribute import merge
 from router.deliver.order import Report
 from router.model.failure import Failure, Problem
 from router.model.history import History
-from router.model.ledger import Incident
+from router.model.ledger import Incident, IssueKind
 from router.plan import breaks
 from router.plan.continuity import with_present_names
 from router.plan.decide import decide
 from router.plan.health import overview
-from router.plan.incidents import IncidentIssue
+from router.plan.incidents import IncidentIssue, parties_of
 from router.plan.notices import Decision, Reason, Subject
 from router.plan.standing import file_problems, present_results, standing_problems
+from router.plan.status import trunk_states
 from router.reconcile.health import outdated_pulls, store_health
 from router.reconcile.outcome import Outcome, Prompt, Target, outcome_of
 from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
 from router.reconcile.survey import Survey, survey_trunk
+from router.rules import Rules
 from router.sources import posts
 from router.sources.config import Config
 from router.sources.suspects import with_suspects
@@ -43,14 +45,16 @@ def reconcile_trunk(services: Services, prompt: Prompt) -> Outcome:
     due = standing_problems(survey.history, config.rules)
     existing = [each for each in issues if each.is_open and each.issue]
     new = [each for each in issues if each.issue is None][:MAX_NEW_ISSUES]
-    reports = []
+    reports, unread = [], []
     for each in (*existing, *new):
         results = (
             survey.results_for(each)
             if each.is_break
             else present_results(each, survey.history, due)
         )
-        if results is not None:
+        if results is None:
+            unread += [entry for entry in each.ledger.seen if entry.is_open]
+        else:
             if each.is_break and each.is_renewed:
                 failures = [f for result in results for f in result.failures if each.names(f)]
                 each.incident = with_suspects(
@@ -71,16 +75,32 @@ def reconcile_trunk(services: Services, prompt: Prompt) -> Outcome:
     outcome = outcome_of(
         reports, merge(survey.failures), diagnostics, [Target(repository.name, n) for n in outdated]
     )
+    unfiled = {
+        key_of(f): _why_unfiled(f, issues, config.rules)
+        for f in survey.failures
+        if key_of(f) not in listed
+    }
+    # A break can also be a runner that is lost run after run, which `survey.failures` lacks.
+    broken = [s.failure for report in reports if _is_break(report) for s in report.states]
+    states = trunk_states(
+        merge([*survey.failures, *broken]),
+        [state for report in reports for state in report.states],
+        unfiled,
+        {each.issue.html_url: each.ledger for each in issues if each.issue},
+        config.rules,
+    )
     return replace(
         outcome,
+        states=states,
+        not_run_again=(*outcome.not_run_again, *unread),
+        teams=tuple(config.rules.teams),
+        repository_url=repository.about.html_url,
         jobs={
             result.name: (result.step_url, result.commit)
             for result in survey.newest
             if result.failed
         },
-        unfiled={
-            key_of(f): _why_unfiled(f, issues) for f in survey.failures if key_of(f) not in listed
-        },
+        unfiled=unfiled,
         health=tuple(items),
         forming=tuple(_forming(services, config, survey, issues) if prompt.in_full else ()),
     )
@@ -175,6 +195,10 @@ def _reconcile_issue(
     return services.carry_out(decide(results, replace(situation, history=history)), issue, config)
 
 
+def _is_break(report: Report) -> bool:
+    return bool(report.ledger.incident and report.ledger.incident.kind is IssueKind.TRUNK)
+
+
 def _listed(reports: Sequence[Report]) -> dict[Key, tuple[int, str]]:
     """The issue of each failure that has one."""
     return {
@@ -185,9 +209,16 @@ def _listed(reports: Sequence[Report]) -> dict[Key, tuple[int, str]]:
     }
 
 
-def _why_unfiled(failure: Failure, issues: Sequence[IncidentIssue]) -> Decision:
+def _why_unfiled(failure: Failure, issues: Sequence[IncidentIssue], rules: Rules) -> Decision:
+    theirs = parties_of(failure, rules)
     for each in issues:
-        if each.issue and not (each.is_open or each.incident.resolved) and each.names(failure):
+        if not any(each.covers(failure, party) for party in theirs):
+            continue
+        if each.issue is None:
+            return Decision(Reason.ISSUE_DUE)
+        if each.is_open:
+            return Decision(Reason.HAS_ISSUE, url=each.issue.html_url)
+        if not each.incident.resolved:
             return Decision(Reason.CLOSED_BY_HAND, url=each.issue.html_url)
     url = failure.evidence.url if failure.evidence else None
     return Decision(breaks.excuse_of(failure) or Reason.TOO_FEW_RUNS, url=url)

@@ -127,7 +127,7 @@ class _Player:
             ledger=replace(ledger, reruns=()),
             stack={number: self.ledgers[number] for number in stack.others},
             bots=self.config.bots,
-            told_today={cause for cause, at in self.faults.items() if at > now - DAY_SECONDS},
+            told_today={cause: 0 for cause, at in self.faults.items() if at > now - DAY_SECONDS},
         )
         self._count(decide(judged.results, with_judgement(situation, judged, pull)), pull.number)
         ledger = self.ledgers[pull.number]

@@ -1,0 +1,236 @@
+"""Where each open failure stands with each of its owners, once a plan has been carried out."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from router.attribute import entry_key, merge
+from router.model.failure import Failure, Kind
+from router.model.ledger import Delivered, Destination, Ledger
+from router.plan.assignments import Assignment, Party, handles_of, owners, parties
+from router.plan.decide import Plan
+from router.plan.notices import AUTHORS, Ack, Decision, Notice, Reason
+from router.plan.pings import limit_reached, told_in_stack, told_today
+from router.rules import Rules
+from router.triage.sightings import Key, key_of, problem_key
+
+# The evidence for these is in owners.yaml.
+_BY_THE_RULES = (Reason.NOBODY, Reason.NO_CHANNEL, Reason.NO_OWNER)
+
+
+class State(StrEnum):
+    """The values are stored by the server, and are part of the status page's addresses."""
+
+    WAITING = "waiting"
+    ACKNOWLEDGED = "acknowledged"
+    MUTED = "muted"
+    # Pinged, but no answer is due: an infrastructure fault, or a failure that proved flaky.
+    INFORMED = "informed"
+    NOT_PINGED = "not_pinged"
+    # It failed earlier, and its job has not got that far since.
+    NOT_RUN_AGAIN = "not_run_again"
+
+
+class DestinationState(Struct, frozen=True):
+    """Whether one owner has heard of one failure at one destination."""
+
+    destination: Destination
+    # All their pings on this pull request or issue, for whatever failure.
+    told: Delivered
+    # Why they have not heard of this one. None where they have.
+    silence: Decision | None
+
+
+class OwnerState(Struct, frozen=True, kw_only=True):
+    """Where one owner stands on one failure."""
+
+    # None for the author's own (lint), and where no rule gives an owner.
+    owner: str | None
+    state: State = State.NOT_PINGED
+    # Why the failure earns them no ping, or no further one.
+    excuse: Decision | None = None
+    cc: tuple[str, ...] = ()
+    destinations: tuple[DestinationState, ...] = ()
+    ack: Ack | None = None
+    # The number and address of the issue that speaks for the failure.
+    issue: tuple[int, str] | None = None
+
+
+class FailureState(Struct, frozen=True):
+    """An open failure, with everyone whom it concerns."""
+
+    failure: Failure
+    # Whose code fails. A fallback team is among the `owners`, but never among these.
+    parties: tuple[Party, ...]
+    owners: tuple[OwnerState, ...]
+
+
+def failure_states(plan: Plan, ledger: Ledger, *, dry_run: bool) -> tuple[FailureState, ...]:
+    """`ledger` is as the delivery left it. Only the failures of jobs that are red now are open."""
+    if plan.subject.closed:
+        return ()
+    red = {entry.job for entry in ledger.seen if entry.state == "failing"}
+    groups: dict[Hashable, list[Assignment]] = defaultdict(list)
+    for assignment in plan.assignments:
+        if red.issuperset(assignment.failure.jobs):
+            groups[entry_key(assignment.failure)].append(assignment)
+    reader = _StateReader(plan, ledger, Reason.DRY_RUN if dry_run else Reason.UNDELIVERED)
+    return tuple(map(reader.failure_state, groups.values()))
+
+
+def trunk_states(
+    failures: Sequence[Failure],
+    filed: Sequence[FailureState],
+    unfiled: Mapping[Key, Decision],
+    ledgers: Mapping[str, Ledger],
+    rules: Rules,
+) -> tuple[FailureState, ...]:
+    """Each of trunk's failures stands as it does in its issue, or as `unfiled` says.
+
+    `ledgers` are those of the issues that `unfiled` links to, by their address.
+    """
+    known: dict[Hashable, list[OwnerState]] = defaultdict(list)
+    for each in filed:
+        for key in (entry_key(each.failure), *problem_keys(each.failure)):
+            known[key] += each.owners
+
+    def owner_states(failure: Failure) -> Iterator[OwnerState]:
+        # The issue of a flaky test knows it from another run, and perhaps under another verdict.
+        keys = (entry_key(failure), *problem_keys(failure))
+        if found := next((known[key] for key in keys if key in known), None):
+            # Where two issues list it, each owner stands as in the one that is theirs.
+            theirs = {each.owner: each for each in found if not each.excuse}
+            yield from {each.owner: theirs.get(each.owner, each) for each in found}.values()
+            return
+        excuse = unfiled.get(key_of(failure), Decision(Reason.HAS_ISSUE))
+        ledger = ledgers.get(excuse.url or "", Ledger())
+        names: list[str | None] = [*owners(failure, rules)]
+        for name in names or [None]:
+            told = ((where, ledger.account(name or "").at(where)) for where in Destination)
+            heard = tuple(DestinationState(where, t, None) for where, t in told if t.first_at)
+            yield OwnerState(
+                owner=name,
+                state=State.INFORMED if heard else State.NOT_PINGED,
+                excuse=excuse,
+                cc=handles_of(name or "", rules),
+                destinations=heard,
+            )
+
+    return tuple(FailureState(f, _parties(f, rules), tuple(owner_states(f))) for f in failures)
+
+
+def problem_keys(failure: Failure) -> list[Key]:
+    """A failure without a test is one problem in each of its jobs."""
+    return list(dict.fromkeys(problem_key(failure.test, failure.cause, j) for j in failure.jobs))
+
+
+def _parties(failure: Failure, rules: Rules) -> tuple[Party, ...]:
+    return () if failure.uncovered else tuple(parties(failure, rules))
+
+
+@dataclass
+class _StateReader:
+    plan: Plan
+    ledger: Ledger
+    # Why a ping that was due has not arrived.
+    unsent: Reason
+    # Thousands of failures share their owner, cause and excuse, and with those their state.
+    _states: dict[Hashable, OwnerState] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        subject = self.plan.subject
+        self._notices = {notice.owner: notice for notice in self.plan.notices}
+        number = subject.number if subject.is_incident else None
+        self._issue = (number, subject.url) if number else None
+
+    def failure_state(self, assignments: Sequence[Assignment]) -> FailureState:
+        """The assignments are those of one failure, in all of its jobs."""
+        (failure,) = merge(dict.fromkeys(assignment.failure for assignment in assignments))
+        by_owner: dict[str | None, Assignment] = {}
+        for assignment in assignments:
+            # What is an owner's to fix in one job is theirs, whatever excuses it in another.
+            if assignment.owner not in by_owner or assignment.excuse is None:
+                by_owner[assignment.owner] = assignment
+        if names := owners(failure, self.plan.rules):
+            by_owner.pop(None, None)
+        if incident := self.ledger.incident:
+            excuse = Reason.SHARED_FAULT if incident.affected else Reason.HAS_ISSUE
+            by_owner |= {n: Assignment(n, failure, excuse) for n in names if n not in by_owner}
+        states = tuple(map(self._remembered, by_owner.values()))
+        return FailureState(failure, _parties(failure, self.plan.rules), states)
+
+    def _remembered(self, assignment: Assignment) -> OwnerState:
+        failure = assignment.failure
+        key = (assignment.owner, assignment.excuse, assignment.url, failure.kind)
+        topic = self.ledger.topic(failure)
+        if (key, topic) not in self._states:
+            self._states[key, topic] = self._owner_state(assignment, topic)
+        return self._states[key, topic]
+
+    def _owner_state(self, assignment: Assignment, topic: str) -> OwnerState:
+        owner, reason = assignment.owner, assignment.excuse
+        if owner is None and reason is None:
+            reason = Reason.LINT if assignment.failure.kind is Kind.LINT else Reason.NO_OWNER
+        excuse = self._with_evidence(Decision(reason, url=assignment.url)) if reason else None
+        if (notice := self._notices.get(owner or "")) is None:
+            cc = handles_of(owner or "", self.plan.rules)
+            return OwnerState(owner=owner, excuse=excuse, cc=cc, issue=self._issue)
+
+        destinations = []
+        for where in notice.decisions:
+            told = self.ledger.account(notice.owner).at(where)
+            # The `infra` team does hear of runner and network faults, though only in Slack.
+            is_fault = reason is Reason.INFRA and notice.faults and where is Destination.SLACK
+            if topic in told.topics:
+                destinations.append(DestinationState(where, told, None))
+            elif is_fault and (earlier := told_today(self.plan.situation, notice.faults)):
+                destinations.append(DestinationState(where, told, earlier))
+            elif reason is None or is_fault:
+                silence = self._with_evidence(self._silence(notice, where, topic))
+                destinations.append(DestinationState(where, told, silence))
+
+        has_heard = any(each.silence is None for each in destinations)
+        state = self._state(notice, reason, has_heard=has_heard)
+        return OwnerState(
+            owner=owner,
+            state=state,
+            excuse=excuse,
+            cc=notice.cc,
+            destinations=tuple(destinations),
+            ack=notice.ack if state is State.ACKNOWLEDGED else None,
+            issue=self._issue,
+        )
+
+    def _state(self, notice: Notice, excuse: Reason | None, *, has_heard: bool) -> State:
+        if notice.muted and (has_heard or excuse is None):
+            return State.MUTED
+        if has_heard:
+            return State.ACKNOWLEDGED if notice.ack else State.INFORMED if excuse else State.WAITING
+        # An owner may speak up unasked. An answer to a ping for something else does not count.
+        account = self.ledger.account(notice.owner)
+        is_unasked = not (account.github.pings or account.slack.pings)
+        is_taken = notice.ack and is_unasked and excuse in (None, *AUTHORS)
+        return State.ACKNOWLEDGED if is_taken else State.NOT_PINGED
+
+    def _silence(self, notice: Notice, where: Destination, topic: str) -> Decision:
+        """A decision covers all of an owner's causes. This is the part of it for one."""
+        situation, decision = self.plan.situation, notice.decisions[where]
+        if decision.ping and topic in decision.ping.topics:
+            return Decision(self.unsent)
+        if number := told_in_stack(situation, notice.owner, where).get(topic):
+            return Decision(Reason.TOLD_IN_STACK, url=f"{situation.repository_url}/pull/{number}")
+        if decision.ping is None:
+            return decision
+        told = situation.ledger.account(notice.owner).at(where)
+        return Decision(limit_reached(told) or Reason.CAUSE_LIMIT)
+
+    def _with_evidence(self, decision: Decision) -> Decision:
+        """Most reasons that bring no link of their own show on the pull request or issue."""
+        by_the_rules = decision.reason in _BY_THE_RULES
+        page = self.plan.situation.rules_url if by_the_rules else self.plan.subject.url
+        is_local = decision.reason in (Reason.DRY_RUN, Reason.UNDELIVERED, Reason.SLACK_OFF)
+        return decision if decision.url or is_local else replace(decision, url=page or None)

@@ -18,7 +18,7 @@ from router.model.failure import Problem
 from router.reconcile import Outcome, Runtime, Target, reconcile
 from router.reconcile.outcome import joined
 from router.reconcile.services import Services
-from router.render.markup import GITHUB
+from router.render.markup import GITHUB, trimmed
 
 # GitHub drops a step summary of more than 1 MiB without a word.
 MAX_SUMMARY_BYTES = 1_000_000
@@ -48,8 +48,8 @@ def run_action(environment: Mapping[str, str], **overrides: Any) -> None:
         return
     outcome = joined([_reconcile(runtime, repo, one, is_alone=len(work) == 1) for one in work])
     emit(outcome_text(outcome, sent=runtime.send, colour=False))
-    summary = "\n\n".join(_summary(outcome, sent=runtime.send)).encode()[:MAX_SUMMARY_BYTES]
-    _append(environment.get("GITHUB_STEP_SUMMARY"), summary.decode(errors="ignore") + "\n")
+    summary = trimmed("\n\n".join(_summary(outcome, sent=runtime.send)), MAX_SUMMARY_BYTES)
+    _append(environment.get("GITHUB_STEP_SUMMARY"), summary + "\n")
     warn(outcome.warnings)
     finish(outcome.problems)
 

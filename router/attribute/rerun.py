@@ -10,9 +10,7 @@ from router.attribute.files import FileList
 from router.attribute.modules import JVM_SUFFIXES
 from router.attribute.paths import is_from_root
 from router.model.inert import MASK
-
-# Past this, nobody would paste the command, and a shortened one would not work.
-MAX_ID_LENGTH = 500
+from router.model.pasting import MAX_LENGTH, pasteable
 
 
 class _FailedTest(Struct, frozen=True):
@@ -25,7 +23,9 @@ class _FailedTest(Struct, frozen=True):
 def rerun_command(
     runner: str | None, test: str | None, path: str | None, module: str | None
 ) -> str | None:
-    if not test or len(test) > MAX_ID_LENGTH or not test.isprintable() or MASK in test:
+    """None unless every format can show the command exactly as it is."""
+    # A command may escape the mask's stars, so the id is searched for them.
+    if not test or len(test) > MAX_LENGTH or not test.isprintable() or MASK in test:
         return None
     # Log text must not become an option of the command.
     if any(text and text[0] in "-@" for text in (test, path, module)):
@@ -33,7 +33,7 @@ def rerun_command(
     if runner not in _COMMANDS:
         return None
     from_root = path if path and is_from_root(path) else None
-    return _COMMANDS[runner](_FailedTest(test, from_root, module))
+    return pasteable(_COMMANDS[runner](_FailedTest(test, from_root, module)))
 
 
 def likely_runner(test: str | None, path: str | None, files: FileList) -> str | None:
@@ -65,7 +65,7 @@ def _pytest(failed: _FailedTest) -> str | None:
     return shlex.join(["pytest", "-k", name]) if name.isidentifier() else None
 
 
-def _unittest(failed: _FailedTest) -> str:
+def _unittest(failed: _FailedTest) -> str | None:
     names = _without_parameters(failed.test).split(".")
     # A fixture or an import cannot be run by itself.
     if names[-1] in ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule"):
@@ -77,7 +77,8 @@ def _unittest(failed: _FailedTest) -> str:
     start = next((at for at, name in enumerate(names) if name in (module[-1], "__main__")), None)
     if start is not None and start < len(module) and all(map(str.isidentifier, module)):
         names = module + names[start + 1 :]
-    return shlex.join(["python", "-m", "unittest", ".".join(names)])
+    target = ".".join(names)
+    return shlex.join(["python", "-m", "unittest", target]) if re.match(r"\w", target) else None
 
 
 def _gtest(failed: _FailedTest) -> str:

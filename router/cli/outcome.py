@@ -1,6 +1,7 @@
 """What a reconcile decided and said, in each of the command line's formats."""
 
 from collections.abc import Iterator
+from html import unescape
 from typing import Any
 
 from router.deliver.order import Report
@@ -133,4 +134,5 @@ def _slack_posts(outcome: Outcome) -> list[SlackMessage]:
 def _slack_text(message: SlackMessage) -> tuple[str, str]:
     where = "in the thread in" if message.thread_ts else "to"
     sections = (block["text"]["text"] for block in message.blocks if block["type"] == "section")
-    return f"Slack message {where} {message.channel}", "\n".join(sections)
+    # As Slack would show it, so that a command can be copied from here too.
+    return f"Slack message {where} {message.channel}", unescape("\n".join(sections))

@@ -13,12 +13,9 @@ from router.model.ledger import IssueKind, TrackedFailure
 from router.plan.decide import Plan
 from router.plan.notices import Notice, Reason
 from router.plan.standing import times_seen
-from router.render.markup import Markup, name, some
+from router.render.markup import Markup, name, some, to_paste
 from router.render.wording import counted, distinct
 from router.triage.sightings import key_of
-
-# Longer than this, a command is left out: a shortened one would not work.
-_LONGEST_COMMAND = 400
 
 
 class Detail(Struct, frozen=True):
@@ -52,8 +49,8 @@ def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Ite
         yield verdict_line(failures, markup)
     for quote in plan.situation.bumps.quotes(operators):
         yield f"The release notes say {markup.code(quote)}"
-    if (rerun := cause.first.rerun) and len(rerun) <= _LONGEST_COMMAND:
-        yield f"Rerun: {markup.code(rerun, _LONGEST_COMMAND)}"
+    if rerun := to_paste(cause.first.rerun, markup):
+        yield f"Rerun: {rerun}"
 
 
 def where_it_fails(failures: Sequence[Failure], markup: Markup, most: int) -> str:

@@ -10,7 +10,8 @@ from router.model.inert import plain
 from router.model.ledger import IssueKind, SuspectCommit
 from router.plan.decide import Plan
 from router.render import facts
-from router.render.markup import GITHUB, Markup, some
+from router.render.markup import GITHUB, Markup, some, to_paste
+from router.render.offers import disabled_title
 from router.render.wording import counted, distinct
 
 MAX_SIGHTINGS = 5
@@ -63,9 +64,9 @@ def issue_background(plan: Plan, culprit: str) -> Iterator[str]:
     elif sightings := facts.sightings_of(plan):
         opening = f"{facts.onset_line(plan, GITHUB)} It pings nobody on pull requests. Last seen:"
         yield "\n".join([opening, *(f"- {_sighting(s, plan)}" for s in sightings[:MAX_SIGHTINGS])])
-        titles = distinct(_disabled_title(sighting.failure) for sighting in sightings)
+        titles = distinct(disabled_title(sighting.failure) for sighting in sightings)
         if titles and incident.kind is IssueKind.FLAKY:
-            shown = some(titles, 5, lambda title: GITHUB.code(title, 250))
+            shown = some(titles, 5, lambda title: to_paste(title, GITHUB))
             yield f"To disable it, open an issue with the label `skipped` and the title {shown}."
 
 
@@ -98,11 +99,3 @@ def _sighting(sighting: Sighting, plan: Plan) -> str:
 
 def _short_name(failure: Failure) -> str:
     return failure.test.rpartition("::")[2] if failure.test else next(iter(failure.jobs), "")
-
-
-def _disabled_title(failure: Failure) -> str:
-    """In PyTorch's form where the test has a class, which its bots know too."""
-    parts = (failure.test or "").split("::")
-    if len(parts) == 3 and parts[1].isidentifier() and " " not in parts[2]:
-        return f"DISABLED {parts[2]} (__main__.{parts[1]})"
-    return f"DISABLED {failure.test or next(iter(failure.jobs), '')}"

@@ -5,6 +5,7 @@ import json
 import msgspec
 
 from router.model.failure import Failure, Result
+from router.model.pasting import pasteable
 
 SCHEMA = 1
 FIELDS = (
@@ -22,7 +23,8 @@ def render_json(result: Result, **more: object) -> str:
 def _entry(failure: Failure) -> dict[str, object]:
     at = failure.raised_at
     raised_at = {"path": at.path, "line": at.line} if at else None
-    return {name: getattr(failure, name) for name in FIELDS} | {"raised_at": raised_at}
+    fields = {name: getattr(failure, name) for name in FIELDS}
+    return fields | {"rerun": pasteable(failure.rerun), "raised_at": raised_at}
 
 
 def json_document(**fields: object) -> str:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from router.model.credentials import redact
 from router.model.inert import plain, shorten
+from router.model.pasting import MAX_LENGTH, pasteable
 
 _ADDRESS = re.compile(r"https?://[\w.:/?&=%#+~-]+", re.ASCII)
 
@@ -59,6 +60,12 @@ GITHUB: Markup = _GitHub()
 SLACK: Markup = _Slack()
 
 
+def to_paste(text: str | None, markup: Markup) -> str:
+    """Empty unless it can be shown exactly. A marker may hold a command from an older release."""
+    exact = pasteable(text)
+    return markup.code(exact, MAX_LENGTH) if exact else ""
+
+
 def name(owner: str, markup: Markup) -> str:
     """A team or a handle, mentioning nobody."""
     is_word = re.fullmatch(r"[A-Za-z0-9]+(?:[ _-][A-Za-z0-9]+)*", owner)
@@ -70,3 +77,9 @@ def some(items: Sequence[str], most: int, show: Callable[[str], str], total: int
     shown = ", ".join(map(show, items[:most]))
     more = (total or len(items)) - len(items[:most])
     return f"{shown} and {more:,} more" if more else shown
+
+
+def trimmed(markdown: str, room: int) -> str:
+    """At most `room` bytes, in whole lines: a cut line could leave half a command, outside code."""
+    data = markdown.encode()
+    return markdown if len(data) <= room else data[:room].rpartition(b"\n")[0].decode()

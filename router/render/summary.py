@@ -12,8 +12,9 @@ from router.plan.notices import AUTHORS, UNDECIDED, Notice, Reason
 from router.render import facts
 from router.render.facts import Detail
 from router.render.issues import issue_background, issue_headline
-from router.render.markup import GITHUB, name, some
+from router.render.markup import GITHUB, name, some, to_paste, trimmed
 from router.render.messages import Post
+from router.render.offers import ping_command
 from router.render.sections import Section, cause_items, sections
 from router.render.wording import counted, distinct, tally
 
@@ -48,7 +49,7 @@ def render_summary(plan: Plan, told: Collection[str], live: Collection[str], roo
             break
     else:
         # Thousands of owners. Each still gets a ping of their own.
-        text = text.encode()[:room].decode(errors="ignore").rpartition("\n\n")[0]
+        text = trimmed(text, room)
     return Post(text=text, live=tuple(h for h in distinct(page.mentioned) if h in text))
 
 
@@ -121,9 +122,10 @@ class _Summary:
         if notice.owner.startswith("@"):
             return f"Its code owner {owner} is not pinged: {why}. Mention them to call them."
         people = some([handle.removeprefix("@") for handle in notice.cc], 10, code)
+        ping = to_paste(ping_command(notice.owner, self._plan.rules), GITHUB)
         parts = (
             f"Its owners, {owner}{people and f' ({people})'}, are not pinged: {why}.",
-            f"To call them, comment {code(f'/router ping {notice.owner}')}.",
+            f"To call them, comment {ping}." if ping else "Mention them to call them.",
             facts.answer_line(notice, GITHUB),
             facts.status_line(notice, GITHUB),
         )

@@ -8,6 +8,7 @@ from router.attribute import verdict_rank
 from router.model.causes import Cause, error_text, group_by_cause
 from router.model.failure import Failure, Kind, Result, Verdict
 from router.model.inert import plain, shorten
+from router.model.pasting import pasteable
 from router.render.wording import counted, distinct, tally
 
 MAX_CAUSES = 20
@@ -101,7 +102,7 @@ class _Page:
         yield from self._row("job", distinct(job for failure in failures for job in failure.jobs))
         yield from self._row("verdict", _verdicts(failures), style)
         # A shortened command or list of owners would be a wrong one.
-        yield from self._row("rerun", [lead.rerun or ""], limit=None)
+        yield from self._row("rerun", [pasteable(lead.rerun) or ""], limit=None)
 
     def _wrapped(self, line: str) -> list[str]:
         if not self._width or len(line) <= self._width - 4:

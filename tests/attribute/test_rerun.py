@@ -11,7 +11,7 @@ from router.attribute.rerun import rerun_command
 TESTS = """
 import unittest, pytest
 
-@pytest.mark.parametrize("text", ["it's $(a) `b`", "other"])
+@pytest.mark.parametrize("text", ["it's $(a) <b>", "other"])
 def test_text(text): pass
 
 class Case(unittest.TestCase):
@@ -23,7 +23,7 @@ class Case(unittest.TestCase):
 @pytest.mark.parametrize(
     ("runner", "test", "says"),
     [
-        ("pytest", "pkg/test_x.py::test_text[it's $(a) `b`]", "1 passed"),
+        ("pytest", "pkg/test_x.py::test_text[it's $(a) <b>]", "1 passed"),
         ("pytest", "pkg/test_x.py::Case::test_one (i=1)", "1 passed"),
         ("unittest", "test_x.Case.test_one", "Ran 1 test"),
         ("unittest", "__main__.Case.setUpClass", "Ran 2 tests"),
@@ -71,6 +71,10 @@ def test_each_runner_has_its_command(runner, test, module, command):
     assert rerun_command(runner, test, None, module) == command
 
 
-@pytest.mark.parametrize("test", ["--rootdir=/", "a\nb", "a[***]", "a" * 1000])
+@pytest.mark.parametrize("test", ["--rootdir=/", "a\nb", "a[***]", "a[`b`]", "a  b", "a" * 1000])
 def test_an_id_that_would_not_work_gets_no_command(test):
     assert rerun_command("ctest", test, None, None) is None
+
+
+def test_no_part_of_an_id_becomes_an_option():
+    assert rerun_command("unittest", "unittest.loader._FailedTest.--locals", None, None) is None

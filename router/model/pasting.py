@@ -1,0 +1,31 @@
+"""The one rule for text that a reader is meant to paste: it is shown exactly, or not at all."""
+
+from router.model.credentials import redact
+from router.model.inert import MASK, plain
+
+# Past this, nobody would paste it, and a shortened command would be another command.
+MAX_LENGTH = 500
+
+_REFUSED = (
+    # Slack cannot show a backtick in code, and comments must not hold another bot's marker.
+    *("`", "<!--"),
+    # Something was masked before, so this is not what the log said.
+    MASK,
+    # A browser or a mail program may show two spaces as one.
+    "  ",
+    # These get past POSIX quoting elsewhere: the first in fish, the curly quotes in PowerShell.
+    *("\\'", "\u2018", "\u2019", "\u201a", "\u201b"),
+)
+
+
+def pasteable(text: str | None, limit: int = MAX_LENGTH) -> str | None:
+    """The text itself if no format would escape, mask or trim any of it, and otherwise None.
+
+    Quoting does not survive such changes: a backtick that is shown as a quote ends the quoted word,
+    and the rest of a test's name then runs as a command.
+    """
+    if not text or len(text) > limit or not text.isprintable():
+        return None
+    if any(map(text.__contains__, _REFUSED)) or plain(redact(text)) != text:
+        return None
+    return text

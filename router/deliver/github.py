@@ -149,7 +149,7 @@ class GitHubSender:
     def _create(self, plan: Plan, create: Callable[[], Posted], title: str = "") -> Posted:
         own = sum(comment.author.lower() in self.bots for comment in plan.situation.comments)
         place = f"{plan.subject.number or title}/{own + self._created}"
-        posted = create_once(self.repository, self.cache, place, create)
+        posted = create_once(self.repository, self.cache, place, plan.situation.now, create)
         self._created += 1
         return posted
 
@@ -170,15 +170,16 @@ class GitHubSender:
 
 
 def create_once(
-    repository: Repository, cache: Cache, place: str, create: Callable[[], Posted]
+    repository: Repository, cache: Cache, place: str, read_at: int, create: Callable[[], Posted]
 ) -> Posted:
     """Holds a post back while an earlier try at it may still be stored.
 
     GitHub can store a post well after its sender has timed out or been killed. `place` names the
     post by what came before it, so once the earlier try shows, the next post has another place.
+    `read_at` is when the caller began to read: the earlier try may have been stored since.
     """
     key, retries = f"posting/{repository.name}/{place}", repository.client.retries
-    if retries.now() < (until := int(cache.get(key) or 0)):
+    if read_at < (until := int(cache.get(key) or 0)):
         message = "An earlier try got no answer, and may still arrive. It is looked for shortly."
         raise ServiceError(message, retry_at=until)
     cache.put(key, b"%d" % (retries.now() + LATE_WRITE_SECONDS))

@@ -60,7 +60,7 @@ def store_health(
         issue = issue or (survey.closed_issues().health or (None,))[0]
         if issue is None:
             create = partial(repository.create_issue, TITLE, body(history))
-            create_once(repository, services.runtime.cache, TITLE, create)
+            create_once(repository, services.runtime.cache, TITLE, services.now, create)
             return
         since = (stored.history or history).read_until
         if issue.state != "open" or issue.body != body(

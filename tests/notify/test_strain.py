@@ -147,6 +147,16 @@ def test_a_comment_that_may_yet_be_stored_is_waited_for(world, arrives):
     assert (pr.notified, world.arm.notified) == (ARM, ["S00000ARM"])
 
 
+def test_a_comment_that_is_stored_during_a_slow_reconcile_is_not_repeated(world):
+    cache, pr = ProcessCache(), world.pull(RED)
+    world.github.store_late("/comments", 30)
+    world.notify(pr, cache=cache)
+    world.github.after_request = lambda r: r.path.endswith("/files") and world.clock.advance(60)
+    for _ in range(2):
+        world.notify(pr, cache=cache)
+    assert pr.notified == ARM
+
+
 @pytest.mark.parametrize("how", [{"drop": True}, {"status": 504}])
 def test_a_slack_post_that_is_stored_after_28_seconds_is_not_repeated(world, how):
     pr = world.pull(RED)

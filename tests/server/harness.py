@@ -172,7 +172,7 @@ class World(ExitStack):
         """Let all waiting work start, as if its time had come."""
         self.sql(f"UPDATE {self.workflows} SET delay_until_epoch_ms = 0 WHERE status = 'DELAYED'")
 
-    def settle(self):
+    def settle(self, seconds=DEADLINE_SECONDS):
         """Wait until no work is running, or is due within a minute.
 
         Sweeps are left out: on a busy machine, the next is due before the last has ended.
@@ -183,7 +183,7 @@ class World(ExitStack):
             f" OR (status = 'DELAYED' AND delay_until_epoch_ms < {soon}))"
             " AND queue_partition_key != 'rounds' AND queue_partition_key NOT LIKE '% sweep'"
         )
-        eventually(lambda: not self.sql(unfinished))
+        eventually(lambda: not self.sql(unfinished), seconds)
 
 
 class Server:

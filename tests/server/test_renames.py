@@ -31,4 +31,6 @@ def test_the_sweep_moves_what_is_red_to_the_new_name(world):
     world.github.rename(repo, NEW)
     eventually(lambda: world.sql("SELECT repository FROM router_watched") == [(NEW,)])
     eventually(lambda: world.sql("SELECT repo FROM status_failures") == [(NEW,)])
-    assert [issue.notified for issue in repo.issues] == [[ARM_ON_GITHUB]]
+    assert [issue.notified for issue in repo.issues if issue.title != "CI health"] == [
+        [ARM_ON_GITHUB]
+    ]

@@ -9,6 +9,7 @@ from router.model.github import ChangedFile, Commit
 from router.model.inert import plain, shorten
 from router.model.ledger import Incident, SuspectCommit
 from router.rules import Rules
+from router.services.github.repository import MAX_COMMIT_FILES
 from router.services.parallel import each
 from router.sources.actions.reader import ActionsReader
 from router.triage.suspects import RangeCommit, rank_suspects
@@ -34,12 +35,18 @@ def with_suspects(
     files: dict[str, tuple[ChangedFile, ...] | None] = dict(
         zip(shas, each(reader.commit_files, shas), strict=True)
     )
-    in_range = [RangeCommit(sha, commit.title, files.get(sha)) for sha, commit in between.items()]
-    ranking = rank_suspects(failures, in_range, rules.pins)
+    in_range = [_in_range(commit, files.get(sha)) for sha, commit in between.items()]
+    team_paths = {name: team.paths for name, team in rules.teams.items()}
+    ranking = rank_suspects(failures, in_range, rules.pins, team_paths)
     ranked = (_described(between[one.commit], one.why) for one in ranking.suspects[:MAX_LISTED])
     author = between[ranking.culprit].author if ranking.culprit else None
     handle = f"@{author.login}" if author and author.login and author.type == "User" else None
     return replace(incident, ranked=tuple(ranked), culprit=ranking.culprit, culprit_handle=handle)
+
+
+def _in_range(commit: Commit, files: tuple[ChangedFile, ...] | None) -> RangeCommit:
+    truncated = len(files or ()) >= MAX_COMMIT_FILES
+    return RangeCommit(commit.sha, commit.title, files, truncated)
 
 
 def _described(commit: Commit, why: str) -> SuspectCommit:

@@ -285,6 +285,18 @@ def test_a_wide_range_costs_a_bounded_number_of_requests_and_accuses_nobody(worl
     assert world.pinged() == ARM
 
 
+def test_a_commit_with_more_files_than_one_page_is_ranked_and_shields_the_others(world):
+    world.play(GREEN)
+    huge = world.repo.commit({f"data/{n}.txt": "new" for n in range(300)})
+    world.repo.commit({"backends/arm/ops.py": "changed"}, author="sam")
+    for _ in range(2):
+        world.trunk({"unittest": failed(raised(ARM_TEST, "backends/arm/ops.py"))})
+    done = world.cli("notify", "--commit", "main", "--format", "json")
+    (incident,) = json.loads(done.stdout)["incidents"]
+    assert {"commit": huge, "why": "changes 300 files or more"} in incident["suspects"]
+    assert incident["culprit"] is None
+
+
 def test_a_generic_line_has_suspects_at_its_second_red_run_and_an_issue_at_its_third(world):
     _, red, _ = world.play({"test-arm": passed()}, *2 * [{"test-arm": failed(WRAPPER)}])
     for number, due in ((None, False), (2, True)):

@@ -39,6 +39,18 @@ def order(ranking):
         (failure(message="No module named 'shop.cart.tax'"), commit("a", "cart/tax.py"), "tax.py"),
         (failure(message="/ci/w/io/pool.h:3: bad cast"), commit("a", "io/pool.h"), "io/pool.h"),
         (failure(test="ring_test"), commit("a", "io/ring_test.cc"), "io/ring_test.cc"),
+        (
+            INVOICE,
+            commit("a", "x.py", patch="@@ -2 +2 @@ def apply_discount():\n+  go()"),
+            "apply_",
+        ),
+        (INVOICE, commit("a", "x.go", patch="@@\n func (l L) apply_discount() {\n-\tgo"), "apply_"),
+        (
+            failure(message="no IOPool"),
+            commit("a", "x.h", patch="@@\n class IOPool\n- n;"),
+            "IOPool",
+        ),
+        (failure(message="no Int8Cast"), commit("a", "x.py", patch="-class Int8Cast:"), "Int8Cast"),
         (failure(operators=("ops.top_k",)), commit("a", "k.py", patch="+ops.top_k()"), "top_k"),
     ],
 )
@@ -60,6 +72,15 @@ def test_the_one_commit_that_touches_what_the_failure_names_is_the_culprit(faile
             commit("a", "requirements.txt", patch="-six==1.0\n+six==2.0"),
             "dependency six",
         ),
+        (failure(jobs=("ci / macos",)), commit("a", "x.py", title="Tune macos"), '"macos"'),
+        (failure(jobs=("ci / windows",)), commit("a", "x.cmake", patch="+if(MSVC)"), "to Windows"),
+        (failure(excerpt=("in RingBuffer::pop",)), commit("a", "ring_buffer.py"), "whose name"),
+        (failure(message="FoldPass failed", generic=True), commit("a", "fold_pass.py"), "whose"),
+        (
+            failure(frames=(Place("web/views.py", 3, "render_total"),)),
+            commit("a", "x.py", patch="@@ -9 +9 @@ def render_total():\n+    pass"),
+            "render_total, which the traceback passes through",
+        ),
         (failure(), commit("a", "io/pool.h"), "much else builds on"),
     ],
 )
@@ -75,6 +96,7 @@ def test_a_vague_clue_orders_the_list_and_names_nobody(failed, likelier, why):
         commit("b", "money/rates.py"),
         commit("b", "x.py", patch="+apply_discount()"),
         RangeCommit("b", "Not fetched", None),
+        RangeCommit("b", "Fetched in part", BYSTANDER.files, truncated=True),
     ],
 )
 def test_nobody_is_named_while_another_commit_could_be_it(other):
@@ -86,6 +108,10 @@ def test_nobody_is_named_while_another_commit_could_be_it(other):
     [
         (INVOICE, commit("a", "docs/api.md", patch="+Call apply_discount.")),
         (INVOICE, commit("a", "x.py", patch="@@ def apply_discount():\n apply_discount()\n+pass")),
+        (INVOICE, commit("a", "x.py", patch="@@ -1 +1 @@ def apply_discount():\n def b():\n+  c")),
+        (INVOICE, commit("a", "x.py", patch="@@ -1 +1 @@ def b(apply_discount):\n+  c")),
+        (INVOICE, commit("a", ".gitignore", patch="+apply_discount")),
+        (failure(message="found no GPUs"), commit("a", "x.py", patch="+GPUs")),
         (INVOICE, commit("a", "other/rates.py")),
         (failure(message="raised ValueError"), commit("a", "x.py", patch="+raise ValueError")),
         (failure(message="run_all.sh failed", generic=True), commit("a", "run_all.sh")),
@@ -112,6 +138,77 @@ def test_a_clue_that_many_commits_share_counts_for_less():
     commits = [commit(name, "x.py", title="Speed up macos") for name in "abc"]
     commits.append(commit("d", "x.py", title="Speed up wheels"))
     assert order(rank_suspects([failure(jobs=("macos / wheels",))], commits)) == list("dabc")
+
+
+def test_a_word_is_common_even_if_others_have_it_only_in_their_patches():
+    commits = [
+        commit("common", "x.py", title="Speed up parser", patch="+"),
+        commit("rare", "x.py", title="Speed up lexer", patch="+"),
+        commit("other", "x.py", patch="+parser"),
+    ]
+    assert order(rank_suspects([failure(jobs=("parser / lexer",))], commits))[0] == "rare"
+
+
+def test_a_quoted_word_counts_for_more_than_the_prose_around_it():
+    commits = [commit(word, "x.py", title=f"Rework {word}") for word in ("unknown", "zstd")]
+    assert order(rank_suspects([failure(message="unknown codec 'zstd'")], commits))[0] == "zstd"
+
+
+@pytest.mark.parametrize(("bumps", "first"), [(1, "bump0"), (3, "lexer")])
+def test_bumps_of_one_dependency_share_their_weight(bumps, first):
+    commits = [commit(f"bump{n}", "pins.txt", patch="-six==1\n+six==2") for n in range(bumps)]
+    commits += [commit(name, "x.py", title="Rework lexer") for name in ("lexer", "lexer too")]
+    assert order(rank_suspects([failure(jobs=("lexer",))], commits))[0] == first
+
+
+def test_neither_an_extension_nor_an_everyday_word_is_a_clue():
+    failed = failure(jobs=("ci / integration",), message="a.proto should have only one field")
+    other = commit("a", "b.proto", title="Integration should only warn")
+    assert rank_suspects([failed], [other]).suspects[0].why == "no clue points to it"
+
+
+def test_a_small_change_comes_after_a_large_one():
+    commits = [commit("small", "x.py", patch="+a"), commit("large", "x.py", patch="+a\n" * 40)]
+    assert order(rank_suspects([failure()], commits)) == ["large", "small"]
+
+
+@pytest.mark.parametrize(
+    ("failed", "first"),
+    [
+        (Failure(kind=Kind.BUILD, cause="c"), "compiled"),
+        (failure(message="undefined reference to f()"), "compiled"),
+        (failure(jobs=("ci / build-app", "ci / windows")), "compiled"),
+        (failure(jobs=("ci / build-app",), error_type="ImportError"), "python"),
+        (failure(jobs=("ci / build-app",), raised_at=Place("gen.py")), None),
+        (failure(jobs=("ci / build-app", "ci / docs")), None),
+    ],
+)
+def test_a_change_in_the_language_that_failed_comes_first(failed, first):
+    commits = [commit("python", "a.py"), commit("compiled", "a.cc")]
+    for given in (commits, commits[::-1]):
+        assert order(rank_suspects([failed], given))[0] == (first or given[0].sha)
+
+
+@pytest.mark.parametrize(
+    ("fields", "first", "why"),
+    [
+        ({}, "a", "changes files of vendor, the team that owns the failure"),
+        ({"path": "e2e/boot.py"}, "bystander", "no clue points to it"),
+        ({"uncovered": True}, "bystander", "no clue points to it"),
+    ],
+)
+def test_a_failure_without_a_file_points_to_its_teams_files(fields, first, why):
+    failed = failure(jobs=("ci / npu",), teams=("vendor",), **fields)
+    commits = [BYSTANDER, commit("a", "chips/acme/x.py")]
+    ranking = rank_suspects([failed], commits, team_paths={"vendor": ["chips/acme/"]})
+    assert (ranking.suspects[0], ranking.culprit) == (Suspect(first, why), None)
+
+
+def test_a_commit_that_was_read_in_part_is_judged_by_that_part():
+    huge = RangeCommit("a", "Move all", commit("a", "money/rates.py", "x.py").files, truncated=True)
+    assert rank_suspects([INVOICE], [BYSTANDER, huge]).culprit == "a"
+    first = rank_suspects([failure()], [BYSTANDER, huge]).suspects[0]
+    assert first == Suspect("a", "changes 2 files or more")
 
 
 def test_an_empty_or_unread_range():

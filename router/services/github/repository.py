@@ -152,9 +152,9 @@ class Repository:
         return self.client.find(list[Commit], path, sha=ref, per_page=PAGE_SIZE) or []
 
     def commit_files(self, sha: str) -> tuple[ChangedFile, ...] | None:
-        """None where GitHub gives only a part of them, or none."""
+        """The first MAX_COMMIT_FILES of them, or None where GitHub does not know the commit."""
         found = self.client.find(_CommitFiles, f"{self._root}/commits/{sha}")
-        return found.files if found and len(found.files) < MAX_COMMIT_FILES else None
+        return found.files if found else None
 
     def merge_base(self, base: str, head: str) -> str | None:
         path = f"{self._root}/compare/{quote(base)}...{quote(head)}"

@@ -1,0 +1,142 @@
+"""Ranks the commits between a green run and a red one by what each shares with the failure.
+
+A clue is a file, a symbol, a folder or a word that the failure and a commit have in common. It
+counts for less the more commits share it. Vague clues only order the list: naming a culprit takes
+a file or symbol of the failure that one commit alone touches.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from router.model.failure import Failure
+from router.model.github import ChangedFile
+from router.triage.bumps import pinned_bumps
+from router.triage.suspects.clues import Clue, FailureTerms, Shared
+from router.triage.suspects.reach import Reach, is_foundation, is_inert
+from router.triage.suspects.terms import changed_lines
+
+# An incident can hold thousands of failures.
+MAX_FAILURES = 200
+
+# The weight that a commit starts with. One that changes fewer lines than this starts with less.
+_ANY_COMMIT = 0.5
+_FULL_SIZE = 30
+_PIN_BUMP = 1.5
+_FOUNDATION = 0.5
+_UNREAD = 0.3
+# A weight, and the clause that explains it.
+_Reason = tuple[float, str]
+# A reason that weighs less than this one is not worth giving.
+_NO_REASON = 0.24, "no clue points to it"
+
+
+class RangeCommit(Struct, frozen=True):
+    """A commit that came after the last green run, up to the first red one."""
+
+    sha: str
+    title: str
+    # None if they were not fetched.
+    files: tuple[ChangedFile, ...] | None
+    # It may change more files than these.
+    truncated: bool = False
+
+
+class Suspect(Struct, frozen=True):
+    commit: str
+    # A clause such as "changes core/io.py, which the failure names".
+    why: str
+
+
+class Ranking(Struct, frozen=True):
+    # Every commit of the range, likeliest first.
+    suspects: tuple[Suspect, ...] = ()
+    # The first suspect, if the evidence is strong enough to mention its author.
+    culprit: str | None = None
+
+
+def rank_suspects(
+    failures: Sequence[Failure],
+    commits: Sequence[RangeCommit],
+    pins: Sequence[str] = (),
+    team_paths: Mapping[str, Sequence[str]] | None = None,
+) -> Ranking:
+    """`commits` come newest first, which also settles ties. The rest is from owners.yaml."""
+    failures = failures[:MAX_FAILURES]
+    terms = FailureTerms(failures, team_paths or {})
+    reach = Reach(failures, terms.words)
+    shared = [terms.shared_with(commit.title, commit.files or ()) for commit in commits]
+    counts = Counter(_key(clue, item) for each in shared for clue in each for item in each[clue])
+    risks = _risks(commits, pins)
+    scored = []
+    for commit, found in zip(commits, shared, strict=True):
+        reasons = [*_weighed(found, counts), *risks[commit.sha]]
+        weight = _ANY_COMMIT * _size(commit) + sum(weight for weight, _ in reasons)
+        _, why = max([_NO_REASON, *reasons])
+        scored.append((weight * _reach(commit, found, reach), Suspect(commit.sha, why)))
+    suspects = tuple(suspect for _, suspect in sorted(scored, key=lambda pair: -pair[0]))
+    sole = [
+        commit.sha
+        for commit, found in zip(commits, shared, strict=True)
+        if any(counts[c, item] == 1 for c in (Clue.FILE, Clue.SYMBOL) for item in found[c])
+    ]
+    is_clear = len(sole) == 1 and sole[0] == suspects[0].commit
+    # What was not read of another commit may touch the same file or symbol.
+    others_known = all(c.sha in sole or not (c.files is None or c.truncated) for c in commits)
+    return Ranking(suspects, sole[0] if is_clear and others_known else None)
+
+
+def _key(clue: Clue, item: str) -> tuple[Clue, str]:
+    """A word is as common as the commits that have it anywhere: in a title, a path or a patch."""
+    return Clue.WORD if clue is Clue.FAINT_WORD else clue, item
+
+
+def _weighed(found: Shared, counts: Counter[tuple[Clue, str]]) -> Iterator[_Reason]:
+    """Each further clue of a kind counts half as much, so that a long diff cannot win by bulk."""
+    for clue, items in found.items():
+        rarest_first = sorted((counts[_key(clue, item)], -len(item), item) for item in items)
+        for place, (count, _, item) in enumerate(rarest_first[:5]):
+            yield clue.weight / count / 2**place, clue.phrase.format(item)
+
+
+def _risks(commits: Sequence[RangeCommit], pins: Sequence[str]) -> dict[str, list[_Reason]]:
+    """Why each commit could break anything at all. Like a clue, a common risk counts for less."""
+    bumps, foundations = {}, {}
+    risks: dict[str, list[_Reason]] = {commit.sha: [] for commit in commits}
+    for commit in commits:
+        files = commit.files or ()
+        if commit.files is None:
+            risks[commit.sha].append((_UNREAD, "its files were not read"))
+        elif commit.truncated:
+            risks[commit.sha].append((_UNREAD, f"changes {len(files)} files or more"))
+        if bump := next(pinned_bumps(files, pins), None):
+            bumps[commit.sha] = f"updates the dependency {bump.name}"
+        modified = (file.filename for file in files if file.status != "added")
+        if path := next(filter(is_foundation, modified), None):
+            foundations[commit.sha] = f"changes {path}, which much else builds on"
+    same_bumps = Counter(bumps.values())
+    for sha, why in bumps.items():
+        risks[sha].append((_PIN_BUMP / same_bumps[why], why))
+    for sha, why in foundations.items():
+        risks[sha].append((_FOUNDATION / len(foundations), why))
+    return risks
+
+
+def _size(commit: RangeCommit) -> float:
+    """From 0 to 1, rising fast over the first few lines."""
+    files = [file for file in commit.files or () if not is_inert(file.filename)]
+    # GitHub leaves out a patch that is too long.
+    if commit.files is None or not all(file.patch for file in files):
+        return 1.0
+    lines = sum(len(changed_lines(file)) for file in files)
+    return float(min(1.0, (lines + 1) / _FULL_SIZE) ** 0.25)
+
+
+def _reach(commit: RangeCommit, found: Shared, reach: Reach) -> float:
+    """From 0 to 1: how well the commit can affect the failing code, by its likeliest file."""
+    if commit.files is None or commit.truncated or found[Clue.FILE] or found[Clue.FRAME]:
+        return 1.0
+    likeliest = max((reach.of(file.filename) for file in commit.files), default=0.0)
+    # A revert returns to a state that worked.
+    return likeliest / 2 if commit.title.startswith("Revert") else likeliest

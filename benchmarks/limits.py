@@ -32,6 +32,14 @@ def many_cases():
     return [b"<testsuite>", *(case % n for n in range(100_000)), REAL_CASE, b"</testsuite>"]
 
 
+def many_programs():
+    case = (
+        b'<testcase name="t%d" classname="t%d" status="fail"><failure message="Failed"/>'
+        b"<system-out>starting\nerror: no key %d\nstopping</system-out></testcase>\n"
+    )
+    return [b"<testsuite>", *(case % (n, n, n) for n in range(100_000)), REAL_CASE, b"</testsuite>"]
+
+
 def many_failed_steps():
     letters = bytes.maketrans(b"0123456789", b"ghijklmnop")
     for n in range(5000):
@@ -58,6 +66,7 @@ INPUTS = {
     "a 200 MB line": lambda: [b"x" * 1_000_000] * 200 + [REAL],
     "100,000 failures in a log": many_failures,
     "100,000 failures in a report": many_cases,
+    "100,000 failed CTest programs in a report": many_programs,
     "5,000 failed steps": many_failed_steps,
     "50,000 failed Bazel targets": many_targets,
     "a line of a million trigger words": lambda: [b"FAILED error: Traceback " * 333_334, REAL],

@@ -26,6 +26,8 @@ class OwnerMatch(Struct, frozen=True):
 
 
 class OwnerLookup:
+    """Tries the rules' steps in order: paths, tests, CODEOWNERS, jobs and the fallback."""
+
     def __init__(self, rule_file: RuleFile, codeowners: CodeOwners | None) -> None:
         self._file = rule_file
         self._codeowners = codeowners if rule_file.rules.codeowners else None

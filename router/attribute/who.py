@@ -10,6 +10,8 @@ from router.model.failure import Finding, Kind, Place
 
 
 class Owner(Struct, frozen=True, kw_only=True):
+    """Who owns one path or test, and by which rule."""
+
     path: str
     # The test id that was asked about, if it was one.
     test: str | None = None

@@ -8,6 +8,8 @@ from router.model.failure import Failure
 
 
 class Cause(Struct, frozen=True):
+    """The failures that share one error."""
+
     failures: tuple[Failure, ...]
 
     @property

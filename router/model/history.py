@@ -87,6 +87,8 @@ class PullFacts(Stored, frozen=True, kw_only=True):
 
 
 class History(Stored, frozen=True):
+    """The sightings of the last seven days, and how far they have been read."""
+
     # Newest first.
     sightings: tuple[Sighting, ...] = ()
     pulls: dict[int, PullFacts] = field(default_factory=dict)

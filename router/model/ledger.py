@@ -166,6 +166,8 @@ class Rerun(Stored, frozen=True, kw_only=True):
 
 
 class SuspectCommit(Stored, frozen=True, kw_only=True):
+    """A commit between trunk's last green run and its first red one."""
+
     sha: str
     title: str = ""
     # A login, or a name where the commit belongs to no account.
@@ -175,6 +177,8 @@ class SuspectCommit(Stored, frozen=True, kw_only=True):
 
 
 class IssueKind(StrEnum):
+    """What an issue is about: a break of trunk, a flake, or a failure on unrelated changes."""
+
     TRUNK = "trunk"
     FLAKY = "flaky"
     ELSEWHERE = "elsewhere"

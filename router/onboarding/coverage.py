@@ -11,7 +11,7 @@ from router.attribute import Ownership
 from router.model.failure import Finding, Kind
 from router.rules import Rules
 from router.rules.words import matches_words
-from router.sources.workflows import Workflow
+from router.sources.workflows import WorkflowFile
 
 # The names that test runners look for by default.
 _TEST_FILE = re.compile(
@@ -65,7 +65,7 @@ def cover_tests(ownership: Ownership) -> FileCoverage:
     return FileCoverage(len(tests), dict(sorted(unowned.items())), dict(sorted(unheard.items())))
 
 
-def cover_jobs(rules: Rules, workflows: Iterable[Workflow]) -> JobCoverage:
+def cover_jobs(rules: Rules, workflows: Iterable[WorkflowFile]) -> JobCoverage:
     total, unowned = 0, []
     shared: dict[str, tuple[str, ...]] = {}
     for job in (job for workflow in workflows if workflow.has_runs for job in workflow.jobs):

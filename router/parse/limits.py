@@ -36,6 +36,8 @@ REPORT_MARKUP = 5_000_000
 # Failed attempts, and the lines of their text and output.
 REPORT_FAILURES = 150_000
 REPORT_FAILURE_LINES = 3_000_000
+# Failed cases that are whole programs, whose output is read like a log.
+REPORT_PROGRAMS = 10_000
 REPORT_DEPTH = 256
 # The text of one failure, or one tag.
 REPORT_TEXT_CHARS = 1_000_000

@@ -19,6 +19,8 @@ _COMMAND = re.compile(r"(?i) {0,3}/router(?:\s+(.*))?")
 
 
 class Command(Struct, frozen=True):
+    """One `/router` line of a comment."""
+
     verb: str
     team: str | None = None
     # What follows `ack`, or the job that `retry` names.

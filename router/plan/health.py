@@ -15,6 +15,8 @@ from router.triage.sightings import Key, by_problem
 
 
 class HealthItem(Struct, frozen=True, kw_only=True):
+    """One test or job that is red or flaky."""
+
     kind: IssueKind
     failure: Failure
     # Within the history's window.

@@ -51,6 +51,8 @@ class Judgement(Struct, frozen=True):
 
 @dataclass
 class Judge:
+    """Gathers the evidence for one pull request's failures, and has `Triage` weigh it."""
+
     services: Services
     config: Config
     pull: Pull

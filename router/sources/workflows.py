@@ -31,7 +31,7 @@ class WorkflowJob(Struct, frozen=True):
     script: str
 
 
-class Workflow(Struct, frozen=True):
+class WorkflowFile(Struct, frozen=True):
     path: str
     # What GitHub shows, and `workflow_run` triggers list: its `name`, or else its path.
     name: str
@@ -59,13 +59,13 @@ class _JobEntry(Struct):
     inputs: Any = field(name="with", default=None)
 
 
-class _WorkflowFile(Struct):
+class _WorkflowYaml(Struct):
     on: str | list[str] | dict[str, Any]
     jobs: dict[str, _JobEntry]
     name: str = ""
 
 
-def read_workflows(root: Path) -> tuple[list[Workflow], list[Problem]]:
+def read_workflows(root: Path) -> tuple[list[WorkflowFile], list[Problem]]:
     """The workflows in order of their paths, and the files that could not be read."""
     workflows, problems = [], []
     for file in sorted((root / WORKFLOWS_FOLDER).glob("*.y*ml")):
@@ -74,20 +74,22 @@ def read_workflows(root: Path) -> tuple[list[Workflow], list[Problem]]:
             if file.stat().st_size > MAX_WORKFLOW_BYTES:
                 raise ValueError(f"it is larger than {MAX_WORKFLOW_BYTES:,} bytes")
             document = yaml.load(file.read_bytes(), _LOADER)
-            workflows.append(_workflow(path, msgspec.convert(document, _WorkflowFile)))
+            workflows.append(_workflow(path, msgspec.convert(document, _WorkflowYaml)))
         except (OSError, ValueError, RecursionError, yaml.YAMLError, msgspec.DecodeError) as error:
             cause = " ".join(str(error).replace('in "<byte string>",', "at").split())
             problems.append(Problem(path, f"not a readable workflow, so it is left out: {cause}"))
     return workflows, problems
 
 
-def _workflow(path: str, file: _WorkflowFile) -> Workflow:
+def _workflow(path: str, file: _WorkflowYaml) -> WorkflowFile:
     name = file.name or path
     jobs = tuple(
         WorkflowJob(tuple(f"{name} / {each}" for each in _job_names(key, job)), _script(job))
         for key, job in file.jobs.items()
     )
-    return Workflow(path, name, (file.on,) if isinstance(file.on, str) else tuple(file.on), jobs)
+    return WorkflowFile(
+        path, name, (file.on,) if isinstance(file.on, str) else tuple(file.on), jobs
+    )
 
 
 def _job_names(key: str, job: _JobEntry) -> list[str]:

@@ -32,6 +32,8 @@ _DECORATION = re.compile(r"^_*(?:native_)?|(?:_legit.*|_copy|_+)$")
 
 
 class Bump(Struct, frozen=True):
+    """A dependency that a pull request moves from one version to another."""
+
     name: str
     old: str
     new: str

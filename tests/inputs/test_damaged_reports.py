@@ -157,3 +157,17 @@ def test_chunk_boundaries_never_change_a_report(cuts):
     edges = [0, *sorted(cuts), len(AWKWARD)]
     chunks = [AWKWARD[start:end] for start, end in pairwise(edges)]
     assert parse_report(AWKWARD, chunks, "input") == parse(AWKWARD)
+
+
+def test_past_the_limit_of_programs_they_are_routed_without_their_output(monkeypatch):
+    monkeypatch.setattr(limits, "REPORT_PROGRAMS", 1)
+    case = (
+        '<testcase name="{0}" classname="{0}" status="fail"><failure message="Failed"/>'
+        "<system-out>error: no key</system-out></testcase>"
+    )
+    parsed = parse(report(case.format("first"), case.format("second")))
+    assert [(f.test, f.message) for f in parsed.findings] == [
+        ("first", "error: no key"),
+        ("second", "Failed"),
+    ]
+    assert "output of the later ones was not read" in only_problem(parsed)

@@ -30,6 +30,10 @@ _CUT_OFF = f"is cut off, {_MAY_LACK}; check that the test run finished writing i
 _MALFORMED = f"is not well-formed XML, {_MAY_LACK}; check the tool that wrote it"
 _TOO_BIG = "is too large for one report, and the rest was not read; split it"
 _TOO_DEEP = f"nests suites over {limits.REPORT_DEPTH} deep; the deeper ones' names were not read"
+_TOO_MANY_PROGRAMS = (
+    f"has over {limits.REPORT_PROGRAMS:,} failed programs, and the output of the later ones was "
+    "not read; split it"
+)
 _TOO_LONG = (
     f"has a failure of over {limits.REPORT_TEXT_CHARS:,} characters; "
     "only its start and its end were read"
@@ -107,7 +111,7 @@ class ReportReader:
         self._case: ReportCase | None = None
         self._text: BoundedText | None = None
         self._done: list[ReportCase | ReportSuite] = []
-        self._failures = self._lines = 0
+        self._failures = self._lines = self._programs = 0
         self._muted = False
 
     def read(self, texts: Iterable[str]) -> Iterator[ReportCase | ReportSuite]:
@@ -255,7 +259,12 @@ class ReportReader:
         case.suite.failing = True
         if any(fault.text.trimmed for fault in case.faults):
             self.problems[_TOO_LONG] = None
-        lines = sum(str(fault.text).count("\n") for fault in case.faults)
+        texts = [str(fault.text) for fault in case.faults]
+        if case.output and not any(texts):
+            self._programs += 1
+            if self._programs > limits.REPORT_PROGRAMS:
+                self.problems[_TOO_MANY_PROGRAMS], case.output = None, None
+        lines = sum(text.count("\n") for text in texts)
         self._lines += min(lines + str(case.output or "").count("\n"), limits.BLOCK_LINES)
         self._failures += 1
         if self._failures > limits.REPORT_FAILURES or self._lines > limits.REPORT_FAILURE_LINES:

@@ -163,9 +163,8 @@ def test_the_title_that_a_flaky_test_s_issue_offers_disables_that_test(text):
     test = f"{ARM_TEST}[{text}]"
     red, green = {"unittest": failed(log((test, "KeyError: 'a'")))}, {"unittest": passed()}
     with new_world() as world:
-        for jobs in 3 * (red, green):
-            world.trunk(jobs)
-        world.follow()
+        world.slack.burst = None
+        world.play(*3 * (red, green))
         titles = on_github(world.issues[0].body, after="the title ")
         assert titles == [f"DISABLED {test}"] * (is_plain(text) and len(test) < 248)
         for title in titles:

@@ -293,7 +293,8 @@ def test_a_commit_with_more_files_than_one_page_is_ranked_and_shields_the_others
         world.trunk({"unittest": failed(raised(ARM_TEST, "backends/arm/ops.py"))})
     done = world.cli("notify", "--commit", "main", "--format", "json")
     (incident,) = json.loads(done.stdout)["incidents"]
-    assert {"commit": huge, "why": "changes 300 files or more"} in incident["suspects"]
+    whys = {suspect["commit"]: suspect["why"] for suspect in incident["suspects"]}
+    assert whys[huge] == "changes 300 files or more"
     assert incident["culprit"] is None
 
 

@@ -6,14 +6,17 @@ from typing import Any
 
 import msgspec
 
-from router.action.posted import Posted, posted_in
-from router.action.work import TRUNK_GROUP, Work, group_of
+from router.action.posted import posted_in
+from router.action.work import TRUNK_GROUP, Work
 from router.model.errors import RouterError
 from router.model.github import Comment, Record, Run
+from router.model.marker import has_marker
 from router.reconcile.services import Services
 from router.reconcile.targets import targets_of_event
 from router.services.github.auth import ACTIONS_BOT
 from router.sources import posts
+from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
+from router.sources.stacks import Stack
 
 
 class _Cause(Record, frozen=True):
@@ -28,57 +31,66 @@ def read_payload(path: str) -> dict[str, Any]:
         raise RouterError(f"{path}: the event cannot be read ({error}).") from None
 
 
+def run_of_event(payload: dict[str, Any]) -> Run | None:
+    return _cause(payload).workflow_run
+
+
 def work_of_event(
     services: Services, event: str, payload: dict[str, Any], *, only_news: bool
 ) -> list[Work]:
     """With `only_news`, it leaves out what the bot has already dealt with."""
     repository, work = services.repository, []
     for target in targets_of_event(repository, event, payload):
-        cause = msgspec.convert(payload, _Cause)
+        cause = _cause(payload)
         if only_news and not _is_news(services, target.pr, cause):
             continue
         # A comment's event lacks the branch, and a ciflow tag's names another.
-        group = group_of(repository, repository.pull(target.pr)) if target.pr else TRUNK_GROUP
+        group = Stack(repository, repository.pull(target.pr)).name if target.pr else TRUNK_GROUP
         run = cause.workflow_run
         work.append(Work(target.pr, group, bool(run and run.passed), (run.id,) if run else ()))
     return work
 
 
+def _cause(payload: dict[str, Any]) -> _Cause:
+    try:
+        return msgspec.convert(payload, _Cause)
+    except msgspec.ValidationError as error:
+        raise RouterError(f"The event is not in GitHub's shape: {error}.") from None
+
+
 def _is_news(services: Services, pr: int | None, cause: _Cause) -> bool:
     """In doubt it is. So the rules are not read here, and only this token's own posts count."""
     repository, run, comment = services.repository, cause.workflow_run, cause.comment
-    is_first_failure = run is not None and run.failed and run.run_attempt == 1
-    if not (is_first_failure or (comment and pr)):
-        return True
     login = services.runtime.github.login(repository.client.retries).lower()
-    if run and pr is None:
+    if run and run.run_attempt == 1 and pr:
+        return _adds_to_pull(services, pr, run, login)
+    if run and run.run_attempt == 1 and run.failed:
         # The schedule reconciles trunk in any case, and finds a new error in a job that was red.
         incidents = posts.own_issues(repository, [login], "open").incidents
         red = {entry.job for _, ledger in incidents for entry in ledger.seen if entry.is_open}
-        return not red or not red.issuperset(_red_jobs(services, run))
-    assert pr
-    posted = posted_in(repository.comments(pr), [login]).get(pr)
-    if posted is None:
+        return not red or not red.issuperset(each.name for each in _red_jobs(services, run))
+    if comment and pr and (posted := posted_in(repository.comments(pr), [login]).get(pr)):
+        # The Actions token cannot list a team's members, so their replies do not count.
+        return posted.lacks_answer(comment) or posted.may_be_acknowledged_by(
+            comment, knows_teams=login != ACTIONS_BOT
+        )
+    return True
+
+
+def _adds_to_pull(services: Services, pr: int, run: Run, login: str) -> bool:
+    """A red run does not if the schedule has seen all its failures while it was running."""
+    comments = services.repository.comments(pr)
+    posted = posted_in(comments, [login]).get(pr)
+    if run.passed:
+        return any(has_marker(comment.body) for comment in comments)
+    entries = posted.open_in(run) if posted else []
+    if not (posted and entries) or posted.awaits_end_of(run):
         return True
-    if run:
-        return _adds_to(posted, services, run)
-    assert comment
-    # The Actions token cannot list a team's members, so their replies do not count.
-    knows_teams = login != ACTIONS_BOT
-    return posted.lacks_answer(comment) or posted.may_be_acknowledged_by(
-        comment, knows_teams=knows_teams
-    )
+    is_outdated = any(entry.commit != run.head_sha for entry in entries)
+    return is_outdated or not all(map(posted.shows, _red_jobs(services, run)))
 
 
-def _adds_to(posted: Posted, services: Services, run: Run) -> bool:
-    """It does not if the schedule has seen all its failures while it was running."""
-    entries = posted.open_in(run)
-    if not entries or any(entry.commit != run.head_sha for entry in entries):
-        return True
-    return not all(posted.shows(run, job) for job in _red_jobs(services, run))
-
-
-def _red_jobs(services: Services, run: Run) -> list[str]:
+def _red_jobs(services: Services, run: Run) -> list[Attempt]:
     """A cancelled job may have run out of time."""
-    jobs = services.logs.jobs(run)
-    return [f"{run.name} / {j.name}" for j in jobs if j.failed or j.conclusion == "cancelled"]
+    listed = ListedRun(run, services.logs.workflow_name(run), services.logs.jobs(run))
+    return [a for a in last_attempts([listed]) if a.job.failed or a.job.conclusion == "cancelled"]

@@ -12,6 +12,7 @@ from router.model.github import Comment, Pull, Run
 from router.model.ledger import Ledger, TrackedFailure
 from router.plan.commands import command_lines
 from router.plan.notices import Reason
+from router.sources.actions.attempts import Attempt
 from router.sources.posts import read_posts
 
 
@@ -25,13 +26,21 @@ class Posted(Struct, frozen=True):
         written = self.summary and self.summary.updated_at
         return not (written and moment) or written <= moment
 
-    def shows(self, run: Run, job: str) -> bool:
-        """Whether it lists a failure of this job on the run's commit."""
-        return any(e.job == job and e.commit == run.head_sha for e in self.ledger.seen)
+    def shows(self, attempt: Attempt) -> bool:
+        """Whether it lists a failure of this very attempt, or of its job where it noted no id."""
+        here = (e for e in self.ledger.seen if e.commit == attempt.run.head_sha)
+        return any(e.job == attempt.name and e.job_id in (0, attempt.job.id) for e in here)
 
     def open_in(self, run: Run) -> list[TrackedFailure]:
-        """The failures of the run's workflow that are not known to have gone."""
-        return [e for e in self.ledger.seen if e.is_open and e.job.startswith(f"{run.name} / ")]
+        """The failures of the run's workflow that are not known to have gone.
+
+        The first release noted no workflow, so its failures may be any run's.
+        """
+        return [e for e in self.ledger.seen if e.is_open and e.workflow in (0, run.workflow_id)]
+
+    def awaits_end_of(self, run: Run) -> bool:
+        """Whether a job is to run again, which GitHub allows only once its run has ended."""
+        return any(r.run == run.id and r.state == "wanted" for r in self.ledger.reruns)
 
     def holds_back_a_ping(self, pull: Pull) -> bool:
         """Whether it was written for a draft, which has since become ready."""

@@ -1,5 +1,6 @@
 """The Action's two steps: `find` says where there is work, and `notify` does it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from router.action.events import read_payload, work_of_event
+from router.action.events import read_payload, run_of_event, work_of_event
 from router.action.schedule import scheduled_work
 from router.action.work import Work, as_matrix, decode_work
 from router.cli.outcome import decision_lines, outcome_markdown, outcome_text
@@ -15,7 +16,8 @@ from router.cli.output import emit, finish, warn
 from router.cli.remote import make_runtime
 from router.model.errors import RouterError
 from router.model.failure import Problem
-from router.reconcile import Outcome, Runtime, Target, reconcile
+from router.model.github import Run
+from router.reconcile import Freshness, Outcome, Runtime, Target, reconcile
 from router.reconcile.outcome import joined
 from router.reconcile.services import Services
 from router.render.markup import GITHUB, trimmed
@@ -46,7 +48,9 @@ def run_action(environment: Mapping[str, str], **overrides: Any) -> None:
         targets = msgspec.json.encode(as_matrix(work)).decode()
         _append(environment.get("GITHUB_OUTPUT"), f"targets={targets}\n")
         return
-    outcome = joined([_reconcile(runtime, repo, one, is_alone=len(work) == 1) for one in work])
+    run = run_of_event(_payload(environment)) if _event(environment) == "workflow_run" else None
+    outcomes = [_reconcile(runtime, repo, one, run, is_alone=len(work) == 1) for one in work]
+    outcome = joined(outcomes)
     emit(outcome_text(outcome, sent=runtime.send, colour=False))
     summary = trimmed("\n\n".join(_summary(outcome, sent=runtime.send)), MAX_SUMMARY_BYTES)
     _append(environment.get("GITHUB_STEP_SUMMARY"), summary + "\n")
@@ -54,18 +58,39 @@ def run_action(environment: Mapping[str, str], **overrides: Any) -> None:
     finish(outcome.problems)
 
 
+def _event(environment: Mapping[str, str]) -> str:
+    return environment.get("GITHUB_EVENT_NAME", "")
+
+
+def _payload(environment: Mapping[str, str]) -> dict[str, Any]:
+    return read_payload(environment.get("GITHUB_EVENT_PATH", ""))
+
+
 def _find(services: Services, environment: Mapping[str, str], *, only_news: bool) -> list[Work]:
-    event = environment.get("GITHUB_EVENT_NAME", "")
-    if event in ("schedule", "workflow_dispatch"):
+    if (event := _event(environment)) in ("schedule", "workflow_dispatch"):
         return scheduled_work(services)
-    payload = read_payload(environment.get("GITHUB_EVENT_PATH", ""))
-    return work_of_event(services, event, payload, only_news=only_news)
+    return work_of_event(services, event, _payload(environment), only_news=only_news)
 
 
-def _reconcile(runtime: Runtime, repo: str, work: Work, *, is_alone: bool) -> Outcome:
-    """What fails here is not tried again, since the next scheduled run finds it."""
+def _reconcile(
+    runtime: Runtime, repo: str, work: Work, run: Run | None, *, is_alone: bool
+) -> Outcome:
+    """`run` is the event's, which need not be fetched.
+
+    The next scheduled run finds what fails here. It also finds the outcome's follow-ups, which
+    belong to other concurrency groups, and so must not be done by this job.
+    """
+    runs = [run] if run and run.id in work.run_ids else []
     try:
-        return reconcile(runtime, Target(repo, work.pr), after_green=work.after_green)
+        return reconcile(
+            runtime,
+            Target(repo, work.pr),
+            after_green=work.after_green,
+            runs=runs,
+            run_ids=[run_id for run_id in work.run_ids if not (run and run.id == run_id)],
+            # The schedule looks into pull requests' unfinished runs, and names those with news.
+            freshness=Freshness(math.inf if work.pr else 0, work.run_ids),
+        )
     except RouterError as error:
         if is_alone:
             raise

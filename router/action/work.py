@@ -7,9 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from router.model.errors import RouterError
-from router.model.github import Pull
-from router.services.github.repository import Repository
-from router.sources.stacks import GHSTACK_BRANCH
 
 TRUNK_GROUP = "trunk"
 # The most jobs that a matrix may have.
@@ -21,9 +18,10 @@ class Work(Struct, frozen=True):
 
     # None for trunk.
     pr: int | None = None
+    # A stack shares its pings, so its pull requests share a group.
     group: str = ""
     after_green: bool = False
-    # Runs that are known to exist, which a stale listing may lack.
+    # The runs that have news. A stale listing may lack them.
     run_ids: tuple[int, ...] = ()
     # More work of the same group, which is done after this.
     more: tuple["Work", ...] = ()
@@ -34,15 +32,6 @@ def decode_work(target: str) -> Work:
         return msgspec.json.decode(target, type=Work)
     except msgspec.DecodeError as error:
         raise RouterError(f"The input `target` is not one of find's targets: {error}.") from None
-
-
-def group_of(repository: Repository, pull: Pull) -> str:
-    """The head repository and branch. A stack shares its pings, so it has its lowest one's."""
-    origin = pull.head.repo.full_name if pull.head.repo else ""
-    if GHSTACK_BRANCH.fullmatch(pull.head.ref):
-        # ghstack reorders its stacks at will, so all of one author's go together.
-        return f"{origin}:{pull.head.ref.rsplit('/', 2)[0]}"
-    return f"{origin}:{pull.head.ref}"
 
 
 def as_matrix(work: Iterable[Work]) -> list[Work]:

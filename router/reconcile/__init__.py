@@ -17,9 +17,18 @@ from router.reconcile.services import Services
 from router.reconcile.trunk import reconcile_trunk
 from router.services.parallel import each
 from router.sources.actions.listings import run_or_none
+from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.local import LocalFiles
 
-__all__ = ["LocalFiles", "Outcome", "Runtime", "Target", "reconcile", "reconcile_and_follow_up"]
+__all__ = [
+    "Freshness",
+    "LocalFiles",
+    "Outcome",
+    "Runtime",
+    "Target",
+    "reconcile",
+    "reconcile_and_follow_up",
+]
 
 
 def reconcile(
@@ -32,6 +41,7 @@ def reconcile(
     runs: Sequence[Run] = (),
     run_ids: Sequence[int] = (),
     in_full: bool = False,
+    freshness: Freshness = ALL_FRESH,
 ) -> Outcome:
     """Read the present state, work out what should have been said, and say what is missing.
 
@@ -41,7 +51,14 @@ def reconcile(
     services = Services(runtime, target.repo)
     fetched = each(lambda run_id: run_or_none(services.repository, run_id), run_ids)
     runs = [*runs, *filter(None, fetched)]
-    prompt = Prompt(clicks=clicks, local=local, runs=runs, after_green=after_green, in_full=in_full)
+    prompt = Prompt(
+        clicks=clicks,
+        local=local,
+        runs=runs,
+        after_green=after_green,
+        in_full=in_full,
+        freshness=freshness,
+    )
     if target.pr is None:
         return reconcile_trunk(services, prompt)
     outcome = reconcile_pull(services, target.pr, prompt)

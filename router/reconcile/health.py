@@ -18,8 +18,8 @@ from router.render.health import TITLE, render_health
 from router.triage.sightings import Key, key_of
 from router.triage.verdicts import UNEXCUSED
 
-# Long enough for two turns of the Action's schedule.
-OUTDATED_SECONDS = 40 * 60
+# Long enough for the Action's schedule to make the edits, a few hours' rate limit at a time.
+OUTDATED_SECONDS = 6 * 3600
 MAX_OUTDATED = 100
 # With no other change, the issue is rewritten only to save every pull request this many comments.
 WORTH_A_WRITE = 50

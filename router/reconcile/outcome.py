@@ -13,6 +13,7 @@ from router.model.ledger import Click, Incident, TrackedFailure
 from router.plan.health import HealthItem
 from router.plan.notices import Decision
 from router.plan.status import FailureState
+from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.local import LocalFiles
 from router.triage.sightings import Key
 
@@ -36,6 +37,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     after_green: bool = False
     # Someone is reading the result, so `Outcome.forming` is worth its requests.
     in_full: bool = False
+    freshness: Freshness = ALL_FRESH
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -22,6 +22,7 @@ from router.reconcile.situation import read_situation
 from router.services.parallel import pool
 from router.sources import posts
 from router.sources.actions.source import ActionsSource, runs_of_pull
+from router.sources.actions.unfinished import ALL_FRESH
 from router.sources.config import Config
 from router.sources.local import FileSource
 from router.sources.source import Sources
@@ -37,7 +38,9 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         runs = _runs(services, pull, prompt)
     comments, subject = asked.result(), subject_of(repository.name, pull)
     stack = Stack(repository, pull, comments)
-    actions = ActionsSource(services.logs, pull, stack, pull.head.sha, runs)
+    actions = ActionsSource(
+        services.logs, pull, stack, pull.head.sha, runs, freshness=prompt.freshness
+    )
     if actions.is_green(prompt.after_green) and not prompt.local and _is_quiet(comments):
         # Most events end here, having cost three requests.
         return outcome_of([Report(subject=subject)], (), diagnostics)
@@ -47,6 +50,9 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
             threads.submit(actions.prefetch)
         config = services.load_config()
     summary, ledger = posts.read_posts(comments, config.bots)
+    if any(command_lines(c) and c.id not in ledger.answered for c in comments):
+        # A command is about all that its author could see.
+        actions.freshness = ALL_FRESH
     source = Sources([FileSource(prompt.local, pull.head.sha, diagnostics), actions])
     judge = Judge(services, config, pull, stack.branch == repository.default_branch)
     judged = judge.judge(source, ledger)

@@ -25,7 +25,7 @@ class Services:
         self.repository = runtime.repository(repo)
         if runtime.send and runtime.rule_file:
             refuse_other_repository(runtime.rule_file, self.repository)
-        self.logs = ActionsReader(self.repository, runtime.cache, self.diagnostics)
+        self.logs = ActionsReader(self.repository, runtime.cache, self.diagnostics, self.now)
         self.slack = SlackSender(
             runtime.slack(repo),
             runtime.cache,

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from router.attribute import Ownership
 from router.model.failure import Failure, Finding, Kind, Place, Verdict
-from router.model.github import Commit, Issue, Run
+from router.model.github import Commit, Issue
 from router.model.history import History
 from router.model.ledger import IssueKind, Ledger
 from router.plan.incidents import IncidentIssue
+from router.reconcile.outcome import Prompt
 from router.reconcile.services import Services
 from router.render.health import TITLE
 from router.sources import posts
@@ -86,18 +87,19 @@ class Survey:
         return [result for shards in found.values() for result in shards]
 
 
-def survey_trunk(services: Services, config: Config, given: Sequence[Run]) -> Survey:
+def survey_trunk(services: Services, config: Config, prompt: Prompt) -> Survey:
     repository, now = services.repository, services.now
     own = posts.own_issues(repository, config.bots, "open")
     closed = cache(partial(posts.own_issues, repository, config.bots, "closed"))
     health, stored = own.health or (_damaged_health(own), Ledger())
     entries = [entry for _, ledger in own.incidents for entry in ledger.seen if entry.is_open]
     known = {*(stored.history or History()).runs_read, *(entry.run for entry in entries)}
-    trunk = Trunk(repository, repository.default_branch, MAX_RUNS, given=given, known=known)
+    trunk = Trunk(repository, repository.default_branch, MAX_RUNS, given=prompt.runs, known=known)
     if health is None and any(map(may_hold_failures, trunk.runs)):
         health, stored = closed().health or (None, stored)
     history = stored.history or History()
     services.logs.recall(stored.cache)
+    services.logs.unfinished.follow(trunk.runs, prompt.freshness, entries)
 
     reader = JobReader(services.logs, config.ownership)
     timelines = Timelines(reader, trunk, _trunk_judge(services, config), history.runs_read)

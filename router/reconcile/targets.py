@@ -11,7 +11,7 @@ from router.model.github import Authored, Comment, Issue, Job, Pull, Record, Run
 from router.model.marker import has_marker
 from router.reconcile.outcome import Target
 from router.services.github.repository import Repository
-from router.sources.actions.attempts import QUEUE_BRANCH, is_ci
+from router.sources.actions.attempts import is_ci, queued_pull
 from router.sources.actions.trunk import is_trunk_run
 from router.sources.stacks import GHSTACK_BRANCH
 
@@ -30,8 +30,8 @@ def targets_of_run(repository: Repository, run: Run) -> list[Target]:
     branch = run.head_branch or ""
     if not is_ci(run):
         return []
-    if run.event == "merge_group" and (queued := QUEUE_BRANCH.fullmatch(branch)):
-        return [Target(repository.name, int(queued[2]))]
+    if queued := queued_pull(run):
+        return [Target(repository.name, queued)]
     is_pull = run.event.startswith("pull_request")
     if not is_pull and (tag := _CIFLOW_TAG.fullmatch(branch)):
         return [Target(repository.name, int(tag[1]))]

@@ -39,7 +39,7 @@ def reconcile_trunk(services: Services, prompt: Prompt) -> Outcome:
     if not config.rules.incidents:
         diagnostics.warnings.append("`incidents: false` is set, so trunk is left alone.")
         return outcome_of((), (), diagnostics)
-    survey = survey_trunk(services, config, prompt.runs)
+    survey = survey_trunk(services, config, prompt)
     issues = _filed(services, config, survey)
 
     due = standing_problems(survey.history, config.rules)

@@ -42,6 +42,16 @@ class Stack:
         base = [self._pull, *self.below][-1].base.ref
         return base if self._is_topic(base) else self._repository.default_branch
 
+    @property
+    def name(self) -> str:
+        """The same for all its pull requests: the repository and branch of the lowest one."""
+        head = [self._pull, *self.below][-1].head
+        origin = head.repo.full_name if head.repo else ""
+        if GHSTACK_BRANCH.fullmatch(head.ref):
+            # ghstack reorders its stacks at will, so all of one author's go together.
+            return f"{origin}:{head.ref.rsplit('/', 2)[0]}"
+        return f"{origin}:{head.ref}"
+
     @cached_property
     def others(self) -> list[int]:
         """The numbers of all the others, below and above."""

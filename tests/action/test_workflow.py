@@ -23,9 +23,7 @@ def on_schedule(workflow, **later):
     workflow.world.clock.advance(**later or {"minutes": 15})
     jobs = workflow.run(SCHEDULE)
     assert [job.printed for job in jobs if not job.succeeded] == []
-    trunk, *targets = jobs[0].targets
-    assert trunk["group"] == "trunk"
-    return [one["pr"] for target in targets for one in (target, *target["more"])]
+    return [one["pr"] for job in jobs[0].targets for one in (job, *job["more"]) if one["pr"]]
 
 
 def requests_for(workflow, event):

@@ -49,6 +49,12 @@ def is_ci(run: Run) -> bool:
     return not is_own and run.event not in ("workflow_run", "issue_comment")
 
 
+def queued_pull(run: Run) -> int | None:
+    """The pull request that a run of the merge queue tests."""
+    queued = QUEUE_BRANCH.fullmatch(run.head_branch or "") if run.event == "merge_group" else None
+    return int(queued[2]) if queued else None
+
+
 def may_hold_failures(run: Run) -> bool:
     return run.conclusion not in ("success", "skipped", "action_required") or run.run_attempt > 1
 

@@ -60,10 +60,7 @@ def tolerated(reader: ActionsReader, run: Run, jobs: Sequence[Job]) -> dict[int,
         return {}
 
     def fetch() -> list[str]:
-        repository = reader.repository
-        return _allowed_to_fail(
-            repository.file(run.path.partition("@")[0], repository.default_branch)
-        )
+        return _allowed_to_fail(reader.workflow_file(run))
 
     patterns = reader.kept(run.id, f"tolerated/{run.id}", list[str], fetch)
     allowed = (job for job in failed if any(re.fullmatch(p, job.name or "") for p in patterns))

@@ -19,6 +19,7 @@ from router.services.github.repository import Repository
 from router.services.parallel import Once
 from router.sources.actions.attempts import workflow_stem
 from router.sources.actions.listings import run_or_none
+from router.sources.actions.unfinished import UnfinishedRuns
 
 T = TypeVar("T")
 
@@ -34,17 +35,21 @@ class ActionsReader:
     What is finished never changes, so it is kept in the process's cache and in the bot's markers.
     """
 
-    def __init__(self, repository: Repository, cache: Cache, diagnostics: Diagnostics) -> None:
+    def __init__(
+        self, repository: Repository, cache: Cache, diagnostics: Diagnostics, now: int
+    ) -> None:
         self.repository = repository
         self.diagnostics = diagnostics
         # Some input is missing that may be there later.
         self.interrupted = False
+        self.unfinished = UnfinishedRuns(cache, now)
         self._cache = cache
         self._marked: dict[str, Raw] = {}
         self._by_run: dict[int, dict[str, Raw]] = defaultdict(dict)
         self._jobs: Once[list[Job]] = Once()
         self._artifacts: Once[list[Artifact]] = Once()
         self._files: Once[tuple[ChangedFile, ...] | None] = Once()
+        self._workflow_files: Once[bytes | None] = Once()
         self._names: Once[dict[int, str]] = Once()
 
     def recall(self, entries: Mapping[str, Raw]) -> None:
@@ -54,10 +59,6 @@ class ActionsReader:
     def worth_keeping(self, runs: Iterable[int]) -> dict[str, Raw]:
         """What was read of these runs, for a marker."""
         return dict(sorted(item for run in runs for item in self._by_run[run].items()))
-
-    def has_listed(self, run: Run) -> bool:
-        """Whether a marker holds the run's jobs as it stands."""
-        return _listing_key(run) in self._marked
 
     def workflow_name(self, run: Run) -> str:
         """A run is named after its workflow, unless `run-name:` gave it its title for a name."""
@@ -74,7 +75,7 @@ class ActionsReader:
         def read() -> list[Job]:
             try:
                 if run.pending:
-                    return fetch()
+                    return self.unfinished.jobs(run, fetch)
                 return self.kept(run.id, _listing_key(run), list[Job], fetch)
             except NotFoundError:
                 # An event or a stale listing can name a run that has been deleted since.
@@ -83,6 +84,13 @@ class ActionsReader:
                 return []
 
         return self._jobs.get((run.id, run.run_attempt, run.pending), read)
+
+    def workflow_file(self, run: Run) -> bytes | None:
+        """As the default branch has it."""
+        path, repository = run.path.partition("@")[0], self.repository
+        return self._workflow_files.get(
+            path, lambda: repository.file(path, repository.default_branch)
+        )
 
     def artifacts(self, run: Run) -> list[Artifact]:
         return self._artifacts.get(run.id, lambda: self.repository.artifacts(run.id))

@@ -8,11 +8,12 @@ from router.model.github import Pull, Run
 from router.model.ledger import Ledger
 from router.services.github.repository import Repository
 from router.services.parallel import each
-from router.sources.actions.attempts import QUEUE_BRANCH, is_ci, may_hold_failures
+from router.sources.actions.attempts import is_ci, may_hold_failures, queued_pull
 from router.sources.actions.baselines import ancestry_of, read_baselines
 from router.sources.actions.listings import latest_states, run_or_none, unfiltered_runs
 from router.sources.actions.reader import ActionsReader
 from router.sources.actions.results import JobReader
+from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.stacks import Stack
 from router.triage.baseline import Baselines
 from router.triage.jobs import JobResult
@@ -26,21 +27,18 @@ def runs_of_pull(repository: Repository, pull: Pull, given: Sequence[Run]) -> li
     )
     if is_stale or not listed:
         listed += unfiltered_runs(repository)
-    return _its_own(pull, [*listed, *given])
+    return own_runs(pull, [*listed, *given])
 
 
-def _its_own(pull: Pull, runs: Sequence[Run]) -> list[Run]:
+def own_runs(pull: Pull, runs: Sequence[Run]) -> list[Run]:
     """Each run once, in its latest state. The merge queue's count until the next push."""
     latest = latest_states(filter(is_ci, runs))
     pushed = min((run.id for run in latest if run.head_sha == pull.head.sha), default=0)
-
-    def is_queued(run: Run) -> bool:
-        queued = (
-            QUEUE_BRANCH.fullmatch(run.head_branch or "") if run.event == "merge_group" else None
-        )
-        return queued is not None and int(queued[2]) == pull.number and run.id > pushed
-
-    return [run for run in latest if run.head_sha == pull.head.sha or is_queued(run)]
+    return [
+        run
+        for run in latest
+        if run.head_sha == pull.head.sha or (queued_pull(run) == pull.number and run.id > pushed)
+    ]
 
 
 @dataclass
@@ -52,6 +50,7 @@ class ActionsSource:
     runs: Sequence[Run]
     # For `replay`: leaves out the attempts after each run's own.
     is_past: bool = False
+    freshness: Freshness = ALL_FRESH
 
     def is_green(self, after_green: bool) -> bool:
         """Whether it is plain, without reading any job, that nothing has failed.
@@ -62,6 +61,8 @@ class ActionsSource:
         return all(run.passed or (after_green and run.pending) for run in suspect)
 
     def prefetch(self) -> None:
+        """For a pull request that has no ledger yet."""
+        self.reader.unfinished.follow(self.runs, self.freshness, ())
         each(self.reader.jobs, filter(may_hold_failures, self.runs))
 
     def results(self, ownership: Ownership, ledger: Ledger) -> list[JobResult]:
@@ -75,8 +76,9 @@ class ActionsSource:
         )
         if missing:
             fetched = each(lambda run: run_or_none(self.reader.repository, run), missing)
-            self.runs = _its_own(self.pull, [*self.runs, *filter(None, fetched)])
+            self.runs = own_runs(self.pull, [*self.runs, *filter(None, fetched)])
 
+        self.reader.unfinished.follow(self.runs, self.freshness, ledger.seen)
         # A green run matters only where one of its jobs was red before.
         watched = {entry.workflow for entry in ledger.seen if entry.is_open}
         watched |= {s.workflow for s in ledger.sightings if s.workflow and not s.gone}

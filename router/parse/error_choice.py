@@ -20,10 +20,9 @@ _CONTINUATION_LINES = 5
 # What is quoted of output that shows no error.
 _PLAIN_LINES = 6
 # A tool's note that it fails because it warned.
-_STRICT = (
-    r"(?i)treated as errors?|too many warnings|warnings? in strict mode"
-    r"|with problems, \d++ warning"
-)
+_STRICT = r"(?i)treated as errors?|too many warnings|warnings? in strict mode"
+# A checker's closing count of what it found.
+_COUNT = r"(?i)\b[1-9]\d*+ (?:issue|problem|warning)s?\b"
 
 
 def choose_error(ranked: Sequence[RankedLine]) -> list[RankedLine]:
@@ -36,7 +35,7 @@ def choose_error(ranked: Sequence[RankedLine]) -> list[RankedLine]:
         return strict
     last = _last_error(said)
     if last is None:
-        return _closing_lines(ranked)
+        return _counted_warnings(ranked) or _closing_lines(ranked)
     by_text: dict[str, RankedLine] = {}
     for line in _message(said, _burst(said, last)):
         by_text.setdefault(line.text, line)
@@ -53,6 +52,14 @@ def _fatal_warnings(said: Sequence[RankedLine]) -> list[RankedLine]:
     causes = [line for line in said[:note] if line.rank is Rank.WARNING or line.rank >= Rank.ERROR]
     lead, *others = [*(_continuation(said, note) or causes[-_CONTINUATION_LINES:]), said[note]]
     return [replace(lead, rank=max(lead.rank, Rank.COMPLAINT)), *others]
+
+
+def _counted_warnings(ranked: Sequence[RankedLine]) -> list[RankedLine]:
+    """A checker that fails with no error, and closes with a count, has failed for its warnings."""
+    if not any(rx(_COUNT).search(line.text) for line in ranked[-_PLAIN_LINES:]):
+        return []
+    warnings = [line for line in ranked if line.rank is Rank.WARNING][-_CONTINUATION_LINES:]
+    return [replace(line, rank=Rank.COMPLAINT) for line in warnings]
 
 
 def _message(said: Sequence[RankedLine], burst: list[int]) -> Iterator[RankedLine]:
@@ -116,7 +123,7 @@ def _burst(said: Sequence[RankedLine], last: int) -> list[int]:
 
 def _lead(said: Sequence[RankedLine], burst: list[int]) -> int:
     first = burst[0]
-    if causes := [at for at in burst if said[at].text.startswith("Caused by: ")]:
+    if causes := [at for at in burst if said[at].text.startswith(("Caused by: ", "[cause]: "))]:
         return causes[-1]
     before = range(max(0, first - 3), 0 if said[first].starts_anew else first)
     if said[first].rank is Rank.OPERATOR:
@@ -161,5 +168,7 @@ def _closing_lines(ranked: Sequence[RankedLine]) -> list[RankedLine]:
     before = [line for line in said if line.index < end][-_PLAIN_LINES:]
     closing = before + [line for line in said[-3:] if line.index > end and _is_plain(line)]
     # A script that ends by telling its reader what to do has said what is wrong.
-    lead = next((line for line in before[-2:] if line.rank is Rank.ADVICE), before[-1])
+    # So has one that ends with a line which introduces the last.
+    telling = (x for x in before[-2:] if x.rank is Rank.ADVICE or x.text.endswith(":"))
+    lead = next(telling, before[-1])
     return [lead, *(line for line in closing if line is not lead)]

@@ -54,14 +54,15 @@ GOOD_VERDICT = (
 # Lines that never state an error, whatever words they hold.
 NOISE = (
     # Rules, container ids, and a shell's or the runner's own lines
-    r"(?:\[[A-Z]++\]|npm error|npm ERR!)?[\W_]*+$|={5}|[0-9a-f]{64}$",
+    r"(?:\[[A-Z]++\]|npm error|npm ERR!)?[\W_]*+$|={5}(?!=*+ no tests ran)|[0-9a-f]{64}$",
     r"\++ |\$ |\[command\]",
     r"##\[|::(?:group|endgroup|debug)|travis_|\[Pipeline\] ",
     r"Cleaning up orphan|Terminate orphan|Node(?:\.js)? v?\d",
     # Stack frames
     r'Traceback \(|File "|raise \w',
     r"at \S.*(?:\)|:\d++)(?: \{| ~?\[\S++)?$|\.\.\. \d++ more",
-    r"frame #\d|#\d++ ++0x",
+    r"frame #\d|#\d++ ++0x|#\d++ /\S++ \S",
+    r"(?:from )?\S+:\d++:in [`'][^']*+'$",
     # Source that a compiler quotes
     r"(?:> *+)?\d*+ *+[|\u2502]",
     # Progress
@@ -81,12 +82,12 @@ ERROR_FORMS = (
     # An exception
     r"(?:^|[\s\]:])(?:\w++\.)*+(?:[A-Z]\w{0,60}?)?(?:Error|Exception)(?: \[\w++\])?: ",
     r"^(?:Caused by: )?(?:[a-z]\w*+\.)++[A-Z]\w*?(?:Error|Exception)$|^Exception in thread",
-    r"what\(\): |uncaught exception|panicked at ",
+    r"what\(\): |uncaught exception|panicked at |\((?:\w++::)*+[A-Z]\w*?Error\)$",
     # A level
     r"(?i:(?:^|[\s\[:(])(?:fatal|error|panic)(?:\[\w++\]| [A-Z]*+\d++)?(?:\]|[:!](?!:)))",
     r"\b(?:ERROR|FATAL|CRITICAL|ERR!|ERR_[A-Z]|CONFLICT)|^(?:npm )?error\s|^::error|^E: ",
     r"^[EF](?:\d{4} | (?:[\d:.]++ |\[)executorch)",
-    r"^(?:FAIL|REGRESSION):? |\bFAILED\b|^not ok |^[\u00d7\u2716-\u2718\u274c]",
+    r"^(?:FAIL|REGRESSION):? |\bFAILED\b|^not ok |^\[?[\u00d7\u2716-\u2718\u274c]",
     # A position in a file
     r"^(?:[A-Z]:)?[^\s:]+\.[A-Za-z]{1,10}:\d++(?::\d++)?:? ++\S",
     # A check
@@ -96,10 +97,11 @@ ERROR_FORMS = (
 COMPLAINTS = (
     r"errors?|fail(?:ed|ures?|s)?|fatal|fault",
     r"cannot|unable|\w+n't|(?:could|does|did|is|are|was|were|can|must) not",
-    r"not (?:found|met|set|supported|allowed|permitted|recognized)|no (?:such|matching|module)",
+    r"not (?:found|met|set|supported|allowed|permitted|recognized)",
+    r"no (?:such|matching|module|tests ran)",
     r"denied|refus(?:ed|ing)|rejected|forbidden|unauthorized",
     r"missing|undefined|unbound|unresolved|unmet",
-    r"invalid|illegal|malformed|unknown|unexpected|unrecognized|unsupported|broken",
+    r"bad|invalid|illegal|malformed|unknown|unexpected|unrecognized|unsupported|broken",
     r"mismatch(?:e[ds])?|incompatible|conflicts?|differs?|outdated|out of \w++",
     r"regress(?:ed|ions?)|exceed(?:ed|s)|too \w++|timed out|must|violations?|vulnerabilit(?:y|ies)",
 )
@@ -114,9 +116,11 @@ _SUCCESS = (
     r"(?ai)^(?:successfully |[\u2713\u2714\u221a\u2705]|ok\s|pass(?:ed)?\b)"
     r"|(?:\.\.\. ?|\s)(?:ok|passed|skipped)(?: *+\[ *+\d++%\])?$"
     r"|\b(?:0|no|without) (?:\w++ )?(?:errors?|fail\w++|vulnerabilities|violations)\b"
-    r"|\b(?:errors?|fail\w++)[:= ]++0\b"
+    r"|\b(?:errors?|fail\w++)[:= ]++0\b|^[\w ]++: ++0$"
 )
-_WARNING = r"(?ai)^\W{0,3}(?:npm )?warn|\bwarn(?:ing)?\b(?:\]|:| +[-\[|] |  )|\wWarning: |^W\d{4}"
+_WARNING = (
+    r"(?ai)^\W{0,3}(?:npm )?warn|\bwarn(?:ing)?\b(?:\]|:| +[-\[|\u2022] |  )|\wWarning: |^W\d{4}"
+)
 _QUIET_LEVELS = ("[INFO]", "INFO", "info ", "[DEBUG]", "DEBUG")
 _NOT_FINAL = r"(?ai)retrying|will retry|before retry|\bignor(?:ed|ing)\b|\(ignored\)"
 # The level that a tool puts before each line of a long message.
@@ -134,6 +138,10 @@ _NPM_FACT = (
     r"npm (?:ERR!|error) (?:code|errno|syscall|path|workspace|location|command(?! failed:)|signal) "
 )
 _NPM_SCRIPT_FAILED = r"npm (?:ERR!|error) (?:code ELIFECYCLE|Lifecycle script|Test failed)"
+# A tool may draw a bar beside its message. Quoted source has a number before it, and tables more.
+_BAR = r"\s*+[|\u2502] (?=[A-Z][^|\u2502]*+$)"
+# A line that only announces the error, which is on the lines below it.
+_HEADING = r"(?i)(?:\d++\) )?(?:failure|error|fatal)(?: message)?:$"
 _DIFF_START = r"diff --git |--- \S+\.\w++(?:\s|:before|$)|@@ -\d"
 
 
@@ -151,6 +159,8 @@ def rank_lines(lines: Sequence[str]) -> list[RankedLine]:
             rank = Rank.OPERATOR
         elif text.startswith("npm ") and level and (script_failed or rx(_NPM_FACT).match(text)):
             rank = Rank.WRAPPER
+        elif index and rx(_HEADING).match(lines[index - 1].strip()) and not is_wrapper(text):
+            rank = Rank.ERROR
         else:
             rank = _rank(text, body.strip(), marked=lines[index].startswith(ERROR_MARK))
         ranked.append(RankedLine(rank, index, text, len(body) - len(body.lstrip()), starts_anew))
@@ -166,6 +176,8 @@ def _without_noise(lines: Sequence[str]) -> Iterator[tuple[int, str, bool]]:
     in_diff = in_traceback = starts_anew = False
     for index, line in enumerate(lines):
         text = line.removeprefix(ERROR_MARK).strip()
+        if bar := text[:1] in "|\u2502" and rx(_BAR).match(text):
+            text = text[bar.end() :]
         # A diff and a traceback quote code, which may hold any words.
         quoted = in_diff and (line[:1] in " +-@\\" or line.startswith(("index ", "new file")))
         if quoted or (in_traceback and line.startswith("    ")):

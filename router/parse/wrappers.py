@@ -48,9 +48,10 @@ NEGATIONS = (
 SHAPES = (
     # Whatever ends with the exit status of a child, unless it also says what could not be done
     r"(?!.*\b(?:could not|cannot|unable to|not found|no such))"
-    r".{0,3000}?(?:\bexit(?:ed| code| status| value)|non-zero)(?: with)?"
+    r".{0,3000}?(?:\bexit(?:ed| code| status| value)|non-zero|\breturn(?:ed)?(?=[ a-z]{0,12} code))"
+    r"(?: with)?"
     r"(?: non-zero| error| exit)*+(?: code| status| value)?"
-    r":? '?-?[1-9]\d*+['.)]*+(?:, retrying.*)?$",
+    r":? ['(]?-?[1-9]\d*+['.)]*+(?:, retrying.*)?$",
     # A command line
     r"(?:the )?(?:command|process|subprocess) (?=[\"'`\[(]|.{0,200}?(?:/| -))"
     r".{0,3000}?\b(?:failed(?:\.|$| and | \d| with (?:exit |error )?(?:code|status|\d))|returned )",

@@ -10,6 +10,8 @@ from router.parse.wrappers import is_wrapper, points_elsewhere
 from tests.logs.reading import alternatives
 
 WRAPPERS = """\
+Script phpunit handling the test event returned with error code 1
+command (/src/web) pnpm run lint exited (1)
 Process completed with exit code 1.
 Bash exited with code '1'.
 shop-tests-1 exited with code 137
@@ -102,6 +104,9 @@ assert 'error' == 'failed'
 FAILED: the total differs
 """.splitlines()
 NOISE = """\
+from /src/till.rb:3:in `open'
+#0 /src/Till.php(3): open()
+| ^^^ help: remove this
 -----------------
 [INFO] ----------
 ===== 3 items =====
@@ -144,6 +149,9 @@ debconf: unable to initialize frontend: Dialog
 Failed to upload the test statistics
 """.splitlines()
 ERRORS = """\
+till.rb:3:in `require': cannot load such file -- coins (LoadError)
+\u2502 Error: Unsupported argument
+[\u2716] https://shop.example/gone
 shop.TillError: the till is shut
 java.lang.NullPointerException
 Exception in thread "main" shop.Shut
@@ -169,6 +177,9 @@ curl: (60) SSL certificate has expired
 cp: cannot stat 'cart': No such file or directory
 """.splitlines()
 COMPLAINTS = """\
+Bad credentials
+====== no tests ran in 0.01s ======
+     | The term 'pack' is not recognized as a name of a cmdlet
 The upload ended in an error yesterday
 Signing failed for the bundle
 The loader hit a fatal condition
@@ -212,6 +223,7 @@ You have 3 Checkstyle violations.
 3 high severity vulnerabilities
 """.splitlines()
 ORDINARY = """\
+Undefined: 0
 Successfully installed error-ex-1.0 missing-0.4
 Compiling thiserror v1.0.1
 Copying src/errors.c

@@ -256,3 +256,21 @@ def test_past_the_limit_of_failed_steps_only_a_steps_last_lines_are_searched(mon
 def test_a_warning_leads_where_the_tool_says_that_it_fails_for_it(note):
     warning = "cart.js:3: warning: till is unused"
     assert only(f"{warning}\nchecking\n{note}\n{EXIT}").message == f"{warning}\n{note}"
+
+
+def test_the_line_below_a_bare_heading_is_the_error():
+    found = only(step("Failure:\nTillTest#test_total\n\nrake aborted!\n" + EXIT))
+    assert (found.message.partition("\n")[0], found.generic) == ("TillTest#test_total", False)
+
+
+def test_a_checker_that_only_counts_its_warnings_has_failed_for_them():
+    warning = "index.rst:12: WARNING: undefined label: 'till'"
+    output = f"{warning}\nwriting output... done\n"
+    found = only(step(f"{output}build finished with problems, 1 warning.\n{EXIT}"))
+    assert (found.message, found.generic) == (warning, False)
+    assert only(step(output + EXIT)).generic
+
+
+def test_last_words_start_at_the_line_that_introduces_them():
+    found = only(step("go: updates to go.mod needed; to update it:\n\tgo mod tidy\n" + EXIT))
+    assert found.message.startswith("go: updates to go.mod needed")

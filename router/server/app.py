@@ -5,6 +5,7 @@ import hmac
 import time
 from base64 import b64decode
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import inf
@@ -15,6 +16,7 @@ import sqlalchemy as sa
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.applications import Starlette
+from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
@@ -29,6 +31,7 @@ from router.server.webhooks import Webhooks
 
 HEALTH_SECONDS = 3.0
 PROBE_EVERY_SECONDS = 1.0
+NOTE_EVERY_SECONDS = 20.0
 # More than a delivery takes, so that the probe fails no later than deliveries do.
 PROBE_BYTES = 64 * 1024
 _UNAVAILABLE = "The database is not available.\n"
@@ -47,7 +50,9 @@ class Pages:
 
     database: Database
     store: StatusStore
+    dry_run: bool = False
     _last_write: float = -inf
+    _last_event: float = -inf
 
     async def health(self, _request: Request) -> Response:
         try:
@@ -82,10 +87,18 @@ class Pages:
         try:
             with self.database.engine.connect() as connection:
                 failed = failed_work(connection)
-            return status_response(self.store, request.query_params, datetime.now(UTC), failed)
+            query, now = request.query_params, datetime.now(UTC)
+            return status_response(self.store, query, now, failed, dry_run=self.dry_run)
         except SQLAlchemyError as error:
             log.warning("no status page", error=describe(error))
             return PlainTextResponse(_UNAVAILABLE, 503)
+
+    async def note_event(self) -> None:
+        """The page shows the time to the minute, so not every event is written down."""
+        if time.monotonic() - self._last_event > NOTE_EVERY_SECONDS:
+            self._last_event = time.monotonic()
+            with suppress(SQLAlchemyError):
+                await asyncio.to_thread(self.store.record_event, datetime.now(UTC))
 
     def metrics(self, _request: Request) -> Response:
         try:
@@ -101,8 +114,14 @@ class Pages:
 
 
 def build_app(settings: Settings, webhooks: Webhooks, pages: Pages) -> Starlette:
+    async def github(request: Request) -> Response:
+        response = await webhooks.github(request)
+        if response.status_code in (200, 202):
+            response.background = BackgroundTask(pages.note_event)
+        return response
+
     routes = [
-        Route("/webhook/github", webhooks.github, methods=["POST"]),
+        Route("/webhook/github", github, methods=["POST"]),
         Route("/healthz", pages.health),
     ]
     if settings.slack_secret:

@@ -79,7 +79,7 @@ class _Replica:
         self._runtime.locks = DatabaseLocks(database, self._lease.replica)
         self._queues = Queues(database)
         self._intake = Intake(database, self._queues, settings.group_wait)
-        pages = Pages(database, status)
+        pages = Pages(database, status, dry_run=not send)
         app = build_app(settings, Webhooks(settings, self._intake), pages)
         self._http = uvicorn.Server(
             uvicorn.Config(

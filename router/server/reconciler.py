@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 import sqlalchemy as sa
 
-from router.model.errors import ServiceError
+from router.model.errors import BrokenRulesError, MissingRulesError, ServiceError
 from router.model.ledger import Destination
 from router.reconcile import reconcile
 from router.reconcile.outcome import Outcome, Target
@@ -59,8 +59,12 @@ class Reconciler:
     def reconcile(self, work: Reconcile) -> Outcome:
         target, started = Target(work.repo, work.pr), time.time()
         prompts = Prompts(self.database, work)
-        with metrics.reconcile_seconds.time():
-            outcome = reconcile(self.runtime, target, clicks=prompts.clicks, runs=prompts.runs)
+        try:
+            with metrics.reconcile_seconds.time():
+                outcome = reconcile(self.runtime, target, clicks=prompts.clicks, runs=prompts.runs)
+        except (BrokenRulesError, MissingRulesError):
+            self._clear_if_closed(target)
+            raise
         _log(outcome, sent=self.runtime.send, seconds=time.time() - started)
         if outcome.follow_ups and self.runtime.send:
             self.database.transact(lambda link: self._queue_follow_ups(link, work, outcome))
@@ -72,6 +76,14 @@ class Reconciler:
             raise ServiceError(problems, transient=True, retry_at=_retry_at(outcome))
         prompts.forget()
         return outcome
+
+    def _clear_if_closed(self, target: Target) -> None:
+        """A closed pull request has no open failures, and it takes no rules to tell that."""
+        known = watched.select().filter_by(repository=target.repo.lower(), number=target.pr)
+        if not (target.pr and self.database.read(known)):
+            return
+        if self.runtime.repository(target.repo).pull(target.pr).state == "closed":
+            retry_through_outage(lambda: self.status.record(target, Outcome(), datetime.now(UTC)))
 
     def _queue_follow_ups(
         self, connection: sa.Connection, work: Reconcile, outcome: Outcome
@@ -108,7 +120,8 @@ class Reconciler:
         connection.execute(watched.delete().where(watched.c.repository == repository, which))
         for report in outcome.reports:
             subject = report.subject
-            if subject.number and report.failures and not subject.closed:
+            is_red = report.failures or report.ledger.is_red
+            if subject.number and is_red and not subject.closed:
                 row = self.database.upsert(
                     watched,
                     repository=repository,

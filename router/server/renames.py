@@ -44,6 +44,10 @@ class Renamer:
             self.queues.submit(replace(task, work=moved, due=now))
         for each in red:
             self._move_reconcile(each, Task(Reconcile(new, each.pr), now, task.delivery))
+        # Trunk has rows on the status page even without an incident, and so have the teams.
+        retry_through_outage(
+            lambda: self.status.record(Target(old), Outcome(teams=()), datetime.now(UTC))
+        )
         self.database.transact(lambda connection: self._move_repository(connection, old, new))
 
     def _move_reconcile(self, old: Reconcile, task: Task) -> None:

@@ -12,7 +12,6 @@ from router.server.status.queries import Conditions, equal_to
 from router.server.status.selection import Selection
 from router.server.status.tables import answers, pings
 
-DAYS = 14
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
 
@@ -43,8 +42,8 @@ class Activity(Struct, frozen=True):
 
 
 def read_activity(connection: Connection, selection: Selection, now: int) -> Activity:
-    """The last DAYS days in UTC, today included. Of the filters, team and repository apply."""
-    days = range(now // DAY - DAYS + 1, now // DAY + 1)
+    """The chosen days in UTC, up to today. Of the filters, team and repository apply."""
+    days = range(now // DAY - selection.days + 1, now // DAY + 1)
 
     def recent(table: Table) -> Conditions:
         chosen = equal_to((table.c.repo, selection.repo), (table.c.owner, selection.team))

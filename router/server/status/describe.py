@@ -1,13 +1,19 @@
-"""Turns the outcome of a reconcile into the open failures that the page shows."""
+"""Puts what the plan has stated into the records that the page stores. It decides nothing."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import quote
 
-from router.attribute import failure_key
-from router.deliver.order import Report
+from msgspec.structs import replace
+
+from router.attribute import entry_key, failure_key
 from router.model.causes import error_text
-from router.model.failure import Failure, Kind, Verdict
-from router.model.ledger import Delivered
-from router.plan.notices import Decision, Notice, Reason, Subject
+from router.model.failure import Failure, Kind, Place
+from router.model.ledger import Destination, IssueKind, TrackedFailure
+from router.plan.health import HealthItem
+from router.plan.notices import Reason, Subject
+from router.plan.status import DestinationState, FailureState, OwnerState, State, problem_keys
 from router.reconcile.outcome import Outcome, Target
 from router.server.status.records import (
     AUTHOR,
@@ -17,152 +23,225 @@ from router.server.status.records import (
     Link,
     OpenFailure,
     OwnerStatus,
-    State,
+    RecurringFailure,
     clean,
     identity,
 )
+from router.triage.jobs import job_key
+from router.triage.sightings import Key, key_of
 
-
-def open_failures(target: Target, outcome: Outcome) -> dict[str, OpenFailure]:
-    """By an id that stays the same from one reconcile to the next."""
-    reports = [report for report in outcome.reports if not report.subject.closed]
-    found: dict[Hashable, tuple[Failure, Report | None]] = {}
-    standings: dict[Hashable, dict[str, OwnerStatus]] = {}
-    for report in reports:
-        for failure in report.failures:
-            found.setdefault(failure_key(failure), (failure, report))
-        for failure, standing in _standings(report):
-            standings.setdefault(failure_key(failure), {}).setdefault(standing.owner, standing)
-    if target.pr is None:
-        for failure in outcome.failures:
-            found.setdefault(failure_key(failure), (failure, None))
-    return {
-        identity(target_key(target), *_parts(key)): _described(
-            target, failure, source, standings.get(key, {})
-        )
-        for key, (failure, source) in found.items()
-    }
+MAX_JOBS = 20
+MAX_STANDING = 1000
+_STANDING_ORDER = (IssueKind.TRUNK, IssueKind.ELSEWHERE, IssueKind.FLAKY)
 
 
 def target_key(target: Target) -> str:
     return f"{target.repo.lower()}#{target.pr or 'trunk'}"
 
 
-def _parts(key: Hashable) -> Iterable[object]:
-    return key if isinstance(key, tuple) else (key,)
+@dataclass
+class Description:
+    """One reconcile's outcome, in the page's records."""
+
+    target: Target
+    outcome: Outcome
+    # What the page has shown for the target until now, by id.
+    before: Mapping[str, OpenFailure]
+
+    def open_failures(self) -> dict[str, OpenFailure]:
+        """By an id that stays the same from one reconcile to the next."""
+        found = {self._id(each.failure): self._described(each) for each in self.outcome.states}
+        # The ledger keeps little of a failure, so the page keeps what it showed of it. An entry
+        # without a cause stands for all the failures of its job that did not fit the ledger.
+        waiting = {(job_key(clean(e.job)), clean(e.cause)) for e in self.outcome.not_run_again}
+        shown = set()
+        for id_, failure in self.before.items():
+            keys = {(job_key(job.text), c) for job in failure.jobs for c in (failure.cause, "")}
+            if keys & waiting:
+                found.setdefault(id_, _not_run_again(failure))
+                shown |= keys
+        for entry in self.outcome.not_run_again:
+            if (job_key(clean(entry.job)), clean(entry.cause)) not in shown:
+                state = _remembered(entry)
+                record = replace(self._described(state), verdict="", **self._commit(entry.commit))
+                found.setdefault(self._id(state.failure), record)
+        return found
+
+    def standing_problems(self) -> list[RecurringFailure]:
+        states = (*(s for r in self.outcome.reports for s in r.states), *self.outcome.states)
+        owners = {key: each.owners for each in states for key in problem_keys(each.failure)}
+        items = sorted(self.outcome.health, key=lambda item: _STANDING_ORDER.index(item.kind))
+        return [self._recurring(item, owners) for item in items[:MAX_STANDING]]
+
+    def _id(self, failure: Failure) -> str:
+        key: Hashable = failure_key(failure)
+        id_ = identity(target_key(self.target), *(key if isinstance(key, tuple) else (key,)))
+        if entry_key(failure) == key:
+            return id_
+        # Any job can end in a generic line, so the job is part of the id. In the first release it
+        # was not, and an id from then is kept.
+        job = clean(next(iter(failure.jobs), ""))
+        is_known = id_ in self.before and [j.text for j in self.before[id_].jobs[:1]] == [job]
+        return id_ if is_known else identity(id_, job)
+
+    def _described(self, state: FailureState) -> OpenFailure:
+        failure, repo, pr = state.failure, self.target.repo, self.target.pr
+        commit = next((self._jobs[j][1] for j in failure.jobs if j in self._jobs), "")
+        commit, evidence = commit or self._pull.commit, failure.evidence
+        return OpenFailure(
+            name=_name(failure),
+            subject=_link(f"{repo}#{pr}", self._pull.url)
+            if pr
+            else _link(f"{repo} trunk", self.outcome.repository_url),
+            kind=failure.kind.value,
+            title=clean(self._pull.title),
+            place=clean(_place(failure.path, failure.line)),
+            raised_at=self._file(failure.raised_at, commit) if failure.raised_at else None,
+            error=clean(error_text(failure)),
+            cause=clean(failure.cause),
+            operators=_names(failure.operators),
+            target=clean(failure.target),
+            backends=_names(" ".join(party) for party in state.parties) or (_nobody(failure),),
+            jobs=tuple(_link(j, self._jobs.get(j, (None,))[0]) for j in failure.jobs[:MAX_JOBS]),
+            more_jobs=len(failure.jobs[MAX_JOBS:]),
+            verdict=failure.verdict.value,
+            evidence=_link(evidence.text, evidence.url) if evidence else None,
+            rule=clean(failure.reason),
+            uncovered=failure.uncovered,
+            rerun=clean(failure.rerun),
+            standings=self._standings(failure, state.owners),
+            omitted=failure.omitted,
+            **self._commit(commit),
+        )
+
+    def _recurring(
+        self, item: HealthItem, owners: Mapping[Key, tuple[OwnerState, ...]]
+    ) -> RecurringFailure:
+        failure = item.failure
+        names = _names(failure.teams or failure.cc) or (_nobody(failure),)
+        return RecurringFailure(
+            kind=item.kind.value,
+            name=_link(failure.test or next(iter(failure.jobs), _name(failure)), item.url),
+            error=clean(error_text(failure), MAX_NAME),
+            times=item.times,
+            since=item.since,
+            last=item.last,
+            issue=_issue(item.issue),
+            standings=self._standings(failure, owners.get(key_of(failure), ()))
+            or tuple(OwnerStatus(owner=name, state="") for name in names),
+        )
+
+    def _standings(self, failure: Failure, owners: Iterable[OwnerState]) -> tuple[OwnerStatus, ...]:
+        standings = (
+            OwnerStatus(
+                owner=clean(each.owner, MAX_NAME) if each.owner else _nobody(failure),
+                state=each.state.value,
+                spared=each.excuse.reason.text if each.excuse else "",
+                spared_name=each.excuse.reason.value if each.excuse else "",
+                spared_url=clean(each.excuse.url) if each.excuse else "",
+                cc=_names(each.cc),
+                deliveries=tuple(self._delivery(each.owner, at) for at in each.destinations),
+                incident=_issue(each.issue),
+                ack_by=clean(each.ack.who) if each.ack else "",
+                ack_at=each.ack.at if each.ack else 0,
+                ack_note=clean(each.ack.note) if each.ack else "",
+            )
+            for each in owners
+        )
+        # Two very long names can be shortened to the same one.
+        return tuple({standing.owner: standing for standing in standings}.values())
+
+    def _delivery(self, owner: str | None, state: DestinationState) -> Delivery:
+        told, silence, error = state.told, state.silence, ""
+        if silence and silence.reason is Reason.UNDELIVERED:
+            # Slack gets nothing where GitHub has refused to store the ledger.
+            is_slack = state.destination is Destination.SLACK
+            error = (is_slack and self._refusals.get(owner)) or self._refusals.get(None, "")
+        return Delivery(
+            destination=state.destination.label,
+            told=silence is None,
+            reason=silence.reason.text if silence else "",
+            reason_name=silence.reason.value if silence else "",
+            reason_url=clean(silence.url) if silence else "",
+            error=error,
+            pings=told.pings,
+            first_at=told.first_at,
+            last_at=told.last_at,
+        )
+
+    def _commit(self, sha: str) -> dict[str, str]:
+        return {"commit": clean(sha), "commit_url": self._page("commit", sha)}
+
+    def _file(self, place: Place, commit: str) -> Link:
+        page = self._page("blob", commit, quote(clean(place.path)))
+        anchor = f"#L{place.line}" if page and place.line else ""
+        return _link(_place(place.path, place.line), page + anchor)
+
+    def _page(self, *parts: str) -> str:
+        whole = (self.outcome.repository_url, *parts)
+        return clean("/".join(whole)) if all(whole) else ""
+
+    @cached_property
+    def _pull(self) -> Subject:
+        """A blank one for trunk."""
+        subjects = (report.subject for report in self.outcome.reports if self.target.pr)
+        return next(subjects, Subject(repo=self.target.repo, number=None))
+
+    @cached_property
+    def _jobs(self) -> dict[str, tuple[str | None, str]]:
+        """The page and the commit of each failing job."""
+        reports = self.outcome.reports
+        jobs = {name: (url, r.subject.commit) for r in reports for name, url in r.job_urls.items()}
+        return {**jobs, **self.outcome.jobs}
+
+    @cached_property
+    def _refusals(self) -> dict[str | None, str]:
+        return {
+            team: clean(f"{problem.source}: {problem.message}")
+            for report in self.outcome.reports
+            for team, problem in report.refusals.items()
+        }
 
 
-def _described(
-    target: Target, failure: Failure, report: Report | None, known: Mapping[str, OwnerStatus]
-) -> OpenFailure:
-    backends = _names(
-        failure.teams or failure.cc or [AUTHOR if failure.kind is Kind.LINT else UNOWNED]
+def _not_run_again(failure: OpenFailure) -> OpenFailure:
+    """Who was pinged stays true. Why the others were not may have changed."""
+    standings = (
+        replace(
+            standing,
+            state=State.NOT_RUN_AGAIN.value,
+            spared="",
+            spared_name="",
+            spared_url="",
+            deliveries=tuple(delivery for delivery in standing.deliveries if delivery.told),
+        )
+        for standing in failure.standings
     )
-    unplanned = [
-        OwnerStatus(owner=owner, spared=_why_unplanned(owner, failure, report))
-        for owner in backends
-        if owner not in known
-    ]
-    subject = report.subject if report else Subject(repo=target.repo, number=None)
-    job_urls = report.job_urls if report else {}
-    evidence = failure.evidence
-    return OpenFailure(
-        name=clean(failure.test or failure.path or next(iter(failure.jobs), failure.kind.value)),
-        subject=_link(
-            f"{target.repo}#{target.pr}" if target.pr else f"{target.repo} trunk", subject.url
-        ),
-        kind=failure.kind.value,
-        title=clean(subject.title),
-        commit=clean(subject.commit),
-        place=clean(":".join(str(part) for part in (failure.path, failure.line) if part)),
-        error=clean(error_text(failure)),
-        cause=clean(failure.cause),
-        operators=_names(failure.operators),
-        target=clean(failure.target),
-        backends=backends,
-        jobs=tuple(_link(job, job_urls.get(job)) for job in failure.jobs),
-        verdict=failure.verdict.value,
-        evidence=_link(evidence.text, evidence.url) if evidence else None,
-        rule=clean(failure.reason),
-        rerun=clean(failure.rerun),
-        standings=(*known.values(), *unplanned),
+    return replace(failure, standings=tuple(standings))
+
+
+def _remembered(entry: TrackedFailure) -> FailureState:
+    """For a failure that the page has never shown, as when the server is newer than the ping."""
+    failure = Failure(
+        kind=entry.kind, test=entry.test, cause=entry.cause, message=entry.label, jobs=(entry.job,)
     )
+    owners = (OwnerState(owner=o, state=State.NOT_RUN_AGAIN) for o in entry.owners or (None,))
+    return FailureState(failure, (), tuple(owners))
 
 
-def _why_unplanned(owner: str, failure: Failure, report: Report | None) -> str:
-    """For an owner whom no notice connects with the failure."""
-    if owner == AUTHOR:
-        return "a lint failure is for the author to fix, and pings no team"
-    if owner == UNOWNED:
-        return "no rule names an owner"
-    if report is not None:
-        return "the plan holds no ping for them"
-    if failure.verdict in (Verdict.FLAKY, Verdict.UNSTABLE, Verdict.INFRA):
-        return Reason(failure.verdict.value).text
-    return "it has no open incident, which takes two failing trunk runs in a row"
+def _name(failure: Failure) -> str:
+    return clean(failure.test or failure.path or next(iter(failure.jobs), failure.kind.value))
 
 
-def _standings(report: Report) -> Iterator[tuple[Failure, OwnerStatus]]:
-    for notice in report.notices:
-        for failure in notice.owed:
-            yield failure, _standing(report, notice, failure, None)
-        for reason, failure in notice.spared:
-            yield failure, _standing(report, notice, failure, reason)
+def _nobody(failure: Failure) -> str:
+    return AUTHOR if failure.kind is Kind.LINT else UNOWNED
 
 
-def _standing(
-    report: Report, notice: Notice, failure: Failure, spared: Reason | None
-) -> OwnerStatus:
-    account, subject = report.ledger.account(notice.owner), report.subject
-    cause = report.ledger.topic(failure)
-    deliveries = tuple(
-        _delivery(destination.label, account.at(destination), decision, cause, spared)
-        for destination, decision in notice.decisions.items()
-    )
-    told = any(delivery.told for delivery in deliveries)
-    ack = notice.ack if told or not spared else None
-    if ack:
-        state = State.ACKNOWLEDGED
-    elif spared:
-        state = State.INFORMED if told else State.NOT_PINGED
-    elif notice.muted:
-        state = State.MUTED
-    else:
-        state = State.WAITING if told else State.NOT_PINGED
-    has_issue = subject.is_incident and subject.number
-    return OwnerStatus(
-        owner=clean(notice.owner, MAX_NAME),
-        state=state.value,
-        spared=spared.text if spared else "",
-        cc=_names(notice.cc),
-        deliveries=deliveries,
-        incident=_link(f"#{subject.number}", subject.url) if has_issue else None,
-        ack_by=clean(ack.who) if ack else "",
-        ack_at=ack.at if ack else 0,
-        ack_note=clean(ack.note) if ack else "",
-    )
+def _place(path: str | None, line: int | None) -> str:
+    return ":".join(str(part) for part in (path, line) if part)
 
 
-def _delivery(
-    destination: str, told: Delivered, decision: Decision, cause: str, spared: Reason | None
-) -> Delivery:
-    heard = cause in told.topics
-    reason = (spared or decision.reason).text
-    if heard and not spared and not decision.ping:
-        reason = "" if decision.reason is Reason.ALREADY_TOLD else f"no more for now ({reason})"
-    if decision.ping and not spared and not heard:
-        if cause in decision.ping.topics:
-            reason = "a ping is due, but has not been delivered"
-        elif decision.reason is Reason.NEW_CAUSE:
-            reason = "the latest ping was for other causes"
-    return Delivery(
-        destination=destination,
-        told=heard,
-        reason=reason,
-        pings=told.pings,
-        first_at=told.first_at,
-        last_at=told.last_at,
-    )
+def _issue(issue: tuple[int, str] | None) -> Link | None:
+    return _link(f"#{issue[0]}", issue[1]) if issue else None
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

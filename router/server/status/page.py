@@ -4,7 +4,7 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from http import HTTPStatus
 from importlib.resources import files
@@ -20,7 +20,7 @@ from router.render.wording import counted
 from router.server.status import queries, wording
 from router.server.status.activity import read_activity
 from router.server.status.records import UNOWNED, clean
-from router.server.status.selection import Selection, read_selection
+from router.server.status.selection import SPANS, Selection, read_selection
 from router.server.status.store import StatusStore
 
 _PACKAGE = "router.server.status"
@@ -47,44 +47,43 @@ class FailedWork(Struct, frozen=True):
 
 
 def status_response(
-    store: StatusStore, query: Mapping[str, str], now: datetime, failed_work: Sequence[FailedWork]
+    store: StatusStore,
+    query: Mapping[str, str],
+    now: datetime,
+    failed_work: Sequence[FailedWork],
+    *,
+    dry_run: bool = False,
 ) -> Response:
     at = int(now.timestamp())
+    render = partial(_render, now=at, dry_run=dry_run)
     try:
         selection = read_selection(query)
     except RouterError as error:
         title = "This address cannot be shown"
-        return _render(
-            "message", Selection(), at, HTTPStatus.BAD_REQUEST, title=title, text=str(error)
-        )
-    if selection.failure:
-        return _failure_page(store, selection, at)
+        return render("message", Selection(), HTTPStatus.BAD_REQUEST, title=title, text=str(error))
     with store.engine.connect() as connection:
+        if selection.failure:
+            if stored := queries.find_failure(connection, selection.failure):
+                return render("failure", selection, HTTPStatus.OK, stored=stored)
+            title = "No such open failure"
+            text = "It may have been fixed, or its pull request was closed."
+            return render("message", selection, HTTPStatus.NOT_FOUND, title=title, text=text)
         content = {
             "listing": queries.list_failures(connection, selection),
             "teams": queries.list_teams(connection, selection),
             "matrix": queries.operator_matrix(connection, selection),
+            "standing": queries.list_standing(connection, selection),
+            "refusals": queries.list_refusals(connection),
+            "last_event": queries.last_event(connection),
             "choices": queries.filter_choices(connection),
             "activity": read_activity(connection, selection, at),
         }
-    return _render("overview", selection, at, HTTPStatus.OK, failed_work=failed_work, **content)
+    return render("overview", selection, HTTPStatus.OK, failed_work=failed_work, **content)
 
 
-def _failure_page(store: StatusStore, selection: Selection, now: int) -> Response:
-    with store.engine.connect() as connection:
-        stored = queries.find_failure(connection, selection.failure)
-    if stored:
-        return _render("failure", selection, now, HTTPStatus.OK, stored=stored)
-    title = "No such open failure"
-    text = "It may have been fixed, its job may be running again, or its pull request was closed."
-    return _render("message", selection, now, HTTPStatus.NOT_FOUND, title=title, text=text)
-
-
-def _render(
-    name: str, selection: Selection, now: int, status: int, /, **content: object
-) -> Response:
+def _render(name: str, selection: Selection, status: int, /, **content: object) -> Response:
     template = _environment().get_template(f"{name}.html")
-    return HTMLResponse(template.render(selection=selection, now=now, **content), status, _HEADERS)
+    return HTMLResponse(template.render(selection=selection, **content), status, _HEADERS)
 
 
 def _breakable(name: str) -> Markup:
@@ -115,6 +114,8 @@ def _environment() -> Environment:
         STATES=wording.STATES,
         VERDICTS=wording.VERDICTS,
         FILTERS=wording.FILTERS,
+        STANDING=wording.STANDING,
+        SPANS=SPANS,
         UNOWNED=UNOWNED,
     )
     return environment

@@ -1,19 +1,37 @@
 """Reads the open failures. The database counts; only one page of failures is ever decoded."""
 
+import re
 from collections import Counter
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, Select, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Join, Select, Table, func, select
 
-from router.server.status.records import UNOWNED, OpenFailure, State
+from router.plan.status import State
+from router.server.status.records import UNOWNED, OpenFailure, RecurringFailure, exactly
 from router.server.status.selection import Selection
-from router.server.status.tables import failures, operators, owners
+from router.server.status.tables import (
+    events,
+    failures,
+    omitted,
+    operators,
+    owners,
+    refusals,
+    standing,
+    teams,
+)
 
 FAILURES_PER_PAGE = 50
 OPERATORS_PER_PAGE = 12
+STANDING_PER_PAGE = 10
+MAX_REFUSALS = 20
+
+# Failures, with those that a row only stands for.
+_COUNT = func.count() + func.coalesce(func.sum(omitted.c.failures), 0)
+# A pull request or an issue, as "#12" or "owner/name#12".
+_NUMBER = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)?(?P<number>#[0-9]+)")
 
 Conditions = list[ColumnElement[bool]]
 
@@ -50,10 +68,29 @@ class Stored(Struct, frozen=True):
 
 class Listing(Struct, frozen=True):
     page: Page
+    total: int
     causes: int
     # Failures that a pinged owner has not answered.
     waiting: int
+    unowned: int
     rows: list[Stored]
+
+
+class StandingListing(Struct, frozen=True):
+    page: Page
+    kinds: Counter[str]
+    # Each with its repository.
+    rows: list[tuple[str, RecurringFailure]]
+
+
+class Refusal(Struct, frozen=True):
+    """Why pings have not arrived."""
+
+    error: str
+    # How many pull requests or trunks it has met, and one of them.
+    targets: int
+    target: str
+    at: int
 
 
 class TeamRow(Struct):
@@ -75,12 +112,22 @@ def find_failure(connection: Connection, failure_id: str) -> Stored | None:
 
 def list_failures(connection: Connection, selection: Selection) -> Listing:
     chosen = _chosen(selection)
-    counts = select(func.count(), func.count(failures.c.cause.distinct()))
-    total, causes = connection.execute(counts.where(*chosen)).one()
-    waiting = select(func.count(owners.c.failure_id.distinct())).where(
-        owners.c.state == State.WAITING.value, *_chosen_owners(selection)
-    )
-    page = Page.nearest(selection.page, FAILURES_PER_PAGE, total)
+    counts = select(func.count(), _COUNT, func.count(func.nullif(failures.c.cause, "").distinct()))
+    rows, total, causes = connection.execute(
+        counts.select_from(_counted(failures.c.id)).where(*chosen)
+    ).one()
+
+    def count(*standings: ColumnElement[bool]) -> int:
+        among = failures.c.id.in_(_ids(owners.c.failure_id, list(standings)))
+        return (
+            connection.scalar(
+                select(_COUNT).select_from(_counted(failures.c.id)).where(among, *chosen)
+            )
+            or 0
+        )
+
+    waiting = count(owners.c.state == State.WAITING.value, *_standings(selection))
+    page = Page.nearest(selection.page, FAILURES_PER_PAGE, rows)
     ids = (
         select(failures.c.id)
         .where(*chosen)
@@ -88,24 +135,25 @@ def list_failures(connection: Connection, selection: Selection) -> Listing:
         .limit(page.size)
         .offset(page.start)
     )
-    rows = _stored(connection, list(connection.scalars(ids)))
-    return Listing(page, causes, connection.scalar(waiting) or 0, rows)
+    stored = _stored(connection, list(connection.scalars(ids)))
+    return Listing(page, total, causes, waiting, count(owners.c.owner == UNOWNED), stored)
 
 
 def list_teams(connection: Connection, selection: Selection) -> list[TeamRow]:
     """Those with the most unanswered failures come first, and the unowned last."""
+    columns = select(owners.c.owner, owners.c.state, _COUNT, func.min(owners.c.first_seen))
     query = (
-        select(owners.c.owner, owners.c.state, func.count(), func.min(owners.c.first_seen))
+        columns.select_from(_counted(owners.c.failure_id))
         .where(*_chosen_owners(selection))
         .group_by(owners.c.owner, owners.c.state)
     )
-    teams: dict[str, TeamRow] = {}
+    found: dict[str, TeamRow] = {}
     for name, state, count, oldest in connection.execute(query):
-        team = teams.setdefault(name, TeamRow(name, oldest, Counter()))
+        team = found.setdefault(name, TeamRow(name, oldest, Counter()))
         team.oldest = min(team.oldest, oldest)
         team.states[state] = count
     return sorted(
-        teams.values(),
+        found.values(),
         key=lambda t: (t.name == UNOWNED, -t.states[State.WAITING], -t.states.total(), t.name),
     )
 
@@ -113,7 +161,8 @@ def list_teams(connection: Connection, selection: Selection) -> list[TeamRow]:
 def operator_matrix(connection: Connection, selection: Selection) -> Matrix:
     """The operators that fail on the most backends come first."""
     query = (
-        select(operators.c.operator, operators.c.owner, func.count())
+        select(operators.c.operator, operators.c.owner, _COUNT)
+        .select_from(_counted(operators.c.failure_id))
         .where(*_cells(selection), *_among_chosen(operators.c.failure_id, selection))
         .group_by(operators.c.operator, operators.c.owner)
     )
@@ -127,9 +176,43 @@ def operator_matrix(connection: Connection, selection: Selection) -> Matrix:
     return Matrix(page, sorted(backends, key=lambda name: (name == UNOWNED, name)), rows)
 
 
+def list_standing(connection: Connection, selection: Selection) -> StandingListing:
+    """Of the filters, the search, the team and the repository apply."""
+    chosen = equal_to((standing.c.repo, selection.repo)) + _searched(standing, selection)
+    if selection.team:
+        chosen.append(standing.c.owners.contains(exactly(selection.team), autoescape=True))
+    counts = select(standing.c.kind, func.count()).where(*chosen).group_by(standing.c.kind)
+    kinds = Counter(dict(connection.execute(counts).all()))
+    page = Page.nearest(selection.standing_page, STANDING_PER_PAGE, kinds.total())
+    query = select(standing.c.repo, standing.c.detail).where(*chosen)
+    query = query.order_by(standing.c.position, standing.c.repo).limit(page.size).offset(page.start)
+    rows = [
+        (repo, msgspec.json.decode(detail, type=RecurringFailure))
+        for repo, detail in connection.execute(query)
+    ]
+    return StandingListing(page, kinds, rows)
+
+
+def list_refusals(connection: Connection) -> list[Refusal]:
+    """One outage or one archived channel is one line, however many pull requests it has met."""
+    latest = func.max(refusals.c.recorded_at)
+    query = select(refusals.c.error, func.count(), func.max(refusals.c.target), latest)
+    query = query.group_by(refusals.c.error).order_by(latest.desc()).limit(MAX_REFUSALS)
+    return [Refusal(*row) for row in connection.execute(query)]
+
+
+def last_event(connection: Connection) -> int | None:
+    return max(connection.scalars(select(events.c.at)), default=None)
+
+
 def filter_choices(connection: Connection) -> dict[str, list[str]]:
-    columns = {"repo": failures.c.repo, "team": owners.c.owner}
-    return {name: sorted(connection.scalars(select(c).distinct())) for name, c in columns.items()}
+    """Whatever is failing, and the green repositories and teams too."""
+    repos = set(connection.scalars(select(failures.c.repo).distinct()))
+    names = set(connection.scalars(select(owners.c.owner).distinct()))
+    for row in connection.execute(select(teams)):
+        repos.add(row.repo)
+        names.update(row.names.split("\n"))
+    return {"repo": sorted(repos), "team": sorted(names, key=lambda n: (not n[:1].isalnum(), n))}
 
 
 def equal_to(*pairs: tuple[ColumnElement[Any], str]) -> Conditions:
@@ -150,20 +233,36 @@ def _stored(connection: Connection, ids: list[str]) -> list[Stored]:
     return [found[id_] for id_ in ids if id_ in found]
 
 
+def _counted(failure_id: Column[Any]) -> Join:
+    """The column's table, with what `_COUNT` needs."""
+    return failure_id.table.outerjoin(omitted, omitted.c.failure_id == failure_id)
+
+
 def _chosen(selection: Selection) -> Conditions:
     chosen = equal_to((failures.c.repo, selection.repo), (failures.c.verdict, selection.verdict))
-    words = selection.q.casefold().split()
-    chosen += [failures.c.words.contains(word, autoescape=True) for word in words]
+    chosen += _searched(failures, selection)
     if standings := _standings(selection):
         chosen.append(failures.c.id.in_(_ids(owners.c.failure_id, standings)))
-    if selection.operator:
-        chosen.append(failures.c.id.in_(_ids(operators.c.failure_id, _cells(selection))))
+    if cells := _cells(selection):
+        chosen.append(failures.c.id.in_(_ids(operators.c.failure_id, cells)))
     return chosen
 
 
+def _searched(table: Table, selection: Selection) -> Conditions:
+    conditions: Conditions = []
+    for word in selection.q.casefold().split():
+        if found := _NUMBER.fullmatch(word):
+            is_pull = table.c.target.endswith(found["number"])
+            conditions.append(is_pull | table.c.words.contains(exactly(found["number"])))
+            conditions += equal_to((table.c.repo, found["repo"]))
+        else:
+            conditions.append(table.c.words.contains(word, autoescape=True))
+    return conditions
+
+
 def _chosen_owners(selection: Selection) -> Conditions:
-    # The rows themselves answer for team and state, but the matrix's cells still need the team.
-    rest = replace(selection, state="", team=selection.team if selection.operator else "")
+    # The rows themselves answer for team and state.
+    rest = replace(selection, state="", team="")
     return _standings(selection) + _among_chosen(owners.c.failure_id, rest)
 
 
@@ -172,7 +271,9 @@ def _standings(selection: Selection) -> Conditions:
 
 
 def _cells(selection: Selection) -> Conditions:
-    return equal_to((operators.c.owner, selection.team), (operators.c.operator, selection.operator))
+    return equal_to(
+        (operators.c.owner, selection.backend), (operators.c.operator, selection.operator)
+    )
 
 
 def _among_chosen(column: ColumnElement[Any], selection: Selection) -> Conditions:

@@ -5,12 +5,16 @@ from collections.abc import Collection, Mapping
 from urllib.parse import urlencode
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import fields, replace
 
 from router.model.errors import RouterError
 from router.model.failure import Verdict
 from router.model.inert import plain
-from router.server.status.records import MAX_NAME, State
+from router.plan.status import State
+from router.server.status.records import MAX_NAME
+
+# The spans of the charts, in days. The last is as long as pings are kept.
+SPANS = (14, 30, 90)
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -22,22 +26,29 @@ class Selection(Struct, frozen=True, kw_only=True):
     state: str = ""
     verdict: str = ""
     operator: str = ""
+    backend: str = ""
+    days: int = SPANS[0]
     page: int = 1
     operator_page: int = 1
+    standing_page: int = 1
     failure: str = ""
 
     @property
     def filters(self) -> dict[str, str]:
-        names = ("q", "repo", "team", "state", "verdict", "operator")
+        names = ("q", "repo", "team", "state", "verdict", "operator", "backend")
         return {name: value for name in names if (value := getattr(self, name))}
 
     def link(self, **changes: object) -> str:
         """Relative, so that the page works behind a proxy that adds a prefix."""
-        values = asdict(replace(self, **changes))
-        return "?" + urlencode({name: v for name, v in values.items() if v not in ("", 1)})
+        changed = replace(self, **changes)
+        values = ((field, getattr(changed, field.name)) for field in _FIELDS)
+        return "?" + urlencode({field.name: v for field, v in values if v != field.default})
 
     def narrowed(self, **filters: str) -> str:
-        return self.link(page=1, operator_page=1, failure="", **filters)
+        return self.link(page=1, operator_page=1, standing_page=1, failure="", **filters)
+
+
+_FIELDS = fields(Selection)
 
 
 def read_selection(query: Mapping[str, str]) -> Selection:
@@ -49,7 +60,10 @@ def read_selection(query: Mapping[str, str]) -> Selection:
         state=_choice(query, "state", list(State)),
         verdict=_choice(query, "verdict", list(Verdict)),
         operator=_text(query, "operator"),
+        backend=_text(query, "backend"),
+        days=int(_choice(query, "days", list(map(str, SPANS))) or SPANS[0]),
         page=_number(query, "page"),
+        standing_page=_number(query, "standing_page"),
         operator_page=_number(query, "operator_page"),
         failure=_text(query, "failure"),
     )

@@ -1,24 +1,29 @@
 """Keeps what the latest reconcile of each pull request and trunk found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from uuid import uuid4
 
 import msgspec
 from sqlalchemy import Connection, Engine, Table, delete, insert, select
 
 from router.reconcile.outcome import Outcome, Target
 from router.server.status import tables
-from router.server.status.describe import open_failures, target_key
+from router.server.status.activity import DAY
+from router.server.status.bounds import bounded
+from router.server.status.describe import Description, target_key
 from router.server.status.history import record_history
-from router.server.status.records import MAX_NAME, OpenFailure, clean
+from router.server.status.records import (
+    MAX_NAME,
+    UNOWNED,
+    OpenFailure,
+    RecurringFailure,
+    clean,
+    exactly,
+    identity,
+)
 
 Row = dict[str, object]
-
-
-class FirstSeen(NamedTuple):
-    cause: str
-    first_seen: int
 
 
 class StatusStore:
@@ -33,57 +38,73 @@ class StatusStore:
         """Replace the target's open failures. Recording an outcome twice changes nothing."""
         key, at = target_key(target), int(now.timestamp())
         repo = clean(target.repo.lower(), MAX_NAME)
-        found = open_failures(target, outcome)
         with self.engine.connect() as connection:
-            kept = _kept_sightings(connection, key, found, outcome)
-        sightings = {id_: FirstSeen(failure.cause, at) for id_, failure in found.items()} | kept
+            before, ages = _failures_of(connection, key), _ages_of(connection, key)
+        description = Description(target, outcome, before)
+        found, standing = bounded(key, description.open_failures()), description.standing_problems()
         # Built first, so that the transaction holds its locks only while it writes.
-        replacements = {
-            table: [row | {"target": key, "recorded_at": at} for row in rows]
-            for table, rows in _rows(repo, found, sightings).items()
-        }
+        rows = _failure_rows(repo, found, {id_: ages.get(id_, at) for id_ in found})
+        rows[tables.standing] = _standing_rows(repo, key, standing)
+        rows[tables.refusals] = _refusal_rows(repo, key, [*found.values(), *standing])
+        stamp = {"target": key, "recorded_at": at}
+        rows = {table: [row | stamp for row in found] for table, found in rows.items()}
         with self.engine.begin() as connection:
-            for table, rows in replacements.items():
+            for table, replacements in rows.items():
                 connection.execute(delete(table).where(table.c.target == key))
-                if rows:
-                    connection.execute(insert(table), rows)
+                if replacements:
+                    connection.execute(insert(table), replacements)
             for report in outcome.reports:
                 record_history(connection, repo, report, at)
+            if outcome.teams is not None:
+                _record_teams(connection, repo, outcome.teams, at)
+
+    def record_event(self, now: datetime) -> None:
+        """GitHub has delivered something, whether or not it asked for any work."""
+        events, at = tables.events, int(now.timestamp())
+        with self.engine.begin() as connection:
+            connection.execute(delete(events).where(events.c.at <= at))
+            connection.execute(insert(events).values(id=uuid4().hex, at=at))
 
     def prune(self, before: datetime) -> None:
         """Forget older pings, and the targets that have not been reconciled since."""
         with self.engine.begin() as connection:
             for table in self.metadata.sorted_tables:
-                time = table.c.at if "at" in table.c else table.c.recorded_at
-                connection.execute(delete(table).where(time < int(before.timestamp())))
+                # The time of the last event matters all the more once it is long ago.
+                if table is not tables.events:
+                    time = table.c.at if "at" in table.c else table.c.recorded_at
+                    connection.execute(delete(table).where(time < int(before.timestamp())))
 
 
-def _kept_sightings(
-    connection: Connection, key: str, found: Mapping[str, OpenFailure], outcome: Outcome
-) -> dict[str, FirstSeen]:
-    """Those of the failures that are still there, or are absent but not known to be fixed."""
-    table = tables.sightings
-    unsettled = {
-        seen.cause
-        for report in outcome.reports
-        for seen in report.ledger.seen
-        if seen.state == "waiting" and not report.subject.closed
-    }
-    # An entry without a cause stands for the failures that did not fit the ledger.
-    keep_all = outcome.retry or "" in unsettled
-    return {
-        row.failure_id: FirstSeen(row.cause, row.first_seen)
-        for row in connection.execute(select(table).where(table.c.target == key))
-        if row.failure_id in found or row.cause in unsettled or keep_all
-    }
+def _failures_of(connection: Connection, key: str) -> dict[str, OpenFailure]:
+    table = tables.failures
+    query = select(table.c.id, table.c.detail).filter_by(target=key).order_by(table.c.position)
+    return {id_: msgspec.json.decode(d, type=OpenFailure) for id_, d in connection.execute(query)}
 
 
-def _rows(
-    repo: str, found: Mapping[str, OpenFailure], sightings: Mapping[str, FirstSeen]
+def _ages_of(connection: Connection, key: str) -> dict[str, int]:
+    rows = connection.execute(select(tables.sightings).filter_by(target=key))
+    return {row.failure_id: row.first_seen for row in rows}
+
+
+def _record_teams(connection: Connection, repo: str, teams: Sequence[str], now: int) -> None:
+    """All of a repository's reconciles share this row, so it is written only where it has to be."""
+    table, names = tables.teams, "\n".join(clean(team, MAX_NAME) for team in teams)
+    stored = connection.execute(select(table).filter_by(repo=repo)).all()
+    if [row.names for row in stored if row.recorded_at > now - DAY] != [names]:
+        connection.execute(delete(table).filter_by(repo=repo))
+        if names:
+            row = {"id": uuid4().hex, "repo": repo, "names": names, "recorded_at": now}
+            connection.execute(insert(table), row)
+
+
+def _failure_rows(
+    repo: str, found: Mapping[str, OpenFailure], first_seen: Mapping[str, int]
 ) -> dict[Table, list[Row]]:
-    first_seen = {id_: sighting.first_seen for id_, sighting in sightings.items()}
     return {
-        tables.sightings: [{"failure_id": id_, **s._asdict()} for id_, s in sightings.items()],
+        tables.sightings: [
+            {"failure_id": id_, "cause": failure.cause, "first_seen": first_seen[id_]}
+            for id_, failure in found.items()
+        ],
         tables.failures: [
             {
                 "id": id_,
@@ -98,9 +119,9 @@ def _rows(
             for position, (id_, failure) in enumerate(found.items())
         ],
         tables.owners: [
-            {"failure_id": id_, "owner": s.owner, "state": s.state, "first_seen": first_seen[id_]}
+            {"failure_id": id_, "owner": owner, "state": state, "first_seen": first_seen[id_]}
             for id_, failure in found.items()
-            for s in failure.standings
+            for owner, state in _states(failure).items()
         ],
         tables.operators: [
             {"failure_id": id_, "operator": operator, "owner": backend}
@@ -108,10 +129,47 @@ def _rows(
             for operator in failure.operators
             for backend in failure.backends
         ],
+        tables.omitted: [
+            {"failure_id": id_, "failures": failure.omitted}
+            for id_, failure in found.items()
+            if failure.omitted
+        ],
     }
+
+
+def _states(failure: OpenFailure) -> dict[str, str]:
+    """What no rule covers counts as unowned too, in the state that it has for the fallback team."""
+    states = {standing.owner: standing.state for standing in failure.standings}
+    return ({UNOWNED: failure.standings[0].state} if failure.uncovered else {}) | states
 
 
 def _words(failure: OpenFailure) -> str:
     texts = [failure.name, failure.place, failure.error, failure.cause, failure.target]
     texts += [failure.subject.text, failure.title, *failure.operators]
-    return " ".join([*texts, *(job.text for job in failure.jobs)]).casefold()
+    texts += [link.text for link in (*failure.jobs, failure.raised_at) if link]
+    texts += [exactly(each.incident.text) for each in failure.standings if each.incident]
+    return " ".join(texts).casefold()
+
+
+def _standing_rows(repo: str, key: str, problems: Sequence[RecurringFailure]) -> list[Row]:
+    return [
+        {
+            "id": identity(key, position),
+            "repo": repo,
+            "position": position,
+            "kind": each.kind,
+            "owners": "".join(exactly(standing.owner) for standing in each.standings),
+            "words": " ".join(
+                [each.name.text, each.error, exactly(each.issue.text) if each.issue else ""]
+            ).casefold(),
+            "detail": msgspec.json.encode(each).decode(),
+        }
+        for position, each in enumerate(problems)
+    ]
+
+
+def _refusal_rows(
+    repo: str, key: str, records: Sequence[OpenFailure | RecurringFailure]
+) -> list[Row]:
+    errors = {d.error for each in records for s in each.standings for d in s.deliveries if d.error}
+    return [{"id": identity(key, error), "repo": repo, "error": error} for error in errors]

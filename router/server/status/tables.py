@@ -18,7 +18,7 @@ failures = Table(
     Column("verdict", Text, nullable=False),
     Column("first_seen", BigInteger, nullable=False),
     Column("recorded_at", BigInteger, nullable=False),
-    # IncidentIssue-folded here, since the databases disagree on the case of non-ASCII letters.
+    # Case-folded here, since the databases disagree on the case of non-ASCII letters.
     Column("words", Text, nullable=False),
     # An OpenFailure as JSON.
     Column("detail", Text, nullable=False),
@@ -45,7 +45,7 @@ operators = Table(
     Column("recorded_at", BigInteger, nullable=False),
 )
 
-# Outlives a failure's other rows while its job runs again, so that a push does not reset its age.
+# Each failure's age. The first release left only this row while a failure's job ran again.
 sightings = Table(
     "status_sightings",
     metadata,
@@ -85,4 +85,59 @@ answers = Table(
     # Seconds from the first ping to the acknowledgement.
     Column("waited", BigInteger, nullable=False),
     Column("at", BigInteger, nullable=False, index=True),
+)
+
+# How many more failures a row of `failures` stands for. Most rows have no entry.
+omitted = Table(
+    "status_omitted",
+    metadata,
+    Column("failure_id", Text, primary_key=True),
+    Column("target", Text, nullable=False, index=True),
+    Column("failures", Integer, nullable=False),
+    Column("recorded_at", BigInteger, nullable=False),
+)
+
+# The standing problems, which trunk's reconcile lists.
+standing = Table(
+    "status_standing",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("target", Text, nullable=False, index=True),
+    Column("repo", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("owners", Text, nullable=False),
+    Column("words", Text, nullable=False),
+    # A RecurringFailure as JSON.
+    Column("detail", Text, nullable=False),
+    Column("recorded_at", BigInteger, nullable=False),
+)
+
+# Why pings that are due have not arrived.
+refusals = Table(
+    "status_refusals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("target", Text, nullable=False, index=True),
+    Column("repo", Text, nullable=False),
+    Column("error", Text, nullable=False),
+    Column("recorded_at", BigInteger, nullable=False),
+)
+
+# The teams of each repository's owners.yaml, one to a line.
+teams = Table(
+    "status_teams",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("repo", Text, nullable=False, index=True),
+    Column("names", Text, nullable=False),
+    Column("recorded_at", BigInteger, nullable=False),
+)
+
+# When GitHub last delivered an event.
+events = Table(
+    "status_events",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", BigInteger, nullable=False),
 )

@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 
 from router.model.failure import Verdict
+from router.model.ledger import IssueKind
+from router.plan.status import State
 from router.server.status.activity import DAY, HOUR, MINUTE
-from router.server.status.records import State
 
 STATES = {
     State.WAITING: "Waiting",
@@ -12,6 +13,12 @@ STATES = {
     State.MUTED: "Muted",
     State.INFORMED: "Informed",
     State.NOT_PINGED: "Not pinged",
+    State.NOT_RUN_AGAIN: "Not run again",
+}
+STANDING = {
+    IssueKind.TRUNK: "Red on trunk",
+    IssueKind.ELSEWHERE: "Broken for everyone",
+    IssueKind.FLAKY: "Flaky",
 }
 VERDICTS = {
     Verdict.NEW: "New",
@@ -29,6 +36,7 @@ FILTERS = {
     "state": "State",
     "verdict": "Verdict",
     "operator": "Operator",
+    "backend": "Backend",
 }
 
 

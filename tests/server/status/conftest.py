@@ -1,6 +1,18 @@
+import os
+
 import pytest
 
+from tests.server.status.browser import CHROMIUM, chromium
 from tests.server.status.samples import new_store
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("chromium is not on PATH")
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

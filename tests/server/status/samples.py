@@ -5,17 +5,25 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 from sqlalchemy import create_engine
 
 from router.deliver.order import Report
+from router.model.diagnostics import Diagnostics
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.model.ledger import Account, Delivered, Destination, Ledger, Ping
-from router.plan.notices import Decision, Notice, Reason, Subject
-from router.reconcile.outcome import Outcome, Target
+from router.model.ledger import Account, Delivered, Ledger, Ping
+from router.plan.decide import decide
+from router.plan.notices import Subject
+from router.plan.situation import Situation
+from router.plan.status import failure_states
+from router.reconcile.outcome import Target, outcome_of
+from router.rules.schema import Rules, SlackSettings, Team
 from router.server.status import StatusStore, status_response
+from router.triage.jobs import JobResult, JobState
 
 NOW = datetime(2026, 3, 17, 15, 30, tzinfo=UTC)
 REPO = "example/executorch"
+HOME = f"https://github.example/{REPO}"
 JOB = "pull / unittest / linux-job"
 
 on_both_databases = pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
@@ -48,6 +56,7 @@ def failure(name="test_add", team="arm", operator="aten.add.Tensor", **changes):
         "jobs": (JOB,),
         "verdict": Verdict.NEW,
         "teams": (team,) if team else (),
+        "uncovered": not team and changes.get("kind") is not Kind.LINT,
         "reason": f"owners.yaml:6 {team} owns backends/{team}" if team else f"no rule for {path}",
         "evidence": Evidence("the job passed on the merge base", "https://github.example/job/1"),
         "rerun": f"pytest '{path}::{name}'",
@@ -55,25 +64,42 @@ def failure(name="test_add", team="arm", operator="aten.add.Tensor", **changes):
     return Failure(**fields | changes)
 
 
-def notice(owner, owed=(), reason=Reason.ALREADY_TOLD, **changes):
-    decisions = {where: changes.pop(where, Decision(reason)) for where in Destination}
-    fields = {"decisions": decisions, "cc": (f"@{owner}-owner",)}
-    return Notice(owner=owner, owed=tuple(owed), **fields | changes)
-
-
 def told(failures, at):
     return Delivered().plus(Ping(topics=tuple(each.cause for each in failures), at=seconds(at)))
 
 
-def report(failures, notices=(), ledger=None, number=1, **subject):
+def report(failures, ledger=None, number=1, ack=None, rules=(), situation=(), **subject):
+    """What the real plan makes of one job's failures. None of its new pings arrives."""
     fields = {"repo": REPO, "title": "Bump the PyTorch pin", "commit": "5f2c9e1a7b3d" * 3}
-    fields["url"] = f"https://github.example/{REPO}/pull/{number}"
-    return Report(
-        subject=Subject(number=number, **fields | subject),
+    fields["url"] = f"{HOME}/{'issues' if subject.get('is_incident') else 'pull'}/{number}"
+    subject = Subject(number=number, **fields | subject)
+    names = {"dev-infra", *(team for each in failures for team in each.teams)}
+    teams = {n: Team(cc=(f"@{n}-owner",), slack=SlackSettings(channel="C1")) for n in names}
+    result = JobResult(
+        name=failures[0].jobs[0] if failures else JOB,
+        commit=subject.commit,
+        state=JobState.FAILED if failures else JobState.OPEN,
+        url="https://github.example/job/2",
         failures=tuple(failures),
-        notices=tuple(notices),
+    )
+    situation = Situation(
+        subject=subject,
+        rules=Rules(teams=teams, **dict(rules)),
+        now=seconds(NOW),
         ledger=ledger or Ledger(),
-        job_urls={JOB: "https://github.example/job/2"},
+        repository_url=HOME,
+        rules_url=f"{HOME}/blob/main/owners.yaml",
+        **dict(situation),
+    )
+    plan = decide([result], situation)
+    if ack:
+        plan = replace(plan, notices=[replace(notice, ack=ack) for notice in plan.notices])
+    return Report(
+        subject=plan.subject,
+        notices=tuple(plan.notices),
+        ledger=plan.ledger,
+        job_urls=plan.job_urls,
+        states=failure_states(plan, plan.ledger, dry_run=False),
     )
 
 
@@ -87,13 +113,14 @@ def pinged(failures, at=NOW, ack=None, slack=True, **subject):
         team: Account(github=told(owed, at), slack=told(owed, at) if slack else Delivered())
         for team, owed in teams.items()
     }
-    notices = [notice(team, owed, ack=ack) for team, owed in teams.items()]
-    return report(failures, notices, Ledger(accounts=accounts), **subject)
+    situation = {"slack_on": slack}
+    return report(failures, Ledger(accounts=accounts), ack=ack, situation=situation, **subject)
 
 
 def record(store, one, at=NOW, **outcome):
-    target = Target(one.subject.repo, one.subject.number)
-    store.record(target, Outcome(reports=(one,), **outcome), at)
+    target = Target(one.subject.repo, None if one.subject.is_incident else one.subject.number)
+    whole = outcome_of([one], (), Diagnostics())
+    store.record(target, replace(whole, states=one.states, repository_url=HOME, **outcome), at)
 
 
 def markup(store, **query):

@@ -8,13 +8,15 @@ import tempfile
 from datetime import timedelta
 
 from router.model.failure import Verdict
-from router.plan.notices import Ack, Reason
+from router.model.ledger import Account, Click, Delivered, Incident, IssueKind, Ledger, Ping
+from router.plan.health import HealthItem
+from router.plan.notices import Ack
 from tests.server.status.browser import chromium, serving
 from tests.server.status.samples import (
+    HOME,
     ago,
     failure,
     new_store,
-    notice,
     pinged,
     record,
     report,
@@ -47,12 +49,45 @@ def fill(store):
         record(store, pinged(failures, at, ack, number=number), at)
     flaky = failure("test_softmax", "coreml", "aten._softmax.default", verdict=Verdict.FLAKY)
     quiet = failure("test_pad", "cortex-m", "aten.convolution.default")
-    notices = [
-        notice("coreml", reason=Reason.FLAKY, spared=((Reason.FLAKY, flaky),)),
-        notice("cortex-m", [quiet], Reason.MUTED, muted=True),
-    ]
+    mute = Click(action="mute", number=1850, team="cortex-m", user="someone", channel="C1", at=1)
     stray = failure("test_export", None, operators=(), message="The program has no forward method")
-    record(store, report([flaky, quiet, stray], notices, number=1850), ago(hours=5))
+    record(store, report([flaky, quiet, stray], Ledger(clicks=(mute,)), 1850), ago(hours=5))
+    _fill_trunk(store, flaky)
+    store.record_event(ago(minutes=2))
+
+
+def _fill_trunk(store, flaky):
+    broken = failure("test_linear", "xnnpack", "aten.linear.default", verdict=Verdict.BROKEN_TRUNK)
+    at = ago(hours=2.5)
+    heard = Delivered().plus(Ping(topics=("episode-1",), at=seconds(at)))
+    ledger = Ledger(
+        accounts={"xnnpack": Account(github=heard, slack=heard)},
+        incident=Incident(owners=("xnnpack",), causes=(broken.cause,), first_red="5f2c9e1"),
+    )
+    docker = failure(
+        team="qualcomm",
+        test=None,
+        jobs=("pull / build-qnn-image",),
+        error_type=None,
+        message="The SDK's download answered 404",
+    )
+    health = [
+        HealthItem(
+            kind=kind,
+            failure=one,
+            times=times,
+            since=seconds(ago(hours=hours)),
+            last=seconds(ago(hours=hours / times)),
+            url=f"{HOME}/actions/runs/{issue}",
+            issue=(issue, f"{HOME}/issues/{issue}"),
+        )
+        for kind, one, times, hours, issue in [
+            (IssueKind.TRUNK, broken, 4, 3, 1849),
+            (IssueKind.ELSEWHERE, docker, 6, 9, 1839),
+            (IssueKind.FLAKY, flaky, 11, 140, 1712),
+        ]
+    ]
+    record(store, report([broken], ledger, 1849, is_incident=True), at, health=tuple(health))
 
 
 def _fill_history(store):
@@ -72,7 +107,7 @@ def main():
         store = new_store(f"sqlite:///{folder}/status.db")
         fill(store)
         with serving(store) as url:
-            page = browser.new_page(viewport={"width": 1240, "height": 997})
+            page = browser.new_page(viewport={"width": 1240, "height": 1290})
             page.goto(url)
             page.screenshot(path="docs/status.png")
 

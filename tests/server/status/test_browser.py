@@ -1,18 +1,25 @@
 """The page in a real Chromium."""
 
-import os
-
 import pytest
 
-from router.model.failure import Evidence
+from router.model.failure import Evidence, Place
+from router.model.ledger import IssueKind
+from router.plan.health import HealthItem
 from router.plan.notices import Ack
+from router.reconcile import Outcome, Target
 from router.server.status import FailedWork
 from tests.server.status import showcase
-from tests.server.status.browser import CHROMIUM, chromium, serving
+from tests.server.status.browser import serving
 from tests.server.status.samples import NOW, failure, listed, new_store, pinged, record, seconds
 
 MARKUP = """"'></title></a><b id=live>x</b><img src=/leak><script>window.ran=1</script>{{7*7}}"""
 LONG = "W" * 150
+# Whether anything lies over the left edge of the focused cell.
+COVERED = """() => {
+  const cell = document.activeElement, box = cell.getBoundingClientRect();
+  const onTop = document.elementFromPoint(box.left + 2, box.top + box.height / 2);
+  return cell.matches(".heat") && onTop !== cell;
+}"""
 # The lowest WCAG contrast of any text against the background behind it.
 CONTRAST = """() => {
   const light = (colour) => {
@@ -34,28 +41,32 @@ CONTRAST = """() => {
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if CHROMIUM is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("chromium is not on PATH")
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture(scope="module")
 def urls(tmp_path_factory):
     store = new_store(f"sqlite:///{tmp_path_factory.mktemp('status')}/status.db")
     showcase.fill(store)
     for number, odd in enumerate((MARKUP, LONG), 1):
         evidence = Evidence(odd, 'https://github.example/"id="live')
-        one = failure(odd, odd, odd, jobs=(odd,), target=odd, evidence=evidence)
+        one = failure(
+            odd, odd, odd, jobs=(odd,), target=odd, evidence=evidence, raised_at=Place(odd, 7)
+        )
         record(store, pinged([one], ack=Ack(odd, seconds(NOW), odd), number=number, title=odd))
+        item = HealthItem(
+            kind=IssueKind.FLAKY,
+            failure=one,
+            times=3,
+            since=1,
+            last=1,
+            url=evidence.url,
+            issue=(1, evidence.url),
+        )
+        store.record(Target(f"odd/{number}"), Outcome(health=(item,), teams=(f"{odd}.",)), NOW)
     with serving(store, [FailedWork(MARKUP, MARKUP + LONG, NOW)]) as url:
         yield {
             "overview": url,
             "markup": f"{url}?failure={listed(store, team=MARKUP)[0]}",
             "long": f"{url}?failure={listed(store, team=LONG)[0]}",
             "filtered": f"{url}?q={MARKUP}&team={MARKUP}&operator={MARKUP}",
+            "longest span": f"{url}?days=90",
             "refused": f"{url}?state={MARKUP}",
         }
 
@@ -105,13 +116,14 @@ def test_the_keyboard_alone_filters_opens_a_failure_and_returns(page, urls):
     page.keyboard.press("Tab")
     assert page.inner_text(":focus") == "Skip to the content"
     follow(page)
-    page.keyboard.press("Tab")
+    tab_to(page, "#q")
     page.keyboard.type("softmax")
     follow(page)
     assert page.inner_text("#open") == "1"
     tab_to(page, "summary")
     page.keyboard.press("Enter")
     assert page.get_by_role("columnheader", name="Median").is_visible()
+    page.focus("#q")
     tab_to(page, "#failures tbody a")
     follow(page)
     assert "flaky" in page.inner_text("#why")
@@ -126,7 +138,7 @@ def test_it_works_without_scripts(browser, urls):
         page.goto(urls["overview"])
         assert page.get_by_role("img", name="Bar chart").count() == 2
         page.get_by_role("link", name="Next").click()
-        assert page.locator("#failures tbody tr").count() == 9
+        assert page.locator("#failures tbody tr").count() == 10
         page.get_by_role("link", name=f"14 failures of {showcase.QUANTIZE} on arm").click()
         assert page.locator("#failures tbody tr").count() == 14
 
@@ -138,6 +150,21 @@ def test_the_page_never_scrolls_sideways(page, urls, width):
         page.goto(url)
         page.evaluate("document.querySelector('details')?.setAttribute('open', '')")
         assert page.evaluate("document.documentElement.scrollWidth") <= width, view
+
+
+@pytest.mark.parametrize("width", [320, 390, 480])
+def test_focus_never_hides_under_the_first_column_of_the_matrix(page, urls, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"{urls['overview']}?q=backends/+aten.")
+    cells = page.locator("a.heat")
+    cells.last.focus()
+    covered, scrolled = [], set()
+    for _ in range(page.locator(".matrix a").count() - 1):
+        page.keyboard.press("Shift+Tab")
+        scrolled.add(page.evaluate("document.querySelector('.scroll').scrollLeft"))
+        covered.append(page.evaluate(COVERED))
+    assert len(scrolled) > 1
+    assert not any(covered)
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -6,20 +6,22 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from router.model.failure import Evidence, Kind, Verdict
+from router.model.failure import Evidence, Kind, Place, Verdict
 from router.model.ledger import Account, Delivered, Ledger, Ping
-from router.plan.notices import Ack, Decision, Reason
+from router.plan.notices import Ack, Reason
 from router.server.status import FailedWork, status_response
+from router.server.status.selection import SPANS
 from router.server.status.wording import duration
+from router.server.sweep import DAY, KEEP_STATUS
 from tests.server.status import showcase
 from tests.server.status.samples import (
+    HOME,
     NOW,
     ago,
     detail,
     failure,
     listed,
     markup,
-    notice,
     on_both_databases,
     pinged,
     record,
@@ -30,7 +32,7 @@ from tests.server.status.samples import (
     told,
 )
 
-ADD = failure()
+ADD, MUL = failure(), failure("test_mul", operator="aten.mul.Tensor")
 
 
 def links(page, pattern):
@@ -39,9 +41,16 @@ def links(page, pattern):
     return [(dict(parse_qsl(html.unescape(query))), label) for query, label in found]
 
 
-def test_an_empty_store_says_that_nothing_is_failing(store):
+def test_nothing_is_said_to_be_failing_only_where_events_arrive_and_are_worked_off(store):
+    assert "No event has arrived yet" in shown(store)
+    assert "Nothing is failing." not in shown(store)
+    store.record_event(ago(days=100))
+    store.prune(ago(days=90))
+    assert "Last event 100d ago" in text(markup(store).replace("<header", "<main"))
     assert "Nothing is failing." in shown(store)
     assert "Failed work" not in shown(store)
+    work = [FailedWork("o/r#7", "refused", NOW)]
+    assert "Nothing is failing." not in status_response(store, {}, NOW, work).body.decode()
 
 
 def test_teams_show_their_count_age_and_answers(store):
@@ -53,8 +62,8 @@ def test_teams_show_their_count_age_and_answers(store):
 @on_both_databases
 def test_every_count_links_to_that_many_failures(store):
     showcase.fill(store)
-    counts = links(markup(store), r"\d+(?: [a-z ]+)?")
-    assert len(counts) == 27
+    counts = links(markup(store), r"\d+(?! days)(?: [a-z ]+)?")
+    assert len(counts) == 28
     for query, label in counts:
         assert len(listed(store, **query)) == int(label.split()[0]), query
 
@@ -77,7 +86,10 @@ def test_paging_reaches_every_failure_and_operator_once(store):
     [
         ({"q": " ÄRGER  unsupported "}, 1),
         ({"q": "#2"}, 1),
+        ({"q": "example/other#2"}, 1),
+        ({"q": "example/other#1"}, 0),
         ({"q": "%"}, 1),
+        ({"team": "arm", "operator": "aten.add.Tensor"}, 2),
         ({"q": "test_a_d"}, 0),
         ({"q": "test_\0add"}, 2),
         ({"repo": "Example/Other"}, 1),
@@ -101,6 +113,7 @@ def test_filters_narrow_the_list(store, query, count):
         *(({"page": v}, 400, "a whole number from 1 up") for v in ("0", "-1", "x", "²", "1.5")),
         ({"operator_page": "9" * 5000}, 400, "“operator_page” is too long"),
         ({"state": "<b>"}, 400, "“state” cannot be “<b>”. Use one of: waiting, acknowledged"),
+        ({"days": "7"}, 400, "Use one of: 14, 30, 90"),
         ({"verdict": "old"}, 400, "Use one of: new, unknown"),
         ({"failure": "gone\0\ud800"}, 404, "It may have been fixed"),
     ],
@@ -120,43 +133,48 @@ def test_a_pinged_failure_shows_the_rule_evidence_times_and_answer(store):
     assert "by arm-owner, 2026-03-17 14:30 UTC (1h ago) a fix is in the works" in page
 
 
+STACKED = {"stack": {7: Ledger(accounts={"arm": Account(github=told([ADD], NOW))})}}
+THRICE = Ledger(accounts={"arm": Account(github=Delivered(topics=("a",), pings=3, first_at=1))})
+
+
 @pytest.mark.parametrize(
-    ("one", "expected"),
+    ("one", "name", "evidence"),
     [
-        (notice("arm", [ADD], Reason.DRAFT), "GitHub Not pinged: the pull request is a draft"),
-        (notice("arm", [ADD], Reason.MUTED, muted=True), "arm Muted GitHub Not pinged: muted"),
-        (
-            notice("arm", [ADD], slack=Decision(Reason.NO_CHANNEL)),
-            "Slack Not pinged: no Slack chan",
-        ),
-        (
-            notice("arm", spared=((Reason.BROKEN_TRUNK, ADD),), ack=Ack("arm-owner", 1)),
-            "arm Not pinged Earns no ping already failing on trunk",
-        ),
-        (
-            notice("arm", [ADD], github=Decision(Reason.NEW_CAUSE, Ping(topics=(ADD.cause,)))),
-            "GitHub Not pinged: a ping is due, but has not been delivered",
-        ),
+        (report([ADD], draft=True), "draft", f"{HOME}/pull/1"),
+        (report([ADD], THRICE, ack=Ack("arm-owner", 1)), "ping_limit", f"{HOME}/pull/1"),
+        (report([ADD, MUL], situation=STACKED), "told_in_stack", f"{HOME}/pull/7"),
+        (report([ADD], author="arm-owner"), "own_team", f"{HOME}/blob/main/owners.yaml"),
+        (report([failure(verdict=Verdict.BROKEN_TRUNK)]), "broken_trunk", "/job/1"),
+        (report([failure(verdict=Verdict.ELSEWHERE)]), "elsewhere", "/job/1"),
+        (report([failure(team=None)]), "no_owner", f"{HOME}/blob/main/owners.yaml"),
     ],
 )
-def test_a_failure_without_a_ping_says_why(store, one, expected):
-    record(store, report([ADD], [one]))
-    assert expected in detail(store)
-    assert "0 pings" in shown(store)
-
-
-def test_a_ping_for_another_cause_does_not_count_for_this_one(store):
-    ledger = Ledger(accounts={"arm": Account(github=told([failure(operator="other")], NOW))})
-    record(store, report([ADD], [notice("arm", [ADD], Reason.PING_LIMIT)], ledger))
-    assert "Not pinged: already pinged three times here Pinged for something else" in detail(store)
+def test_a_silence_has_a_named_reason_and_a_link_to_its_evidence(store, one, name, evidence):
+    record(store, one)
+    (only,) = listed(store, q="test_add", state="not_pinged")
+    reason = html.escape(Reason(name).text).replace("&#x27;", "&#39;")
+    link = f'{evidence}" rel="noreferrer">{reason}</a>'
+    assert f'{link} <code class="name">{name}</code>' in markup(store, failure=only)
+    assert link in markup(store)
+    assert "Acknowledged" not in shown(store, failure=only)
 
 
 def test_an_infrastructure_fault_informs_its_team_and_awaits_no_answer(store):
-    fault = failure(team="infra", kind=Kind.INFRA, verdict=Verdict.INFRA)
+    fault = failure(team="dev-infra", kind=Kind.INFRA, verdict=Verdict.INFRA)
     heard = Delivered().plus(Ping(topics=("infra",), at=seconds(NOW)))
-    notices = [notice("infra", spared=((Reason.INFRA, fault),))]
-    record(store, report([fault], notices, Ledger(accounts={"infra": Account(slack=heard)})))
-    assert "infra Informed No further ping a runner or network fault Slack Pinged" in detail(store)
+    ledger = Ledger(accounts={"dev-infra": Account(slack=heard)})
+    record(store, report([fault], ledger, rules={"infra": "dev-infra"}))
+    assert "Informed No further ping a runner or network fault infra Slack Pinged" in detail(store)
+
+
+def test_the_charts_reach_back_as_far_as_pings_are_kept(store):
+    assert max(SPANS) * DAY == KEEP_STATUS
+    for number, days in enumerate((1, 20, 89), 1):
+        record(store, pinged([ADD], ago(days=days), slack=False, number=number))
+    spans = links(markup(store), r"\d+ days")
+    assert [label for _, label in spans] == ["14 days", "30 days", "90 days"]
+    for count, (query, label) in enumerate(spans, 1):
+        assert re.search(f"{count} pings? and 0 acknowledgements in {label}", shown(store, **query))
 
 
 def test_lint_is_the_authors_and_does_not_count_as_unowned(store):
@@ -166,16 +184,23 @@ def test_lint_is_the_authors_and_does_not_count_as_unowned(store):
 
 
 def test_the_fallback_of_a_shared_fault_is_no_backend(store):
-    notices = [notice("arm", spared=((Reason.SHARED_FAULT, ADD),)), notice("dev-infra", [ADD])]
-    record(store, report([ADD], notices))
-    assert "Operator arm aten.add.Tensor 1 Failures" in shown(store)
-    assert "a shared fault that hits many teams" in detail(store, team="dev-infra")
+    both = [ADD, failure(team="vulkan")]
+    record(store, report(both, rules={"fallback": "dev-infra", "max_teams": 1}))
+    assert "Operator arm vulkan aten.add.Tensor 1 1 Failures" in shown(store)
+    assert "a shared fault that hits many teams" in detail(store, team="dev-infra", backend="arm")
 
 
 @pytest.mark.parametrize("url", ["javascript:alert(1)", "//example.com", "data:text/html,x", None])
 def test_only_web_addresses_become_links(store, url):
     record(store, pinged([failure(evidence=Evidence("the proof", url))]))
     assert ": the proof</dd>" in markup(store, failure=listed(store)[0])
+
+
+def test_the_path_of_the_line_that_raised_cannot_change_its_link(store):
+    one = report([failure(raised_at=Place('a b/#?"<x>.py', 7))])
+    record(store, one)
+    link = f"{HOME}/blob/{one.subject.commit}/a%20b/%23%3F%22%3Cx%3E.py#L7"
+    assert f'<a href="{link}"' in markup(store, failure=listed(store)[0])
 
 
 def test_failed_work_is_listed_without_its_secrets(store):

@@ -51,13 +51,13 @@ def test_trunk_from_its_first_red_run_to_the_end_of_the_incident(store, scene):
     scene.trunk({"arm": passed()})
     scene.trunk({"arm": failed(ARM_LOG)})
     reconciled(store, scene)
-    assert "it has no open incident" in detail(store)
+    assert "too_few_runs" in detail(store)
 
     scene.trunk({"arm": failed(ARM_LOG)})
     reconciled(store, scene)
     page = detail(store)
     assert "arm Waiting GitHub Pinged" in page
-    assert f"Incident #{scene.issues[0].number}" in page
+    assert f"Issue #{scene.issues[0].number}" in page
     assert "First seen 2026-03-17 12:32 UTC" in page
 
     scene.trunk({"arm": passed()})

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select, update
 
-from router.model.failure import Kind
+from router.model.failure import Kind, Verdict
 from router.model.ledger import (
     MAX_PINGS,
     Account,
@@ -15,7 +15,9 @@ from router.model.ledger import (
     TrackedFailure,
 )
 from router.plan.notices import Ack
+from router.plan.status import FailureState, OwnerState
 from router.reconcile.outcome import Outcome, Target
+from router.server.status import bounds
 from tests.server.status.samples import (
     JOB,
     NOW,
@@ -24,7 +26,6 @@ from tests.server.status.samples import (
     detail,
     failure,
     listed,
-    notice,
     on_both_databases,
     pinged,
     record,
@@ -38,13 +39,13 @@ ADD, MUL = failure(), failure("test_mul", operator="aten.mul.Tensor")
 
 
 def with_github(heard):
-    return report([ADD], [notice("arm", [ADD])], Ledger(accounts={"arm": Account(github=heard)}))
+    return report([ADD], Ledger(accounts={"arm": Account(github=heard)}))
 
 
-def incident(episode, heard, ack=None, **subject):
-    about = Incident(first_red="abc", episode=episode)
+def incident(episode, heard, ack=None):
+    about = Incident(first_red="abc", episode=episode, owners=("arm",), causes=(ADD.cause,))
     ledger = Ledger(accounts={"arm": Account(github=heard)}, incident=about)
-    return report([ADD], [notice("arm", [ADD], ack=ack)], ledger, 9, is_incident=True, **subject)
+    return report([ADD], ledger, 9, ack, is_incident=True)
 
 
 def episode(number, at):
@@ -73,17 +74,61 @@ def test_a_failure_keeps_its_age_and_address_while_others_come_and_go(store):
     assert listed(store, q="test_fixed") == []
 
 
-@pytest.mark.parametrize(
-    ("state", "retry", "age"),
-    [("waiting", False, "3h"), ("fixed", True, "3h"), ("fixed", False, "<1m")],
-)
-def test_only_a_fix_resets_the_age(store, state, retry, age):
+@pytest.mark.parametrize(("state", "age"), [("waiting", "3h"), ("fixed", "<1m")])
+def test_only_a_fix_resets_the_age(store, state, age):
     record(store, pinged([ADD]), ago(hours=3))
     seen = TrackedFailure(job=JOB, kind=Kind.TEST, cause=ADD.cause, state=state)
-    record(store, report([], ledger=Ledger(seen=(seen,))), ago(hours=1), retry=retry)
-    assert listed(store) == []
+    record(store, report([], Ledger(seen=(seen,))), ago(hours=1))
+    assert len(listed(store)) == (state == "waiting")
     record(store, pinged([ADD]))
     assert f"UTC ({age} ago) Last checked" in detail(store)
+
+
+def test_what_only_the_ledger_remembers_is_listed_too(store):
+    ledger = pinged([ADD]).ledger
+    for _ in range(2):
+        record(store, report([], ledger))
+        assert "test_add" in detail(store, team="arm", state="not_run_again")
+    address = listed(store)
+    record(store, pinged([ADD]))
+    assert listed(store, state="waiting") == address
+
+
+def test_a_generic_line_is_a_failure_of_its_own_in_each_job_that_is_judged_differently(store):
+    def generic(job, team):
+        return failure(team=team, test=None, path=None, generic=True, jobs=(job,))
+
+    def states(*failures):
+        return tuple(FailureState(f, (), (OwnerState(owner=f.teams[0]),)) for f in failures)
+
+    arm, vulkan = generic("build-arm", "arm"), generic("build-vulkan", "vulkan")
+    store.record(Target(REPO, 1), Outcome(states=states(arm, vulkan)), NOW)
+    address = listed(store, team="vulkan")
+    assert len(listed(store)) == 2
+    store.record(Target(REPO, 1), Outcome(states=states(vulkan)), NOW)
+    assert listed(store) == address
+
+
+@on_both_databases
+def test_the_rows_are_bounded_and_the_counts_are_right(store, monkeypatch):
+    monkeypatch.setattr(bounds, "MAX_ROWS", 20)
+    monkeypatch.setattr(bounds, "SPARE_ROWS", 5)
+    many = [failure(f"test_{n}", omitted=99) for n in range(400)]
+    many += [failure(f"test_{n}", "vulkan", verdict=Verdict.FLAKY) for n in range(30)]
+    many += [failure(f"test_{n}", "coreml", f"aten.op{n}", cause="one") for n in range(70)]
+    first = pinged(many[:400] + many[430:])
+    record(store, report(many, first.ledger))
+    assert len(listed(store)) == 26
+    page = shown(store)
+    assert "Open failures 40,100 " in page
+    assert "Waiting 40,070 " in page
+    assert "vulkan 30 <1m 30 not pinged" in page
+    assert "aten.add.Tensor 40,000 30 " in page
+    assert "This also stands for 65 more failures" in detail(store, q="other causes")
+
+    record(store, report([], first.ledger))
+    assert len(listed(store)) <= 30
+    assert "Open failures 40,100 " in shown(store, state="not_run_again")
 
 
 @pytest.mark.parametrize("reports", [(), (report([]),), (pinged([ADD], closed=True),)])
@@ -93,14 +138,6 @@ def test_a_green_or_closed_pull_request_has_no_open_failures(store, reports):
     store.record(Target(REPO.upper(), 1), Outcome(reports=reports), NOW)
     assert "test_mul" in detail(store)
     assert "4 pings" in shown(store)
-
-
-def test_trunk_shows_incidents_and_what_is_no_incident_yet(store):
-    reports = (incident(1, Delivered().plus(episode(1, NOW))),)
-    store.record(Target(REPO), Outcome(reports=reports, failures=(ADD, MUL)), NOW)
-    assert "arm Waiting GitHub Pinged" in detail(store, q="test_add")
-    assert "Incident #9" in detail(store, q="test_add")
-    assert "Earns no ping it has no open incident" in detail(store, q="test_mul")
 
 
 def test_a_reopened_incident_is_timed_from_its_own_ping(store):

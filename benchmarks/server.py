@@ -1,6 +1,6 @@
 """The webhook server's intake rate, latency, memory and use of GitHub's rate limit.
 
-    python -m benchmarks.server [intake] [latency] [memory] [requests]
+    python -m benchmarks.server [intake] [latency] [memory] [failures] [requests]
 
 The real server runs as a process against the fake services. They and the load generator share its
 machine, so the rates are compared with a bare handler's in the same run.
@@ -18,8 +18,8 @@ from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from tests.fakes import delivery, passed
-from tests.server.harness import WEBHOOK_SECRET, Server, World, eventually, failure
+from tests.fakes import delivery, failed, passed
+from tests.server.harness import RULES, WEBHOOK_SECRET, Server, World, eventually, failure
 from tests.server.postgres import Postgres, find_binaries
 
 CONNECTIONS = 16
@@ -184,6 +184,49 @@ def memory(total=20_000, step=2_000):
     print(f"  {reconciles} reconciles; the last is {sizes[-1] / sizes[0]:.2f} times the first")
 
 
+def failing_jobs(jobs, causes, total):
+    """Logs in pytest's format. The very last failure is the only one of its team."""
+    letters = str.maketrans("0123456789", "ghijklmnop")  # A cause ignores numbers.
+    teams = [("arm", "xnnpack")[n % 2] for n in range(total - 1)] + ["rare"]
+    lines = [
+        f"FAILED backends/{team}/test/test_ops.py::test_op[{n}]"
+        f" - KeyError: '{str(n % causes).translate(letters)}'\n"
+        for n, team in enumerate(teams)
+    ]
+    banner, size = f"{' short test summary info ':=^80}\n", total // jobs
+    return {
+        f"job {job}": failed(banner + "".join(lines[job * size : (job + 1) * size]))
+        for job in range(jobs)
+    }
+
+
+def failures(pulls=8, total=100_000):
+    print(f"{pulls} pull requests at once, with {total:,} failures each (Linux only)")
+    rules = RULES + "  rare:\n    paths: [backends/rare]\n    cc: [rare-owner]\n"
+    for jobs, causes in ((1, 1), (1, total), (100, total)):
+        with new_world() as world:
+            world.repo.commit({"owners.yaml": rules, "backends/rare/test/test_ops.py": ""})
+            server, outcomes = world.serve(timings=None), failing_jobs(jobs, causes, total)
+            prs = [world.repo.open_pr(files={"core.py": ""}) for _ in range(pulls)]
+            runs = [world.repo.run(pr, outcomes) for pr in prs]
+            began = time.perf_counter()
+            for run in runs:
+                server.deliver(run.event())
+            world.settle(seconds=1800)
+            seconds = time.perf_counter() - began
+            status = Path(f"/proc/{server.process.pid}/status").read_text()
+            peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+            stored = sum(file.stat().st_size for file in world.folder.glob("router.db*")) / 1e6
+            print(
+                f"  {jobs:3} jobs, {causes:7,} causes: peak {peak:5.0f} MB,"
+                f" {stored:4.0f} MB stored, {seconds:4.0f} s"
+            )
+            for pr in prs:
+                assert sorted(pr.notified) == ["@arm-owner", "@rare-owner", "@xnnpack-owner"]
+                counts = re.findall(r"\n#### .*: ([\d,]+) failing test", pr.comments[0].body)
+                assert sum(int(count.replace(",", "")) for count in counts) == total
+
+
 def requests():
     print("Requests to GitHub's API from one event, its lookup included, with a token")
     print("(sent, and of those the ones that count against the rate limit)")
@@ -223,6 +266,6 @@ def requests():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (intake, latency, memory, requests)}
+    parts = {part.__name__: part for part in (intake, latency, memory, failures, requests)}
     for name in sys.argv[1:] or parts:
         (bare_server if name == "bare" else parts[name])()

@@ -9,6 +9,7 @@ from router.model.failure import Finding, Kind, Place
 from router.model.inert import ELLIPSIS, mask, shorten
 from router.model.patterns import rx
 from router.parse import limits
+from router.parse.allowance import count_finding
 from router.parse.cause import cause_of
 from router.parse.error_choice import choose_error
 from router.parse.operators import operator_errors, operators_in, target_in
@@ -46,6 +47,7 @@ def finding(
     recovered: bool = False,
     excerpt: Sequence[str] = (),
 ) -> Finding:
+    count_finding()
     runs_operators = kind in (Kind.TEST, Kind.ERROR)
     if runs_operators and error.context:
         error = _with_context(error)

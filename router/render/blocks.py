@@ -134,7 +134,8 @@ def _causes(failures: Sequence[Failure], plan: Plan, detail: Detail) -> Iterator
         lines = (f"• {fact}" for fact in facts.cause_facts(cause, plan, SLACK, detail))
         yield from section([facts.error_line(cause.first, SLACK, detail.error_length), *lines])
     if (left := len(causes) - detail.causes) > 0:
-        yield from section([f"… and {counted(left, 'more cause')}."])
+        at_least = "at least " * any(failure.omitted for failure in failures)
+        yield from section([f"… and {at_least}{counted(left, 'more cause')}."])
 
 
 def _buttons(notice: Notice, plan: Plan) -> list[Block]:

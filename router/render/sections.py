@@ -58,5 +58,6 @@ def cause_items(failures: Sequence[Failure], plan: Plan, detail: Detail) -> str:
         lines.append(f"- {facts.error_line(cause.first, GITHUB, detail.error_length)}")
         lines += [f"  - {fact}" for fact in facts.cause_facts(cause, plan, GITHUB, detail)]
     if (left := len(causes) - detail.causes) > 0:
-        lines.append(f"- {counted(left, 'more cause' if detail.causes else 'cause')}: see the logs")
+        more = counted(left, "more cause" if detail.causes else "cause")
+        lines.append(f"- {'At least ' * any(f.omitted for f in failures)}{more}: see the logs")
     return "\n".join(lines)

@@ -14,9 +14,15 @@ MAX_FAILURES = 2000
 # Past it, each owner still gets this many more causes, with a few tests each.
 MAX_CAUSES = 100
 TESTS_PER_CAUSE = 5
+# More failed jobs than this share the room of that many, down to a few causes for each owner.
+FULL_JOBS = 5
+MIN_CAUSES = 10
 
 
-def bounded(result: JobResult, failures: Iterable[Failure]) -> JobResult:
+def bounded(result: JobResult, failures: Iterable[Failure], jobs: int = 1) -> JobResult:
+    """`jobs` is the number of jobs that are read together, this one included."""
+    share = min(FULL_JOBS / jobs, 1)
+    most_failures, most_causes = MAX_FAILURES * share, max(MAX_CAUSES * share, MIN_CAUSES)
     kept: list[Failure] = []
     omitted = set(result.omitted)
     tests: Counter[Hashable] = Counter()
@@ -27,9 +33,9 @@ def bounded(result: JobResult, failures: Iterable[Failure]) -> JobResult:
     for failure in failures:
         owner = failure.teams, failure.cc, failure.verdict
         cause = owner, failure.cause
-        if len(kept) >= MAX_FAILURES:
+        if len(kept) >= most_failures:
             is_new = cause not in stand_in
-            if causes[owner] >= MAX_CAUSES if is_new else tests[cause] >= TESTS_PER_CAUSE:
+            if causes[owner] >= most_causes if is_new else tests[cause] >= TESTS_PER_CAUSE:
                 counts[stand_in[owner if is_new else cause]] += 1 + failure.omitted
                 omitted.add(hash(failure_key(failure)))
                 continue

@@ -1,12 +1,14 @@
 """No ping is lost or repeated through a refusal, a race, a late write or a flood."""
 
 from concurrent.futures import ThreadPoolExecutor
+from threading import Semaphore
 
 import pytest
 
 from router.model.failure import Failure, Kind
 from router.services.cache import ProcessCache
-from router.triage.bounds import MAX_FAILURES, bounded
+from router.sources.actions import floods
+from router.triage.bounds import FULL_JOBS, MAX_FAILURES, bounded
 from router.triage.jobs import JobResult, JobState
 from tests.fakes import failed, passed
 from tests.notify.world import (
@@ -21,6 +23,7 @@ from tests.notify.world import (
     reason,
     said,
     summary,
+    word,
 )
 
 RED = {"unittest": failed(ARM_LOG)}
@@ -239,6 +242,37 @@ def test_of_a_flood_of_failures_every_team_and_the_counts_are_kept():
     kept = bounded(JobResult(name="", commit="", state=JobState.FAILED), [*flood, last]).failures
     assert len(kept) <= MAX_FAILURES + 101
     assert (kept[-1], sum(1 + failure.omitted for failure in kept)) == (last, 9001)
+
+
+def test_many_failed_jobs_share_the_room_of_a_few(world, monkeypatch):
+    monkeypatch.setattr("router.triage.bounds.MAX_FAILURES", 20)
+
+    def job(first):
+        numbers = range(first, first + 100)
+        return failed(log(*((f"{ARM_TEST}[{n}]", f"KeyError: '{word(n)}'") for n in numbers)))
+
+    pr = world.pull({f"job-{n}": job(100 * n) for n in range(4 * FULL_JOBS)})
+    failures = world.notify(pr).failures
+    assert (len(failures), sum(1 + failure.omitted for failure in failures)) == (20 * 30, 2000)
+    # The causes that were left out are not counted.
+    assert ("- At least " in summary(pr), "at least " in said(world.arm.messages[0])) == (
+        True,
+        True,
+    )
+
+
+def test_a_log_with_a_flood_of_failures_waits_for_its_turn_and_no_other_does(world, monkeypatch):
+    monkeypatch.setattr(floods, "FLOOD_FINDINGS", 10)
+    monkeypatch.setattr(floods, "_turns", turns := Semaphore(0))
+    tests = [(f"{ARM_TEST}[{number}]", "KeyError: 'x'") for number in range(11)]
+    flooded, other = world.pull({"unittest": failed(log(*tests))}), world.pull(RED)
+    with ThreadPoolExecutor(1) as threads:
+        waiting = threads.submit(world.notify, flooded)
+        world.notify(other)
+        has_waited = not waiting.done()
+        turns.release()
+    assert (has_waited, other.notified, len(waiting.result().failures)) == (True, ARM, 11)
+    assert sum(d.path.endswith(f"/{flooded.run.jobs[0].id}") for d in world.github.downloads) == 2
 
 
 def test_what_was_left_out_of_trunk_s_flood_is_still_known_to_be_trunk_s(world):

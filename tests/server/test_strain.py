@@ -82,6 +82,28 @@ def test_a_last_try_that_meets_a_rate_limit_is_queued_for_its_reset(world, metho
     assert (pr.notified, world.arm.notified) == ([ARM_ON_GITHUB], [ARM_ON_SLACK])
 
 
+def test_a_rate_limited_repository_keeps_no_worker_from_the_others(world):
+    server, limited = world.serve(), world.new_repo("limited/project")
+    world.github.rate_limit("GET", "/limited/project", retry_after=170, times=None)
+    for _ in range(WORKERS + 1):
+        server.deliver(world.red_pr(limited)[0].event())
+    pr, run = world.red_pr()
+    server.deliver(run.event())
+    eventually(lambda: pr.notified and len(server.logged("postponed")) == WORKERS + 1)
+
+
+def test_a_log_that_was_empty_at_first_is_read_again_without_another_event(world):
+    server, (pr, run) = world.serve(), world.red_pr()
+    run.jobs[0].log = ""
+    server.deliver(run.event())
+    world.settle()
+    assert pr.notified == []
+    run.jobs[0].log = failure().log
+    world.make_due()
+    world.settle()
+    assert pr.notified == [ARM_ON_GITHUB]
+
+
 def test_one_repository_s_stalled_downloads_hold_up_no_other(world):
     server, slow = world.serve(), world.new_repo("example/slow")
     stalled = [world.red_pr(slow) for _ in range(WORKERS + 1)]

@@ -15,6 +15,7 @@ from router.rules.words import matches_words
 from router.services.parallel import Once, each
 from router.sources.actions import artifacts, conclusions
 from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
+from router.sources.actions.floods import in_turn
 from router.sources.actions.reader import ActionsReader
 from router.triage.bounds import bounded
 from router.triage.jobs import JobResult, JobState, RunInfo, job_key
@@ -68,18 +69,18 @@ class JobReader:
     ) -> list[JobResult]:
         """Reads the failed jobs; also the attempts before the last, and green jobs, if asked to."""
         to_read = [a for a in attempts if a.job.failed or green or (retries and a.previous)]
-        read = each(lambda attempt: self._result(attempt, retries, green), to_read)
+        read = each(lambda attempt: self._result(attempt, retries, green, len(to_read)), to_read)
         found = {attempt.job.id: result for attempt, result in zip(to_read, read, strict=True)}
         if self._rules.artifacts:
             runs = {a.run.id: a.run for a in to_read if a.job.failed or green}
             each(lambda run: self._add_reports(run, found), runs.values())
         return [found.get(attempt.job.id) or self._bare(attempt) for attempt in attempts]
 
-    def _result(self, attempt: Attempt, retries: bool, green: bool) -> JobResult:
+    def _result(self, attempt: Attempt, retries: bool, green: bool, jobs: int) -> JobResult:
         job, previous = attempt.job, attempt.previous if retries else None
-        before = self._failed(attempt, previous) if previous else None
+        before = self._failed(attempt, previous, jobs) if previous else None
         if job.failed:
-            result = self._failed(attempt, job)
+            result = self._failed(attempt, job, jobs)
             if before is None or not (before.complete and result.complete):
                 return result
             # A re-run that lost its runner shows nothing, so the attempt before it stands.
@@ -96,7 +97,7 @@ class JobReader:
         result = replace(self._bare(attempt), failures=tuple(found))
         return replace(result, step=before.step, ended_at=before.ended_at) if before else result
 
-    def _failed(self, attempt: Attempt, job: Job) -> JobResult:
+    def _failed(self, attempt: Attempt, job: Job, jobs: int) -> JobResult:
         def read() -> JobResult:
             result = self._bare(replace(attempt, job=job))
             if (parsed := self.actions.log(job, attempt.name)) is None:
@@ -106,9 +107,10 @@ class JobReader:
                 findings = _with_timeout(findings)
             result = replace(result, no_log=not findings, complete=not parsed.problems)
             findings = findings or (finding(Kind.INFRA, Error("The job left no log.")),)
-            return bounded(result, (self._ownership.attribute(f, attempt.name) for f in findings))
+            failures = (self._ownership.attribute(f, attempt.name) for f in findings)
+            return bounded(result, failures, jobs)
 
-        return self._logs.get((job.id, attempt.run.run_attempt), read)
+        return self._logs.get((job.id, attempt.run.run_attempt), lambda: in_turn(read))
 
     def _attributed(self, findings: Iterable[Finding], job: str) -> tuple[Failure, ...]:
         return tuple(self._ownership.attribute(found, job) for found in findings)
@@ -158,9 +160,8 @@ class JobReader:
             and any(a.job.id in found for a in artifacts.candidates(artifact, attempts))
         ]
         added: dict[Attempt, list[Failure]] = defaultdict(list)
-        for artifact, parsed in zip(
-            wanted, each(partial(self.actions.report, run), wanted), strict=True
-        ):
+        reports = each(lambda one: in_turn(partial(self.actions.report, run, one)), wanted)
+        for artifact, parsed in zip(wanted, reports, strict=True):
             findings = parsed.findings if parsed else ()
             attempt = artifacts.job_of(artifact, self._attributed(findings, ""), attempts, logged)
             if attempt is None or artifacts.is_stale(artifact, attempt):
@@ -172,7 +173,7 @@ class JobReader:
             result = found.get(attempt.job.id) or self._bare(attempt)
             together = artifacts.combined(result.failures, failures)
             unread = result.unread and not failures
-            found[attempt.job.id] = bounded(replace(result, unread=unread), together)
+            found[attempt.job.id] = bounded(replace(result, unread=unread), together, len(found))
 
 
 def _unsuccessful(jobs: Sequence[Job]) -> int:

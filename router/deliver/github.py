@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from router.deliver.late_posts import LatePosts
 from router.model.diagnostics import Diagnostics
 from router.model.errors import (
     ForbiddenError,
@@ -23,12 +24,10 @@ from router.plan.decide import Plan
 from router.plan.notices import Subject
 from router.render.compose import github_messages
 from router.render.messages import Messages, Post
-from router.services.cache import Cache
 from router.services.github.repository import Repository
 
 Posted = TypeVar("Posted", Comment, Issue)
 
-LATE_WRITE_SECONDS = 45
 # With fewer requests left, a reconcile that has no ping to send writes nothing for a while.
 RESERVE = 100
 RESERVE_SECONDS = 900
@@ -41,7 +40,7 @@ class GitHubSender:
     post: Comment | Issue | None
     bots: Collection[str]
     diagnostics: Diagnostics
-    cache: Cache
+    late_posts: LatePosts
     # A write was refused because the conversation is locked.
     is_locked: bool = False
     _created: int = 0
@@ -148,8 +147,8 @@ class GitHubSender:
 
     def _create(self, plan: Plan, create: Callable[[], Posted], title: str = "") -> Posted:
         own = sum(comment.author.lower() in self.bots for comment in plan.situation.comments)
-        place = f"{plan.subject.number or title}/{own + self._created}"
-        posted = create_once(self.repository, self.cache, place, plan.situation.now, create)
+        place = plan.subject.number or title
+        posted = self.late_posts.create_once(place, create, own + self._created)
         self._created += 1
         return posted
 
@@ -167,31 +166,6 @@ class GitHubSender:
         # Someone deleted the post while this was running. The next reconcile writes a new one.
         self.diagnostics.retry |= isinstance(error, NotFoundError)
         self.is_locked |= isinstance(error, LockedError)
-
-
-def create_once(
-    repository: Repository, cache: Cache, place: str, read_at: int, create: Callable[[], Posted]
-) -> Posted:
-    """Holds a post back while an earlier try at it may still be stored.
-
-    GitHub can store a post well after its sender has timed out or been killed. `place` names the
-    post by what came before it, so once the earlier try shows, the next post has another place.
-    `read_at` is when the caller began to read: the earlier try may have been stored since.
-    """
-    key, retries = f"posting/{repository.name}/{place}", repository.client.retries
-    if read_at < (until := int(cache.get(key) or 0)):
-        message = "An earlier try got no answer, and may still arrive. It is looked for shortly."
-        raise ServiceError(message, retry_at=until)
-    cache.put(key, b"%d" % (retries.now() + LATE_WRITE_SECONDS))
-    try:
-        posted = create()
-    except ServiceError as error:
-        # 504 comes from GitHub's edge, while the work behind it goes on.
-        if error.code not in (0, 504):
-            cache.put(key, b"0")
-        raise
-    cache.put(key, b"0")
-    return posted
 
 
 def _with_post(plan: Plan, ledger: Ledger, post: Post) -> Ledger:

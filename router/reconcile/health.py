@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from router.deliver.github import create_once
 from router.model.errors import ServiceError
 from router.model.history import History
 from router.model.marker import write_marker
@@ -60,7 +59,7 @@ def store_health(
         issue = issue or (survey.closed_issues().health or (None,))[0]
         if issue is None:
             create = partial(repository.create_issue, TITLE, body(history))
-            create_once(repository, services.runtime.cache, TITLE, services.now, create)
+            services.late_posts.create_once(TITLE, create)
             return
         since = (stored.history or history).read_until
         if issue.state != "open" or issue.body != body(

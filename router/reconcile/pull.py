@@ -134,6 +134,8 @@ def _at_the_last_moment(
     others = stack.others if any(notice.owed for notice, _ in plan.pings) else []
     if faults or others:
         locks.enter_context(services.runtime.lock(f"{repository.name.lower()} shared pings"))
+    for other in others:
+        services.late_posts.refuse_if_awaited(other)
     if services.runtime.send and subject.number:
         # Reading the logs takes a while, in which the author may push or close.
         latest = subject_of(repository.name, repository.pull(subject.number))

@@ -1,6 +1,7 @@
 """The connections of one reconcile, and the steps that pull requests and issues share."""
 
 from router.deliver.github import GitHubSender
+from router.deliver.late_posts import LatePosts
 from router.deliver.order import Report, deliver
 from router.deliver.reruns import RerunSender
 from router.deliver.slack import SlackSender
@@ -26,6 +27,7 @@ class Services:
         if runtime.send and runtime.rule_file:
             refuse_other_repository(runtime.rule_file, self.repository)
         self.logs = ActionsReader(self.repository, runtime.cache, self.diagnostics, self.now)
+        self.late_posts = LatePosts(self.repository, runtime.cache, self.now)
         self.slack = SlackSender(
             runtime.slack(repo),
             runtime.cache,
@@ -46,9 +48,7 @@ class Services:
     def carry_out(self, plan: Plan, post: Comment | Issue | None, config: Config) -> Report:
         """`post` holds the ledger, once there is one."""
         self.diagnostics.warnings += _warnings(plan, config)
-        github = GitHubSender(
-            self.repository, post, config.bots, self.diagnostics, self.runtime.cache
-        )
+        github = GitHubSender(self.repository, post, config.bots, self.diagnostics, self.late_posts)
         others = self.slack, RerunSender(self.repository, self.diagnostics)
         return deliver(plan, github, others, self.diagnostics, send=self.runtime.send)
 

@@ -5,6 +5,7 @@ from threading import Semaphore
 
 import pytest
 
+from router.model.errors import ServiceError
 from router.model.failure import Failure, Kind
 from router.services.cache import ProcessCache
 from router.sources.actions import floods
@@ -148,6 +149,20 @@ def test_a_comment_that_may_yet_be_stored_is_waited_for(world, arrives):
     world.clock.advance(outcome.retry_at - world.clock().timestamp())
     world.notify(pr, cache=cache)
     assert (pr.notified, world.arm.notified) == (ARM, ["S00000ARM"])
+
+
+def test_the_rest_of_a_stack_waits_for_a_comment_that_may_yet_be_stored(world):
+    cache, lower = ProcessCache(), world.pull(RED)
+    upper = world.repo.open_pr(base=lower.branch)
+    world.repo.run(upper, RED)
+    world.github.store_late("/comments", 30)
+    world.notify(lower, cache=cache)
+    with pytest.raises(ServiceError, match="may still arrive") as raised:
+        world.notify(upper, cache=cache)
+    world.clock.advance(raised.value.retry_at - world.clock().timestamp())
+    for pr in (upper, lower):
+        world.notify(pr, cache=cache)
+    assert (world.pinged(), len(world.arm.messages)) == (ARM, 1)
 
 
 def test_a_comment_that_is_stored_during_a_slow_reconcile_is_not_repeated(world):

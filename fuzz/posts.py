@@ -6,6 +6,7 @@ python -m fuzz.posts corpus -max_total_time=600 -timeout=2 -max_len=4096
 
 import sys
 from contextlib import suppress
+from html import unescape
 
 import atheris
 
@@ -15,7 +16,10 @@ with atheris.instrument_imports(include=["router"]):
     from router.model.github import Branch, ChangedFile, Comment, Issue, Label, Pull
     from router.model.inert import plain
     from router.model.marker import read_marker
+    from router.model.pasting import pasteable
     from router.plan.commands import commands
+    from router.render.markup import GITHUB, SLACK, to_paste
+    from router.render.offers import disabled_title
     from router.rules import load_rules
     from router.triage.bumps import find_bumps
     from router.triage.jobs import job_key
@@ -39,6 +43,10 @@ def read_every_way(data: bytes) -> None:
     known = KnownIssues([issue], FlakyRules(data), pull)
     known.unstable(rest)
     known.flaky(Failure(kind=Kind.TEST, cause="", test=rest, message=first), "pull / test (a, b)")
+
+    disabled_title(Failure(kind=Kind.TEST, cause="", test=first))
+    if pasteable(first):
+        assert to_paste(first, GITHUB) == unescape(to_paste(first, SLACK)) == f"`{first}`", first
 
     shown = plain(text)
     assert not ("\n" in shown or "\x1b" in shown or "##[" in shown or shown.startswith("::")), shown

@@ -42,6 +42,8 @@ class Sighting(Stored, frozen=True, kw_only=True):
     run: int = 0
     job_id: int = 0
     step: str = ""
+    # Opens the step that failed, while `url` may be the attempt that then passed.
+    step_url: str | None = None
     # The job passed when it ran again on the same commit.
     recovered: bool = False
     # The job has since run without it.

@@ -23,6 +23,8 @@ class Conversation:
     acks: dict[str, list[tuple[Ack, bool]]] = field(default_factory=dict)
     # Until when each team is muted; None for good.
     mutes: dict[str, int | None] = field(default_factory=dict)
+    # The comment that muted each team, unless it was a click in Slack.
+    mute_urls: dict[str, str] = field(default_factory=dict)
     # For each team, one occasion per `/router ping`.
     requests: dict[str, list[str]] = field(default_factory=dict)
     # Each `/router retry` comment, with the job that it names, if any.
@@ -84,6 +86,7 @@ class _Listener:
     def click(self, click: Click) -> None:
         if click.action == "mute":
             self.said.mutes[click.team] = None
+            self.said.mute_urls.pop(click.team, None)
         self.said.hear(click.team, Ack(click.user, click.at))
 
     def comment(self, comment: Comment) -> None:
@@ -123,6 +126,7 @@ class _Listener:
         elif command.verb == "mute":
             until = at + int(command.duration.total_seconds()) if command.duration else None
             self.said.mutes[command.team] = until
+            self.said.mute_urls[command.team] = comment.html_url
         elif command.verb == "unmute":
             self.said.mutes.pop(command.team, None)
         else:

@@ -39,8 +39,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     # Brought up to date in all but the pings, which count once they have arrived.
     ledger: Ledger
     red_jobs: int = 0
-    # The page of each job, at the step that failed.
-    job_urls: dict[str, str] = field(default_factory=dict)
+    # The jobs that show failures, by name.
+    jobs: Mapping[str, JobResult] = field(default_factory=dict)
     # The commits of trunk that have fixed failures which the pull request shows.
     fixes: Sequence[Evidence] = ()
     reruns: Sequence[RerunRequest] = ()
@@ -55,6 +55,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def failures(self) -> tuple[Failure, ...]:
         return tuple(merge(assignment.failure for assignment in self.assignments))
+
+    @property
+    def job_urls(self) -> dict[str, str]:
+        return {name: job.step_url for name, job in self.jobs.items() if job.step_url}
 
     @property
     def pings(self) -> list[tuple[Notice, Destination]]:
@@ -98,7 +102,7 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
         notices=notices,
         ledger=ledger,
         red_jobs=sum(result.failed for result in results),
-        job_urls={r.name: r.step_url for r in results if r.step_url and r.failures},
+        jobs={result.name: result for result in results if result.failures},
         fixes=list(dict.fromkeys(fix for result in results for fix in result.fixes)),
         reruns=reruns.requests,
         reactions=unanswered[:MAX_REACTIONS],

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from router.model.causes import error_text
 from router.model.failure import Failure, Kind, Verdict
 from router.model.github import Issue
+from router.model.inert import plain, shorten
 from router.model.ledger import IssueKind, Ledger
 from router.plan.assignments import owners
 from router.plan.progress import label
@@ -28,6 +30,8 @@ class Item(Struct, frozen=True):
     # In how many job runs.
     count: int
     url: str | None
+    # The error that `url` shows. Empty for an issue.
+    error: str = ""
 
 
 class Digest(Struct, frozen=True):
@@ -41,16 +45,18 @@ def digests(
 ) -> list[Digest]:
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     urls: dict[tuple[str, str], str | None] = {}
+    errors: dict[tuple[str, str], str] = {}
     for result in results:
         entries = (
-            (owner, *entry)
+            ((owner, *entry), failure)
             for failure in result.failures
             if (entry := _entry(failure, result))
             for owner in owners(failure, rules) or [UNOWNED]
         )
-        for owner, topic, name, url in dict.fromkeys(entries):
+        for (owner, topic, name, url), failure in dict(entries).items():
             counts[owner][topic][name] += 1
             urls.setdefault((topic, name), url)
+            errors.setdefault((topic, name), shorten(plain(error_text(failure)), 300))
     for issue, ledger in incidents:
         name = f"#{issue.number} {issue.title}"
         topic = (
@@ -65,7 +71,10 @@ def digests(
         Digest(
             owner,
             {
-                topic: [Item(name, n, urls[topic, name]) for name, n in found[topic].most_common()]
+                topic: [
+                    Item(name, n, urls[topic, name], errors.get((topic, name), ""))
+                    for name, n in found[topic].most_common()
+                ]
                 for topic in TOPICS
                 if topic in found
             },
@@ -76,9 +85,9 @@ def digests(
 
 def _entry(failure: Failure, result: JobResult) -> tuple[str, str, str | None] | None:
     if failure.verdict == Verdict.FLAKY:
-        return None if failure.kind == Kind.INFRA else ("flaky", label(failure), result.url)
+        return None if failure.kind == Kind.INFRA else ("flaky", label(failure), result.step_url)
     if result.state == JobState.PASSED:
-        return "green_jobs", label(failure), result.url
+        return "green_jobs", label(failure), result.step_url
     if failure.verdict == Verdict.UNSTABLE:
         return "unstable", result.name, (failure.evidence and failure.evidence.url) or result.url
     return None

@@ -49,7 +49,7 @@ def overview(
                 times=times_seen(sightings),
                 since=min(sighting.since or sighting.at for sighting in sightings),
                 last=sightings[0].at,
-                url=sightings[0].url,
+                url=sightings[0].step_url or sightings[0].url,
                 issue=issues.get(key),
             )
             items.append(item)

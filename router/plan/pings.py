@@ -4,13 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from router.attribute import merge
 from router.model.failure import Failure
 from router.model.ledger import MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
 from router.plan.assignments import Assignment, handles_of, is_bot
 from router.plan.conversation import Conversation
-from router.plan.notices import Decision, Notice, Reason
+from router.plan.notices import Decision, Notice, Reason, Subject
 from router.plan.situation import Situation
+
+# The evidence for these is in owners.yaml.
+_BY_THE_RULES = (Reason.NOBODY, Reason.NO_CHANNEL, Reason.NO_OWNER)
+# These are facts of the process that runs, which no page shows.
+_LOCAL = (Reason.DRY_RUN, Reason.UNDELIVERED, Reason.SLACK_OFF)
 
 
 @dataclass
@@ -76,7 +83,10 @@ class PingRules:
         if github.ping and not (cc or escalate_to):
             github = Decision(Reason.NOBODY)
         slack = self._decide_slack(owner, owed, faults, idle)
-        decisions = {Destination.GITHUB: github, Destination.SLACK: slack}
+        decisions = {
+            Destination.GITHUB: with_evidence(github, situation.subject, situation.rules_url),
+            Destination.SLACK: with_evidence(slack, situation.subject, situation.rules_url),
+        }
         account = situation.ledger.account(owner)
         told = [
             account.at(where).plus(decision.ping) if decision.ping else account.at(where)
@@ -148,7 +158,8 @@ class PingRules:
         if not topics and not requests:
             return idle
         if barred := self._barred(owner, bool(requests)):
-            return Decision(barred)
+            url = self.said.mute_urls.get(owner) if barred is Reason.MUTED else None
+            return Decision(barred, url=url)
 
         stacked = told_in_stack(situation, owner, destination)
         unheard = [topic for topic in topics if topic not in told.topics]
@@ -199,6 +210,14 @@ class PingRules:
         if self.said.answer(owner, [told]) or self._reminder in told.occasions:
             return None
         return told.last_at + int(team.escalate.after.total_seconds())
+
+
+def with_evidence(decision: Decision, subject: Subject, rules_url: str | None) -> Decision:
+    """Most silences that bring no link of their own are explained on the pull request or issue."""
+    if decision.ping or decision.url or decision.reason in _LOCAL:
+        return decision
+    page = rules_url if decision.reason in _BY_THE_RULES else subject.url
+    return replace(decision, url=page or None)
 
 
 def mentionable(handles: Sequence[str], situation: Situation) -> tuple[str, ...]:

@@ -154,7 +154,7 @@ def present_results(
             name=sighting.job,
             commit=sighting.commit,
             state=JobState.FAILED,
-            url=sighting.url,
+            url=sighting.step_url or sighting.url,
             step=JobStep(name=sighting.step),
             failures=(replace(sighting.failure, verdict=verdict, evidence=None),),
         )

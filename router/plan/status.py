@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from router.attribute import entry_key, merge
 from router.model.failure import Failure, Kind
@@ -14,12 +13,9 @@ from router.model.ledger import Delivered, Destination, Ledger
 from router.plan.assignments import Assignment, Party, handles_of, owners, parties
 from router.plan.decide import Plan
 from router.plan.notices import AUTHORS, Ack, Decision, Notice, Reason
-from router.plan.pings import limit_reached, told_in_stack, told_today
+from router.plan.pings import limit_reached, told_in_stack, told_today, with_evidence
 from router.rules import Rules
 from router.triage.sightings import Key, key_of, problem_key
-
-# The evidence for these is in owners.yaml.
-_BY_THE_RULES = (Reason.NOBODY, Reason.NO_CHANNEL, Reason.NO_OWNER)
 
 
 class State(StrEnum):
@@ -229,8 +225,4 @@ class _StateReader:
         return Decision(limit_reached(told) or Reason.CAUSE_LIMIT)
 
     def _with_evidence(self, decision: Decision) -> Decision:
-        """Most reasons that bring no link of their own show on the pull request or issue."""
-        by_the_rules = decision.reason in _BY_THE_RULES
-        page = self.plan.situation.rules_url if by_the_rules else self.plan.subject.url
-        is_local = decision.reason in (Reason.DRY_RUN, Reason.UNDELIVERED, Reason.SLACK_OFF)
-        return decision if decision.url or is_local else replace(decision, url=page or None)
+        return with_evidence(decision, self.plan.subject, self.plan.situation.rules_url)

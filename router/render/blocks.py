@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from router.model.causes import group_by_cause
 from router.model.failure import Failure
 from router.model.ledger import Destination, IssueKind, TrackedFailure
 from router.plan.decide import Plan
@@ -17,6 +16,7 @@ from router.render.facts import Detail
 from router.render.issues import culprit_line
 from router.render.markup import SLACK, name, some
 from router.render.messages import SlackMessage
+from router.render.places import excerpt
 from router.render.wording import counted, distinct, tally
 
 Block = dict[str, Any]
@@ -25,7 +25,13 @@ Block = dict[str, Any]
 # has been refused too (slackapi/bolt-js#2509).
 MAX_SECTION = 3000
 MAX_MESSAGE = 11_000
-DETAILS = (Detail(8, 3, 300), Detail(4, 2, 200), Detail(2, 1, 100), Detail(0, 0, 0))
+DETAILS = (
+    Detail(8, 3, 300, excerpts=2),
+    Detail(8, 3, 300),
+    Detail(4, 2, 200),
+    Detail(2, 1, 100),
+    Detail(0, 0, 0),
+)
 
 
 def first_message(notice: Notice, plan: Plan) -> SlackMessage:
@@ -34,6 +40,7 @@ def first_message(notice: Notice, plan: Plan) -> SlackMessage:
     state = _state(notice, failures, seen, bool(plan.ledger.account(notice.owner).slack.topics))
     handles = some([h.removeprefix("@") for h in notice.cc], 30, SLACK.code)
     closing = [
+        *([] if failures else _spared_lines(notice, plan)),
         *facts.progress_lines(seen, SLACK, 3),
         facts.shared_line(notice, plan, SLACK),
         facts.status_line(notice, SLACK),
@@ -41,9 +48,9 @@ def first_message(notice: Notice, plan: Plan) -> SlackMessage:
         f"On GitHub: cc {handles}" if handles and notice.owed else "",
     ]
     opening = [
-        facts.bump_line(plan, SLACK),
+        facts.bump_line(plan, SLACK) if notice.owed else "",
         facts.onset_line(plan, SLACK) if failures else "",
-        culprit_line(plan, SLACK),
+        culprit_line(plan, SLACK) if failures else "",
     ]
     buttons = _buttons(notice, plan) if notice.owed else []
     return _message(notice, plan, state, failures, (opening, closing), buttons)
@@ -88,6 +95,19 @@ def _state(
     return f"✅ {team}: resolved" if seen or was_red else f"{team}: take a look"
 
 
+def _spared_lines(notice: Notice, plan: Plan) -> Iterator[str]:
+    """What an earlier ping was about, and the evidence that it is not theirs to fix for now."""
+    for cause in facts.largest_first(failure for _, failure in notice.spared)[:3]:
+        failures = cause.failures
+        what = facts.tests_line(failures, SLACK, 1) or facts.jobs_line(failures, plan, SLACK, 1)
+        parts = (
+            facts.error_line(cause.first, SLACK, 100),
+            what,
+            facts.verdict_line(failures, SLACK),
+        )
+        yield f"• {' · '.join(filter(None, parts))}"
+
+
 def _length(text: str) -> int:
     # Slack does not say what it counts, so take the larger unit.
     return len(text.encode())
@@ -109,6 +129,7 @@ def _message(
         place = f"on {SLACK.code(subject.trunk)}, {place}" if is_break else f"in {place}"
     elif place:
         place = f"in {place} {SLACK.code(subject.title, 120)}"
+        place += f" by {SLACK.code(subject.author)}" if subject.author else ""
     mentions = " ".join(_mentions(notice, plan))
     top = section([f"{SLACK.bold(state)} {place}".strip(), mentions, *around[0]])
     for detail in DETAILS:
@@ -129,10 +150,13 @@ def _mentions(notice: Notice, plan: Plan) -> list[str]:
 
 
 def _causes(failures: Sequence[Failure], plan: Plan, detail: Detail) -> Iterator[Block]:
-    causes = sorted(group_by_cause(failures), key=lambda cause: -len(cause.failures))
-    for cause in causes[: detail.causes]:
+    causes = facts.largest_first(failures)
+    for rank, cause in enumerate(causes[: detail.causes]):
+        error = facts.error_line(cause.first, SLACK, detail.error_length)
         lines = (f"• {fact}" for fact in facts.cause_facts(cause, plan, SLACK, detail))
-        yield from section([facts.error_line(cause.first, SLACK, detail.error_length), *lines])
+        # The excerpt comes last, so it is the first thing that a full section drops.
+        fold = excerpt(cause.failures, SLACK) if rank < detail.excerpts else ""
+        yield from section([error, *lines, fold])
     if (left := len(causes) - detail.causes) > 0:
         at_least = "at least " * any(failure.omitted for failure in failures)
         yield from section([f"… and {at_least}{counted(left, 'more cause')}."])

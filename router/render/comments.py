@@ -21,7 +21,7 @@ MAX_MENTIONS = 50
 # So that a comment's marker and text stay small, however many owners share a few handles.
 MAX_OWNERS = 20
 ROOM = 25_000
-DETAILS = (Detail(3, 3, 300), Detail(1, 1, 100), Detail(0, 0, 0))
+DETAILS = (Detail(3, 3, 300, excerpts=3), Detail(3, 3, 300), Detail(1, 1, 100), Detail(0, 0, 0))
 
 USAGE = """\
 | Command | Does |

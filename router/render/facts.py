@@ -6,15 +6,17 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from router.attribute import verdict_rank
-from router.model.causes import Cause, error_text
+from router.model.causes import Cause, error_text, group_by_cause
 from router.model.failure import Failure, Verdict
 from router.model.history import Sighting
-from router.model.ledger import IssueKind, TrackedFailure
+from router.model.ledger import Destination, IssueKind, TrackedFailure
 from router.plan.decide import Plan
 from router.plan.notices import Notice, Reason
+from router.plan.progress import MAX_FIXED
 from router.plan.standing import times_seen
 from router.render.markup import Markup, name, some, to_paste
-from router.render.wording import counted, distinct
+from router.render.places import place_line
+from router.render.wording import counted, distinct, sentence, total
 from router.triage.sightings import key_of
 
 
@@ -24,11 +26,19 @@ class Detail(Struct, frozen=True):
     causes: int
     items: int
     error_length: int
+    # How many of the causes, largest first, get an excerpt.
+    excerpts: int = 0
 
 
 def error_line(failure: Failure, markup: Markup, length: int) -> str:
     text = error_text(failure)
-    return markup.code(text, length) if text else "The log gives no message"
+    if not text:
+        return "The log gives no message"
+    return "No specific error, only " * failure.generic + markup.code(text, length)
+
+
+def largest_first(failures: Iterable[Failure]) -> list[Cause]:
+    return sorted(group_by_cause(failures), key=lambda cause: -total(cause.failures))
 
 
 def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Iterator[str]:
@@ -41,11 +51,16 @@ def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Ite
         yield f"{noun} {some(operators, 5, markup.code)}" + (f" on {targets}" if targets else "")
     elif targets:
         yield f"Target {targets}"
-    if where := where_it_fails(failures, markup, detail.items):
-        yield where
-    if jobs := job_links(failures, plan, markup, detail.items):
-        yield f"In {jobs}"
-    if cause.first.evidence or not plan.subject.is_incident:
+    yield from filter(
+        None,
+        (
+            tests_line(failures, markup, detail.items),
+            place_line(failures, plan, markup, min(detail.items, 2)),
+            jobs_line(failures, plan, markup, detail.items),
+        ),
+    )
+    # An issue's heading gives the verdict of all that it lists.
+    if not plan.subject.is_incident and cause.first.verdict is not Verdict.INFRA:
         yield verdict_line(failures, markup)
     for quote in plan.situation.bumps.quotes(operators):
         yield f"The release notes say {markup.code(quote)}"
@@ -53,27 +68,35 @@ def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Ite
         yield f"Rerun: {rerun}"
 
 
-def where_it_fails(failures: Sequence[Failure], markup: Markup, most: int) -> str:
-    if tests := distinct(failure.test for failure in failures):
-        total = len(tests) + sum(failure.omitted for failure in failures)
-        noun = "Test" if total == 1 else f"{total:,} tests:"
-        return f"{noun} {some(tests, most, markup.code, total)}"
-    places = distinct(f"{f.path}:{f.line}" if f.path and f.line else f.path for f in failures)
-    return f"At {some(places, most, markup.code)}" if places else ""
+def tests_line(failures: Sequence[Failure], markup: Markup, most: int) -> str:
+    tests = distinct(failure.test for failure in failures)
+    count = len(tests) + sum(failure.omitted for failure in failures)
+    noun = "Test" if count == 1 else f"{count:,} tests:"
+    return f"{noun} {some(tests, most, markup.code, count)}" if tests else ""
 
 
-def job_links(failures: Iterable[Failure], plan: Plan, markup: Markup, most: int) -> str:
-    jobs = distinct(job for failure in failures for job in failure.jobs)
-    return some(jobs, most, lambda job: markup.link(markup.code(job), plan.job_urls.get(job)))
+def jobs_line(failures: Sequence[Failure], plan: Plan, markup: Markup, most: int) -> str:
+    """Where there is no test or file to go by, it names the step too."""
+    names = distinct(job for failure in failures for job in failure.jobs)
+    jobs = {job: plan.jobs[job] for job in names if job in plan.jobs}
+
+    def link(job: str) -> str:
+        return markup.link(markup.code(job), jobs[job].step_url if job in jobs else None)
+
+    line = f"In {some(names, most, link)}" if names else ""
+    steps = distinct(job.step.name for job in jobs.values())
+    if len(steps) == 1 and not any(failure.test or failure.path for failure in failures):
+        line += f", at the step {markup.code(steps[0], 80)}"
+    return line
 
 
 def verdict_line(failures: Sequence[Failure], markup: Markup) -> str:
     lead = min(failures, key=verdict_rank)
     if lead.evidence is None:
-        return "There is no baseline, so it is not known to be new"
+        return "Not known to be new: there is no baseline run to compare with"
     prefix = "New: " if lead.verdict == Verdict.NEW else ""
     text = lead.evidence.text
-    return prefix + markup.link(text if prefix else text[0].upper() + text[1:], lead.evidence.url)
+    return prefix + markup.link(text if prefix else sentence(text), lead.evidence.url)
 
 
 def bump_line(plan: Plan, markup: Markup) -> str:
@@ -82,6 +105,10 @@ def bump_line(plan: Plan, markup: Markup) -> str:
         for bump in plan.situation.bumps.moved
     ]
     return f"This pull request moves {some(moved, 5, str)}." if moved else ""
+
+
+def trunk_name(plan: Plan, markup: Markup) -> str:
+    return markup.code(plan.subject.trunk) if plan.subject.trunk else "trunk"
 
 
 def moment(at: int) -> str:
@@ -111,12 +138,18 @@ def onset_line(plan: Plan, markup: Markup) -> str:
     if incident is None:
         return ""
     if incident.kind is not IssueKind.TRUNK:
-        return f"Seen {counted(times_seen(sightings_of(plan)), 'time')} in the last seven days."
+        times = f"{counted(times_seen(sightings_of(plan)), 'time')} in the last seven days"
+        if incident.kind is IssueKind.FLAKY:
+            return f"It has failed {times}, and passes at other times."
+        return f"It has failed {times}, on unrelated pull requests."
     red = commit_link(incident.first_red, plan, markup)
+    latest = plan.subject.commit
+    is_later = latest and latest != incident.first_red
+    still = f" Still red: {commit_link(latest, plan, markup)}." if is_later else ""
     if incident.last_green is None:
-        return f"Red since {red} or earlier: no recent run is free of it."
+        return f"Red since {red} or earlier: no recent run is free of it.{still}"
     green = commit_link(incident.last_green, plan, markup)
-    return f"Last green: {green}. First red: {red}."
+    return f"Last green: {green}. First red: {red}.{still}"
 
 
 def shared_line(notice: Notice, plan: Plan, markup: Markup) -> str:
@@ -143,7 +176,10 @@ def status_line(notice: Notice, markup: Markup) -> str:
         note = f": {markup.code(notice.ack.note)}" if notice.ack.note else "."
         parts.append(f"👀 {markup.code(notice.ack.who)} is on it{note}")
     if notice.muted:
-        parts.append("🔇 Muted.")
+        url = notice.decisions[Destination.GITHUB].url if notice.owed else None
+        parts.append(
+            f"🔇 {markup.link('Muted', url)}: {name(notice.owner, markup)} gets no pings here."
+        )
     return " ".join(parts)
 
 
@@ -154,8 +190,11 @@ def progress_lines(seen: Sequence[TrackedFailure], markup: Markup, most: int) ->
         "waiting": "⏳ Failed earlier, and not run again yet",
     }
     still_red = {entry.test or entry.label for entry in seen if entry.state == "failing"}
+    # The ledger keeps only so many, and then an entry without a cause stands for the rest.
+    is_partial = any(not entry.cause for entry in seen)
+    is_partial |= sum(not entry.is_open for entry in seen) >= MAX_FIXED
     for state, heading in headings.items():
         labels = distinct(entry.test or entry.label for entry in seen if entry.state == state)
         if labels := [label for label in labels if label not in still_red]:
             shown = some(labels, most, markup.code) if most else counted(len(labels), "failure")
-            yield f"{markup.bold(heading + ':')} {shown}"
+            yield f"{markup.bold(heading + ':')} {shown}{', at least' * is_partial}"

@@ -15,17 +15,17 @@ _HEADINGS = {
     IssueKind.ELSEWHERE: "Failing on unrelated pull requests",
     IssueKind.FLAKY: "Flaky",
 }
-_INTRODUCTION = (
-    "What has failed in the last seven days through no single pull request's fault. owner-router "
-    "keeps this issue up to date, and stores its memory of those days in it, so please leave it "
-    "open. `incidents: false` in owners.yaml turns it off."
+_INTRODUCTION = "What has failed in the last seven days through no single pull request's fault."
+_FOOTER = (
+    "<sub>owner-router keeps this issue up to date and stores those days' results in it, so please "
+    "leave it open. `incidents: false` in owners.yaml turns it off.</sub>"
 )
 
 
 def render_health(items: Sequence[HealthItem], trunk: str, room: int) -> str:
     """`room` is in bytes."""
     for rows in (MAX_ROWS, 10, 3, 0):
-        text = "\n\n".join([_INTRODUCTION, *_sections(items, trunk, rows)])
+        text = "\n\n".join([_INTRODUCTION, *_sections(items, trunk, rows), _FOOTER])
         if len(text.encode()) <= room:
             break
     return text
@@ -44,11 +44,11 @@ def _sections(items: Sequence[HealthItem], trunk: str, rows: int) -> Iterator[st
 def _row(item: HealthItem) -> str:
     failure = item.failure
     owners = some(failure.teams or failure.cc, 3, lambda owner: name(owner, GITHUB))
+    what = GITHUB.code(failure.test or next(iter(failure.jobs), ""), 160)
     parts = (
-        GITHUB.link(GITHUB.code(failure.test or next(iter(failure.jobs), ""), 160), item.url),
-        error_line(failure, GITHUB, 80),
-        f"{counted(item.times, 'time')} since {moment(item.since)}",
-        f"owned by {owners}" if owners else "no owner",
-        GITHUB.link(f"issue {item.issue[0]}", item.issue[1]) if item.issue else "",
+        f"Failed {counted(item.times, 'time')} since {moment(item.since)}",
+        f"Owned by {owners}" if owners else "No owner",
+        GITHUB.link(f"Issue {item.issue[0]}", item.issue[1]) if item.issue else "",
     )
-    return f"- {' · '.join(filter(None, parts))}"
+    heading = f"{GITHUB.link(what, item.url)}: {error_line(failure, GITHUB, 120)}"
+    return f"- {heading}\n  - {' · '.join(filter(None, parts))}"

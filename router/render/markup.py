@@ -1,4 +1,4 @@
-"""GitHub's Markdown and Slack's mrkdwn. Untrusted text only ever goes through `code`."""
+"""GitHub's Markdown and Slack's mrkdwn. Untrusted text is only ever shown as code."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from router.model.inert import plain, shorten
 from router.model.pasting import MAX_LENGTH, pasteable
 
 _ADDRESS = re.compile(r"https?://[\w.:/?&=%#+~-]+", re.ASCII)
+_LONGEST_LINE = 160
 
 
 class Markup(Protocol):
@@ -16,17 +17,42 @@ class Markup(Protocol):
 
     def bold(self, text: str) -> str: ...
 
-    def link(self, label: str, url: str | None) -> str: ...
+    def link(self, label: str, url: str | None, target: str = "log") -> str:
+        """`target` is a word for where it leads, for a format in which code cannot be a link."""
+
+    def folded(self, title: str, lines: Sequence[str]) -> str:
+        """Untrusted lines, as a block of code that takes little room."""
 
 
 def _one_line(text: str, limit: int) -> str:
     return shorten(plain(redact(text)), limit) or "(empty)"
 
 
+def quoted(lines: Sequence[str]) -> list[str]:
+    """Lines of a log, with their indentation, so that a compiler's caret stays in its column.
+
+    The margin keeps each from closing a fence, or starting with a command for some other bot.
+    """
+    indented = (
+        " " * (len(line) - len(line.lstrip(" "))) + plain(redact(line))
+        for line in map(str.expandtabs, lines)
+    )
+    return [f"│ {shorten(line, _LONGEST_LINE)}".rstrip() for line in indented]
+
+
+def _without_marker(text: str) -> str:
+    # Other bots search the raw text of comments for their markers.
+    return text.replace("<!--", "<! --")
+
+
+def _for_slack(text: str) -> str:
+    # Slack has no way to escape a backtick, and reads <...> inside code too.
+    return text.replace("`", "'").replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
 class _GitHub:
     def code(self, text: str, limit: int = 200) -> str:
-        # Other bots search the raw text of comments for their markers.
-        text = _one_line(text, limit).replace("<!--", "<! --")
+        text = _without_marker(_one_line(text, limit))
         # GitHub's parser takes no fence of more than 80 backticks (cmark-gfm, MAXBACKTICKS).
         text = re.sub("`{10,}", "```…", text)
         fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
@@ -36,24 +62,30 @@ class _GitHub:
     def bold(self, text: str) -> str:
         return f"**{text}**"
 
-    def link(self, label: str, url: str | None) -> str:
+    def link(self, label: str, url: str | None, target: str = "log") -> str:
         return f"[{label}]({url})" if url and _ADDRESS.fullmatch(url) else label
+
+    def folded(self, title: str, lines: Sequence[str]) -> str:
+        text = re.sub("`{3,}", "``…", _without_marker("\n".join(quoted(lines))))
+        return f"<details><summary>{title}</summary>\n\n```\n{text}\n```\n\n</details>"
 
 
 class _Slack:
     def code(self, text: str, limit: int = 200) -> str:
-        # Slack has no way to escape a backtick, and reads <...> inside code too.
-        text = _one_line(text, limit).replace("`", "'")
-        return f"`{text.replace('&', '&amp;').replace('<', '&lt;').replace('>', '&gt;')}`"
+        return f"`{_for_slack(_one_line(text, limit))}`"
 
     def bold(self, text: str) -> str:
         return f"*{text}*"
 
-    def link(self, label: str, url: str | None) -> str:
+    def link(self, label: str, url: str | None, target: str = "log") -> str:
         if not (url and _ADDRESS.fullmatch(url)):
             return label
         # Slack formats nothing inside a link's label.
-        return f"{label} (<{url}|log>)" if "`" in label else f"<{url}|{label}>"
+        return f"{label} (<{url}|{target}>)" if "`" in label else f"<{url}|{label}>"
+
+    def folded(self, title: str, lines: Sequence[str]) -> str:
+        # Slack has no markup for a fold.
+        return "```" + _for_slack("\n".join(quoted(lines))) + "```"
 
 
 GITHUB: Markup = _GitHub()
@@ -64,6 +96,17 @@ def to_paste(text: str | None, markup: Markup) -> str:
     """Empty unless it can be shown exactly. A marker may hold a command from an older release."""
     exact = pasteable(text)
     return markup.code(exact, MAX_LENGTH) if exact else ""
+
+
+def prose(text: str, markup: Markup) -> str:
+    """One of the product's clauses with untrusted names in it. Only plain words stay prose."""
+
+    def shown(word: str) -> str:
+        bare = word.removesuffix(",") or word
+        is_plain = re.fullmatch('[a-z]+|"[a-z]+"', bare)
+        return word if is_plain else markup.code(bare) + word[len(bare) :]
+
+    return " ".join(map(shown, _one_line(text, 200).split()))
 
 
 def name(owner: str, markup: Markup) -> str:

@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, zip_longest
+from textwrap import indent
 
 from msgspec import Struct
 
 from router.attribute import merge
-from router.model.causes import group_by_cause
 from router.model.failure import Failure
 from router.plan.decide import Plan
 from router.plan.notices import Notice
 from router.render import facts
 from router.render.facts import Detail
 from router.render.markup import GITHUB, name, some
+from router.render.places import excerpt
 from router.render.wording import counted
 
 
@@ -52,11 +53,13 @@ def sections(owned: Iterable[tuple[Notice, Sequence[Failure]]]) -> list[Section]
 
 
 def cause_items(failures: Sequence[Failure], plan: Plan, detail: Detail) -> str:
-    causes = sorted(group_by_cause(failures), key=lambda cause: -len(cause.failures))
+    causes = facts.largest_first(failures)
     lines = []
-    for cause in causes[: detail.causes]:
+    for rank, cause in enumerate(causes[: detail.causes]):
         lines.append(f"- {facts.error_line(cause.first, GITHUB, detail.error_length)}")
         lines += [f"  - {fact}" for fact in facts.cause_facts(cause, plan, GITHUB, detail)]
+        if rank < detail.excerpts and (fold := excerpt(cause.failures, GITHUB)):
+            lines.append(indent(fold, "  "))
     if (left := len(causes) - detail.causes) > 0:
         more = counted(left, "more cause" if detail.causes else "cause")
         lines.append(f"- {'At least ' * any(f.omitted for f in failures)}{more}: see the logs")

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from router.attribute import failure_key, merge
-from router.model.failure import Failure, Kind, Verdict
-from router.model.ledger import Destination
-from router.plan.assignments import Assignment
+from router.model.failure import Failure, Kind
+from router.model.ledger import Destination, IssueKind
 from router.plan.decide import Plan
 from router.plan.notices import AUTHORS, UNDECIDED, Notice, Reason
 from router.render import facts
+from router.render.excused import fixed_on_trunk, not_pinged
 from router.render.facts import Detail
-from router.render.issues import issue_background, issue_headline
-from router.render.markup import GITHUB, name, some, to_paste, trimmed
+from router.render.issues import culprit_line, issue_evidence, issue_headline
+from router.render.markup import GITHUB, name, some, to_paste
 from router.render.messages import Post
 from router.render.offers import ping_command
 from router.render.sections import Section, cause_items, sections
@@ -21,6 +21,7 @@ from router.render.wording import counted, distinct, tally
 code, link = GITHUB.code, GITHUB.link
 
 DETAILS = (
+    Detail(15, 5, 400, excerpts=5),
     Detail(15, 5, 400),
     Detail(5, 3, 300),
     Detail(2, 1, 160),
@@ -33,6 +34,7 @@ FOOTER = (
 )
 _WORTH_SAYING = (
     Reason.DRAFT,
+    Reason.CLOSED,
     Reason.TOLD_IN_STACK,
     Reason.PING_LIMIT,
     Reason.CAUSE_LIMIT,
@@ -44,13 +46,18 @@ def render_summary(plan: Plan, told: Collection[str], live: Collection[str], roo
     """Only the `live` handles, and only for the `told` owners, are mentions. `room` is in bytes."""
     for detail in DETAILS:
         page = _Summary(plan, told, live, detail)
-        text = "\n\n".join(filter(None, page.paragraphs()))
-        if len(text.encode()) <= room:
+        kept: list[str] = []
+        size = mentions = 0
+        for paragraph in filter(None, page.paragraphs()):
+            if (size := size + len(paragraph.encode()) + 2) > room:
+                break
+            kept.append(paragraph)
+            mentions = len(page.mentioned)
+        if size <= room:
             break
-    else:
-        # Thousands of owners. Each still gets a ping of their own.
-        text = trimmed(text, room)
-    return Post(text=text, live=tuple(h for h in distinct(page.mentioned) if h in text))
+    # With thousands of owners even the least detail is cut short. A mention that was cut off is
+    # not live, so no later edit brings it in, and its owner gets a ping of their own.
+    return Post(text="\n\n".join(kept), live=tuple(distinct(page.mentioned[:mentions])))
 
 
 class _Summary:
@@ -68,22 +75,31 @@ class _Summary:
         yield f"### {issue_headline(plan) if plan.subject.is_incident else self._headline()}"
         for sev in plan.situation.sevs[:3]:
             title = link(code(sev.title), sev.html_url)
-            yield f"> ⚠️ **Active SEV:** {title}. Some failures may come from it."
-        for fix in plan.fixes[:3]:
-            yield f"> 🔧 {link(_sentence(fix.text), fix.url)}."
+            yield f"> ⚠️ **Active SEV (a CI outage):** {title}. Some failures may come from it."
         yield facts.bump_line(plan, GITHUB)
         if plan.subject.is_incident:
+            yield facts.onset_line(plan, GITHUB) if plan.ledger.is_red or self._is_break else ""
             handles = (self._handle(n.owner, h) for n in plan.notices if n.is_culprit for h in n.cc)
-            yield from issue_background(plan, next(handles, "") if plan.ledger.is_red else "")
+            yield culprit_line(plan, GITHUB, next(handles, "") if plan.ledger.is_red else "")
         yield from self._for_the_author()
+        yield from fixed_on_trunk(plan, self._detail)
         yield from self._ownerless()
         for section in sections((notice, notice.owed) for notice in plan.notices if notice.owed):
             yield from self._section(section)
         yield from self._reruns()
         yield from facts.progress_lines(plan.ledger.seen, GITHUB, self._detail.items * 2)
-        yield from self._unrelated()
+        if plan.subject.is_incident:
+            yield from issue_evidence(plan, self._detail)
+        # Where nothing else explains the red jobs, the reader should not have to unfold this.
+        is_all = all(a.excuse not in (None, *AUTHORS) for a in plan.assignments)
+        yield from not_pinged(plan, self._detail, is_open=is_all and plan.red_jobs > 0)
         if plan.subject.repo and any(notice.owed for notice in plan.notices):
             yield FOOTER
+
+    @property
+    def _is_break(self) -> bool:
+        incident = self._plan.ledger.incident
+        return incident is not None and incident.kind is IssueKind.TRUNK
 
     def _headline(self) -> str:
         plan, subject = self._plan, self._plan.subject
@@ -93,6 +109,10 @@ class _Summary:
             excuses = {assignment.excuse for assignment in plan.assignments}
             if not excuses or excuses & {None, Reason.REREAD, *AUTHORS}:
                 return f"❌ {jobs}{at}"
+            # A person may run a job again for any reason, but `retry: true` only for this one.
+            unasked = any(not r.comment and r.commit == subject.commit for r in plan.ledger.reruns)
+            if excuses.intersection(UNDECIDED) == {Reason.RERUNNING} and unasked:
+                return f"⏳ {jobs}{at}: looks like a flake, retrying"
             if excuses.intersection(UNDECIDED):
                 return f"⏳ {jobs}{at}, not yet decided"
             return f"⚠️ {jobs}{at}, with nothing for an owner to fix here"
@@ -110,26 +130,29 @@ class _Summary:
         if failures := merge([*lint, *own]):
             yield f"#### For the author: {tally(failures)}"
             yield cause_items(failures, plan, self._detail)
-        reasons = {a.owner: a for a in theirs if a.owner}
-        notices = [notice for notice in plan.notices if notice.owner in reasons]
-        yield "\n".join(
-            self._not_called(n, reasons[n.owner]) for n in notices[: self._detail.causes]
-        )
+        excuses = {a.owner: (a.excuse, a.url) for a in theirs if a.owner}
+        uncalled: dict[tuple[Reason | None, str | None], list[Notice]] = defaultdict(list)
+        for notice in plan.notices:
+            if notice.owner in excuses:
+                uncalled[excuses[notice.owner]].append(notice)
+        for (reason, url), notices in uncalled.items():
+            assert reason
+            yield self._not_called(notices, link(reason.text, url))
 
-    def _not_called(self, notice: Notice, assignment: Assignment) -> str:
-        assert assignment.excuse
-        owner, why = name(notice.owner, GITHUB), link(assignment.excuse.text, assignment.url)
-        if notice.owner.startswith("@"):
-            return f"Its code owner {owner} is not pinged: {why}. Mention them to call them."
-        people = some([handle.removeprefix("@") for handle in notice.cc], 10, code)
-        ping = to_paste(ping_command(notice.owner, self._plan.rules), GITHUB)
+    def _not_called(self, notices: Sequence[Notice], why: str) -> str:
+        most = max(self._detail.causes, 1)
+        shown = notices[:most]
+        owners = some([_with_people(notice) for notice in shown], most, str, len(notices))
+        lines = (ping_command(notice.owner, self._plan.rules) for notice in shown)
+        commands = [to_paste(line, GITHUB) for line in lines]
+        ways = [f"comment {' or '.join(filter(None, commands))}"] if any(commands) else []
+        ways += [] if all(commands) else ["mention them"]
         parts = (
-            f"Its owners, {owner}{people and f' ({people})'}, are not pinged: {why}.",
-            f"To call them, comment {ping}." if ping else "Mention them to call them.",
-            facts.answer_line(notice, GITHUB),
-            facts.status_line(notice, GITHUB),
+            f"Not pinged, because {why}: {owners}. To call them, {', or '.join(ways)}.",
+            *(facts.answer_line(notice, GITHUB) for notice in shown),
+            *(facts.status_line(notice, GITHUB) for notice in shown),
         )
-        return " ".join(filter(None, parts))
+        return " ".join(distinct(parts))
 
     def _ownerless(self) -> Iterator[str]:
         assignments = (a for a in self._plan.assignments if a.owner is None and not a.excuse)
@@ -178,62 +201,8 @@ class _Summary:
         reasons = distinct(failure.reason for failure in failures)
         return some(reasons, min(self._detail.items, 2), code) if self._detail.items else ""
 
-    def _unrelated(self) -> Iterator[str]:
-        excused: dict[Reason, dict[Failure, str | None]] = defaultdict(dict)
-        for assignment in self._plan.assignments:
-            if assignment.excuse and assignment.excuse not in (Reason.SHARED_FAULT, *AUTHORS):
-                excused[assignment.excuse][assignment.failure] = assignment.url
-        merged = {
-            reason: merge(f for f in found if not f.generic) + [f for f in found if f.generic]
-            for reason in Reason
-            if (found := excused.get(reason))
-        }
-        if not merged:
-            return
-        total = counted(sum(map(_count, merged.values())), "failure")
-        yield f"<details><summary>Nobody is pinged for {total}</summary>"
-        for reason, failures in merged.items():
-            # Where the reason is the verdict, each failure links to evidence of its own.
-            url = None if reason.value in list(Verdict) else next(iter(excused[reason].values()))
-            is_unfixed = reason == Reason.BROKEN_TRUNK and not self._plan.fixes
-            advice = ". Rebase once it is fixed" if is_unfixed else ""
-            yield f"**{link(_sentence(reason.text), url)}** ({_count(failures):,}){advice}"
-            yield "\n".join(self._excused_items(failures))
-        yield "</details>"
 
-    def _excused_items(self, failures: Sequence[Failure]) -> Iterator[str]:
-        detail = self._detail
-        # A wrapper's line is the same for everyone, so it joins the jobs of one owner only.
-        groups: dict[object, list[Failure]] = defaultdict(list)
-        for failure in failures:
-            groups[
-                failure.cause,
-                failure.generic and (failure.cc, failure.evidence and failure.evidence.text),
-            ].append(failure)
-        shown = list(groups.values())
-        for group in shown[: detail.causes]:
-            parts = (
-                facts.error_line(group[0], GITHUB, min(detail.error_length, 160)),
-                facts.where_it_fails(group, GITHUB, min(detail.items, 2)),
-                (jobs := facts.job_links(group, self._plan, GITHUB, detail.items)) and f"In {jobs}",
-                facts.verdict_line(group, GITHUB) if group[0].evidence else "",
-                _owners(group),
-            )
-            yield f"- {' · '.join(filter(None, parts))}"
-        if rest := [failure for group in shown[detail.causes :] for failure in group]:
-            yield f"- {counted(_count(rest), 'more failure')} · {_owners(rest)}"
-
-
-def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:]
-
-
-def _count(failures: Sequence[Failure]) -> int:
-    return sum(1 + failure.omitted for failure in failures)
-
-
-def _owners(failures: Sequence[Failure]) -> str:
-    owners = distinct(owner for failure in failures for owner in failure.teams or failure.cc)
-    return (
-        f"Owned by {', '.join(name(owner, GITHUB) for owner in owners)}" if owners else "No owner"
-    )
+def _with_people(notice: Notice) -> str:
+    """The owner and, for a team, who is on it. It mentions nobody."""
+    people = some([h.removeprefix("@") for h in notice.cc if h != notice.owner], 10, code)
+    return name(notice.owner, GITHUB) + (f" ({people})" if people else "")

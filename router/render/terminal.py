@@ -6,10 +6,11 @@ from enum import StrEnum
 
 from router.attribute import verdict_rank
 from router.model.causes import Cause, error_text, group_by_cause
-from router.model.failure import Failure, Kind, Result, Verdict
+from router.model.failure import Evidence, Failure, Kind, Place, Result, Verdict
 from router.model.inert import plain, shorten
 from router.model.pasting import pasteable
-from router.render.wording import counted, distinct, tally
+from router.render.markup import quoted
+from router.render.wording import counted, distinct, position, tally, total
 
 MAX_CAUSES = 20
 MAX_ITEMS = 5
@@ -97,12 +98,17 @@ class _Page:
         yield from self._row("operator", [", ".join(operators)], Style.CYAN)
         yield from self._row("target", distinct(f.target for f in failures), Style.CYAN)
         tests = distinct(failure.test for failure in failures)
-        yield from self._row("test" if len(tests) == 1 else f"{len(tests):,} tests", tests)
-        yield from self._row("at", distinct(map(_position, failures)))
+        count = len(tests) + sum(failure.omitted for failure in failures)
+        yield from self._row("test" if count == 1 else f"{count:,} tests", tests, count=count)
+        places = distinct(map(_position, failures))
+        raised = distinct(position(f.raised_at) for f in failures if f.raised_at)
+        yield from self._row("at", places)
+        yield from self._row("raised at", [place for place in raised if place not in places])
         yield from self._row("job", distinct(job for failure in failures for job in failure.jobs))
         yield from self._row("verdict", _verdicts(failures), style)
         # A shortened command or list of owners would be a wrong one.
         yield from self._row("rerun", [pasteable(lead.rerun) or ""], limit=None)
+        yield from (f"    {self._paint(line, Style.DIM)}" for line in quoted(lead.excerpt))
 
     def _wrapped(self, line: str) -> list[str]:
         if not self._width or len(line) <= self._width - 4:
@@ -124,10 +130,12 @@ class _Page:
         values: Sequence[str],
         style: Style | None = None,
         limit: int | None = MAX_LINE,
+        count: int = 0,
     ) -> Iterator[str]:
+        """`count` is their number, where `values` are not all of them."""
         shown = [_safe(value, limit) for value in values[:MAX_ITEMS] if value]
-        if len(values) > MAX_ITEMS:
-            shown.append(f"… and {len(values) - MAX_ITEMS:,} more")
+        if shown and (more := (count or len(values)) - len(values[:MAX_ITEMS])):
+            shown.append(f"… and {more:,} more")
         for index, text in enumerate(shown):
             margin = self._paint(f"{'' if index else label:<9}", Style.DIM)
             yield f"    {margin} {self._paint(text, style) if style else text}"
@@ -159,7 +167,7 @@ def _by_owner(failures: Iterable[Failure]) -> list[tuple[_Group, list[Failure]]]
 
 
 def _urgency(cause: Cause) -> tuple[int, int]:
-    return min(map(verdict_rank, cause.failures)), -len(cause.failures)
+    return min(map(verdict_rank, cause.failures)), -total(cause.failures)
 
 
 def _error_lines(failure: Failure) -> list[str]:
@@ -174,11 +182,13 @@ def _position(failure: Failure) -> str | None:
     """The file, unless the test's id already shows it."""
     if not failure.path or (failure.test or "").startswith(failure.path):
         return None
-    return f"{failure.path}:{failure.line}" if failure.line else failure.path
+    return position(Place(failure.path, failure.line))
 
 
 def _verdicts(failures: Sequence[Failure]) -> list[str]:
-    counts = Counter((failure.verdict, failure.evidence) for failure in failures)
+    counts: Counter[tuple[Verdict, Evidence | None]] = Counter()
+    for failure in failures:
+        counts[failure.verdict, failure.evidence] += 1 + failure.omitted
     lines = []
     for (verdict, evidence), number in counts.items():
         text = _VERDICTS[verdict][0] + (f" ({number:,})" if len(counts) > 1 else "")

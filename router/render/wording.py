@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from router.model.failure import Failure, Kind, Verdict
+from router.model.failure import Failure, Kind, Place, Verdict
 
 _NOUNS = {
     Kind.TEST: "failing test",
@@ -29,3 +29,16 @@ def tally(failures: Iterable[Failure]) -> str:
 
 def distinct(texts: Iterable[str | None]) -> list[str]:
     return list(dict.fromkeys(filter(None, texts)))
+
+
+def total(failures: Iterable[Failure]) -> int:
+    """With those that a job had too many of to keep."""
+    return sum(1 + failure.omitted for failure in failures)
+
+
+def position(place: Place) -> str:
+    return f"{place.path}:{place.line}" if place.line else place.path
+
+
+def sentence(clause: str) -> str:
+    return clause[:1].upper() + clause[1:]

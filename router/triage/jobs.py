@@ -84,6 +84,8 @@ class JobResult(Struct, frozen=True, kw_only=True):
     job_id: int = 0
     # The step that failed.
     step: JobStep = JobStep()
+    # The page of the attempt that failed, where a later one passed.
+    failed_url: str | None = None
     # Seconds since the epoch.
     ended_at: int = 0
     # Its id in the run's newest attempt, which is the only one that GitHub runs again.
@@ -102,9 +104,8 @@ class JobResult(Struct, frozen=True, kw_only=True):
     @property
     def step_url(self) -> str | None:
         """The job's page, opened at the step that failed. GitHub does not document the anchor."""
-        return (
-            f"{self.url}#step:{self.step.number}:1" if self.url and self.step.number else self.url
-        )
+        page = self.failed_url or self.url
+        return f"{page}#step:{self.step.number}:1" if page and self.step.number else page
 
     @property
     def is_unexplained(self) -> bool:

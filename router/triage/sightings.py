@@ -66,6 +66,7 @@ def sighting_of(failure: Failure, result: JobResult, pull: int, now: int) -> Sig
         run=result.run.id if result.run else 0,
         job_id=result.job_id,
         step=result.step.name,
+        step_url=result.step_url,
     )
 
 

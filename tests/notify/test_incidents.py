@@ -38,7 +38,7 @@ def test_two_red_runs_open_an_issue_that_names_the_commits_and_suspects(world):
     assert (issue.notified, world.arm.notified) == (ARM, ["S00000ARM"])
     assert f"Last green: [{green[:7]}]" in issue.body
     assert f"First red: [{red[:7]}]" in issue.body
-    suspects = issue.body.partition("Suspects:")[2].partition("####")[0]
+    suspects = issue.body.partition("#### Suspects")[2].partition("[All changes")[0]
     assert [sha in suspects for sha in (green, untested, red, second)] == [False, True, True, False]
     assert f"#{issue.number}" in world.arm.messages[0].text
     assert issue.comments == []

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from router.model.failure import Failure, Kind, Result, Verdict
+from router.model.failure import Failure, Kind, Place, Result, Verdict
 from router.render.json import render_json
 from router.render.markup import GITHUB
 from router.render.preview import preview_markdown, preview_slack
@@ -31,9 +31,12 @@ hostile = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), min_size=1, ma
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
-@given(st.lists(hostile, min_size=5, max_size=5), st.sampled_from(["unknown", "flaky"]))
-def test_text_from_a_log_is_inert_in_every_format(texts, verdict):
+@given(
+    st.lists(hostile, min_size=5, max_size=5), st.sampled_from(["unknown", "flaky"]), st.booleans()
+)
+def test_text_from_a_log_is_inert_in_every_format(texts, verdict, has_traceback):
     test, message, job, operator, path = texts
+    place = Place(path, 3, job)
     failure = Failure(
         kind=Kind.TEST,
         test=test,
@@ -48,6 +51,9 @@ def test_text_from_a_log_is_inert_in_every_format(texts, verdict):
         cc=tuple(ARM),
         reason=path,
         rerun=test,
+        raised_at=place,
+        frames=(Place(test), place) if has_traceback else (),
+        excerpt=tuple(texts),
     )
     result, rules = Result((failure,)), load_rules(RULES.encode(), "owners.yaml").rules
     markdown, slack = preview_markdown(result, rules), preview_slack(result, rules)
@@ -59,6 +65,12 @@ def test_text_from_a_log_is_inert_in_every_format(texts, verdict):
     assert not {token.type for token in inline} & {"link_open", "html_inline", "image", "em_open"}
     assert not any(re.search("evil|#12", token.content) for token in inline if token.type == "text")
     assert "<!--" not in markdown
+    raw_html = "".join(token.content for token in tokens if token.type == "html_block")
+    assert re.fullmatch(
+        r"(\s*(<details( open)?><summary>[\w ()]+</summary>|</details>))*\s*", raw_html
+    )
+    # Other bots read their commands from the start of any line, fenced or not.
+    assert not re.search(r"(?m)^\s*[@/]", markdown)
     for posted in json.loads(slack)["messages"]:
         assert blocks_error(posted["blocks"]) is None
         assert list(mentions(posted["text"], posted["blocks"], False)) == ["S00000ARM"]

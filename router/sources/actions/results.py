@@ -95,7 +95,9 @@ class JobReader:
             findings = (self.actions.log(job, attempt.name) or Parsed()).findings
             found += self._attributed((f for f in findings if f.kind == Kind.TEST), attempt.name)
         result = replace(self._bare(attempt), failures=tuple(found))
-        return replace(result, step=before.step, ended_at=before.ended_at) if before else result
+        if before is None:
+            return result
+        return replace(result, step=before.step, failed_url=before.url, ended_at=before.ended_at)
 
     def _failed(self, attempt: Attempt, job: Job, jobs: int) -> JobResult:
         def read() -> JobResult:

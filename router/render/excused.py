@@ -1,0 +1,100 @@
+"""The part of a summary that lists the failures which ping nobody, each with its evidence."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from router.attribute import merge
+from router.model.failure import Failure, Verdict
+from router.plan.decide import Plan
+from router.plan.notices import AUTHORS, Reason
+from router.render import facts
+from router.render.facts import Detail
+from router.render.markup import GITHUB, name
+from router.render.places import place_line
+from router.render.wording import counted, distinct, sentence, total
+
+_RETRY = "`/router retry` runs the job again, for owners and those with write access."
+# What the author can do about it, or what happens next.
+_ADVICE = {
+    Reason.BROKEN_TRUNK: "Rebase once it is fixed.",
+    Reason.FLAKY: _RETRY,
+    Reason.INFRA: _RETRY,
+    Reason.RERUNNING: "If it fails again, its owners are pinged.",
+}
+
+
+def fixed_on_trunk(plan: Plan, detail: Detail) -> Iterator[str]:
+    """These are never folded away, since the author has to act."""
+    failures = _merged([f for f in _by_reason(plan)[Reason.BROKEN_TRUNK] if _is_fixed(f, plan)])
+    if failures:
+        yield f"#### 🔧 Fixed on {facts.trunk_name(plan, GITHUB)}: rebase"
+        yield "\n".join(_rows(failures, plan, detail))
+
+
+def not_pinged(plan: Plan, detail: Detail, *, is_open: bool) -> Iterator[str]:
+    excused = _by_reason(plan)
+    merged = {
+        reason: failures
+        for reason in Reason
+        if (failures := _merged([f for f in excused[reason] if not _is_fixed(f, plan)]))
+    }
+    if not merged:
+        return
+    count = counted(sum(map(total, merged.values())), "failure")
+    yield f"<details{' open' * is_open}><summary>Nobody is pinged for {count}</summary>"
+    red = {entry.job for entry in plan.ledger.seen if entry.state == "failing"}
+    for reason, failures in merged.items():
+        # Where the reason is the verdict, each failure links to evidence of its own.
+        url = None if reason.value in list(Verdict) else next(iter(excused[reason].values()))
+        heading = f"**{GITHUB.link(sentence(reason.text), url)}**"
+        heading += f" ({total(failures):,})" if len(merged) > 1 else ""
+        is_red = plan.subject.repo and any(red.intersection(f.jobs) for f in failures)
+        yield f"{heading}. {_ADVICE[reason]}" if is_red and reason in _ADVICE else heading
+        yield "\n".join(_rows(failures, plan, detail))
+    yield "</details>"
+
+
+def _by_reason(plan: Plan) -> Mapping[Reason, dict[Failure, str | None]]:
+    """Each failure with the address of its excuse."""
+    excused: dict[Reason, dict[Failure, str | None]] = defaultdict(dict)
+    for assignment in plan.assignments:
+        if assignment.excuse and assignment.excuse not in (Reason.SHARED_FAULT, *AUTHORS):
+            excused[assignment.excuse][assignment.failure] = assignment.url
+    return excused
+
+
+def _is_fixed(failure: Failure, plan: Plan) -> bool:
+    return failure.verdict is Verdict.BROKEN_TRUNK and failure.evidence in plan.fixes
+
+
+def _merged(failures: Sequence[Failure]) -> list[Failure]:
+    return merge(f for f in failures if not f.generic) + [f for f in failures if f.generic]
+
+
+def _rows(failures: Sequence[Failure], plan: Plan, detail: Detail) -> Iterator[str]:
+    # A wrapper's line is the same for everyone, so it joins the jobs of one owner only.
+    groups: dict[object, list[Failure]] = defaultdict(list)
+    for failure in failures:
+        evidence = failure.evidence and failure.evidence.text
+        groups[failure.cause, failure.generic and (failure.cc, evidence)].append(failure)
+    shown = list(groups.values())
+    for group in shown[: detail.causes]:
+        # A runner's fault is its own evidence.
+        has_evidence = group[0].evidence and group[0].verdict is not Verdict.INFRA
+        parts = (
+            facts.tests_line(group, GITHUB, min(detail.items, 2))
+            or place_line(group, plan, GITHUB, 1),
+            facts.jobs_line(group, plan, GITHUB, detail.items),
+            facts.verdict_line(group, GITHUB) if has_evidence else "",
+            _owners(group),
+        )
+        yield f"- {facts.error_line(group[0], GITHUB, min(detail.error_length, 160))}"
+        yield f"  - {' · '.join(filter(None, parts))}"
+    if rest := [failure for group in shown[detail.causes :] for failure in group]:
+        yield f"- {counted(total(rest), 'more failure')} · {_owners(rest)}"
+
+
+def _owners(failures: Sequence[Failure]) -> str:
+    owners = distinct(owner for failure in failures for owner in failure.teams or failure.cc)
+    names = ", ".join(name(owner, GITHUB) for owner in owners)
+    return f"Owned by {names}" if names else "No owner"

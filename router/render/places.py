@@ -1,0 +1,54 @@
+"""Which line: where a failure was raised, and an excerpt of its traceback or log."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from router.model.credentials import redact
+from router.model.failure import Failure, Place
+from router.model.inert import plain
+from router.plan.decide import Plan
+from router.render.markup import Markup, some
+from router.render.wording import position
+
+# A longer address would crowd out the rest of a message.
+_LONGEST_PATH = 300
+
+
+def place_line(failures: Sequence[Failure], plan: Plan, markup: Markup, most: int) -> str:
+    """Where they were raised or, if that is unknown and no test is named, their files."""
+    raised = {position(f.raised_at): f for f in failures if f.raised_at}
+    if raised:
+        shown = some(list(raised), most, lambda text: _linked(raised[text], plan, markup))
+        return f"Raised at {shown}" if any(f.frames for f in raised.values()) else f"At {shown}"
+    files = {position(Place(f.path, f.line)): f for f in failures if f.path and not f.test}
+    return f"At {some(list(files), most, markup.code)}" if files else ""
+
+
+def excerpt(failures: Sequence[Failure], markup: Markup) -> str:
+    """Of the first failure that has one. A single frame would only repeat the place."""
+    for failure in failures:
+        if len(failure.frames) > 1:
+            frames = (" in ".join(filter(None, (position(f), f.function))) for f in failure.frames)
+            return markup.folded("Traceback (innermost last)", list(frames))
+        if failure.excerpt:
+            return markup.folded("Log excerpt", failure.excerpt)
+    return ""
+
+
+def _linked(failure: Failure, plan: Plan, markup: Markup) -> str:
+    place, repository = failure.raised_at, plan.situation.repository_url
+    assert place
+    # The jobs of an issue may have run on different commits.
+    commits = (plan.jobs[job].commit for job in failure.jobs if job in plan.jobs)
+    commit = next(commits, plan.subject.commit)
+    url = None
+    if repository and commit and _is_linkable(place.path):
+        line = f"#L{place.line}" if place.line else ""
+        url = f"{repository}/blob/{commit}/{quote(place.path)}{line}"
+    return markup.link(markup.code(position(place)), url, "source")
+
+
+def _is_linkable(path: str) -> bool:
+    """An address must not lead out of the repository, or carry what the label masks."""
+    is_inside = {"", ".", ".."}.isdisjoint(path.split("/"))
+    return is_inside and plain(redact(path)) == path and len(quote(path)) <= _LONGEST_PATH

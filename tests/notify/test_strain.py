@@ -1,7 +1,7 @@
 """No ping is lost or repeated through a refusal, a race, a late write or a flood."""
 
 from concurrent.futures import ThreadPoolExecutor
-from threading import Semaphore
+from threading import Barrier, Semaphore
 
 import pytest
 
@@ -115,7 +115,9 @@ def test_local_files_and_actions_add_up(world, tmp_path):
 
 
 def all_at_once(world, pulls):
-    world.github.latency = world.slack.latency = 0.02
+    together = Barrier(len(pulls))
+    world.github.before_request = lambda r: r.path.endswith("/logs") and together.wait(90)
+    world.github.latency, world.slack.latency = 0.02, 0.2
     with ThreadPoolExecutor(len(pulls)) as threads:
         list(threads.map(world.notify, pulls))
 

@@ -2,6 +2,7 @@
 
     python -m benchmarks.status [URL of an empty PostgreSQL database]
 
+It then records one pull request with 100,000 failures.
 Exits with 1 if any view takes more than 300 ms.
 """
 
@@ -10,8 +11,11 @@ import sys
 import tempfile
 import time
 
+from sqlalchemy import select
+
 from router.plan.notices import Ack
 from router.server.status import StatusStore, status_response
+from router.server.status.tables import failures as table
 from tests.server.status import samples
 
 ALLOWED_SECONDS = 0.3
@@ -31,11 +35,13 @@ def fill(store: StatusStore, start: int, stop: int) -> None:
 
 
 def median_seconds(store: StatusStore, query: dict[str, str]) -> float:
+    # SQLite runs in this process, so there the time that other programs take can be left out.
+    clock = time.process_time if store.engine.name == "sqlite" else time.perf_counter
     times = []
     for _ in range(15):
-        start = time.perf_counter()
+        start = clock()
         response = status_response(store, query, samples.NOW, ())
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
         assert response.status_code == 200
     return statistics.median(times)
 
@@ -46,7 +52,8 @@ def measure(store: StatusStore) -> float:
         "overview": {},
         "last page": {"page": "200"},
         "one team": {"team": "team3"},
-        "one cell": {"team": "team3", "operator": "aten.op15.default"},
+        "90 days": {"days": "90"},
+        "one cell": {"backend": "team3", "operator": "aten.op15.default"},
         "search that matches all": {"q": "unsupported operator", "state": "waiting"},
         "one failure": {"failure": samples.listed(store)[0]},
     }
@@ -59,10 +66,35 @@ def measure(store: StatusStore) -> float:
     return max(many.values())
 
 
+def measure_recording(store: StatusStore) -> None:
+    """A job keeps 2,000 failures, so this is a pull request with 50 such jobs."""
+    failures = [
+        samples.failure(f"test_case[{n}]", f"team{n % 17}", f"aten.op{n % 301}.default")
+        for n in range(100_000)
+    ]
+    start = time.process_time()
+    report = samples.pinged(failures, number=9999)
+    planned = time.process_time()
+    samples.record(store, report)
+    seconds = time.process_time() - planned
+    assert "Open failures 100,000 " in samples.shown(store, q="#9999")
+    with store.engine.connect() as connection:
+        rows = len(
+            connection.scalars(select(table.c.id).where(table.c.target.like("%#9999"))).all()
+        )
+    print(
+        f"recording 100,000 failures: {rows:,} rows, {seconds:.1f} s of processor time, "
+        f"{seconds / (planned - start):.1f} times the planning"
+    )
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         url = sys.argv[1] if sys.argv[1:] else f"sqlite:///{folder}/status.db"
-        return measure(samples.new_store(url)) > ALLOWED_SECONDS
+        store = samples.new_store(url)
+        slowest = measure(store)
+        measure_recording(store)
+        return slowest > ALLOWED_SECONDS
 
 
 if __name__ == "__main__":

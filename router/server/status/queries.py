@@ -28,8 +28,9 @@ OPERATORS_PER_PAGE = 12
 STANDING_PER_PAGE = 10
 MAX_REFUSALS = 20
 
-# Failures, with those that a row only stands for.
-_COUNT = func.count() + func.coalesce(func.sum(omitted.c.failures), 0)
+# A row counts for its own failure, and for those that it stands for.
+_WEIGHT = 1 + func.coalesce(omitted.c.failures, 0)
+_COUNT = func.coalesce(func.sum(_WEIGHT), 0)
 # A pull request or an issue, as "#12" or "owner/name#12".
 _NUMBER = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)?(?P<number>#[0-9]+)")
 
@@ -111,22 +112,21 @@ def find_failure(connection: Connection, failure_id: str) -> Stored | None:
 
 
 def list_failures(connection: Connection, selection: Selection) -> Listing:
+    def count(*standings: ColumnElement[bool]) -> ColumnElement[int]:
+        is_among = failures.c.id.in_(_ids(owners.c.failure_id, list(standings)))
+        return func.coalesce(func.sum(_WEIGHT).filter(is_among), 0)
+
     chosen = _chosen(selection)
-    counts = select(func.count(), _COUNT, func.count(func.nullif(failures.c.cause, "").distinct()))
-    rows, total, causes = connection.execute(
+    counts = select(
+        func.count(),
+        _COUNT,
+        func.count(func.nullif(failures.c.cause, "").distinct()),
+        count(owners.c.state == State.WAITING.value, *_standings(selection)),
+        count(owners.c.owner == UNOWNED),
+    )
+    rows, total, causes, waiting, unowned = connection.execute(
         counts.select_from(_counted(failures.c.id)).where(*chosen)
     ).one()
-
-    def count(*standings: ColumnElement[bool]) -> int:
-        among = failures.c.id.in_(_ids(owners.c.failure_id, list(standings)))
-        return (
-            connection.scalar(
-                select(_COUNT).select_from(_counted(failures.c.id)).where(among, *chosen)
-            )
-            or 0
-        )
-
-    waiting = count(owners.c.state == State.WAITING.value, *_standings(selection))
     page = Page.nearest(selection.page, FAILURES_PER_PAGE, rows)
     ids = (
         select(failures.c.id)
@@ -136,7 +136,7 @@ def list_failures(connection: Connection, selection: Selection) -> Listing:
         .offset(page.start)
     )
     stored = _stored(connection, list(connection.scalars(ids)))
-    return Listing(page, total, causes, waiting, count(owners.c.owner == UNOWNED), stored)
+    return Listing(page, total, causes, waiting, unowned, stored)
 
 
 def list_teams(connection: Connection, selection: Selection) -> list[TeamRow]:

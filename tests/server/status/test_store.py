@@ -1,5 +1,9 @@
 """What is kept from one reconcile to the next, seen through the page."""
 
+import re
+import sqlite3
+from contextlib import closing
+
 import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select, update
@@ -18,6 +22,7 @@ from router.plan.notices import Ack
 from router.plan.status import FailureState, OwnerState
 from router.reconcile.outcome import Outcome, Target
 from router.server.status import bounds
+from tests.server.released import FOLDER as DATABASES
 from tests.server.status.samples import (
     JOB,
     NOW,
@@ -26,6 +31,7 @@ from tests.server.status.samples import (
     detail,
     failure,
     listed,
+    new_store,
     on_both_databases,
     pinged,
     record,
@@ -202,6 +208,25 @@ def test_text_that_a_database_would_refuse_is_cleaned(store):
     assert "::test_ab " in page
     assert "RuntimeError: *** " in page
     assert "· Title " in page
+
+
+def test_the_first_release_s_failure_opens_whole_and_keeps_its_age_and_address(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript((DATABASES / "schema-1-sqlite.sql").read_text())
+    store = new_store(f"sqlite:///{tmp_path}/old.db")
+    address = listed(store, q="#1", team="arm", operator="aten.add.Tensor", state="waiting")
+    page = detail(store)
+    for fact in ("arm Waiting GitHub Pinged", "Slack Pinged", "arm owns backends/arm", "add4c4511"):
+        assert fact in page
+    assert "No event is on record yet" in shown(store)
+
+    same = failure(cause="8e5a0e14934a", jobs=("pull / unittest",))
+    record(store, report([], pinged([same]).ledger, repo="example/project"))
+    assert "aten.add.Tensor" in detail(store, state="not_run_again")
+    record(store, pinged([same], repo="example/project"))
+    assert listed(store) == address
+    assert re.search("First seen .*? UTC", page)[0] in detail(store)
+    store.engine.dispose()
 
 
 def test_a_failure_stored_by_another_release_still_opens(store):

@@ -107,7 +107,7 @@ def main():
         store = new_store(f"sqlite:///{folder}/status.db")
         fill(store)
         with serving(store) as url:
-            page = browser.new_page(viewport={"width": 1240, "height": 1316})
+            page = browser.new_page(viewport={"width": 1240, "height": 1346})
             page.goto(url)
             page.screenshot(path="docs/status.png")
 

@@ -41,11 +41,16 @@ def _linked(failure: Failure, plan: Plan, markup: Markup) -> str:
     # The jobs of an issue may have run on different commits.
     commits = (plan.jobs[job].commit for job in failure.jobs if job in plan.jobs)
     commit = next(commits, plan.subject.commit)
-    url = None
-    if repository and commit and _is_linkable(place.path):
-        line = f"#L{place.line}" if place.line else ""
-        url = f"{repository}/blob/{commit}/{quote(place.path)}{line}"
+    url = source_url(repository, commit, place)
     return markup.link(markup.code(position(place)), url, "source")
+
+
+def source_url(repository_url: str, commit: str, place: Place) -> str | None:
+    """The page of a file at one commit, opened at the line."""
+    if not (repository_url and commit and _is_linkable(place.path)):
+        return None
+    line = f"#L{place.line}" if place.line else ""
+    return f"{repository_url}/blob/{commit}/{quote(place.path)}{line}"
 
 
 def _is_linkable(path: str) -> bool:

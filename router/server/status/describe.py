@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -15,6 +14,8 @@ from router.plan.health import HealthItem
 from router.plan.notices import Reason, Subject
 from router.plan.status import DestinationState, FailureState, OwnerState, State, problem_keys
 from router.reconcile.outcome import Outcome, Target
+from router.render.places import source_url
+from router.render.wording import position
 from router.server.status.records import (
     AUTHOR,
     MAX_NAME,
@@ -95,7 +96,7 @@ class Description:
             else _link(f"{repo} trunk", self.outcome.repository_url),
             kind=failure.kind.value,
             title=clean(self._pull.title),
-            place=clean(_place(failure.path, failure.line)),
+            place=clean(failure.path and position(Place(failure.path, failure.line))),
             raised_at=self._file(failure.raised_at, commit) if failure.raised_at else None,
             error=clean(error_text(failure)),
             cause=clean(failure.cause),
@@ -170,16 +171,11 @@ class Description:
         )
 
     def _commit(self, sha: str) -> dict[str, str]:
-        return {"commit": clean(sha), "commit_url": self._page("commit", sha)}
+        home = self.outcome.repository_url
+        return {"commit": clean(sha), "commit_url": clean(home and f"{home}/commit/{sha}")}
 
     def _file(self, place: Place, commit: str) -> Link:
-        page = self._page("blob", commit, quote(clean(place.path)))
-        anchor = f"#L{place.line}" if page and place.line else ""
-        return _link(_place(place.path, place.line), page + anchor)
-
-    def _page(self, *parts: str) -> str:
-        whole = (self.outcome.repository_url, *parts)
-        return clean("/".join(whole)) if all(whole) else ""
+        return _link(position(place), source_url(self.outcome.repository_url, commit, place))
 
     @cached_property
     def _pull(self) -> Subject:
@@ -234,10 +230,6 @@ def _name(failure: Failure) -> str:
 
 def _nobody(failure: Failure) -> str:
     return AUTHOR if failure.kind is Kind.LINT else UNOWNED
-
-
-def _place(path: str | None, line: int | None) -> str:
-    return ":".join(str(part) for part in (path, line) if part)
 
 
 def _issue(issue: tuple[int, str] | None) -> Link | None:

@@ -201,6 +201,8 @@ def test_the_path_of_the_line_that_raised_cannot_change_its_link(store):
     record(store, one)
     link = f"{HOME}/blob/{one.subject.commit}/a%20b/%23%3F%22%3Cx%3E.py#L7"
     assert f'<a href="{link}"' in markup(store, failure=listed(store)[0])
+    record(store, report([failure(raised_at=Place("../../../other/repo", 7))]))
+    assert "Raised at <code>../../../other/repo:7<" in markup(store, failure=listed(store)[0])
 
 
 def test_failed_work_is_listed_without_its_secrets(store):

@@ -24,6 +24,8 @@ class Fix(Stored, frozen=True):
     commit: str
     # False where untested commits came before it, any of which may be the fix.
     exact: bool = True
+    # The pull request that it merged.
+    pull: int | None = None
 
 
 class Sighting(Stored, frozen=True, kw_only=True):

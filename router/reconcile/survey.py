@@ -114,7 +114,7 @@ def survey_trunk(services: Services, config: Config, prompt: Prompt) -> Survey:
     gone = set(filter(timelines.is_gone, keys))
     folded = history
     for key in keys:
-        folded = with_trunk(folded, timelines.unrecorded(key), trunk.age)
+        folded = with_trunk(folded, timelines.unrecorded(key), trunk.commits)
     if not services.logs.interrupted:
         kept = [s for s in folded.sightings if s.pull or job_key(s.job) not in gone]
         history = replace(

@@ -90,6 +90,12 @@ class Baseline(Struct, frozen=True):
     def results(self) -> list[TrunkResult]:
         return [*filter(None, [self.base]), *self.others]
 
+    @property
+    def base_run(self) -> int:
+        """The id of the base's run, or 0. A later run has a higher id."""
+        run = self.base.shards[0].run if self.base else None
+        return run.id if run else 0
+
     def of(self, job: str) -> "Baseline":
         """Less the jobs that share this one's key without being its shards."""
 

@@ -87,6 +87,7 @@ def still_failing(
     ]
 
 
-def fix_of(sightings: Sequence[Sighting]) -> Fix | None:
-    """What ended trunk's newest streak of the failure."""
-    return next((sighting.fix for sighting in sightings if not sighting.pull), None)
+def fix_of(sightings: Sequence[Sighting], base_run: int) -> Fix | None:
+    """What ended trunk's newest streak of the failure, unless the base came after that streak."""
+    newest = next((sighting for sighting in sightings if not sighting.pull), None)
+    return newest.fix if newest and base_run <= newest.run else None

@@ -1,12 +1,13 @@
 """Writes down what pull requests and trunk have shown, and adds it to the history."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from hashlib import blake2s
 
 from msgspec.structs import replace
 
 from router.model.failure import Failure, Verdict
+from router.model.github import Commit
 from router.model.history import WINDOW_SECONDS, Fix, History, PullFacts, Sighting
 from router.model.inert import shorten
 from router.triage.jobs import JobProgress, JobResult, by_key, job_key
@@ -126,12 +127,13 @@ def with_pulls(
 
 
 def with_trunk(
-    history: History, timeline: Sequence[Sequence[JobResult]], age: Mapping[str, int]
+    history: History, timeline: Sequence[Sequence[JobResult]], commits: Sequence[Commit]
 ) -> History:
     """Adds one job's judged results, each a list of shards, oldest first.
 
-    `age` counts how far each commit is behind trunk's newest. Adding a result twice does nothing.
+    `commits` are trunk's, newest first. Adding a result twice does nothing.
     """
+    age = {commit.sha: index for index, commit in enumerate(commits)}
     sightings = list(history.sightings)
     for shards in timeline:
         job, commit = job_key(shards[0].name), shards[0].commit
@@ -153,7 +155,8 @@ def with_trunk(
                 if distance == 0 and again.recovered:
                     earlier = replace(earlier, gone=True, recovered=True)
             elif not earlier.gone and is_absent:
-                earlier = replace(earlier, gone=True, fix=Fix(commit, exact=distance == 1))
+                fix = Fix(commit, exact=distance == 1, pull=commits[age[commit]].pull)
+                earlier = replace(earlier, gone=True, fix=fix)
             elif not earlier.gone and key in fresh:
                 since, runs = earlier.since or earlier.at, earlier.runs + 1
                 earlier = replace(fresh.pop(key), runs=runs, since=since, met_by=earlier.met_by)

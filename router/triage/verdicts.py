@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.model.history import Sighting
+from router.model.history import Fix, Sighting
 from router.rules import Rules
 from router.rules.patterns import matches_path
 from router.rules.words import matches_words
@@ -141,7 +141,10 @@ class Triage:
         if not self.pull:
             text = f"it fails on trunk at {result.commit[:7]}"
             return Ruling(Verdict.BROKEN_TRUNK, Evidence(text, result.url))
-        return self._with_fix(self._recall(failure, result, compared, baseline), failure, result)
+        ruling = self._recall(failure, result, compared, baseline)
+        fix = fix_of(self.witnesses.of(failure, result), baseline.base_run)
+        is_trunks = ruling.verdict in (Verdict.BROKEN_TRUNK, Verdict.ELSEWHERE)
+        return self._with_fix(ruling, fix) if fix and is_trunks else ruling
 
     def _recall(
         self, failure: Failure, result: JobResult, compared: Ruling, baseline: Baseline
@@ -204,11 +207,9 @@ class Triage:
         on_forks_word = not issue and all(map(self.witnesses.is_fork, sightings))
         return Ruling(verdict, evidence, is_recalled=True, on_forks_word=on_forks_word)
 
-    def _with_fix(self, ruling: Ruling, failure: Failure, result: JobResult) -> Ruling:
-        is_trunks = ruling.verdict in (Verdict.BROKEN_TRUNK, Verdict.ELSEWHERE)
-        if not (is_trunks and (fix := fix_of(self.witnesses.of(failure, result)))):
-            return ruling
-        commit = fix.commit[:7] if fix.exact else f"{fix.commit[:7]} or a commit just before it"
+    def _with_fix(self, ruling: Ruling, fix: Fix) -> Ruling:
+        commit = fix.commit[:7] + (f" (pull request {fix.pull})" if fix.pull else "")
+        commit += "" if fix.exact else " or a commit just before it"
         evidence = Evidence(
             f"trunk had it too, and {commit} fixed it: rebase to get the fix",
             f"{self.repository_url}/commit/{fix.commit}",

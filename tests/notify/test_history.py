@@ -311,6 +311,22 @@ def test_a_fix_behind_untested_commits_is_not_pinned_on_the_last_one(world):
     assert "or a commit just before it" in summary(pr)
 
 
+def test_a_fix_is_named_with_its_pull_request(world):
+    world.play(RED)
+    pr = world.stranger(RED)
+    world.trunk(GREEN, "Mend the reference output (#9898)")
+    world.follow()
+    assert "(pull request 9898) fixed it" in summary(pr)
+
+
+def test_a_pull_request_that_has_the_fix_already_is_not_told_to_rebase(world):
+    world.play(RED, RED, GREEN)
+    world.stranger(RED)
+    second = world.stranger(RED)
+    assert world.verdicts(second) == {ARM_TEST: "elsewhere"}
+    assert "to get the fix" not in summary(second)
+
+
 def test_a_cause_that_comes_back_links_to_its_owners_earlier_answer(world):
     first = world.stranger(RED, author="same")
     answer = first.comment("arm-one", "Known: regenerate the golden files.")

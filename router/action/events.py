@@ -9,7 +9,7 @@ import msgspec
 from router.action.posted import posted_in
 from router.action.work import TRUNK_GROUP, Work
 from router.model.errors import RouterError
-from router.model.github import Comment, Record, Run
+from router.model.github import Comment, Record, Repo, Run
 from router.model.marker import has_marker
 from router.reconcile.services import Services
 from router.reconcile.targets import targets_of_event
@@ -22,6 +22,7 @@ from router.sources.stacks import Stack
 class _Cause(Record, frozen=True):
     workflow_run: Run | None = None
     comment: Comment | None = None
+    repository: Repo | None = None
 
 
 def read_payload(path: str) -> dict[str, Any]:
@@ -39,9 +40,9 @@ def work_of_event(
     services: Services, event: str, payload: dict[str, Any], *, only_news: bool
 ) -> list[Work]:
     """With `only_news`, it leaves out what the bot has already dealt with."""
-    repository, work = services.repository, []
+    repository, cause, work = services.repository, _cause(payload), []
+    repository.learn(cause.repository)
     for target in targets_of_event(repository, event, payload):
-        cause = _cause(payload)
         if only_news and not _is_news(services, target.pr, cause):
             continue
         # A comment's event lacks the branch, and a ciflow tag's names another.

@@ -103,13 +103,15 @@ class _Survey:
             if self.spare_requests and not pull.draft:
                 suspects += [run for run in runs if run.pending]
 
-            def unshown(attempts: Iterable[Attempt]) -> set[int]:
-                return {a.run.id for a in attempts if a.job.failed and not posted.shows(a)}
+            def unshown(attempts: Iterable[Attempt]) -> list[Attempt]:
+                return [each for each in attempts if each.job.failed and not posted.shows(each)]
 
-            # Whether a job is allowed to fail costs a request, so only a new failure is asked.
-            found = unshown(self._jobs.attempts(suspects, as_baseline=True))
-            if found:
-                found = unshown(self._jobs.attempts(suspects))
+            # Asking whether a job is allowed to fail costs a request, and the reconcile asks too.
+            # So it is asked here only of a failure that would otherwise be found again and again.
+            failed = unshown(self._jobs.attempts(suspects, as_baseline=True))
+            if not any(self._is_new(attempt.job.completed_at) for attempt in failed):
+                failed = unshown(self._jobs.attempts(suspects)) if failed else []
+            found = {attempt.run.id for attempt in failed}
             found |= {run.id for run in runs if not run.pending and posted.awaits_end_of(run)}
             return tuple(sorted(found))
 

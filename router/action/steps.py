@@ -87,9 +87,8 @@ def _reconcile(
             Target(repo, work.pr),
             after_green=work.after_green,
             runs=runs,
-            run_ids=[run_id for run_id in work.run_ids if not (run and run.id == run_id)],
             # The schedule looks into pull requests' unfinished runs, and names those with news.
-            freshness=Freshness(math.inf if work.pr else 0, work.run_ids),
+            freshness=Freshness(math.inf if work.pr and work.run_ids else 0, work.run_ids),
         )
     except RouterError as error:
         if is_alone:

@@ -28,6 +28,7 @@ class Label(Record, frozen=True):
 
 
 class Repo(Record, frozen=True):
+    id: int = 0
     full_name: str = ""
     default_branch: str = ""
     has_issues: bool = True
@@ -149,6 +150,14 @@ class RunOrJob(Record, frozen=True):
         return self.conclusion is None
 
 
+class PullLink(Record, frozen=True):
+    """An open pull request from a run's branch, to this repository or to any other."""
+
+    number: int
+    head: Branch = Branch()
+    base: Branch = Branch()
+
+
 class Run(RunOrJob, frozen=True, kw_only=True):
     """With `run-name:`, its `name` varies from run to run, so only the id tells the workflow."""
 
@@ -159,6 +168,8 @@ class Run(RunOrJob, frozen=True, kw_only=True):
     run_started_at: datetime | None = None
     event: str = ""
     head_repository: Repo | None = None
+    # Empty for a fork's branch.
+    pull_requests: tuple[PullLink, ...] | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
 

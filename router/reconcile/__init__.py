@@ -15,8 +15,6 @@ from router.reconcile.pull import reconcile_pull
 from router.reconcile.runtime import Runtime
 from router.reconcile.services import Services
 from router.reconcile.trunk import reconcile_trunk
-from router.services.parallel import each
-from router.sources.actions.listings import run_or_none
 from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.local import LocalFiles
 
@@ -39,18 +37,15 @@ def reconcile(
     local: LocalFiles | None = None,
     after_green: bool = False,
     runs: Sequence[Run] = (),
-    run_ids: Sequence[int] = (),
     in_full: bool = False,
     freshness: Freshness = ALL_FRESH,
 ) -> Outcome:
     """Read the present state, work out what should have been said, and say what is missing.
 
-    Calling it again does no harm, but two calls for one target must not overlap. `runs`, and those
-    with the `run_ids`, prompted the call. `Prompt` explains the other arguments.
+    Calling it again does no harm, but two calls for one target must not overlap. `Prompt` explains
+    the other arguments.
     """
     services = Services(runtime, target.repo)
-    fetched = each(lambda run_id: run_or_none(services.repository, run_id), run_ids)
-    runs = [*runs, *filter(None, fetched)]
     prompt = Prompt(
         clicks=clicks,
         local=local,

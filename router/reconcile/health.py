@@ -49,7 +49,7 @@ def store_health(
         and (issue or history.sightings or is_busy)
     ):
         return
-    kept = stored.with_cache(services.logs.worth_keeping(survey.timelines.newest_runs()))
+    kept = services.with_cache(stored, survey.timelines.newest_runs())
     text = render_health(items, repository.default_branch, ROOM)
 
     def body(history: History) -> str:

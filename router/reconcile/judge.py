@@ -83,6 +83,8 @@ class Judge:
         certain: OpenIssues,
     ) -> Judgement:
         repository, ownership = self.services.repository, self.config.ownership
+        # What trunk's reconcile has read of its newest runs serves as baselines too.
+        self.services.logs.recall(own.health[1].cache if own.health else {})
         failed = [
             result for result in results if result.failed and not _is_covered(result, certain)
         ]

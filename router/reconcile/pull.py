@@ -56,7 +56,7 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     source = Sources([FileSource(prompt.local, pull.head.sha, diagnostics), actions])
     judge = Judge(services, config, pull, stack.branch == repository.default_branch)
     judged = judge.judge(source, ledger)
-    ledger = ledger.with_cache(services.logs.worth_keeping(run.id for run in actions.runs))
+    ledger = services.with_cache(ledger, (run.id for run in actions.runs))
 
     situation = read_situation(
         services, config, subject, judged.results, ledger, comments, prompt.clicks
@@ -105,7 +105,7 @@ def with_judgement(situation: Situation, judged: Judgement, pull: Pull) -> Situa
 def _runs(services: Services, pull: Pull, prompt: Prompt) -> list[Run]:
     # Whoever brings local files may have no Actions, and a token that cannot read them.
     with suppress(*((ForbiddenError, NotFoundError) if prompt.local else ())):
-        return runs_of_pull(services.repository, pull, prompt.runs)
+        return runs_of_pull(services.repository, pull, prompt.runs, prompt.freshness.news)
     return []
 
 

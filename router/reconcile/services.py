@@ -1,5 +1,7 @@
 """The connections of one reconcile, and the steps that pull requests and issues share."""
 
+from collections.abc import Iterable
+
 from router.deliver.github import GitHubSender
 from router.deliver.late_posts import LatePosts
 from router.deliver.order import Report, deliver
@@ -7,10 +9,11 @@ from router.deliver.reruns import RerunSender
 from router.deliver.slack import SlackSender
 from router.model.diagnostics import Diagnostics
 from router.model.github import Comment, Issue
-from router.model.ledger import Destination
+from router.model.ledger import Destination, Ledger
 from router.plan.decide import Plan
 from router.plan.notices import Reason
 from router.reconcile.runtime import Runtime
+from router.services.cache import ProcessCache
 from router.services.github.auth import ACTIONS_BOT
 from router.sources.actions.reader import ActionsReader
 from router.sources.config import Config, load_config, refuse_other_repository
@@ -44,6 +47,11 @@ class Services:
             refuse_other_repository(config.ownership.rule_file, repository)
         self.diagnostics.problems += config.flaky.problems
         return config
+
+    def with_cache(self, ledger: Ledger, runs: Iterable[int]) -> Ledger:
+        """Keeps what was read of these runs in the marker, if the cache ends with the process."""
+        is_needed = isinstance(self.runtime.cache, ProcessCache)
+        return ledger.with_cache(self.logs.worth_keeping(runs)) if is_needed else ledger
 
     def carry_out(self, plan: Plan, post: Comment | Issue | None, config: Config) -> Report:
         """`post` holds the ledger, once there is one."""

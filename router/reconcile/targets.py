@@ -37,7 +37,8 @@ def targets_of_run(repository: Repository, run: Run) -> list[Target]:
         return [Target(repository.name, int(tag[1]))]
     if not is_pull and branch == repository.default_branch:
         return [Target(repository.name)] if is_trunk_run(run, repository.name, branch) else []
-    return [Target(repository.name, pull.number) for pull in _pulls_of(repository, run)]
+    numbers = _linked(repository, run) or [pull.number for pull in _pulls_of(repository, run)]
+    return [Target(repository.name, number) for number in numbers]
 
 
 def targets_of_commit(repository: Repository, ref: str) -> list[Target]:
@@ -87,8 +88,20 @@ def target_of_comment(
     return Target(repo, pr)
 
 
-def _pulls_of(repository: Repository, run: Run) -> list[Pull]:
+def _linked(repository: Repository, run: Run) -> list[int]:
     """A run's own list is empty for forks, and can name other repositories' pull requests."""
+    origin = run.head_repository
+    if not (origin and origin.id and origin.full_name.lower() == repository.name.lower()):
+        return []
+    return [
+        link.number
+        for link in run.pull_requests or ()
+        if link.base.repo and link.base.repo.id == origin.id
+        if (link.head.ref, link.head.sha) == (run.head_branch, run.head_sha)
+    ]
+
+
+def _pulls_of(repository: Repository, run: Run) -> list[Pull]:
     branch = run.head_branch or ""
     if stacked := GHSTACK_BRANCH.fullmatch(branch):
         branch = f"{stacked[1]}/head"

@@ -101,8 +101,9 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
     has_failed = f"{repo.lower()} failed {job.head_branch} {job.name}"
     work = Lookup(repo, job.run_id)
     # GitHub calls a job that ran out of time cancelled, and only a reconcile can tell which it was.
+    # A new push cancels hundreds, so their passes are not news before their runs end.
     if job.failed or job.conclusion == "cancelled":
-        return Trigger(identity, repo, work, delivery, sets_flag=has_failed)
+        return Trigger(identity, repo, work, delivery, sets_flag=has_failed if job.failed else None)
     if job.passed:
         needs_flag = has_failed if job.run_attempt == 1 else None
         return Trigger(identity, repo, work, delivery, needs_flag=needs_flag)

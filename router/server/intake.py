@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from router.server import tables
 from router.server.database import Database, hashed
-from router.server.prompts import remember_click, remember_runs
+from router.server.prompts import note_news, remember_click, remember_runs
 from router.server.queues import Queues
 from router.server.work import Lookup, Reconcile, Task, Trigger, Work, key_of
 
@@ -58,13 +58,16 @@ class Intake:
                 queued.append((trigger, trigger.work))
             fresh.discard(identity)
         known = _known_runs(connection, [work for _, work in queued if isinstance(work, Lookup)])
-        runs = []
+        runs, news = [], []
         for trigger, work in queued:
             if trigger.click:
                 remember_click(connection, work, trigger)
-            if isinstance(work, Lookup) and work.run:
-                runs += [(found, work.run) for found in known.get(key_of(work), ())]
+            if isinstance(work, Lookup):
+                found = known.get(key_of(work), ())
+                runs += [(each, work.run) for each in found] if work.run else []
+                news += [(each, work.run_id) for each in found]
         remember_runs(self._database, connection, runs)
+        note_news(connection, news)
         for _, task in sorted(self._tasks(queued, known, now).items()):
             self._queues.place(connection, task)
         return receipts

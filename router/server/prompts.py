@@ -12,10 +12,14 @@ import sqlalchemy as sa
 
 from router.model.github import Run
 from router.model.ledger import Click
+from router.reconcile import Freshness
 from router.server.database import Database, hashed
 from router.server.tables import clicks, prompting_runs
 from router.server.work import Reconcile, Trigger, Work, key_of
 from router.sources.actions.listings import latest_states
+
+# After this many seconds an unfinished run without news is listed again, in case an event was lost.
+MAX_LISTING_AGE = 3600
 
 
 def remember_click(connection: sa.Connection, work: Work, trigger: Trigger) -> None:
@@ -30,8 +34,15 @@ def remember_runs(
     states = {(key_of(work), r.id, r.run_attempt, not r.pending): r for work, r in runs}
     for (key, run_id, attempt, ended), run in sorted(states.items()):
         row = {"key": key, "run_id": run_id, "attempt": attempt, "ended": ended}
-        row |= {"run": msgspec.json.encode(run).decode(), "at": time.time()}
+        row |= {"run": msgspec.json.encode(run).decode(), "news": 0, "at": time.time()}
         connection.execute(database.insert_new(prompting_runs), row)
+
+
+def note_news(connection: sa.Connection, run_ids: Iterable[tuple[Work, int]]) -> None:
+    """Has the jobs of these remembered runs listed anew."""
+    for key, run_id in sorted({(key_of(work), run_id) for work, run_id in run_ids}):
+        states = prompting_runs.update().filter_by(key=key, run_id=run_id)
+        connection.execute(states.values(news=prompting_runs.c.news + 1))
 
 
 class Prompts:
@@ -44,6 +55,8 @@ class Prompts:
         self.clicks = [msgspec.json.decode(row.click, type=Click) for row in self._clicks]
         rows = database.read(prompting_runs.select().filter_by(key=self._key))
         self.runs = latest_states(msgspec.json.decode(row.run, type=Run) for row in rows)
+        self._news = sorted((r.run_id, r.attempt, r.ended, r.news) for r in rows if r.news)
+        self.freshness = Freshness(MAX_LISTING_AGE, {run_id for run_id, *_ in self._news})
 
     def forget(self) -> None:
         """An unfinished run stays, since the events of its other jobs don't describe it."""
@@ -52,9 +65,15 @@ class Prompts:
         def delete(connection: sa.Connection) -> None:
             for row in self._clicks:
                 connection.execute(clicks.delete().filter_by(id=row.id))
+            # What has arrived meanwhile stays counted.
+            for run_id, attempt, has_ended, news in self._news:
+                state = prompting_runs.update().filter_by(
+                    key=self._key, run_id=run_id, attempt=attempt, ended=has_ended
+                )
+                connection.execute(state.values(news=prompting_runs.c.news - news))
             for run in ended:
                 states = prompting_runs.delete().filter_by(key=self._key, run_id=run.id)
                 connection.execute(states.where(prompting_runs.c.attempt <= run.run_attempt))
 
-        if self._clicks or ended:
+        if self._clicks or self._news or ended:
             self._database.transact(delete)

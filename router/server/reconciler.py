@@ -16,7 +16,7 @@ from router.reconcile.targets import targets_of_run
 from router.server import metrics
 from router.server.database import Database, hashed, retry_through_outage
 from router.server.logs import log, scrub
-from router.server.prompts import Prompts, remember_runs
+from router.server.prompts import Prompts, note_news, remember_runs
 from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore
@@ -41,6 +41,7 @@ class Reconciler:
 
         def queue(connection: sa.Connection) -> None:
             remember_runs(self.database, connection, [(each, run) for each in found])
+            note_news(connection, [(each, run.id) for each in found])
             for each in sorted(found, key=key_of):
                 self.queues.place(connection, Task(each, due, task.delivery))
             # The events of the run's other jobs then need no lookup.
@@ -61,7 +62,7 @@ class Reconciler:
         prompts = Prompts(self.database, work)
         try:
             with metrics.reconcile_seconds.time():
-                outcome = reconcile(self.runtime, target, clicks=prompts.clicks, runs=prompts.runs)
+                outcome = reconcile(self.runtime, target, clicks=prompts.clicks, runs=prompts.runs, freshness=prompts.freshness)
         except (BrokenRulesError, MissingRulesError):
             self._clear_if_closed(target)
             raise

@@ -168,11 +168,12 @@ def test_a_workflow_with_run_names_is_pinged_once_and_resolved(world, workflow):
     assert "Resolved" in summary(pr)
 
 
-def test_a_job_that_may_fail_wakes_nothing_while_its_run_goes_on(world, workflow):
+def test_a_job_that_may_fail_is_not_looked_at_again_while_its_run_goes_on(world, workflow):
     allowed = "jobs:\n  unittest:\n    continue-on-error: true\n"
     world.repo.commit({".github/workflows/pull.yml": allowed})
-    world.pull({**RED, "slow": pending()})
-    assert on_schedule(workflow) == []
+    pr = world.pull({**RED, "slow": pending()})
+    on_schedule(workflow)
+    assert (on_schedule(workflow), pr.comments) == ([], [])
 
 
 def test_a_stack_of_plain_branches_has_one_group_and_one_ping(world, workflow):

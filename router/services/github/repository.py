@@ -111,7 +111,7 @@ class Repository:
     def about(self) -> Repo:
         return self._about.get(None, lambda: self._renamed(self.client.get(Repo, self._root)))
 
-    def _learn(self, about: Repo | None) -> None:
+    def learn(self, about: Repo | None) -> None:
         """Takes what another answer told of this repository, which saves asking."""
         if about and about.default_branch:
             self._about.get(None, lambda: self._renamed(about))
@@ -202,7 +202,7 @@ class Repository:
 
     def pull(self, number: int) -> Pull:
         pull = self.client.get(Pull, f"{self._root}/pulls/{number}")
-        self._learn(pull.base.repo)
+        self.learn(pull.base.repo)
         return pull
 
     def pulls(self, **filters: str) -> Iterator[Pull]:

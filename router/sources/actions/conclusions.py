@@ -62,7 +62,9 @@ def tolerated(reader: ActionsReader, run: Run, jobs: Sequence[Job]) -> dict[int,
     def fetch() -> list[str]:
         return _allowed_to_fail(reader.workflow_file(run))
 
-    patterns = reader.kept(run.id, f"tolerated/{run.id}", list[str], fetch)
+    # The file seldom changes, so the runs that began in one hour share a reading of it.
+    key = f"tolerated/{run.workflow_id}/{seconds(run.created_at) // 3600}"
+    patterns = reader.kept(run.id, key, list[str], fetch)
     allowed = (job for job in failed if any(re.fullmatch(p, job.name or "") for p in patterns))
     return {job.id: replace(job, conclusion=None) for job in allowed}
 

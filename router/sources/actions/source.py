@@ -1,6 +1,6 @@
 """A pull request's Actions runs as its results."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from router.attribute import Ownership
@@ -19,13 +19,15 @@ from router.triage.baseline import Baselines
 from router.triage.jobs import JobResult
 
 
-def runs_of_pull(repository: Repository, pull: Pull, given: Sequence[Run]) -> list[Run]:
-    """The runs of its head commit, with the `given` ones that a stale listing may lack."""
+def runs_of_pull(
+    repository: Repository, pull: Pull, given: Sequence[Run], ids: Collection[int]
+) -> list[Run]:
+    """The runs of its head commit, with the `given` ones and the `ids` that a listing may lack."""
     listed = list(repository.runs(head_sha=pull.head.sha))
-    is_stale = any(
-        run.head_sha == pull.head.sha and run.id not in {r.id for r in listed} for run in given
-    )
-    if is_stale or not listed:
+    known = {run.id for run in listed}
+    missing = set(ids) - known - {run.id for run in given}
+    given = [*given, *filter(None, each(lambda run: run_or_none(repository, run), missing))]
+    if not listed or any(run.head_sha == pull.head.sha and run.id not in known for run in given):
         listed += unfiltered_runs(repository)
     return own_runs(pull, [*listed, *given])
 

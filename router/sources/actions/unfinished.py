@@ -22,6 +22,7 @@ class Freshness(Struct, frozen=True):
     # For how many seconds a listing stands while its run has no news.
     max_age: float
     # The ids of the runs that have news: they have ended, or a job of theirs has failed.
+    # One that a pull request's listing lacks is fetched.
     news: Collection[int]
 
 
@@ -73,11 +74,11 @@ class UnfinishedRuns:
         if has_news or not pending or any(run.run_attempt > 1 for run in pending):
             return {}
         stored = {run.id: listing for run in pending if (listing := self._stored(run))}
-        # Where some other run has news, one that was never listed has had none since it began.
-        began = min(seconds(run.created_at) for run in pending) if freshness.news else None
+        # A run that was never listed has had no news since it began.
+        began = min(seconds(run.created_at) for run in pending)
         listed_at = max((listing.at for listing in stored.values()), default=began)
         last_red = max((seconds(run.updated_at) for run in runs if run.failed), default=0)
-        if listed_at is None or listed_at < max(last_red, self._now - freshness.max_age):
+        if listed_at < max(last_red, self._now - freshness.max_age):
             return {}
         jobs = {run.id: stored[run.id].jobs if run.id in stored else [] for run in pending}
         ended = {job.id for listed in jobs.values() for job in listed if not job.pending}

@@ -9,7 +9,7 @@ import msgspec
 from router.action.posted import posted_in
 from router.action.work import TRUNK_GROUP, Work
 from router.model.errors import RouterError
-from router.model.github import Comment, Record, Repo, Run
+from router.model.github import Comment, Pull, Record, Repo, Run
 from router.model.marker import has_marker
 from router.reconcile.services import Services
 from router.reconcile.targets import targets_of_event
@@ -46,8 +46,10 @@ def work_of_event(
         if only_news and not _is_news(services, target.pr, cause):
             continue
         # A comment's event lacks the branch, and a ciflow tag's names another.
-        group = Stack(repository, repository.pull(target.pr)).name if target.pr else TRUNK_GROUP
-        run = cause.workflow_run
+        run, pull = cause.workflow_run, repository.pull(target.pr) if target.pr else None
+        if only_news and run and pull and _is_superseded(run, pull):
+            continue
+        group = Stack(repository, pull).name if pull else TRUNK_GROUP
         work.append(Work(target.pr, group, bool(run and run.passed), (run.id,) if run else ()))
     return work
 
@@ -57,6 +59,11 @@ def _cause(payload: dict[str, Any]) -> _Cause:
         return msgspec.convert(payload, _Cause)
     except msgspec.ValidationError as error:
         raise RouterError(f"The event is not in GitHub's shape: {error}.") from None
+
+
+def _is_superseded(run: Run, pull: Pull) -> bool:
+    """Other events, such as the merge queue's, run on a commit that never was the head."""
+    return run.event == "pull_request" and run.head_sha != pull.head.sha
 
 
 def _is_news(services: Services, pr: int | None, cause: _Cause) -> bool:

@@ -50,8 +50,9 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
             threads.submit(actions.prefetch)
         config = services.load_config()
     summary, ledger = posts.read_posts(comments, config.bots)
-    if any(command_lines(c) and c.id not in ledger.answered for c in comments):
-        # A command is about all that its author could see.
+    is_commanded = any(command_lines(c) and c.id not in ledger.answered for c in comments)
+    if is_commanded or (ledger.wake_at and ledger.wake_at <= services.now):
+        # A command is about all that its author could see, and a reminder has to be deserved now.
         actions.freshness = ALL_FRESH
     source = Sources([FileSource(prompt.local, pull.head.sha, diagnostics), actions])
     judge = Judge(services, config, pull, stack.branch == repository.default_branch)

@@ -15,6 +15,7 @@ from router.plan.incidents import IncidentIssue
 from router.reconcile.outcome import Prompt
 from router.reconcile.services import Services
 from router.render.health import TITLE
+from router.services.parallel import Once
 from router.sources import posts
 from router.sources.actions.attempts import may_hold_failures
 from router.sources.actions.results import JobReader
@@ -94,6 +95,7 @@ def survey_trunk(services: Services, config: Config, prompt: Prompt) -> Survey:
     health, stored = own.health or (_damaged_health(own), Ledger())
     entries = [entry for _, ledger in own.incidents for entry in ledger.seen if entry.is_open]
     known = {*(stored.history or History()).runs_read, *(entry.run for entry in entries)}
+    known.update(prompt.freshness.news)
     trunk = Trunk(repository, repository.default_branch, MAX_RUNS, given=prompt.runs, known=known)
     if health is None and any(map(may_hold_failures, trunk.runs)):
         health, stored = closed().health or (None, stored)
@@ -151,16 +153,18 @@ def _damaged_health(own: OwnIssues) -> Issue | None:
 
 
 def _trunk_judge(services: Services, config: Config) -> Callable[[JobResult], JobResult]:
-    @cache
-    def triage() -> Triage:
+    once: Once[Triage] = Once()
+
+    def read() -> Triage:
         known = KnownIssues(posts.labelled_issues(services.repository), config.flaky)
         return Triage(rules=config.rules, known=known, now=services.now)
 
     def judge(result: JobResult) -> JobResult:
         if not result.failures:
             return result
-        judged = triage().judged(result)
-        unstable = triage().known.unstable(result.name)
+        triage = once.get(None, read)
+        judged = triage.judged(result)
+        unstable = triage.known.unstable(result.name)
         # A job that loses its runner run after run most likely causes that itself.
         job = config.ownership.attribute(
             Finding(kind=Kind.ERROR, cause="", generic=True), result.name

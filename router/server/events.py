@@ -10,7 +10,7 @@ from msgspec import Meta
 from router.model.github import Authored, Job, Record, Run
 from router.reconcile.targets import target_of_comment
 from router.server.settings import REPOSITORY_NAME
-from router.server.work import Lookup, Reconcile, Trigger
+from router.server.work import Lookup, Reconcile, Trigger, commit_key
 
 RepositoryName = Annotated[str, Meta(pattern=REPOSITORY_NAME)]
 Number = Annotated[int, Meta(gt=0, lt=2**31)]
@@ -99,7 +99,7 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
     """Hundreds of jobs pass for each push. Only one that failed before is news by itself."""
     identity = f"{repo.lower()} job {job.id} {job.run_attempt} {job.status} {job.conclusion}"
     has_failed = f"{repo.lower()} failed {job.head_branch} {job.name}"
-    work = Lookup(repo, job.run_id)
+    work = Lookup(repo, job.run_id, commit=commit_key(repo, job))
     # GitHub calls a job that ran out of time cancelled, and only a reconcile can tell which it was.
     # A new push cancels hundreds, so their passes are not news before their runs end.
     if job.failed or job.conclusion == "cancelled":

@@ -67,7 +67,7 @@ class Intake:
                 runs += [(each, work.run) for each in found] if work.run else []
                 news += [(each, work.run_id) for each in found]
         remember_runs(self._database, connection, runs)
-        note_news(connection, news)
+        note_news(self._database, connection, news)
         for _, task in sorted(self._tasks(queued, known, now).items()):
             self._queues.place(connection, task)
         return receipts
@@ -125,10 +125,13 @@ def _lacks_flag(connection: sa.Connection, flag: str | None) -> bool:
 
 def _known_runs(connection: sa.Connection, lookups: Sequence[Lookup]) -> dict[str, list[Work]]:
     """What each lookup that has been made before would find."""
-    repos = {key_of(lookup): lookup.repo for lookup in lookups}
-    if not repos:
-        return {}
+    keys = {key for lookup in lookups for key in (key_of(lookup), lookup.commit) if key}
+    rows = (
+        connection.execute(tables.runs.select().where(tables.runs.c.key.in_(keys))) if keys else ()
+    )
+    targets = {row.key: msgspec.json.decode(row.targets) for row in rows}
     return {
-        row.key: [Reconcile(repos[row.key], pr) for pr in msgspec.json.decode(row.targets)]
-        for row in connection.execute(tables.runs.select().where(tables.runs.c.key.in_(repos)))
+        key_of(lookup): [Reconcile(lookup.repo, pr) for pr in found]
+        for lookup in lookups
+        if (found := targets.get(key_of(lookup)) or targets.get(lookup.commit))
     }

@@ -34,15 +34,17 @@ def remember_runs(
     states = {(key_of(work), r.id, r.run_attempt, not r.pending): r for work, r in runs}
     for (key, run_id, attempt, ended), run in sorted(states.items()):
         row = {"key": key, "run_id": run_id, "attempt": attempt, "ended": ended}
-        row |= {"run": msgspec.json.encode(run).decode(), "news": 0, "at": time.time()}
+        row |= {"run": msgspec.json.encode(run).decode(), "at": time.time()}
         connection.execute(database.insert_new(prompting_runs), row)
 
 
-def note_news(connection: sa.Connection, run_ids: Iterable[tuple[Work, int]]) -> None:
-    """Has the jobs of these remembered runs listed anew."""
+def note_news(
+    database: Database, connection: sa.Connection, run_ids: Iterable[tuple[Work, int]]
+) -> None:
+    """Has the jobs of these runs listed anew. Each gets a row with attempt 0 and no state."""
     for key, run_id in sorted({(key_of(work), run_id) for work, run_id in run_ids}):
-        states = prompting_runs.update().filter_by(key=key, run_id=run_id)
-        connection.execute(states.values(news=prompting_runs.c.news + 1))
+        row = {"key": key, "run_id": run_id, "attempt": 0, "ended": False, "run": ""}
+        connection.execute(database.upsert(prompting_runs, **row, at=time.time()))
 
 
 class Prompts:
@@ -54,9 +56,9 @@ class Prompts:
         self._clicks = database.read(theirs)
         self.clicks = [msgspec.json.decode(row.click, type=Click) for row in self._clicks]
         rows = database.read(prompting_runs.select().filter_by(key=self._key))
-        self.runs = latest_states(msgspec.json.decode(row.run, type=Run) for row in rows)
-        self._news = sorted((r.run_id, r.attempt, r.ended, r.news) for r in rows if r.news)
-        self.freshness = Freshness(MAX_LISTING_AGE, {run_id for run_id, *_ in self._news})
+        self.runs = latest_states(msgspec.json.decode(r.run, type=Run) for r in rows if r.run)
+        self._news = {row.run_id: row.at for row in rows if not row.run}
+        self.freshness = Freshness(MAX_LISTING_AGE, self._news.keys())
 
     def forget(self) -> None:
         """An unfinished run stays, since the events of its other jobs don't describe it."""
@@ -65,15 +67,15 @@ class Prompts:
         def delete(connection: sa.Connection) -> None:
             for row in self._clicks:
                 connection.execute(clicks.delete().filter_by(id=row.id))
-            # What has arrived meanwhile stays counted.
-            for run_id, attempt, has_ended, news in self._news:
-                state = prompting_runs.update().filter_by(
-                    key=self._key, run_id=run_id, attempt=attempt, ended=has_ended
-                )
-                connection.execute(state.values(news=prompting_runs.c.news - news))
             for run in ended:
                 states = prompting_runs.delete().filter_by(key=self._key, run_id=run.id)
-                connection.execute(states.where(prompting_runs.c.attempt <= run.run_attempt))
+                connection.execute(
+                    states.where(prompting_runs.c.attempt.between(1, run.run_attempt))
+                )
+            # News that has arrived meanwhile has a later time, and stays.
+            for run_id, at in sorted(self._news.items()):
+                news = {"key": self._key, "run_id": run_id, "attempt": 0, "at": at}
+                connection.execute(prompting_runs.delete().filter_by(**news))
 
         if self._clicks or self._news or ended:
             self._database.transact(delete)

@@ -21,7 +21,7 @@ from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore
 from router.server.tables import received, runs, watched
-from router.server.work import Lookup, Reconcile, Task, key_of
+from router.server.work import Lookup, Reconcile, Task, commit_key, key_of
 
 
 @dataclass
@@ -41,13 +41,14 @@ class Reconciler:
 
         def queue(connection: sa.Connection) -> None:
             remember_runs(self.database, connection, [(each, run) for each in found])
-            note_news(connection, [(each, run.id) for each in found])
+            note_news(self.database, connection, [(each, run.id) for each in found])
             for each in sorted(found, key=key_of):
                 self.queues.place(connection, Task(each, due, task.delivery))
-            # The events of the run's other jobs then need no lookup.
+            # The events of the run, and of all its commit's jobs, then need no lookup.
             numbers = msgspec.json.encode([each.pr for each in found]).decode()
-            row = self.database.upsert(runs, key=key_of(work), targets=numbers, at=time.time())
-            connection.execute(row)
+            for key in key_of(work), commit_key(work.repo, run):
+                row = self.database.upsert(runs, key=key, targets=numbers, at=time.time())
+                connection.execute(row)
 
         if found:
             self.database.transact(queue)
@@ -62,7 +63,13 @@ class Reconciler:
         prompts = Prompts(self.database, work)
         try:
             with metrics.reconcile_seconds.time():
-                outcome = reconcile(self.runtime, target, clicks=prompts.clicks, runs=prompts.runs, freshness=prompts.freshness)
+                outcome = reconcile(
+                    self.runtime,
+                    target,
+                    clicks=prompts.clicks,
+                    runs=prompts.runs,
+                    freshness=prompts.freshness,
+                )
         except (BrokenRulesError, MissingRulesError):
             self._clear_if_closed(target)
             raise

@@ -61,8 +61,6 @@ prompting_runs = _keyed(
     _column("attempt", Integer, primary_key=True),
     _column("ended", sa.Boolean, primary_key=True),
     _column("run", Text),
-    # How many of its events no reconcile has dealt with yet.
-    _column("news", Integer),
     _column("at", Double),
 )
 locks = _keyed("router_locks", _column("replica", Text), _column("holder", Text))

@@ -5,7 +5,7 @@ A Task is stored as JSON and outlasts upgrades: add fields with defaults, and re
 
 from msgspec import Struct
 
-from router.model.github import Run
+from router.model.github import Run, RunOrJob
 from router.model.ledger import Click
 
 
@@ -25,6 +25,8 @@ class Lookup(Struct, frozen=True, tag="lookup"):
     run_id: int
     # None where only a job's event named it.
     run: Run | None = None
+    # Then this is the job's `commit_key`.
+    commit: str = ""
 
     def __str__(self) -> str:
         return f"{self.repo} run {self.run_id}"
@@ -52,6 +54,11 @@ Work = Reconcile | Lookup | Sweep | Maintenance
 def key_of(work: Work) -> str:
     """Work with the same key never runs side by side. GitHub's names ignore case."""
     return str(work).lower()
+
+
+def commit_key(repo: str, of: RunOrJob) -> str:
+    """The runs of one commit on one branch belong to the same pull requests."""
+    return f"{repo.lower()} commit {of.head_sha} {of.head_branch}"
 
 
 class Task(Struct, frozen=True, omit_defaults=True):

@@ -212,3 +212,10 @@ def test_a_workflow_of_the_first_release_still_works_and_a_bystander_costs_it_li
         workflow.run(event())
         assert summary(pr) != before
     assert on_schedule(workflow) == []
+
+
+def test_the_red_run_of_a_superseded_commit_starts_no_second_job(world, workflow):
+    pr = world.pull(RED)
+    superseded = pr.run
+    world.push(pr, {"unittest": pending()})
+    assert [job.name for job in workflow.run(superseded.event())] == ["find"]

@@ -42,6 +42,7 @@ class ActionsReader:
         self.diagnostics = diagnostics
         # Some input is missing that may be there later.
         self.interrupted = False
+        self.now = now
         self.unfinished = UnfinishedRuns(cache, now)
         self._cache = cache
         self._marked: dict[str, Raw] = {}

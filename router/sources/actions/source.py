@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from hashlib import blake2s
 
 from router.attribute import Ownership
 from router.model.github import Pull, Run
@@ -13,6 +14,7 @@ from router.sources.actions.baselines import ancestry_of, read_baselines
 from router.sources.actions.listings import latest_states, run_or_none, unfiltered_runs
 from router.sources.actions.reader import ActionsReader
 from router.sources.actions.results import JobReader
+from router.sources.actions.stored_baselines import StoredBaselines
 from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.stacks import Stack
 from router.triage.baseline import Baselines
@@ -91,6 +93,27 @@ class ActionsSource:
     def baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines:
         if not any(result.run for result in failed):
             return Baselines()
+        if not self.freshness.max_age:
+            return self._read_baselines(ownership, failed)
+        # Without news, the same failed jobs are compared with trunk anew only once an hour.
+        facts = (
+            sorted(r.job_id for r in failed),
+            self.pull.state,
+            self.pull.draft,
+            self.stack.branch,
+        )
+        key = (
+            f"baselines/{blake2s(repr(facts).encode()).hexdigest()[:16]}/{self.reader.now // 3600}"
+        )
+        return self.reader.kept(
+            max(result.run.id for result in failed if result.run),
+            key,
+            StoredBaselines,
+            lambda: StoredBaselines.of(self._read_baselines(ownership, failed)),
+            StoredBaselines.is_whole,
+        ).restored()
+
+    def _read_baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines:
         ancestry = ancestry_of(self.reader.repository, self.pull, self.commit, self.stack.branch)
         found = read_baselines(JobReader(self.reader, ownership), ancestry, failed)
         return Baselines(found, ancestry.own, self.reader.interrupted)

@@ -22,7 +22,7 @@ class Freshness(Struct, frozen=True):
     # For how many seconds a listing stands while its run has no news.
     max_age: float
     # The ids of the runs that have news: they have ended, or a job of theirs has failed.
-    # One that a pull request's listing lacks is fetched.
+    # One that the listing of runs lacks is fetched.
     news: Collection[int]
 
 

@@ -1,0 +1,86 @@
+"""What a caller that hears of each failed job is spared, and what it must not lose by that."""
+
+import pytest
+
+from router.reconcile import Freshness, Target, reconcile
+from router.services.cache import ProcessCache
+from tests.fakes import failed, passed, pending
+from tests.notify.world import ARM, ARM_LOG, ARM_TEST, NAME, XNN_LOG, summary
+
+RED, GREEN = {"unittest": failed(ARM_LOG)}, {"unittest": passed()}
+SLOW = {"slow": pending()}
+
+
+@pytest.fixture(params=["one process", "a process each"])
+def tell(request, world):
+    """Reconciles with news of some runs. `tell.listed` then has the runs whose jobs it listed."""
+    cache = ProcessCache()
+
+    def run(pr, *news):
+        runtime = world.runtime(cache=cache if request.param == "one process" else ProcessCache())
+        world.clock.advance(5)
+        world.github.requests.clear()
+        freshness = Freshness(3600, {run.id for run in news})
+        outcome = reconcile(runtime, Target(NAME, pr and pr.number), freshness=freshness)
+        paths = (r.path.split("/") for r in world.github.requests)
+        run.listed = {int(path[-2]) for path in paths if path[-1] == "jobs"}
+        return outcome
+
+    return run
+
+
+def test_an_unfinished_run_without_news_is_listed_only_once_its_listing_is_old(world, tell):
+    pr = world.pull(RED)
+    other = world.repo.run(pr, {"xnnpack": failed(XNN_LOG), **SLOW}, workflow="other")
+    tell(pr, pr.run)
+    assert (other.id in tell.listed, pr.notified) == (False, ARM)
+    world.clock.advance(hours=1)
+    tell(pr)
+    assert pr.notified == [*ARM, "@xnn-one"]
+
+
+def test_a_failure_stays_listed_while_other_runs_have_the_news(world, tell):
+    pr = world.pull({**RED, **SLOW})
+    tell(pr, pr.run)
+    before = summary(pr).partition("\n")[2]
+    outcome = tell(pr, world.repo.run(pr, {"docs": passed()}, workflow="docs"))
+    assert [failure.test for failure in outcome.failures] == [ARM_TEST]
+    assert summary(pr).partition("\n")[2] == before
+
+
+def test_a_listing_from_before_a_failure_that_another_process_has_shown_is_not_used(world, tell):
+    pr = world.pull({"unittest": pending(), **SLOW})
+    tell(pr, pr.run)
+    pr.run.finish("unittest", failed(ARM_LOG))
+    world.notify(pr)
+    assert [failure.test for failure in tell(pr).failures] == [ARM_TEST]
+
+
+def test_a_command_sees_a_failure_whose_event_was_lost(world, tell):
+    pr = world.pull({**RED, **SLOW})
+    pr.comment("arm-one", "/router ack")
+    assert [failure.test for failure in tell(pr).failures] == [ARM_TEST]
+
+
+def test_a_pass_between_two_red_runs_of_trunk_counts_although_it_had_no_news(world, tell):
+    world.trunk(GREEN)
+    runs = [world.trunk({**jobs, **SLOW}) for jobs in (RED, GREEN, RED)]
+    tell(None, runs[0], runs[2])
+    assert world.issues == []
+
+
+def test_a_baseline_is_read_again_for_a_new_failure_or_a_draft_that_is_ready(world, tell):
+    base = world.trunk({"unittest": pending(), "xnnpack": pending()})
+    pr = world.pull({**RED, "xnnpack": pending(), **SLOW}, base={}, draft=True)
+    tell(pr, pr.run)
+    assert base.id in tell.listed
+    assert [failure.verdict for failure in tell(pr).failures] == ["unknown"]
+    assert base.id not in tell.listed
+
+    base.finish("unittest", failed(ARM_LOG))
+    pr.draft = False
+    assert [failure.verdict for failure in tell(pr).failures] == ["broken_trunk"]
+    for run in (base, pr.run):
+        run.finish("xnnpack", failed(XNN_LOG))
+    assert [failure.verdict for failure in tell(pr, pr.run).failures] == ["broken_trunk"] * 2
+    assert pr.notified == []

@@ -31,7 +31,7 @@ class Figures:
     # One for each measured hour: its counted requests by route.
     hours: list[Counter]
     logs: int
-    bystander: int
+    bystanders: list[int]
     # From a job's failure to its ping, for each ping that arrived.
     minutes: list[float]
     lost: int
@@ -69,22 +69,16 @@ def measure(sender, shape, hours, limit, seed):
         with SENDERS[sender](traffic) as traffic.receive:
             traffic.busy_hour()
             github.downloads.clear()
+            traffic.bystander_costs.clear()
             measured = [counted(github, traffic.busy_hour) for _ in range(hours)]
             logs = len(github.downloads)
             traffic.timeline.run_for(HOUR + MAX_MINUTES * 60)
-            github.budget = github.hourly_limit
-            bystander = counted(github, lambda: _say_lgtm(traffic)).total()
         arrived = [owed for owed in traffic.owed if owed.pinged_at]
         minutes = [(owed.pinged_at - owed.failed_at).total_seconds() / 60 for owed in arrived]
         # Of a team's handles, the first ends in "-one".
         pings = sum(handle.endswith("-one") for pr in world.repo.pulls for handle in pr.notified)
         lost = len(traffic.owed) - len(arrived)
-        return Figures(measured, logs, bystander, minutes, lost, pings - len(arrived))
-
-
-def _say_lgtm(traffic):
-    traffic.receive(traffic.owed[-1].pr.comment("bystander", "LGTM").event())
-    traffic.timeline.run_for(senders.GROUP_WAIT + 1)
+        return Figures(measured, logs, traffic.bystander_costs, minutes, lost, pings - len(arrived))
 
 
 def report(sender, figures, routes):
@@ -104,8 +98,9 @@ def report(sender, figures, routes):
         (f"undeserved or repeated pings: {figures.undeserved}", not figures.undeserved),
         (f"logs downloaded in {len(figures.hours)} h: {figures.logs}", True),
         (
-            f"requests for a bystander's comment: {figures.bystander}",
-            figures.bystander <= MAX_BYSTANDER_REQUESTS,
+            f"requests for a bystander's comment: median {median(figures.bystanders):.0f}, "
+            f"most {max(figures.bystanders)}",
+            max(figures.bystanders) <= MAX_BYSTANDER_REQUESTS,
         ),
         (
             f"minutes to the ping: median {median(figures.minutes or [0]):.1f}, most {slowest:.1f}",

@@ -37,26 +37,52 @@ def action(traffic):
 
     for minute in workflow.minutes:
         traffic.timeline.after(minute * 60, hourly)
-    yield workflow.run
+
+    def receive(event):
+        with _counted_if(_is_bystanders(event), traffic):
+            workflow.run(event)
+
+    yield receive
+
+
+def _is_bystanders(event):
+    return event[1].get("comment", {}).get("body") == "LGTM"
+
+
+@contextmanager
+def _counted_if(is_bystanders, traffic):
+    requests = traffic.world.github.requests
+    start = len(requests)
+    yield
+    if is_bystanders:
+        traffic.bystander_costs.append(sum(request.status != 304 for request in requests[start:]))
 
 
 class _SimulatedQueues:
     """Stands in for DBOS. As there, events join the task that is waiting for the same work."""
 
-    def __init__(self, timeline):
-        self._timeline, self._waiting = timeline, {}
+    def __init__(self, traffic):
+        self._traffic, self._timeline, self._waiting = traffic, traffic.timeline, {}
+        # The deliveries of bystanders' comments, whose task no other event has joined.
+        self.bystanders = set()
 
     def launch(self, replica, poll, perform):
-        self._perform = perform
+        def counted(task):
+            with _counted_if(task.delivery in self.bystanders, self._traffic):
+                perform(task, "")
+
+        self._perform = counted
 
     def place(self, connection, task):
         self.submit(task)
 
     def submit(self, task):
         waiting = self._waiting.get(key_of(task.work))
+        if waiting and waiting.due <= time.time() + GROUP_WAIT:
+            self.bystanders.discard(waiting.delivery)
         if waiting is None or task.due < waiting.due:
             self._waiting[key_of(task.work)] = task
-            self._timeline.after(task.due - time.time(), self._perform, task, "")
+            self._timeline.after(task.due - time.time(), self._perform, task)
 
     def begin(self, task, workflow):
         key = key_of(task.work)
@@ -69,14 +95,14 @@ class _SimulatedQueues:
 @contextmanager
 def server(traffic):
     """The real server on SQLite, less its HTTP, its heartbeat and the threads of its queue."""
-    world, timeline = traffic.world, traffic.timeline
+    world, timeline, queues = traffic.world, traffic.timeline, _SimulatedQueues(traffic)
     with (
         TemporaryDirectory() as folder,
         patch.dict(os.environ, world.environment),
         patch("time.time", lambda: world.clock().timestamp()),
         patch("signal.signal"),
         patch.object(Lease, "hold"),
-        patch.multiple(main, Queues=lambda database: _SimulatedQueues(timeline), _every=DEFAULT),
+        patch.multiple(main, Queues=lambda database: queues, _every=DEFAULT),
         redirect_stdout(StringIO()),
     ):
         variables = {"GITHUB_WEBHOOK_SECRET": "unused", "DATABASE_URL": f"sqlite:///{folder}/db"}
@@ -90,7 +116,10 @@ def server(traffic):
         listen(database.engine, "connect", lambda link, _: link.execute("PRAGMA synchronous=OFF"))
 
         def receive(event):
-            if trigger := read_event(event[0], str(uuid4()), json.dumps(event[1]).encode()):
+            delivery = str(uuid4())
+            if _is_bystanders(event):
+                queues.bystanders.add(delivery)
+            if trigger := read_event(event[0], delivery, json.dumps(event[1]).encode()):
                 database.transact(lambda connection: replica._intake.store(connection, [trigger]))
 
         def maintain():

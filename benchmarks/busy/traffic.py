@@ -93,6 +93,8 @@ class Traffic:
         self.receive = lambda event: None
         self.workflows = [f"ci {word(n)}" for n in range(len(shape.jobs))]
         self.owed, self._runs, self._pushes = [], {}, itertools.count()
+        # The requests for each bystander's comment on a pull request, as the sender notes them.
+        self.bystander_costs = []
         self._issue = self.repo.open_issue("A question")
         for number in range(EARLIER_COMMITS):
             self.timeline.after(number * HOUR / TRUNK_COMMITS, self._commit)

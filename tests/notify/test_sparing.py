@@ -69,6 +69,17 @@ def test_a_pass_between_two_red_runs_of_trunk_counts_although_it_had_no_news(wor
     assert world.issues == []
 
 
+def test_news_of_a_job_that_has_its_issue_lists_no_other_run_of_trunk(world, tell):
+    world.play(GREEN, RED, RED)
+    runs = [world.trunk({"unittest": pending(), **SLOW}) for _ in range(3)]
+    runs[1].finish("unittest", failed(ARM_LOG))
+    tell(None, runs[1])
+    assert tell.listed & {run.id for run in runs} == {runs[1].id}
+    runs[2].finish("unittest", passed())
+    tell(None, runs[2])
+    assert [issue.state for issue in world.issues] == ["closed"]
+
+
 def test_a_baseline_is_read_again_for_a_new_failure_or_a_draft_that_is_ready(world, tell):
     base = world.trunk({"unittest": pending(), "xnnpack": pending()})
     pr = world.pull({**RED, "xnnpack": pending(), **SLOW}, base={}, draft=True)

@@ -43,7 +43,7 @@ class ActionsReader:
         # Some input is missing that may be there later.
         self.interrupted = False
         self.now = now
-        self.unfinished = UnfinishedRuns(cache, now)
+        self.unfinished = UnfinishedRuns(cache, now, self.jobs)
         self._cache = cache
         self._marked: dict[str, Raw] = {}
         self._by_run: dict[int, dict[str, Raw]] = defaultdict(dict)

@@ -14,6 +14,7 @@ from msgspec import Struct
 from router.model.github import Job, Run, seconds
 from router.model.ledger import TrackedFailure
 from router.services.cache import Cache
+from router.services.parallel import each
 
 
 class Freshness(Struct, frozen=True):
@@ -21,8 +22,8 @@ class Freshness(Struct, frozen=True):
 
     # For how many seconds a listing stands while its run has no news.
     max_age: float
-    # The ids of the runs that have news: they have ended, or a job of theirs has failed.
-    # One that the listing of runs lacks is fetched.
+    # The ids of the runs that have news: they have ended, or a job of theirs has failed, or has
+    # passed after failing before. One that the listing of runs lacks is fetched.
     news: Collection[int]
 
 
@@ -30,6 +31,7 @@ ALL_FRESH = Freshness(0, ())
 
 
 class _Listing(Struct, frozen=True):
+    # When all the unfinished runs of its workflow were last listed.
     at: int
     jobs: list[Job]
 
@@ -37,54 +39,63 @@ class _Listing(Struct, frozen=True):
 class UnfinishedRuns:
     """The jobs of unfinished runs, as they were last listed."""
 
-    def __init__(self, cache: Cache, now: int) -> None:
-        self._cache, self._now = cache, now
+    def __init__(self, cache: Cache, now: int, jobs_of: Callable[[Run], list[Job]]) -> None:
+        """`jobs_of` takes any run, and calls `jobs` for an unfinished one."""
+        self._cache, self._now, self._jobs_of = cache, now, jobs_of
         self._standing: dict[int, list[Job]] = {}
-        self._followed: set[int] = set()
+        # For each run that is followed: the time that a listing of it is stored with.
+        self._listed_at: dict[int, int] = {}
 
     def follow(
         self, runs: Sequence[Run], freshness: Freshness, seen: Sequence[TrackedFailure]
     ) -> None:
-        """Takes the runs of what is being reconciled. Any other, such as a baseline, is listed.
-
-        A workflow's runs are listed together or not at all, so that their order holds no gap.
-        """
+        """Takes the runs of what is being reconciled. Any other, such as a baseline, is listed."""
         self._standing = {}
         workflows: dict[int, list[Run]] = defaultdict(list)
         for run in runs if freshness.max_age else ():
             workflows[run.workflow_id].append(run)
-        for together in workflows.values():
-            self._followed.update(run.id for run in together)
-            self._standing |= self._without_news(together, freshness, seen)
+        failing = [entry for entry in seen if entry.state == "failing"]
+        for found in each(lambda its: self._spared(its, freshness, failing), workflows.values()):
+            self._standing |= found
 
     def jobs(self, run: Run, fetch: Callable[[], list[Job]]) -> list[Job]:
         if run.id in self._standing:
             return self._standing[run.id]
         jobs = fetch()
-        if run.id in self._followed:
-            self._cache.put(_key(run), msgspec.msgpack.encode(_Listing(self._now, jobs)))
+        if run.id in self._listed_at:
+            listing = _Listing(self._listed_at[run.id], jobs)
+            self._cache.put(_key(run), msgspec.msgpack.encode(listing))
         return jobs
 
-    def _without_news(
-        self, runs: Sequence[Run], freshness: Freshness, seen: Sequence[TrackedFailure]
+    def _spared(
+        self, runs: Sequence[Run], freshness: Freshness, failing: Sequence[TrackedFailure]
     ) -> dict[int, list[Job]]:
-        """The jobs of one workflow's unfinished runs, or nothing if they have to be listed."""
+        """The jobs of one workflow's unfinished runs without news, unless they must be listed."""
         pending = [run for run in runs if run.pending]
-        has_news = any(run.id in freshness.news and not run.passed for run in runs)
-        if has_news or not pending or any(run.run_attempt > 1 for run in pending):
+        self._listed_at.update((run.id, self._now) for run in pending)
+        quiet = [run for run in pending if run.id not in freshness.news]
+        if not quiet or any(run.run_attempt > 1 for run in quiet):
             return {}
         stored = {run.id: listing for run in pending if (listing := self._stored(run))}
         # A run that was never listed has had no news since it began.
         began = min(seconds(run.created_at) for run in pending)
         listed_at = max((listing.at for listing in stored.values()), default=began)
-        last_red = max((seconds(run.updated_at) for run in runs if run.failed), default=0)
-        if listed_at < max(last_red, self._now - freshness.max_age):
-            return {}
-        jobs = {run.id: stored[run.id].jobs if run.id in stored else [] for run in pending}
+        jobs = {run.id: stored[run.id].jobs if run.id in stored else [] for run in quiet}
         ended = {job.id for listed in jobs.values() for job in listed if not job.pending}
         # The first release noted no run, so such a failure may be any run's.
-        shown = (e for e in seen if e.state == "failing" and (e.run in jobs or not e.run))
-        return jobs if all(entry.job_id in ended for entry in shown) else {}
+        is_behind = any(e.job_id not in ended for e in failing if e.run in jobs or not e.run)
+        if is_behind or listed_at < self._now - freshness.max_age:
+            return {}
+
+        # A job that fails for the first time may have passed in the runs around this one, which
+        # was no news then, and decides whether it is broken or flaky.
+        self._listed_at.update((run.id, listed_at) for run in pending if run not in quiet)
+        news = [run for run in runs if run not in quiet and not run.passed]
+        recent = (run for run in news if run.pending or seconds(run.updated_at) >= listed_at)
+        names = {job.name for run in recent for job in self._jobs_of(run) if job.failed}
+        known = [entry.job for entry in failing if entry.workflow == runs[0].workflow_id]
+        is_known = all(any(job.endswith(f" / {name}") for job in known) for name in names)
+        return jobs if is_known else {}
 
     def _stored(self, run: Run) -> _Listing | None:
         # Another release may have written it in another shape.

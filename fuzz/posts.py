@@ -53,5 +53,5 @@ def read_every_way(data: bytes) -> None:
 
 
 if __name__ == "__main__":
-    atheris.Config(sys.argv, read_every_way)
+    atheris.Setup(sys.argv, read_every_way)
     atheris.Fuzz()

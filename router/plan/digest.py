@@ -11,6 +11,7 @@ from router.model.github import Issue
 from router.model.inert import plain, shorten
 from router.model.ledger import IssueKind, Ledger
 from router.plan.assignments import owners
+from router.plan.health import HealthItem
 from router.plan.progress import label
 from router.rules import Rules
 from router.triage.jobs import JobResult, JobState
@@ -41,8 +42,12 @@ class Digest(Struct, frozen=True):
 
 
 def digests(
-    results: Sequence[JobResult], incidents: Iterable[tuple[Issue, Ledger]], rules: Rules
+    results: Sequence[JobResult],
+    incidents: Iterable[tuple[Issue, Ledger]],
+    health: Iterable[HealthItem],
+    rules: Rules,
 ) -> list[Digest]:
+    """`health` is what the CI health issue lists. `results` add the flakes that it never saw."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     urls: dict[tuple[str, str], str | None] = {}
     errors: dict[tuple[str, str], str] = {}
@@ -56,7 +61,14 @@ def digests(
         for (owner, topic, name, url), failure in dict(entries).items():
             counts[owner][topic][name] += 1
             urls.setdefault((topic, name), url)
-            errors.setdefault((topic, name), shorten(plain(error_text(failure)), 300))
+            errors.setdefault((topic, name), _error(failure))
+    for item in (item for item in health if item.kind is IssueKind.FLAKY):
+        name = label(item.failure)
+        urls.setdefault(("flaky", name), item.url)
+        errors.setdefault(("flaky", name), _error(item.failure))
+        for owner in owners(item.failure, rules) or [UNOWNED]:
+            # Both may have seen the same job, so their counts cannot be added.
+            counts[owner]["flaky"][name] = max(counts[owner]["flaky"][name], item.times)
     for issue, ledger in incidents:
         name = f"#{issue.number} {issue.title}"
         topic = (
@@ -81,6 +93,10 @@ def digests(
         )
         for owner, found in sorted(counts.items())
     ]
+
+
+def _error(failure: Failure) -> str:
+    return shorten(plain(error_text(failure)), 300)
 
 
 def _entry(failure: Failure, result: JobResult) -> tuple[str, str, str | None] | None:

@@ -8,7 +8,9 @@ from typing import TypeVar
 from router.deliver.slack import DAY_SECONDS
 from router.model.errors import ServiceError
 from router.model.github import Run
+from router.model.history import History
 from router.plan.digest import Digest, digests
+from router.plan.health import overview
 from router.reconcile.services import Services
 from router.render.messages import SlackMessage
 from router.rules.words import matches_words
@@ -63,9 +65,11 @@ def gather(services: Services, config: Config, days: int) -> list[Digest]:
 
     known = KnownIssues(posts.labelled_issues(repository), config.flaky)
     judged = list(map(Triage(rules=config.rules, known=known, now=services.now).judged, results))
-    return digests(
-        judged, posts.own_issues(repository, config.bots, "open").incidents, config.rules
-    )
+    own = posts.own_issues(repository, config.bots, "open")
+    history = (own.health and own.health[1].history) or History()
+    recent = [s for s in history.sightings if s.at >= services.now - days * DAY_SECONDS]
+    health = overview(history.with_sightings(recent), {}, config.rules)
+    return digests(judged, own.incidents, health, config.rules)
 
 
 def send(services: Services, messages: Iterable[SlackMessage], days: int) -> None:

@@ -203,6 +203,13 @@ def test_replay_counts_the_pings_of_every_push_and_lists_the_unowned(world):
     assert world.writes() == []
 
 
+def test_a_digest_lists_the_flakes_of_the_health_issue_though_none_was_run_again(world):
+    world.catch_up_with_real_time()
+    world.play(*({"unit": job} for job in (passed(), failed(XNN_LOG), passed())))
+    (digest,) = json.loads(world.cli("digest", "--format", "json").stdout)["digests"]
+    assert [(item["name"], item["count"]) for item in digest["topics"]["flaky"]] == [(XNN_TEST, 1)]
+
+
 def test_a_digest_lists_what_never_earned_a_ping_and_is_sent_once_a_day(world):
     world.catch_up_with_real_time()
     for _ in range(2):

@@ -73,13 +73,13 @@ def measure(pipe):
 
 def one_at_a_time():
     """The same reconcile, with a lock that lets one request to GitHub wait at a time."""
-    lock, send = multiprocessing.Lock(), requests.Services.send
+    lock, send = multiprocessing.Lock(), requests.Session.send
 
     def locked(*arguments, **options):
         with lock:
             return send(*arguments, **options)
 
-    return patch.object(requests.Services, "send", locked)
+    return patch.object(requests.Session, "send", locked)
 
 
 def main():

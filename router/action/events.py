@@ -12,8 +12,9 @@ from router.model.errors import RouterError
 from router.model.github import Comment, Pull, Record, Repo, Run
 from router.model.marker import has_marker
 from router.reconcile.services import Services
-from router.reconcile.targets import targets_of_event
+from router.reconcile.targets import pulls_of_run, targets_of_event
 from router.services.github.auth import ACTIONS_BOT
+from router.services.github.repository import Repository
 from router.sources import posts
 from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
 from router.sources.stacks import Stack
@@ -45,8 +46,8 @@ def work_of_event(
     for target in targets_of_event(repository, event, payload):
         if only_news and not _is_news(services, target.pr, cause):
             continue
-        # A comment's event lacks the branch, and a ciflow tag's names another.
-        run, pull = cause.workflow_run, repository.pull(target.pr) if target.pr else None
+        run = cause.workflow_run
+        pull = _pull(repository, target.pr, run) if target.pr else None
         if only_news and run and pull and _is_superseded(run, pull):
             continue
         group = Stack(repository, pull).name if pull else TRUNK_GROUP
@@ -59,6 +60,12 @@ def _cause(payload: dict[str, Any]) -> _Cause:
         return msgspec.convert(payload, _Cause)
     except msgspec.ValidationError as error:
         raise RouterError(f"The event is not in GitHub's shape: {error}.") from None
+
+
+def _pull(repository: Repository, number: int, run: Run | None) -> Pull:
+    """A comment's event lacks the branch, and a ciflow tag's names another."""
+    known = pulls_of_run(repository, run) if run and run.event == "pull_request" else []
+    return next((pull for pull in known if pull.number == number), None) or repository.pull(number)
 
 
 def _is_superseded(run: Run, pull: Pull) -> bool:

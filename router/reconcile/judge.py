@@ -61,12 +61,14 @@ class Judge:
     # For `replay`: the history of the time, and the first run that lay in its future.
     past: tuple[History, int] | None = None
 
-    def judge(self, source: Source, ledger: Ledger) -> Judgement:
+    def judge(self, source: Source, ledger: Ledger, expects_failures: bool = False) -> Judgement:
+        """With `expects_failures`, the bot's issues come first, as their markers save requests."""
+        own = self._own_issues() if expects_failures else None
         results = source.results(self.config.ownership, ledger)
         facts = self._facts(None, ledger)
         if not any(result.failures for result in results):
             return Judgement(results, facts=facts)
-        own = self._own_issues()
+        own = own or self._own_issues()
         # Most red pull requests only meet breaks of trunk that already have their issue.
         certain = OpenIssues(own.incidents, self.pull.number, own_commits=None)
         if all(_is_covered(result, certain) for result in results):
@@ -83,8 +85,6 @@ class Judge:
         certain: OpenIssues,
     ) -> Judgement:
         repository, ownership = self.services.repository, self.config.ownership
-        # What trunk's reconcile has read of its newest runs serves as baselines too.
-        self.services.logs.recall(own.health[1].cache if own.health else {})
         failed = [
             result for result in results if result.failed and not _is_covered(result, certain)
         ]
@@ -150,7 +150,10 @@ class Judge:
     def _own_issues(self) -> OwnIssues:
         if not (self.config.rules.incidents and self.targets_trunk):
             return OwnIssues()
-        return posts.own_issues(self.services.repository, self.config.bots, "open")
+        own = posts.own_issues(self.services.repository, self.config.bots, "open")
+        # What trunk's reconcile has read, such as its newest runs, is of use here too.
+        self.services.logs.recall(own.health[1].cache if own.health else {})
+        return own
 
     def _history(self, own: OwnIssues) -> History:
         if self.past or not self.targets_trunk:

@@ -56,7 +56,8 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         actions.freshness = ALL_FRESH
     source = Sources([FileSource(prompt.local, pull.head.sha, diagnostics), actions])
     judge = Judge(services, config, pull, stack.branch == repository.default_branch)
-    judged = judge.judge(source, ledger)
+    expects_failures = any(r.id in prompt.freshness.news and not r.passed for r in runs)
+    judged = judge.judge(source, ledger, expects_failures)
     ledger = services.with_cache(ledger, (run.id for run in actions.runs))
 
     situation = read_situation(

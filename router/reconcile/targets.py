@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from router.model.errors import RouterError
 from router.model.github import Authored, Comment, Issue, Job, Pull, Record, Run
@@ -37,8 +38,12 @@ def targets_of_run(repository: Repository, run: Run) -> list[Target]:
         return [Target(repository.name, int(tag[1]))]
     if not is_pull and branch == repository.default_branch:
         return [Target(repository.name)] if is_trunk_run(run, repository.name, branch) else []
-    numbers = _linked(repository, run) or [pull.number for pull in _pulls_of(repository, run)]
-    return [Target(repository.name, number) for number in numbers]
+    return [Target(repository.name, pull.number) for pull in pulls_of_run(repository, run)]
+
+
+def pulls_of_run(repository: Repository, run: Run) -> list[Pull]:
+    """Those of a run on their own branch. Only each one's number, head and base are certain."""
+    return _linked(repository, run) or _listed(repository, run)
 
 
 def targets_of_commit(repository: Repository, ref: str) -> list[Target]:
@@ -88,20 +93,20 @@ def target_of_comment(
     return Target(repo, pr)
 
 
-def _linked(repository: Repository, run: Run) -> list[int]:
+def _linked(repository: Repository, run: Run) -> list[Pull]:
     """A run's own list is empty for forks, and can name other repositories' pull requests."""
     origin = run.head_repository
     if not (origin and origin.id and origin.full_name.lower() == repository.name.lower()):
         return []
     return [
-        link.number
+        Pull(number=link.number, head=replace(link.head, repo=origin), base=link.base)
         for link in run.pull_requests or ()
         if link.base.repo and link.base.repo.id == origin.id
         if (link.head.ref, link.head.sha) == (run.head_branch, run.head_sha)
     ]
 
 
-def _pulls_of(repository: Repository, run: Run) -> list[Pull]:
+def _listed(repository: Repository, run: Run) -> list[Pull]:
     branch = run.head_branch or ""
     if stacked := GHSTACK_BRANCH.fullmatch(branch):
         branch = f"{stacked[1]}/head"

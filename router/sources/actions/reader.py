@@ -43,7 +43,7 @@ class ActionsReader:
         # Some input is missing that may be there later.
         self.interrupted = False
         self.now = now
-        self.unfinished = UnfinishedRuns(cache, now, self.jobs)
+        self.unfinished = UnfinishedRuns(self, now)
         self._cache = cache
         self._marked: dict[str, Raw] = {}
         self._by_run: dict[int, dict[str, Raw]] = defaultdict(dict)
@@ -134,20 +134,33 @@ class ActionsReader:
         is_final: Callable[[T], bool] = lambda _: True,
     ) -> T:
         """A value from a marker or the cache, or else from `fetch`."""
-        kind, _, rest = key.partition("/")
-        cache_key, value = f"{kind}/{self.repository.name}/{rest}", None
+        value = self.stored(run, key, shape)
+        if value is None or not is_final(value):
+            self._by_run[run].pop(key, None)
+            if is_final(value := fetch()):
+                self.store(run, key, value)
+        return value
+
+    def stored(self, run: int, key: str, shape: type[T]) -> T | None:
+        value = None
         # Another release may have written it in another shape.
         with suppress(msgspec.DecodeError):
             if key in self._marked:
                 value = msgspec.json.decode(self._marked[key], type=shape)
-            elif stored := self._cache.get(cache_key):
-                value = msgspec.msgpack.decode(stored, type=shape)
-        if value is None or not is_final(value):
-            if not is_final(value := fetch()):
-                return value
-            self._cache.put(cache_key, msgspec.msgpack.encode(value))
-        self._by_run[run][key] = Raw(msgspec.json.encode(value))
+            elif found := self._cache.get(self._cache_key(key)):
+                value = msgspec.msgpack.decode(found, type=shape)
+        if value is not None:
+            self._by_run[run][key] = Raw(msgspec.json.encode(value))
         return value
+
+    def store(self, run: int, key: str, value: object) -> None:
+        self._marked.pop(key, None)
+        self._cache.put(self._cache_key(key), msgspec.msgpack.encode(value))
+        self._by_run[run][key] = Raw(msgspec.json.encode(value))
+
+    def _cache_key(self, key: str) -> str:
+        kind, _, rest = key.partition("/")
+        return f"{kind}/{self.repository.name}/{rest}"
 
     def _read(
         self, run: int, key: str, source: str, fetch: Callable[[], Parsed], *, may_be_empty: bool

@@ -6,14 +6,12 @@ a busy repository's requests. A caller that hears of each failed job can do with
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from typing import Protocol
 
-import msgspec
 from msgspec import Struct
 
 from router.model.github import Job, Run, seconds
 from router.model.ledger import TrackedFailure
-from router.services.cache import Cache
 from router.services.parallel import each
 
 
@@ -36,12 +34,21 @@ class _Listing(Struct, frozen=True):
     jobs: list[Job]
 
 
+class _Reader(Protocol):
+    """The part of `ActionsReader` that is used here."""
+
+    def jobs(self, run: Run) -> list[Job]: ...
+
+    def stored(self, run: int, key: str, shape: type[_Listing]) -> _Listing | None: ...
+
+    def store(self, run: int, key: str, value: object) -> None: ...
+
+
 class UnfinishedRuns:
     """The jobs of unfinished runs, as they were last listed."""
 
-    def __init__(self, cache: Cache, now: int, jobs_of: Callable[[Run], list[Job]]) -> None:
-        """`jobs_of` takes any run, and calls `jobs` for an unfinished one."""
-        self._cache, self._now, self._jobs_of = cache, now, jobs_of
+    def __init__(self, reader: _Reader, now: int) -> None:
+        self._reader, self._now = reader, now
         self._standing: dict[int, list[Job]] = {}
         # For each run that is followed: the time that a listing of it is stored with.
         self._listed_at: dict[int, int] = {}
@@ -64,7 +71,7 @@ class UnfinishedRuns:
         jobs = fetch()
         if run.id in self._listed_at:
             listing = _Listing(self._listed_at[run.id], jobs)
-            self._cache.put(_key(run), msgspec.msgpack.encode(listing))
+            self._reader.store(run.id, _key(run), listing)
         return jobs
 
     def _spared(
@@ -76,7 +83,8 @@ class UnfinishedRuns:
         quiet = [run for run in pending if run.id not in freshness.news]
         if not quiet or any(run.run_attempt > 1 for run in quiet):
             return {}
-        stored = {run.id: listing for run in pending if (listing := self._stored(run))}
+        found = ((run.id, self._reader.stored(run.id, _key(run), _Listing)) for run in pending)
+        stored = {run_id: listing for run_id, listing in found if listing}
         # A run that was never listed has had no news since it began.
         began = min(seconds(run.created_at) for run in pending)
         listed_at = max((listing.at for listing in stored.values()), default=began)
@@ -92,16 +100,10 @@ class UnfinishedRuns:
         self._listed_at.update((run.id, listed_at) for run in pending if run not in quiet)
         news = [run for run in runs if run not in quiet and not run.passed]
         recent = (run for run in news if run.pending or seconds(run.updated_at) >= listed_at)
-        names = {job.name for run in recent for job in self._jobs_of(run) if job.failed}
+        names = {job.name for run in recent for job in self._reader.jobs(run) if job.failed}
         known = [entry.job for entry in failing if entry.workflow == runs[0].workflow_id]
         is_known = all(any(job.endswith(f" / {name}") for job in known) for name in names)
         return jobs if is_known else {}
-
-    def _stored(self, run: Run) -> _Listing | None:
-        # Another release may have written it in another shape.
-        with suppress(msgspec.DecodeError):
-            return msgspec.msgpack.decode(self._cache.get(_key(run)) or b"", type=_Listing)
-        return None
 
 
 def _key(run: Run) -> str:

@@ -182,3 +182,9 @@ def test_expected_failures_are_passed_over_up_to_the_closing_counts():
         b"1 passed, 1 xfailed in 0.02s\ncart.cc:3:1: error: no till\n"
     )
     assert [found.message for found in parse_log([log], "log", failed=True).findings] == ["no till"]
+
+
+@pytest.mark.parametrize("test", ["a.py::test_b", "a.py::test_b[one \u2013 two]"])
+def test_a_pasted_line_whose_hyphen_became_a_dash_reads_the_same(test):
+    found = only(f"FAILED {test} \u2013 ValueError: bad stride\n")
+    assert (found.test, found.message) == (test, "bad stride")

@@ -20,6 +20,9 @@ _MOST_BRACKETS = 20
 
 def word_first(line: str, *, in_summary: bool = False) -> tuple[str, str, str] | None:
     """The outcome, id and message in "FAILED id - message"."""
+    if "\u2013" in line and " - " not in line:
+        # An editor or a chat may have made a dash of the hyphen in a pasted line.
+        line = rx(r" \u2013 (?=[\w.]++: |assert )").sub(" - ", line, 1)
     found = rx(_WORD_FIRST).match(line)
     split = found and split_id(line[found.end() :].rstrip(), " - ")
     if not found or not split:

@@ -98,6 +98,6 @@ def _next_steps(draft: Draft) -> list[str]:
         "See what has no owner:          owner-router check --coverage",
         "Try a failed job's log:         owner-router route job.log",
         "Check the handles and token:    owner-router check --online",
-        f"Commit it, and preview pings:   owner-router replay --repo {repository} --last 20",
+        f"Push it, and preview the pings: owner-router replay --repo {repository} --last 20",
     ]
     return steps

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from router.attribute import Ownership
 from router.model.failure import Finding, Kind
+from router.onboarding.workflow import is_own
 from router.rules import Rules
 from router.rules.words import matches_words
 from router.sources.workflows import WorkflowFile
@@ -68,7 +69,8 @@ def cover_tests(ownership: Ownership) -> FileCoverage:
 def cover_jobs(rules: Rules, workflows: Iterable[WorkflowFile]) -> JobCoverage:
     total, unowned = 0, []
     shared: dict[str, tuple[str, ...]] = {}
-    for job in (job for workflow in workflows if workflow.has_runs for job in workflow.jobs):
+    ci = (workflow for workflow in workflows if workflow.has_runs and not is_own(workflow))
+    for job in (job for workflow in ci for job in workflow.jobs):
         names = [name for name in job.names if not matches_words(rules.ignore_jobs, name)]
         claims = {name: _claimants(rules, name) for name in names}
         total += bool(names)

@@ -12,7 +12,7 @@ import yaml
 from router.onboarding.permissions import needed_permissions
 from router.rules import Rules
 from router.sources.actions.attempts import OWN_WORKFLOW
-from router.sources.workflows import WORKFLOWS_FOLDER, read_workflows
+from router.sources.workflows import WORKFLOWS_FOLDER, WorkflowFile, read_workflows
 
 WORKFLOW_PATH = f"{WORKFLOWS_FOLDER}/{OWN_WORKFLOW}.yml"
 
@@ -21,11 +21,14 @@ _CI_TRIGGERS = {"push", "pull_request", "pull_request_target", "merge_group", "s
 _PATTERN_CHARACTER = re.compile(r"[\\*?+\[\]!]")
 
 
+def is_own(workflow: WorkflowFile) -> bool:
+    return OWN_WORKFLOW in (workflow.name, Path(workflow.path).stem)
+
+
 def workflows_to_follow(root: Path) -> list[str]:
     """A pattern for each of the checkout's CI workflows, or none if it has our workflow already."""
     workflows = read_workflows(root)[0]
-    is_there = any(OWN_WORKFLOW in (each.name, Path(each.path).stem) for each in workflows)
-    if is_there or os.path.lexists(root / WORKFLOW_PATH):
+    if any(map(is_own, workflows)) or os.path.lexists(root / WORKFLOW_PATH):
         return []
     names = dict.fromkeys(w.name for w in workflows if _CI_TRIGGERS.intersection(w.triggers))
     return [_PATTERN_CHARACTER.sub(r"\\\g<0>", name) for name in names]

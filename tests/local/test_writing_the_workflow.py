@@ -65,6 +65,14 @@ def test_it_asks_only_for_what_the_existing_rules_need(project, setting, actions
     assert not (project.path / "owners.yaml").exists()
 
 
+def test_its_own_jobs_need_no_owner(project):
+    assert project.run("init").exit_code == 0
+    assert written(project)
+    coverage = project.run("check", "--coverage").stdout
+    assert "0 of 1 job" in coverage
+    assert "owner-router /" not in coverage
+
+
 def test_a_file_in_its_place_is_never_overwritten(project):
     project.write(WORKFLOW, "# mine, and not even a workflow\n")
     assert project.run("init").exit_code == 0

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 import msgspec
 from msgspec import Meta
 
-from router.model.github import Authored, Job, Record, Run
+from router.model.github import Authored, Branch, Job, Record, Run
 from router.reconcile.targets import target_of_comment
 from router.server.settings import REPOSITORY_NAME
 from router.server.work import Lookup, Reconcile, Trigger, commit_key
@@ -38,6 +38,7 @@ class _Repository(Record, frozen=True):
 class _Thread(Authored, frozen=True, kw_only=True):
     number: Number
     pull_request: Record | None = None
+    head: Branch | None = None
 
 
 class _Payload(Record, frozen=True):
@@ -83,7 +84,9 @@ def read_event(event: str, delivery: str, body: bytes) -> Trigger | None:
     if event == "workflow_job" and payload.workflow_job:
         return _job_trigger(repo, payload.workflow_job, delivery)
     if event == "pull_request" and payload.pull_request:
-        return Trigger(delivery, repo, Reconcile(repo, payload.pull_request.number), delivery)
+        number, head = payload.pull_request.number, payload.pull_request.head
+        commit = commit_key(repo, head.sha, head.ref) if head else ""
+        return Trigger(delivery, repo, Reconcile(repo, number), delivery, commit=commit)
     if event == "issue_comment" and payload.issue and payload.comment:
         work = _commented(repo, payload.issue, payload.comment)
         return Trigger(delivery, repo, work, delivery) if work else None
@@ -99,7 +102,7 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
     """Hundreds of jobs pass for each push. Only one that failed before is news by itself."""
     identity = f"{repo.lower()} job {job.id} {job.run_attempt} {job.status} {job.conclusion}"
     has_failed = f"{repo.lower()} failed {job.head_branch} {job.name}"
-    work = Lookup(repo, job.run_id, commit=commit_key(repo, job))
+    work = Lookup(repo, job.run_id, commit=commit_key(repo, job.head_sha, job.head_branch))
     # GitHub calls a job that ran out of time cancelled, and only a reconcile can tell which it was.
     # A new push cancels hundreds, so their passes are not news before their runs end.
     if job.failed or job.conclusion == "cancelled":

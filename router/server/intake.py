@@ -57,6 +57,7 @@ class Intake:
                 receipts.append(Receipt.QUEUED)
                 queued.append((trigger, trigger.work))
             fresh.discard(identity)
+        self._note_heads(connection, queued, now)
         known = _known_runs(connection, [work for _, work in queued if isinstance(work, Lookup)])
         runs, news = [], []
         for trigger, work in queued:
@@ -71,6 +72,15 @@ class Intake:
         for _, task in sorted(self._tasks(queued, known, now).items()):
             self._queues.place(connection, task)
         return receipts
+
+    def _note_heads(self, connection: sa.Connection, queued: _Queued, now: float) -> None:
+        """Several pull requests can have one head, so each is added to those that are known."""
+        heads = {(t.commit, w.pr) for t, w in queued if t.commit and isinstance(w, Reconcile)}
+        for key, number in sorted(heads):
+            known = connection.scalar(sa.select(tables.runs.c.targets).filter_by(key=key))
+            numbers = dict.fromkeys([*msgspec.json.decode(known or "[]"), number])
+            targets = msgspec.json.encode(list(numbers)).decode()
+            connection.execute(self._database.upsert(tables.runs, key=key, targets=targets, at=now))
 
     def _tasks(self, queued: _Queued, known: dict[str, list[Work]], now: float) -> dict[str, Task]:
         """For each piece of work, the task that is due soonest."""

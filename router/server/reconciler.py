@@ -46,7 +46,7 @@ class Reconciler:
                 self.queues.place(connection, Task(each, due, task.delivery))
             # The events of the run, and of all its commit's jobs, then need no lookup.
             numbers = msgspec.json.encode([each.pr for each in found]).decode()
-            for key in key_of(work), commit_key(work.repo, run):
+            for key in key_of(work), commit_key(work.repo, run.head_sha, run.head_branch):
                 row = self.database.upsert(runs, key=key, targets=numbers, at=time.time())
                 connection.execute(row)
 

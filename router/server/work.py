@@ -5,7 +5,7 @@ A Task is stored as JSON and outlasts upgrades: add fields with defaults, and re
 
 from msgspec import Struct
 
-from router.model.github import Run, RunOrJob
+from router.model.github import Run
 from router.model.ledger import Click
 
 
@@ -56,9 +56,9 @@ def key_of(work: Work) -> str:
     return str(work).lower()
 
 
-def commit_key(repo: str, of: RunOrJob) -> str:
+def commit_key(repo: str, sha: str, branch: str | None) -> str:
     """The runs of one commit on one branch belong to the same pull requests."""
-    return f"{repo.lower()} commit {of.head_sha} {of.head_branch}"
+    return f"{repo.lower()} commit {sha} {branch}"
 
 
 class Task(Struct, frozen=True, omit_defaults=True):
@@ -84,6 +84,8 @@ class Trigger(Struct, frozen=True):
     work: Work | None = None
     delivery: str | None = None
     click: Click | None = None
+    # For a pull request's event: the `commit_key` of its head, which saves its jobs a lookup.
+    commit: str = ""
     # A failed job sets a flag. A passed job needs that flag to be set, or it starts no work.
     sets_flag: str | None = None
     needs_flag: str | None = None

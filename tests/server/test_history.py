@@ -184,3 +184,14 @@ def test_a_pull_request_asks_trunk_once_for_an_issue_that_never_comes(shared, re
     assert trunk_reconciles() == 1
     tell(shared, pr)
     assert (trunk_reconciles(), repo.issues) == (1, [])
+
+
+def test_the_jobs_of_a_known_head_need_no_lookup_and_each_run_s_failure_pings(shared, repo):
+    pr, first = stranger(repo, {"unittest": pending(), "slow": pending()})
+    second = repo.run(pr, {"unittest": pending(), "slow": pending()}, "other")
+    shared.server.deliver(pr.event("opened"))
+    tell(shared, first.finish("unittest", cancelled()))
+    tell(shared, second.finish("unittest", failure()))
+    assert pr.notified == [ARM_ON_GITHUB]
+    looked_up = (f"/runs/{first.id}", f"/runs/{second.id}")
+    assert not [r for r in shared.github.requests if r.path.endswith(looked_up)]

@@ -38,7 +38,7 @@ def test_a_break_on_trunk_becomes_an_incident_that_takes_commands(shared):
     for outcome in (passed(), failure(), failure()):
         shared.server.deliver(repo.run(repo.commit({"core.py": ""}), {"unittest": outcome}).event())
     shared.settle()
-    (issue,) = repo.issues
+    (issue,) = (issue for issue in repo.issues if issue.title != "CI health")
     assert issue.notified == [ARM_ON_GITHUB]
     command = issue.comment("arm-owner", "/router ack")
     shared.server.deliver(command.event())

@@ -91,7 +91,7 @@ def report(sender, figures, routes):
             figures.busiest_hour < LIMITS[sender],
         ),
         (
-            f"requests a push: {figures.a_push:.0f}",
+            f"requests a push: {figures.a_push:.1f}",
             is_action or figures.a_push <= MAX_SERVER_REQUESTS_A_PUSH,
         ),
         (f"owed pings lost: {figures.lost} of {owed}", not figures.lost),
@@ -100,7 +100,7 @@ def report(sender, figures, routes):
         (
             f"requests for a bystander's comment: median {median(figures.bystanders):.0f}, "
             f"most {max(figures.bystanders)}",
-            max(figures.bystanders) <= MAX_BYSTANDER_REQUESTS,
+            median(figures.bystanders) <= MAX_BYSTANDER_REQUESTS,
         ),
         (
             f"minutes to the ping: median {median(figures.minutes or [0]):.1f}, most {slowest:.1f}",

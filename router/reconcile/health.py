@@ -61,10 +61,10 @@ def store_health(
             create = partial(repository.create_issue, TITLE, body(history))
             services.late_posts.create_once(TITLE, create)
             return
-        since = (stored.history or history).read_until
-        if issue.state != "open" or issue.body != body(
-            history if is_busy else replace(history, read_until=since)
-        ):
+        # How far it has read is not worth a write, since reading again changes nothing.
+        before = stored.history or history
+        unread = replace(history, read_until=before.read_until, runs_read=before.runs_read)
+        if issue.state != "open" or issue.body != body(history if is_busy else unread):
             repository.edit_issue(issue.number, body=body(history), state="open")
     except ServiceError as error:
         services.diagnostics.failed("the CI health issue", error)

@@ -21,6 +21,7 @@ from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
 from router.services.parallel import pool
 from router.sources import posts
+from router.sources.actions.reader import NO_RUN
 from router.sources.actions.source import ActionsSource, runs_of_pull
 from router.sources.actions.unfinished import ALL_FRESH
 from router.sources.config import Config
@@ -48,7 +49,7 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     with pool() as threads:
         if _is_quiet(comments):
             threads.submit(actions.prefetch)
-        config = services.load_config()
+        config = services.load_config(comments)
     summary, ledger = posts.read_posts(comments, config.bots)
     is_commanded = any(command_lines(c) and c.id not in ledger.answered for c in comments)
     if is_commanded or (ledger.wake_at and ledger.wake_at <= services.now):
@@ -58,7 +59,7 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     judge = Judge(services, config, pull, stack.branch == repository.default_branch)
     expects_failures = any(r.id in prompt.freshness.news and not r.passed for r in runs)
     judged = judge.judge(source, ledger, expects_failures)
-    ledger = services.with_cache(ledger, (run.id for run in actions.runs))
+    ledger = services.with_cache(ledger, [NO_RUN, *(run.id for run in actions.runs)])
 
     situation = read_situation(
         services, config, subject, judged.results, ledger, comments, prompt.clicks

@@ -1,6 +1,6 @@
 """The connections of one reconcile, and the steps that pull requests and issues share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from router.deliver.github import GitHubSender
 from router.deliver.late_posts import LatePosts
@@ -17,6 +17,7 @@ from router.services.cache import ProcessCache
 from router.services.github.auth import ACTIONS_BOT
 from router.sources.actions.reader import ActionsReader
 from router.sources.config import Config, load_config, refuse_other_repository
+from router.sources.posts import summaries
 
 
 class Services:
@@ -39,10 +40,13 @@ class Services:
             self.diagnostics,
         )
 
-    def load_config(self) -> Config:
+    def load_config(self, comments: Sequence[Comment] = ()) -> Config:
+        """A summary among the `comments` may have kept the files that it needs."""
         runtime, repository = self.runtime, self.repository
         login = runtime.github.login(repository.client.retries)
-        config = load_config(repository, login, runtime.rule_file, runtime.checkout)
+        for _, ledger in summaries(comments, [login.lower()]):
+            self.logs.recall(ledger.cache)
+        config = load_config(self.logs, login, runtime.rule_file, runtime.checkout)
         if runtime.send:
             refuse_other_repository(config.ownership.rule_file, repository)
         self.diagnostics.problems += config.flaky.problems

@@ -1,6 +1,7 @@
 """The rules, CODEOWNERS, file list and flaky rules, all from the default branch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
+from hashlib import sha1
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,10 +13,16 @@ from router.rules import RuleFile, Rules, load_rules
 from router.services.github.repository import Repository
 from router.services.parallel import pool
 from router.sources import checkout
+from router.sources.actions.reader import NO_RUN, ActionsReader
 from router.sources.checkout import RULES_PLACES
 from router.triage.known import FlakyRules
 
 FLAKY_RULES_PLACES = ("flaky-rules.json", ".github/flaky-rules.json")
+# A larger file is fetched each time, rather than crowd all else out of a marker.
+MAX_KEPT_BYTES = 20_000
+
+# The git hash of each file of the branch, where GitHub lists them all.
+_Blobs = Mapping[str, str] | None
 
 
 class Config(Struct, frozen=True):
@@ -39,16 +46,17 @@ class Config(Struct, frozen=True):
 
 
 def load_config(
-    repository: Repository, login: str, rule_file: RuleFile | None, root: Path | None
+    reader: ActionsReader, login: str, rule_file: RuleFile | None, root: Path | None
 ) -> Config:
     """`rule_file` and the checkout at `root` stand in for what the branch holds."""
-    files = repository.file_list(repository.default_branch)
+    repository = reader.repository
+    listed = repository.blobs(repository.default_branch)
+    files = None if listed is None else list(listed)
     is_local = rule_file is not None
-    listed = set(files) if files is not None else None
     with pool() as threads:
-        found = None if root else threads.submit(_first, repository, CODEOWNERS_PLACES, listed)
-        rule_file = rule_file or _rules(repository, listed)
-        flaky = _flaky_rules(repository, rule_file.rules, listed)
+        found = None if root else threads.submit(_first, reader, CODEOWNERS_PLACES, listed)
+        rule_file = rule_file or _rules(reader, listed)
+        flaky = _flaky_rules(reader, rule_file.rules, listed)
     page = f"{repository.about.html_url}/blob/{repository.default_branch}/{rule_file.source}"
     url = None if is_local else page
     if root:
@@ -74,18 +82,37 @@ def refuse_other_repository(rule_file: RuleFile, repository: Repository) -> None
 
 
 def _first(
-    repository: Repository, places: Sequence[str], listed: Collection[str] | None
+    reader: ActionsReader, places: Sequence[str], listed: _Blobs
 ) -> tuple[bytes, str] | None:
     for place in places:
         if listed is None or place in listed:
-            data = repository.file(place, repository.default_branch)
+            data = _read(reader, place, listed[place] if listed else "")
             if data is not None:
                 return data, place
     return None
 
 
-def _rules(repository: Repository, listed: Collection[str] | None) -> RuleFile:
-    source = _first(repository, RULES_PLACES, listed) or _first(repository, RULES_PLACES, None)
+def _read(reader: ActionsReader, place: str, sha: str) -> bytes | None:
+    """A kept copy counts only if it has the branch's hash, so no marker can change the rules."""
+    repository = reader.repository
+
+    def is_the_file(data: bytes) -> bool:
+        blob = b"blob %d\0%b" % (len(data), data)
+        return len(data) <= MAX_KEPT_BYTES and sha1(blob).hexdigest() == sha
+
+    # This encoding takes any bytes, and leaves them as easy to compress as they were.
+    kept = reader.stored(NO_RUN, f"file/{sha}", str) or ""
+    if is_the_file(data := kept.encode("latin-1", "replace")):
+        return data
+    fetched = repository.file(place, repository.default_branch)
+    if fetched is not None and is_the_file(fetched):
+        reader.store(NO_RUN, f"file/{sha}", fetched.decode("latin-1"))
+    return fetched
+
+
+def _rules(reader: ActionsReader, listed: _Blobs) -> RuleFile:
+    repository = reader.repository
+    source = _first(reader, RULES_PLACES, listed) or _first(reader, RULES_PLACES, None)
     if source is None:
         raise MissingRulesError(
             f"{repository.name} has no {' or '.join(RULES_PLACES)} on {repository.default_branch} "
@@ -98,11 +125,10 @@ def _rules(repository: Repository, listed: Collection[str] | None) -> RuleFile:
         raise BrokenRulesError(f"{repository.name}: {error}") from None
 
 
-def _flaky_rules(
-    repository: Repository, rules: Rules, listed: Collection[str] | None
-) -> FlakyRules:
+def _flaky_rules(reader: ActionsReader, rules: Rules, listed: _Blobs) -> FlakyRules:
+    repository = reader.repository
     places = (rules.flaky_rules,) if rules.flaky_rules else FLAKY_RULES_PLACES
-    if source := _first(repository, places, listed):
+    if source := _first(reader, places, listed):
         page = f"{repository.about.html_url}/blob/{repository.default_branch}/{source[1]}"
         return FlakyRules(*source, url=page)
     flaky = FlakyRules()

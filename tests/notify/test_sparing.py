@@ -1,11 +1,14 @@
 """What a caller that hears of each failed job is spared, and what it must not lose by that."""
 
 import pytest
+from msgspec import Raw
+from msgspec.structs import replace
 
+from router.model.marker import read_marker, write_marker
 from router.reconcile import Freshness, Target, reconcile
 from router.services.cache import ProcessCache
 from tests.fakes import failed, passed, pending
-from tests.notify.world import ARM, ARM_LOG, ARM_TEST, NAME, XNN_LOG, summary
+from tests.notify.world import ARM, ARM_LOG, ARM_TEST, NAME, RULES, XNN_LOG, summary
 
 RED, GREEN = {"unittest": failed(ARM_LOG)}, {"unittest": passed()}
 SLOW = {"slow": pending()}
@@ -95,3 +98,27 @@ def test_a_baseline_is_read_again_for_a_new_failure_or_a_draft_that_is_ready(wor
         run.finish("xnnpack", failed(XNN_LOG))
     assert [failure.verdict for failure in tell(pr, pr.run).failures] == ["broken_trunk"] * 2
     assert pr.notified == []
+
+
+def test_the_rules_are_fetched_again_only_if_the_summary_s_copy_is_not_the_branch_s(world):
+    def files_fetched():
+        world.github.requests.clear()
+        teams = world.notify(pr).failures[0].teams
+        return [
+            r.path.rpartition("/")[2] for r in world.github.requests if "/contents/" in r.path
+        ], teams
+
+    pr = world.pull(RED)
+    world.notify(pr)
+    assert files_fetched() == ([], ("arm",))
+
+    marker, _, text = summary(pr).partition("\n")
+    ledger = read_marker(marker, "the summary")
+    forged = {
+        k: Raw(bytes(v).replace(b"backends/arm]", b"other]")) for k, v in ledger.cache.items()
+    }
+    pr.comments[0].edit(f"{write_marker(replace(ledger, cache=forged))}\n{text}")
+    assert files_fetched() == (["owners.yaml"], ("arm",))
+
+    world.repo.commit({"owners.yaml": RULES.replace("  arm:", "  renamed:")})
+    assert files_fetched() == (["owners.yaml"], ("renamed",))

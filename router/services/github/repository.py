@@ -51,6 +51,7 @@ class _Content(Record, frozen=True):
 class _TreeEntry(Record, frozen=True):
     path: str
     type: str = "blob"
+    sha: str = ""
 
 
 class _Tree(Record, frozen=True):
@@ -128,12 +129,12 @@ class Repository:
     def default_branch(self) -> str:
         return self.about.default_branch
 
-    def file_list(self, ref: str) -> list[str] | None:
-        """None where GitHub gives only a part, which would resolve paths wrongly."""
+    def blobs(self, ref: str) -> dict[str, str] | None:
+        """Each file's git hash. None where GitHub gives only a part, which would mislead."""
         tree = self.client.find(_Tree, f"{self._root}/git/trees/{quote(ref)}", recursive=1)
         if tree is None or tree.truncated:
             return None
-        return [entry.path for entry in tree.tree if entry.type == "blob"]
+        return {entry.path: entry.sha for entry in tree.tree if entry.type == "blob"}
 
     def file(self, name: str, ref: str) -> bytes | None:
         path = f"{self._root}/contents/{quote(name)}"

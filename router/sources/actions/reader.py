@@ -27,6 +27,8 @@ T = TypeVar("T")
 MAX_CACHED_FINDINGS = 2000
 # A log can lag a moment behind its job's end.
 EMPTY_PAUSE_SECONDS = 2.0
+# In place of a run's id, for what is kept of the repository itself.
+NO_RUN = 0
 
 
 class ActionsReader:

@@ -200,10 +200,10 @@ def failing_jobs(jobs, causes, total):
     }
 
 
-def failures(pulls=8, total=100_000):
+def failures(pulls=8, total=100_000, shapes=((1, 1), (1, 100_000), (100, 100_000))):
     print(f"{pulls} pull requests at once, with {total:,} failures each (Linux only)")
     rules = RULES + "  rare:\n    paths: [backends/rare]\n    cc: [rare-owner]\n"
-    for jobs, causes in ((1, 1), (1, total), (100, total)):
+    for jobs, causes in shapes:
         with new_world() as world:
             world.repo.commit({"owners.yaml": rules, "backends/rare/test/test_ops.py": ""})
             server, outcomes = world.serve(timings=None), failing_jobs(jobs, causes, total)

@@ -17,6 +17,7 @@ from tests.notify.world import (
     ARM_LOG,
     ARM_TEST,
     LOST_RUNNER,
+    NAME,
     RULES,
     XNN_LOG,
     XNN_TEST,
@@ -276,6 +277,16 @@ def test_many_failed_jobs_share_the_room_of_a_few(world, monkeypatch):
         True,
         True,
     )
+
+
+def test_past_its_room_a_reconcile_stores_only_the_logs_with_few_failures(world, monkeypatch):
+    monkeypatch.setattr("router.sources.actions.reader.MAX_CACHED_IN_ALL", 250)
+    many = failed(log(*((f"{ARM_TEST}[{number}]", "KeyError: 'x'") for number in range(200))))
+    pr = world.pull({**{f"job-{number}": many for number in range(4)}, **RED})
+    cache = ProcessCache()
+    world.notify(pr, cache=cache)
+    *large, small = (job.name for job in pr.run.jobs if cache.get(f"log/{NAME}/{job.id}"))
+    assert (len(large) <= 1, small) == (True, "unittest")
 
 
 def test_a_log_with_a_flood_of_failures_waits_for_its_turn_and_no_other_does(world, monkeypatch):

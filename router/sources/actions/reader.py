@@ -25,6 +25,9 @@ T = TypeVar("T")
 
 # A log with more failures than this is read again each time, rather than kept in any cache.
 MAX_CACHED_FINDINGS = 2000
+# Once a reconcile has met this many in all, it keeps only the logs that have few.
+MAX_CACHED_IN_ALL = 10_000
+FEW_FINDINGS = 100
 # A log can lag a moment behind its job's end.
 EMPTY_PAUSE_SECONDS = 2.0
 # In place of a run's id, for what is kept of the repository itself.
@@ -49,6 +52,7 @@ class ActionsReader:
         self._cache = cache
         self._marked: dict[str, Raw] = {}
         self._by_run: dict[int, dict[str, Raw]] = defaultdict(dict)
+        self._findings: dict[str, int] = {}
         self._jobs: Once[list[Job]] = Once()
         self._artifacts: Once[list[Artifact]] = Once()
         self._files: Once[tuple[ChangedFile, ...] | None] = Once()
@@ -168,7 +172,10 @@ class ActionsReader:
         self, run: int, key: str, source: str, fetch: Callable[[], Parsed], *, may_be_empty: bool
     ) -> Parsed | None:
         def is_final(parsed: Parsed) -> bool:
-            return (not may_be_empty) <= len(parsed.findings) <= MAX_CACHED_FINDINGS
+            self._findings[key] = len(parsed.findings)
+            has_room = sum(self._findings.copy().values()) <= MAX_CACHED_IN_ALL
+            most = MAX_CACHED_FINDINGS if has_room else FEW_FINDINGS
+            return (not may_be_empty) <= len(parsed.findings) <= most
 
         try:
             parsed = self.kept(run, key, Parsed, fetch, is_final)

@@ -55,7 +55,9 @@ def run_action(environment: Mapping[str, str], **overrides: Any) -> None:
     summary = trimmed("\n\n".join(_summary(outcome, sent=runtime.send)), MAX_SUMMARY_BYTES)
     _append(environment.get("GITHUB_STEP_SUMMARY"), summary + "\n")
     warn(outcome.warnings)
-    finish(outcome.problems)
+    # The schedule goes back only to its last run that succeeded, so unfinished work must fail it.
+    put_off = [Problem(repo, "Some work was put off. A later scheduled run does it.")]
+    finish(outcome.problems or put_off * outcome.retry)
 
 
 def _event(environment: Mapping[str, str]) -> str:

@@ -219,3 +219,15 @@ def test_the_red_run_of_a_superseded_commit_starts_no_second_job(world, workflow
     superseded = pr.run
     world.push(pr, {"unittest": pending()})
     assert [job.name for job in workflow.run(superseded.event())] == ["find"]
+
+
+def test_an_edit_that_is_put_off_near_the_limit_is_made_once_it_is_renewed(world, workflow):
+    pr = pinged(world, workflow)
+    on_schedule(workflow)
+    command = pr.comment("arm-one", "/router ack")
+    world.github.budget = 90
+    world.clock.advance(minutes=15)
+    assert not workflow.run(SCHEDULE)[-1].succeeded
+    assert not command.reactions
+    assert on_schedule(workflow, hours=1) == [pr.number]
+    assert command.reactions

@@ -52,6 +52,8 @@ class Sighting(Stored, frozen=True, kw_only=True):
     gone: bool = False
     # Only forks' logs excused it, and a fork can print any log.
     on_forks_word: bool = False
+    # Nothing excused it, and yet its owners were not pinged, as on a draft.
+    unheard: bool = False
 
     # Only on trunk: how many runs in a row showed it, and when the first of them ended.
     runs: int = 1
@@ -79,11 +81,13 @@ class PullFacts(Stored, frozen=True, kw_only=True):
     # Short hashes of the changed paths. None where they are too many, or not known.
     files: tuple[str, ...] | None = None
     fork: bool = False
+    # The number of the lowest pull request of its stack, whose change it holds too.
+    stack: int = 0
     # By owner.
     answers: dict[str, Answer] = field(default_factory=dict)
 
     def is_independent_of(self, other: "PullFacts") -> bool:
-        if self.files is None or other.files is None:
+        if self.files is None or other.files is None or self.stack == other.stack != 0:
             return False
         return self.author.lower() != other.author.lower() and set(self.files).isdisjoint(
             other.files

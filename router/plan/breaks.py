@@ -14,7 +14,7 @@ from router.plan.assignments import Party, owners, parties, shared_causes
 from router.plan.incidents import IncidentIssue, parties_of
 from router.plan.notices import Reason
 from router.rules import Rules
-from router.triage.history import is_flake
+from router.triage.history import flakes_among
 from router.triage.jobs import JobResult, Streak, is_vague, job_key
 from router.triage.sightings import key_of
 
@@ -47,7 +47,7 @@ def runs_needed(failure: Failure, sightings: Sequence[Sighting]) -> int:
     """How many runs of trunk in a row make a failure a break, given its sightings."""
     if is_vague(failure):
         return 3
-    if any(map(is_flake, sightings)):
+    if flakes_among(sightings):
         return FLAKE_RUNS
     is_blocking = any(len(s.met_by) >= BLOCKED_PULLS and not s.gone for s in sightings)
     return 1 if is_blocking else 2
@@ -144,7 +144,7 @@ def _issue_for(streak: Streak, issues: list[IncidentIssue], onset: Incident) -> 
         if issue.is_break and is_current and began_together and issue.is_for(onset.owners):
             return issue
     for issue in issues:
-        # Of thousands of failures, an issue lists only the first.
+        # Of thousands of failures an issue lists only the first, and the rest without a cause.
         may_list = issue.names(failure) and (is_vague(failure) or any(not k[1] for k in issue.keys))
         if not issue.is_open and (issue in listing or may_list) and issue.is_for(onset.owners):
             issue.renew(onset, ping=True)

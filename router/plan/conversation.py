@@ -1,6 +1,6 @@
 """What people's comments and Slack clicks ask for, replayed in order at every reconcile."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -57,10 +57,17 @@ class Conversation:
         return owner in self.mutes and ((until := self.mutes[owner]) is None or now < until)
 
 
-def read_conversation(situation: Situation, involved: Collection[str]) -> Conversation:
-    """`involved` are the owners that have failures here."""
+def read_conversation(
+    situation: Situation, involved: Collection[str], untold: Mapping[str, int]
+) -> Conversation:
+    """`involved` are the owners that have failures here.
+
+    `untold` says since when each owner has had one that is left to the author and is news to them.
+    """
     comments, ledger = situation.comments, situation.ledger
-    reader = _Listener(situation.subject, ledger, involved, situation.rules, situation.rights)
+    reader = _Listener(
+        situation.subject, ledger, involved, untold, situation.rules, situation.rights
+    )
     since = ledger.incident.after if ledger.incident else 0
     clicks = sorted(ledger.clicks, key=lambda click: click.at)
     for comment in comments:
@@ -79,6 +86,7 @@ class _Listener:
     subject: Subject
     ledger: Ledger
     involved: Collection[str]
+    untold: Mapping[str, int]
     rules: Rules
     rights: Rights
     said: Conversation = field(default_factory=Conversation)
@@ -105,7 +113,7 @@ class _Listener:
             elif is_writer or command.team in theirs or (command.team is None and theirs):
                 self._obey(command, comment, theirs)
             elif is_author and command.verb == "ping" and command.team:
-                self._request(command.team, "author", comment)
+                self._author_request(command.team, comment)
         # The author was never pinged, so their own comments answer nothing.
         for owner in [] if is_author else theirs:
             account = self.ledger.account(owner)
@@ -133,6 +141,13 @@ class _Listener:
             self._request(command.team, str(comment.id), comment)
             return
         self.said.obeyed.append(comment.id)
+
+    def _author_request(self, team: str, comment: Comment) -> None:
+        """Anyone can be an author, so they call a team again only for a failure that is news."""
+        if "ping-author" not in self.said.requests.get(team, ()):
+            self._request(team, "author", comment)
+        elif team in self.untold and self.untold[team] <= seconds(comment.created_at):
+            self._request(team, str(comment.id), comment)
 
     def _request(self, team: str, by: str, comment: Comment) -> None:
         requests = self.said.requests.setdefault(team, [])

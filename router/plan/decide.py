@@ -1,13 +1,13 @@
 """Turns judged results into a plan: for pull requests, issues, `replay` and `route` alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.attribute import merge
 from router.model.failure import Evidence, Failure
-from router.model.history import Answer
+from router.model.history import Answer, Sighting
 from router.model.ledger import MAX_CAUSES, Destination, Ledger
 from router.plan.assignments import Assignment, assign_failures, still_shared
 from router.plan.commands import Mistake
@@ -15,13 +15,14 @@ from router.plan.continuity import with_present_jobs, with_present_names, with_r
 from router.plan.conversation import Conversation, read_conversation
 from router.plan.incidents import assign_to_issue
 from router.plan.notices import AUTHORS, Notice, Reason, Subject
-from router.plan.pings import PingRules
+from router.plan.pings import PingRules, limit_reached
 from router.plan.progress import track, with_local
 from router.plan.reruns import RerunRequest, plan_reruns
 from router.plan.situation import Situation
 from router.rules import Rules
 from router.triage.jobs import JobResult
 from router.triage.sightings import pull_sightings
+from router.triage.verdicts import UNEXCUSED
 
 # When a job that left no log is looked at again, in case its log was only late.
 LATE_LOG_SECONDS = 600
@@ -77,9 +78,11 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
         assignments, situation = _assign_to_pull(results, situation)
     ledger = situation.ledger
     theirs = (a.owner for a in assignments if a.owner and a.excuse in (None, *AUTHORS))
-    said = read_conversation(situation, sorted({*ledger.accounts, *theirs}))
+    untold = _left_to_author(assignments, results, ledger)
+    said = read_conversation(situation, sorted({*ledger.accounts, *theirs}), untold)
     reruns = plan_reruns(results, said.retries, situation)
-    assignments = [_held(_called(a, said, ledger), reruns.waiting) for a in assignments]
+    asked = _asked_for(said, ledger)
+    assignments = [_held(_called(a, asked, ledger), asked, reruns.waiting) for a in assignments]
     rules = PingRules(situation, said)
     notices = rules.notices(assignments)
 
@@ -92,9 +95,8 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     unanswered = [i for i in dict.fromkeys(said.obeyed) if i not in (*ledger.answered, *mistakes)]
     # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
     answers = dict(list(mistakes.items())[: not ledger.usage_given])
-    ledger = replace(
-        _with_people(ledger, notices, said, situation), wake_at=wake_at, reruns=reruns.reruns
-    )
+    ledger = _with_unheard(_with_people(ledger, notices, said, situation), notices)
+    ledger = replace(ledger, wake_at=wake_at, reruns=reruns.reruns)
     return Plan(
         situation=situation,
         subject=situation.subject,
@@ -134,23 +136,66 @@ def _assign_to_pull(
     return assignments, replace(situation, ledger=ledger)
 
 
-def _called(assignment: Assignment, said: Conversation, ledger: Ledger) -> Assignment:
+def _left_to_author(
+    assignments: Sequence[Assignment], results: Sequence[JobResult], ledger: Ledger
+) -> dict[str, int]:
+    """The owners whom the author can still call for a failure, and when its job ended."""
+    ended = {result.name: result.ended_at for result in results}
+    return {
+        a.owner: ended[next(iter(a.failure.jobs), "")]
+        for a in assignments
+        if a.owner and a.excuse in AUTHORS and not _has_heard(a.owner, a.failure, ledger)
+        if not any(limit_reached(ledger.account(a.owner).at(where)) for where in Destination)
+    }
+
+
+def _asked_for(said: Conversation, ledger: Ledger) -> set[str]:
+    """The owners for whom a `/router ping` has yet to be answered."""
+    return {
+        owner
+        for owner, requests in said.requests.items()
+        if set(requests).difference(*(ledger.account(owner).at(d).occasions for d in Destination))
+    }
+
+
+def _called(assignment: Assignment, asked: Collection[str], ledger: Ledger) -> Assignment:
     """The author's failure becomes its owners' too, once someone has called them for it."""
-    if assignment.excuse not in AUTHORS or assignment.owner is None:
+    owner, failure = assignment.owner, assignment.failure
+    if assignment.excuse not in AUTHORS or owner is None:
         return assignment
-    told = [ledger.account(assignment.owner).at(destination) for destination in Destination]
-    requests = set(said.requests.get(assignment.owner, ()))
-    is_asked = requests - {occasion for each in told for occasion in each.occasions}
-    if is_asked or any(assignment.failure.cause in each.topics for each in told):
-        return Assignment(assignment.owner, assignment.failure)
-    return assignment
+    is_called = owner in asked or _has_heard(owner, failure, ledger)
+    return Assignment(owner, failure) if is_called else assignment
 
 
-def _held(assignment: Assignment, waiting: Mapping[str, str | None]) -> Assignment:
+def _held(
+    assignment: Assignment, asked: Collection[str], waiting: Mapping[str, str | None]
+) -> Assignment:
+    """A ping waits for its job's re-run, unless someone asks for it now."""
     job = next(iter(assignment.failure.jobs), "")
-    if job in waiting and assignment.excuse in (None, Reason.SHARED_FAULT):
+    is_due = assignment.excuse in (None, Reason.SHARED_FAULT)
+    if is_due and job in waiting and assignment.owner not in asked:
         return replace(assignment, excuse=Reason.RERUNNING, url=waiting[job])
     return assignment
+
+
+def _has_heard(owner: str, failure: Failure, ledger: Ledger) -> bool:
+    account = ledger.account(owner)
+    return any(ledger.topic(failure) in account.at(where).topics for where in Destination)
+
+
+def _with_unheard(ledger: Ledger, notices: Sequence[Notice]) -> Ledger:
+    """Marks the sightings that nobody is pinged for, though nothing excuses them."""
+    told = [account.at(where) for account in ledger.accounts.values() for where in Destination]
+    pings = filter(None, (notice.ping(where) for notice in notices for where in Destination))
+    heard = {topic for each in told for topic in each.topics}.union(*(p.topics for p in pings))
+
+    def is_unheard(sighting: Sighting) -> bool:
+        failure = sighting.failure
+        is_excused = failure.verdict not in UNEXCUSED or sighting.recovered
+        return bool(failure.teams or failure.cc) and not is_excused and failure.cause not in heard
+
+    marked = (replace(sighting, unheard=is_unheard(sighting)) for sighting in ledger.sightings)
+    return replace(ledger, sightings=tuple(marked))
 
 
 def _with_people(

@@ -10,7 +10,7 @@ from router.model.ledger import IssueKind
 from router.plan.breaks import FLAKE_RUNS
 from router.plan.standing import standing_problems, times_seen
 from router.rules import Rules
-from router.triage.history import is_flake
+from router.triage.history import flakes_among
 from router.triage.sightings import Key, by_problem
 
 
@@ -40,7 +40,7 @@ def overview(
         kind = due[key].kind if key in due else None
         if red and not (kind is IssueKind.FLAKY and red[0].runs < FLAKE_RUNS):
             kind, sightings = IssueKind.TRUNK, red
-        elif kind is None and any(map(is_flake, sightings)):
+        elif kind is None and flakes_among(sightings):
             kind = IssueKind.FLAKY
         if kind:
             item = HealthItem(

@@ -71,9 +71,13 @@ class IncidentIssue:
     def renew(self, incident: Incident, *, ping: bool) -> None:
         """Makes it another problem's issue, or the same one's once more."""
         self.reopening, self.is_renewed = self.reopening or not self.is_open, True
+        if incident.kind is IssueKind.TRUNK and not self.is_break:
+            # A job that only pull requests run would never be seen to pass on trunk.
+            self.ledger = replace(self.ledger, seen=())
         self.incident = replace(
             incident, episode=self.incident.episode + ping, after=self.incident.after
         )
+        # It keeps its earlier causes in case they return, but leaves room for new ones.
         self.causes = dict.fromkeys(list(self.causes)[: MAX_CAUSES // 2])
         if self.reopening:
             self.ledger = replace(self.ledger, seen=(), clicks=() if ping else self.ledger.clicks)

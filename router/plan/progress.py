@@ -68,7 +68,7 @@ def with_local(ledger: Ledger, results: Sequence[JobResult], commit: str) -> Led
         replace(failure, message=failure.message and shorten(failure.message, 400))
         for result in results
         if result.failed and result.run is None
-        for failure in result.lasting[:MAX_LOCAL]
+        for failure in (result.lasting or result.failures)[:MAX_LOCAL]
     )
     local = tuple(kept)
     return replace(ledger, local_commit=commit if local else "", local=local)

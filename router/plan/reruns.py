@@ -12,7 +12,7 @@ from router.model.ledger import Rerun
 from router.plan.commands import Mistake
 from router.plan.situation import Situation
 from router.rules.words import matches_words
-from router.triage.history import can_be_flaky
+from router.triage.history import can_be_flaky, is_certain
 from router.triage.jobs import JobResult
 from router.triage.verdicts import UNEXCUSED
 
@@ -27,11 +27,6 @@ DOUBT_SECONDS = 60
 # of PyTorch's retry bot (pytorch/test-infra, retryBot.ts).
 MAX_TESTS = 5
 MAX_JOBS = 5
-# The same code raises these every time.
-_CERTAIN = (
-    *("ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError", "NameError"),
-    *("AttributeError", "TypeError", "NotImplementedError"),
-)
 
 
 class RerunRequest(Struct, frozen=True, kw_only=True):
@@ -65,6 +60,7 @@ def plan_reruns(
         _advanced(rerun, failed.get(rerun.job))
         for rerun in situation.ledger.reruns
         if rerun.commit in commits
+        # One that has not been asked for yet is dropped once chance no longer explains its job.
         if rerun.state != "wanted" or rerun.comment or rerun.job in by_chance
     ]
     if subject.closed or subject.superseded:
@@ -74,17 +70,28 @@ def plan_reruns(
         _wanted(failed[job], now) for job in by_chance if (job, failed[job].commit) not in known
     ]
     mistakes = {}
+    obeyed = {*situation.ledger.answered, *(rerun.comment for rerun in reruns)}
     for comment, text in commands:
-        if comment.id not in (*situation.ledger.answered, *(rerun.comment for rerun in reruns)):
-            named = list(_named(failed.values(), comment, text))
-            reruns = [rerun for rerun in reruns if not any(r.name == rerun.job for r in named)]
-            reruns += [_wanted(result, now, comment.id) for result in named]
-            if not named:
-                mistakes[comment.id] = Mistake(f"/router retry {text}", "No such job has failed.")
+        if comment.id in obeyed:
+            continue
+        if not (named := list(_named(failed.values(), comment, text))):
+            mistakes[comment.id] = Mistake(f"/router retry {text}", "No such job has failed.")
+        # A re-run that is on its way already serves the command too.
+        under_way = {rerun.job: rerun for rerun in reruns if _is_open(rerun, now)}
+        reruns = [rerun for rerun in reruns if not any(r.name == rerun.job for r in named)]
+        reruns += [
+            replace(under_way.get(result.name) or _wanted(result, now), comment=comment.id)
+            for result in named
+        ]
 
-    since = _waiting_since(reruns, failed)
+    coming = [rerun for rerun in reruns if _is_to_come(rerun, failed.get(rerun.job), now)]
+    # A ping waits for an attempt that is running, whoever started it, and for one that
+    # `retry: true` has yet to start. The wait counts from when the re-run was first wanted.
+    since = {job: r.rerunning_since for job, r in failed.items() if r.rerunning_since is not None}
+    since |= {rerun.job: rerun.at for rerun in reruns if rerun.job in since}
+    since |= {r.job: r.at for r in coming if not r.comment or r.job in by_chance}
     waiting = {job: at for job, at in since.items() if now < at + WAIT_SECONDS}
-    polls = [*waiting.values(), *(r.at for r in reruns if r.state == "asked" and _is_alive(r, now))]
+    polls = [*waiting.values(), *(rerun.at for rerun in coming)]
     return RerunPlan(
         reruns=tuple(reruns),
         requests=tuple(_requests(reruns, failed, now)),
@@ -112,12 +119,10 @@ def _may_be_chance(failure: Failure, result: JobResult, situation: Situation) ->
     if failure.verdict not in UNEXCUSED:
         return failure.verdict in (Verdict.FLAKY, Verdict.INFRA)
     files = {failure.path, failure.raised_at and failure.raised_at.path}
-    is_certain = (failure.error_type or "").rpartition(".")[2] in _CERTAIN or bool(
-        failure.operators
-    )
     is_changed = not files.isdisjoint(situation.changed)
     is_repeat = (failure.test, failure.cause) in result.repeated
-    return can_be_flaky(failure, situation.rules) and not (is_certain or is_changed or is_repeat)
+    is_explained = is_certain(failure) or is_changed or is_repeat
+    return can_be_flaky(failure, situation.rules) and not is_explained
 
 
 def _named(failed: Iterable[JobResult], comment: Comment, text: str) -> Iterator[JobResult]:
@@ -129,7 +134,7 @@ def _named(failed: Iterable[JobResult], comment: Comment, text: str) -> Iterator
     yield from exact or (r for r in seen if not text or matches_words([text[:200]], r.name))
 
 
-def _wanted(result: JobResult, now: int, comment: int = 0) -> Rerun:
+def _wanted(result: JobResult, now: int) -> Rerun:
     assert result.run
     return Rerun(
         job=result.name,
@@ -138,7 +143,6 @@ def _wanted(result: JobResult, now: int, comment: int = 0) -> Rerun:
         attempt=result.run.attempt,
         job_id=result.job_id,
         at=now,
-        comment=comment,
     )
 
 
@@ -152,17 +156,17 @@ def _advanced(rerun: Rerun, result: JobResult | None) -> Rerun:
     return replace(rerun, attempt=max(rerun.attempt, result.run.attempt))
 
 
-def _waiting_since(reruns: Sequence[Rerun], failed: dict[str, JobResult]) -> dict[str, int]:
-    """For each job whose next attempt is running or is still to come, whoever started it."""
-    since = {job: r.rerunning_since for job, r in failed.items() if r.rerunning_since is not None}
-    for rerun in reruns:
-        if (result := failed.get(rerun.job)) and result.run and not rerun.comment:
-            is_to_come = rerun.state in ("wanted", "asked") or (
-                rerun.state == "started" and result.run.attempt <= rerun.attempt
-            )
-            if is_to_come or rerun.job in since:
-                since[rerun.job] = rerun.at
-    return since
+def _is_to_come(rerun: Rerun, result: JobResult | None, now: int) -> bool:
+    """Whether its attempt has yet to show in the run."""
+    if result is None or result.run is None or not _is_alive(rerun, now):
+        return False
+    is_unlisted = rerun.state == "started" and result.run.attempt <= rerun.attempt
+    return is_unlisted or _is_open(rerun, now)
+
+
+def _is_open(rerun: Rerun, now: int) -> bool:
+    """Whether it is still to be started."""
+    return rerun.state in ("wanted", "asked") and _is_alive(rerun, now)
 
 
 def _is_alive(rerun: Rerun, now: int) -> bool:
@@ -177,12 +181,13 @@ def _requests(
     in_doubt = {r.run for r in reruns if r.state == "asked" and now < r.asked_at + DOUBT_SECONDS}
     for rerun in reruns:
         run = failed[rerun.job].run if rerun.job in failed else None
-        is_open = rerun.state in ("wanted", "asked") and _is_alive(rerun, now)
-        if is_open and run and run.finished and run.id == rerun.run and run.id not in in_doubt:
-            due[run.id].append(rerun)
+        is_free = run and run.finished and run.id == rerun.run and run.id not in in_doubt
+        if is_free and _is_open(rerun, now):
+            due[rerun.run].append(rerun)
     for run_id, wanted in due.items():
         results = [failed[rerun.job] for rerun in wanted]
         siblings = [result for result in failed.values() if result.run and result.run.id == run_id]
+        # The call for all failed jobs starts the cancelled ones too, which only a command may do.
         is_whole = results[0].run is not None and len(results) == results[0].run.unsuccessful
         if is_whole or (len(results) == len(siblings) > 1 and all(r.comment for r in wanted)):
             jobs, job_id = tuple(result.name for result in results), None

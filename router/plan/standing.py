@@ -11,9 +11,9 @@ from router.model.github import Issue, JobStep, seconds
 from router.model.history import WINDOW_SECONDS, History, Sighting
 from router.model.ledger import Incident, IssueKind
 from router.plan.assignments import owners, shared_causes
-from router.plan.incidents import IncidentIssue
+from router.plan.incidents import IncidentIssue, parties_of
 from router.rules import Rules
-from router.triage.history import can_be_flaky, is_flake
+from router.triage.history import can_be_flaky, flakes_among
 from router.triage.jobs import JobResult, JobState, job_key
 from router.triage.sightings import TESTS_PER_CAUSE, Key, by_problem, key_of
 
@@ -42,7 +42,10 @@ class StandingProblem(Struct, frozen=True):
 
 
 def times_seen(sightings: Sequence[Sighting]) -> int:
-    """The pull requests that met a lone red run of trunk are no further sightings of a flake."""
+    """Counts each run of trunk, and each pull request that met trunk's failure.
+
+    Those that met the only sighting are left out: they may all have been tested with one mistake.
+    """
     met = sum(len(sighting.met_by) for sighting in sightings) if len(sightings) > 1 else 0
     return sum(sighting.runs for sighting in sightings) + met
 
@@ -55,7 +58,7 @@ def standing_problems(history: History, rules: Rules) -> dict[Key, StandingProbl
         origins = {history.pulls[s.pull].author.lower() if s.pull else s.commit for s in sightings}
         is_often = times_seen(sightings) >= FLAKY_SIGHTINGS and len(origins) > 1
         can_flake = can_be_flaky(sightings[0].failure, rules)
-        if can_flake and is_often and any(map(is_flake, sightings)):
+        if can_flake and is_often and flakes_among(sightings):
             found[key] = StandingProblem(IssueKind.FLAKY, sightings)
         elif any(s.failure.verdict is Verdict.ELSEWHERE and not s.gone for s in sightings):
             found[key] = StandingProblem(IssueKind.ELSEWHERE, sightings)
@@ -79,16 +82,17 @@ def file_problems(
     """Reopens a closed issue for each problem that has no open one, or appends a new one."""
     shared = shared_causes((problem.failure for problem in problems), rules)
     groups: dict[object, list[StandingProblem]] = defaultdict(list)
+    # Where the day's room is short, what rests on a fork's word comes last.
     for problem in sorted(problems, key=lambda problem: problem.on_forks_word):
         failure = problem.failure
-        if earlier := next((i for i in issues if key_of(failure) in i.keys), None):
+        if sibling := next((i for i in issues if _belongs_in(i, problem, rules)), None):
+            sibling.keys.add(key_of(failure))
+        elif earlier := next((i for i in issues if key_of(failure) in i.keys), None):
             _reopen(earlier, problem, rules, now)
         else:
-            place = (
-                ()
-                if failure.cause in shared
-                else (failure.cc, job_key(failure.jobs[0] if failure.jobs else ""))
-            )
+            is_one_error = problem.kind is IssueKind.ELSEWHERE and not failure.generic
+            job = "" if is_one_error else job_key(next(iter(failure.jobs), ""))
+            place = () if failure.cause in shared else (failure.cc, job)
             groups[problem.kind, failure.cause, place].append(problem)
 
     room = room_today([(each.issue, each.incident) for each in issues if each.issue], now)
@@ -101,15 +105,25 @@ def file_problems(
                 issues[-1].keys.update(key_of(problem.failure) for problem in together)
 
 
+def _belongs_in(issue: IncidentIssue, problem: StandingProblem, rules: Rules) -> bool:
+    """An error that fails for everyone is one problem, in however many tests and jobs it shows."""
+    failure, kinds = problem.failure, {problem.kind, issue.incident.kind}
+    if kinds != {IssueKind.ELSEWHERE} or failure.generic or not issue.is_open:
+        return False
+    has_cause = any(cause == failure.cause for _, cause in issue.keys)
+    return has_cause and all(map(issue.is_for, parties_of(failure, rules)))
+
+
 def _reopen(earlier: IncidentIssue, problem: StandingProblem, rules: Rules, now: int) -> None:
     if earlier.is_open or earlier.issue is None:
         return
-    is_overruled = not earlier.incident.resolved
+    by_hand = not earlier.incident.resolved
     later = [s for s in problem.sightings if s.at > seconds(earlier.issue.closed_at)]
-    is_buried = is_overruled and any(sighting.on_forks_word for sighting in later)
-    # A person closed it. It stays closed until it fails again, or for good if it is not planned.
+    # What a person closed stays closed until it fails again, or for good if it is not planned.
     is_dismissed = earlier.issue.state_reason == "not_planned" or earlier.is_break or not later
-    if not is_buried and (problem.is_doubtful or (is_overruled and is_dismissed)):
+    # Even so, a fork's word must not keep a failure from the owners.
+    is_buried = by_hand and any(sighting.on_forks_word for sighting in later)
+    if not is_buried and (problem.is_doubtful or (by_hand and is_dismissed)):
         return
     accounts = earlier.ledger.accounts.values()
     last_ping = max((max(a.github.last_at, a.slack.last_at) for a in accounts), default=0)

@@ -20,6 +20,7 @@ from router.sources.config import Config
 from router.sources.history import with_comments, with_passes
 from router.sources.posts import OwnIssues
 from router.sources.source import Source
+from router.sources.stacks import Stack
 from router.triage.baseline import Baselines
 from router.triage.history import Witnesses
 from router.triage.incidents import OpenIssues
@@ -56,10 +57,14 @@ class Judge:
     services: Services
     config: Config
     pull: Pull
-    # False for a pull request to another branch, of which trunk and the history say nothing.
-    targets_trunk: bool
+    stack: Stack
     # For `replay`: the history of the time, and the first run that lay in its future.
     past: tuple[History, int] | None = None
+
+    @property
+    def targets_trunk(self) -> bool:
+        """Of a pull request to another branch, trunk and the history say nothing."""
+        return self.stack.branch == self.services.repository.default_branch
 
     def judge(self, source: Source, ledger: Ledger, expects_failures: bool = False) -> Judgement:
         """With `expects_failures`, the bot's issues come first, as their markers save requests."""
@@ -185,7 +190,10 @@ class Judge:
         present = file_hashes(_paths(files)) if files is not None else earlier
         if present is not None:
             present = tuple(sorted({*present, *(earlier or ())}))[: 2 * MAX_FILES]
-        return PullFacts(author=self.pull.author, files=present, fork=self.pull.is_from_fork)
+        lowest = [self.pull, *self.stack.below][-1]
+        return PullFacts(
+            author=self.pull.author, files=present, fork=self.pull.is_from_fork, stack=lowest.number
+        )
 
 
 def _is_covered(result: JobResult, issues: OpenIssues) -> bool:

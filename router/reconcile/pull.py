@@ -56,7 +56,7 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         # A command is about all that its author could see, and a reminder has to be deserved now.
         actions.freshness = ALL_FRESH
     source = Sources([FileSource(prompt.local, pull.head.sha, diagnostics), actions])
-    judge = Judge(services, config, pull, stack.branch == repository.default_branch)
+    judge = Judge(services, config, pull, stack)
     expects_failures = any(r.id in prompt.freshness.news and not r.passed for r in runs)
     judged = judge.judge(source, ledger, expects_failures)
     ledger = services.with_cache(ledger, [NO_RUN, *(run.id for run in actions.runs)])

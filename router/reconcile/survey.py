@@ -123,11 +123,13 @@ def survey_trunk(services: Services, config: Config, prompt: Prompt) -> Survey:
             folded.with_sightings(kept), runs_read=timelines.runs_read(history.runs_read)
         )
     history, count = with_comments(history, repository, config.bots, now, MAX_COMMENTS)
-    unpassed = by_problem(s for s in history.sightings if s.pull and not s.gone).values()
-    problems = (
-        found for found in unpassed if any(s.failure.verdict is Verdict.ELSEWHERE for s in found)
-    )
-    standing = [sighting for found in problems for sighting in found]
+    standing = [
+        sighting
+        for found in by_problem(history.sightings).values()
+        if any(each.failure.verdict is Verdict.ELSEWHERE for each in found)
+        for sighting in found
+        if sighting.pull and not sighting.gone
+    ]
     history = with_passes(history, reader, standing)
     sightings = [
         replace(s, failure=_with_present_owners(s.failure, config.ownership))

@@ -19,7 +19,7 @@ _ADVICE = {
     Reason.BROKEN_TRUNK: "Rebase once it is fixed.",
     Reason.FLAKY: _RETRY,
     Reason.INFRA: _RETRY,
-    Reason.RERUNNING: "If it fails again, its owners are pinged.",
+    Reason.RERUNNING: "If it fails again, owners who have not heard of it are pinged.",
 }
 
 

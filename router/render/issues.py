@@ -120,4 +120,6 @@ def _sighting(sighting: Sighting, plan: Plan) -> str:
 
 
 def _short_name(failure: Failure) -> str:
-    return failure.test.rpartition("::")[2] if failure.test else next(iter(failure.jobs), "")
+    if failure.test:
+        return failure.test.rpartition("::")[2]
+    return next(iter(failure.jobs), failure.path or failure.error_type or failure.kind)

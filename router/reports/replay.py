@@ -114,7 +114,7 @@ class _Player:
         stack = self.stacks.setdefault(pull.number, Stack(repository, pull))
         self.history = with_pulls(self.history, [], now)
         past = self.history, max(run.id for run in moment.runs)
-        judge = Judge(services, self.config, pull, stack.branch == repository.default_branch, past)
+        judge = Judge(services, self.config, pull, stack, past)
         judged = judge.judge(
             ActionsSource(services.logs, pull, stack, commit, moment.runs, is_past=True), ledger
         )

@@ -13,7 +13,7 @@ from router.model.ledger import Ledger
 from router.sources.files import read_failures
 from router.triage.baseline import Baselines
 from router.triage.bounds import bounded
-from router.triage.jobs import JobResult, results_of
+from router.triage.jobs import JobResult, JobState, results_of
 
 
 class LocalFiles(Struct, frozen=True):
@@ -42,7 +42,10 @@ class FileSource:
             failure for failure in local if set(failure.teams) <= ownership.rules.teams.keys()
         )
         # Not all of a job's failures may have been kept.
-        earlier = (replace(r, complete=False) for r in results_of(Result(kept), self.commit))
+        earlier = (
+            replace(result, state=JobState.FAILED, complete=False)
+            for result in results_of(Result(kept), self.commit)
+        )
         return results + [r for r in earlier if r.failures and r.name not in named]
 
     def baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines:

@@ -11,6 +11,16 @@ from router.rules.words import matches_words
 from router.triage.jobs import JobResult, is_vague, job_key
 from router.triage.sightings import Key, by_problem, key_of
 
+_CERTAIN = (
+    *("ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError", "NameError"),
+    *("AttributeError", "TypeError", "NotImplementedError"),
+)
+
+
+def is_certain(failure: Failure) -> bool:
+    """Whether it is an error that the same code raises every time."""
+    return (failure.error_type or "").rpartition(".")[2] in _CERTAIN or bool(failure.operators)
+
 
 def can_be_flaky(failure: Failure, rules: Rules) -> bool:
     job = next(iter(failure.jobs), "")
@@ -18,14 +28,22 @@ def can_be_flaky(failure: Failure, rules: Rules) -> bool:
     return is_chancy and not matches_words(rules.deterministic_jobs, job)
 
 
-def is_flake(sighting: Sighting) -> bool:
-    """Whether this sighting by itself shows that the failure comes and goes.
+def flakes_among(sightings: Sequence[Sighting]) -> list[Sighting]:
+    """Those of one problem's sightings that show it to be flaky.
 
-    Two red runs of trunk in a row are a break, which a commit ended.
+    Two red runs of trunk in a row are a break, however it ended. So is a single one with an error
+    that is certain, unless that has come and gone another time too.
     """
-    if sighting.recovered or sighting.failure.verdict is Verdict.FLAKY:
-        return True
-    return not sighting.pull and sighting.gone and sighting.runs == 1
+    found = [
+        sighting
+        for sighting in sightings
+        if sighting.runs == 1
+        if sighting.recovered
+        or sighting.failure.verdict is Verdict.FLAKY
+        or (sighting.gone and not sighting.pull)
+    ]
+    is_lone_run = len(found) == 1 and not (found[0].pull or found[0].recovered)
+    return [] if is_lone_run and is_certain(found[0].failure) else found
 
 
 @dataclass
@@ -50,25 +68,27 @@ class Witnesses:
         )
 
     def of(self, failure: Failure, result: JobResult) -> list[Sighting]:
-        """Newest first. A generic line counts only from the same step."""
+        """Newest first. A generic line counts only from the same step, which local files lack."""
         found = self._independent.get(key_of(failure), [])
-        return [s for s in found if not is_vague(failure) or s.step == result.step.name]
+        return [s for s in found if not is_vague(failure) or s.step == result.step.name != ""]
 
     def is_fork(self, sighting: Sighting) -> bool:
         return bool(sighting.pull) and self.history.pulls[sighting.pull].fork
 
 
 def came_and_went(failure: Failure, sightings: Sequence[Sighting]) -> list[Sighting]:
-    """Those that a pass has followed, without a fix to explain it."""
+    """The flakes, and the sightings of other pull requests that any pass of the job has followed.
+
+    The latter are weak evidence, since a pull request's own mistake looks just the same.
+    """
     # What pull requests showed during a break of trunk went with the break.
     last_break = max((s.at for s in sightings if s.runs > 1), default=0)
-    # Any two mistakes can end in the same exit code, so for that a pull request's push is too weak.
-    return [
-        sighting
-        for sighting in sightings
-        if is_flake(sighting)
-        or (sighting.pull and sighting.gone and sighting.at > last_break and not is_vague(failure))
-    ]
+    weak = [s for s in sightings if s.pull and s.gone and s.at > last_break]
+    occasions = {s.pull for s in weak if s.failure.verdict is not Verdict.ELSEWHERE}
+    # Any two mistakes can end in the same exit code, and two people can make the same mistake.
+    if is_vague(failure) or (is_certain(failure) and len(occasions) < 2):
+        weak = []
+    return sorted(dict.fromkeys([*flakes_among(sightings), *weak]), key=lambda s: -s.at)
 
 
 def still_failing(

@@ -86,18 +86,26 @@ def pull_sightings(
         identity, failure = _identity(earlier), earlier.failure
         shards = jobs.get(job_key(earlier.job), [])
         is_same_commit = bool(shards) and shards[0].commit == earlier.commit
+        # A break can end with no commit, as when a dependency is mended. Then a retry passes too.
+        was_everyones = failure.verdict in (Verdict.ELSEWHERE, Verdict.BROKEN_TRUNK)
         if present := current.get(identity):
-            current[identity] = present if present.job_id else replace(present, at=earlier.at)
+            if present.recovered and was_everyones:
+                current[identity] = replace(earlier, gone=True)
+            elif not present.job_id:
+                # Local files have no time of their own, so they keep that of their first reading.
+                current[identity] = replace(present, at=earlier.at)
             continue
-        is_reread = earlier.job_id and any(shard.job_id == earlier.job_id for shard in shards)
+        # A break of trunk that an earlier push met needs no word of its fix any more.
         is_outdated = failure.verdict is Verdict.BROKEN_TRUNK and shards and not is_same_commit
         if earlier.at < now - WINDOW_SECONDS or is_outdated:
             continue
         is_absent = (job_key(earlier.job), key_of(failure)) not in shown
         if is_absent and JobProgress(shards).would_show(failure.kind, failure.test):
-            if is_reread:
+            if earlier.job_id and any(shard.job_id == earlier.job_id for shard in shards):
+                # The very same log no longer shows it, so it was misread.
                 continue
-            earlier = replace(earlier, gone=True, recovered=earlier.recovered or is_same_commit)
+            recovered = earlier.recovered or (is_same_commit and not was_everyones)
+            earlier = replace(earlier, gone=True, recovered=recovered)
         current[identity] = earlier
     return tuple(sorted(current.values(), key=lambda s: (-s.at, _identity(s))))[:MAX_PER_PULL]
 
@@ -109,7 +117,8 @@ def with_pulls(
     sightings = {_identity(sighting): sighting for sighting in history.sightings}
     on_trunk = by_problem(sighting for sighting in history.sightings if not sighting.pull)
     facts = dict(history.pulls)
-    for number, facts[number], theirs in pulls:
+    for number, their_facts, theirs in pulls:
+        facts[number] = their_facts
         for sighting in theirs:
             identity = _identity(sighting)
             if sighting.failure.verdict is not Verdict.BROKEN_TRUNK:
@@ -145,12 +154,13 @@ def with_trunk(
                 continue
             key, failure = key_of(earlier.failure), earlier.failure
             is_absent = key not in shown and progress.would_show(failure.kind, failure.test)
+            # By how many commits this result is newer than the sighting.
             distance = age.get(earlier.commit, len(age)) - age[commit]
             if earlier.pull:
-                earlier = replace(
-                    earlier, gone=earlier.gone or (is_absent and 0 < earlier.run < run)
-                )
+                has_passed = is_absent and 0 < earlier.run < run
+                earlier = replace(earlier, gone=earlier.gone or has_passed)
             elif distance <= 0:
+                # The history has this result already, so only a retry that passed is news.
                 again = fresh.pop(key, earlier)
                 if distance == 0 and again.recovered:
                     earlier = replace(earlier, gone=True, recovered=True)
@@ -158,6 +168,7 @@ def with_trunk(
                 fix = Fix(commit, exact=distance == 1, pull=commits[age[commit]].pull)
                 earlier = replace(earlier, gone=True, fix=fix)
             elif not earlier.gone and key in fresh:
+                # A row of red runs is one sighting, which moves on to the newest of them.
                 since, runs = earlier.since or earlier.at, earlier.runs + 1
                 earlier = replace(fresh.pop(key), runs=runs, since=since, met_by=earlier.met_by)
             sightings[index] = earlier

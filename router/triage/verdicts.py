@@ -29,9 +29,11 @@ class Ruling(NamedTuple):
     evidence: Evidence
     # False for what the maintainers know already, and for what is never the code's fault.
     is_sighting: bool = True
+    # It passed on a retry.
     recovered: bool = False
     # It rests on sightings, which stand for the other tests with the same cause too.
     is_recalled: bool = False
+    # Those sightings are all from forks, which can print any log.
     on_forks_word: bool = False
     # Trunk had the failure, and no longer has.
     is_fixed: bool = False
@@ -63,13 +65,12 @@ class Triage:
         unstable = self.known.unstable(result.name)
         rulings = {f: self._rule(f, result, baseline, unstable) for f in result.failures}
         sampled = samples(failure for failure, ruling in rulings.items() if ruling.is_sighting)
+        # The history holds only a cause's first tests. If it excuses those, it excuses the rest.
         for failure, ruling in rulings.items():
-            peers = [rulings[peer] for peer in sampled.get(failure.cause, ())]
-            is_left_out = ruling.verdict in UNEXCUSED and failure not in sampled.get(
-                failure.cause, [failure]
-            )
-            if is_left_out and all(peer.is_recalled for peer in peers):
-                rulings[failure] = peers[0]
+            peers = sampled.get(failure.cause, [failure])
+            is_left_out = ruling.verdict in UNEXCUSED and failure not in peers
+            if is_left_out and all(rulings[peer].is_recalled for peer in peers):
+                rulings[failure] = rulings[peers[0]]
 
         def ruled(failure: Failure) -> Failure:
             return replace(
@@ -119,8 +120,9 @@ class Triage:
     ) -> Ruling:
         if failure.verdict is Verdict.FLAKY:
             evidence = failure.evidence or Evidence("it passed on a retry", result.url)
-            is_sighting = failure.kind not in (Kind.INFRA, Kind.LINT) and not unstable
-            return Ruling(Verdict.FLAKY, evidence, is_sighting, recovered=True)
+            # What is kept of local files is incomplete, and may be flaky without having passed.
+            is_sighting = result.complete and failure.kind not in (Kind.INFRA, Kind.LINT)
+            return Ruling(Verdict.FLAKY, evidence, is_sighting and not unstable, recovered=True)
         if failure.kind is Kind.INFRA:
             evidence = failure.evidence or Evidence("not a fault of the code", result.url)
             return Ruling(Verdict.INFRA, evidence, is_sighting=False)
@@ -150,31 +152,24 @@ class Triage:
         self, failure: Failure, result: JobResult, compared: Ruling, baseline: Baseline
     ) -> Ruling:
         """The verdict once the history has had its say."""
-        has_issue = self.issues.listing(failure) is not None
-        # A fork's word may move a ping into an issue, but must not silence it.
-        sightings = [
-            sighting
-            for sighting in self.witnesses.of(failure, result)
-            if self.can_file or has_issue or not self.witnesses.is_fork(sighting)
-        ]
-        compared_with = {shard.commit for trunk in baseline.results for shard in trunk.shards}
+        sightings = self.witnesses.of(failure, result)
+        if not (self.can_file or self.issues.listing(failure)):
+            # No issue will tell the owners, so an excuse could keep the failure from them for good.
+            sightings = [s for s in sightings if not (s.unheard or self.witnesses.is_fork(s))]
         settled = self._settled(failure, result)
+        # Where it was excused as everyone's, the passes since then are the end of that problem.
+        may_flake = settled is None or settled.verdict is Verdict.FLAKY
+        may_flake &= can_be_flaky(failure, self.rules)
+        flakes = came_and_went(failure, sightings) if may_flake else []
         is_broken = compared.verdict is Verdict.BROKEN_TRUNK
-        flakes = [
-            sighting
-            for sighting in came_and_went(failure, sightings)
-            if can_be_flaky(failure, self.rules)
-            and not (is_broken and sighting.fix and sighting.commit in compared_with)
-        ]
-        if settled and settled.verdict is not Verdict.FLAKY:
-            # The passes since then are the end of that problem, and no sign of a flake.
-            flakes = []
+        if is_broken:
+            flakes = _outweighing_trunk(flakes, sightings, baseline)
         if flakes and not settled and self.is_insistent(failure, result):
             text = (
                 "it is flaky, but has failed here twice running, beside a change to its team's code"
             )
             return Ruling(Verdict.NEW, Evidence(text, result.url))
-        if flakes and not (is_broken and any(s.runs > 1 and not s.gone for s in sightings)):
+        if flakes:
             return self._excused(Verdict.FLAKY, "it comes and goes", failure, flakes)
         if is_broken:
             return compared
@@ -222,3 +217,20 @@ class Triage:
     def _touches_team(self, failure: Failure) -> bool:
         patterns = [path for team in failure.teams for path in self.rules.teams[team].paths]
         return any(path == failure.path or matches_path(patterns, path) for path in self.changed)
+
+
+def _outweighing_trunk(
+    flakes: Sequence[Sighting], sightings: Sequence[Sighting], baseline: Baseline
+) -> list[Sighting]:
+    """The flakes which show that trunk, too, has failed only by chance."""
+    if any(sighting.runs > 1 and not sighting.gone for sighting in sightings):
+        return []
+    compared_with = {shard.commit for trunk in baseline.results for shard in trunk.shards}
+    return [
+        sighting
+        for sighting in flakes
+        # A pull request on which it never passed may be the very one that then broke trunk.
+        if sighting.recovered or not sighting.pull
+        # The red run that this pull request is compared with may have been mended by a commit.
+        if not (sighting.fix and sighting.commit in compared_with)
+    ]

@@ -59,6 +59,18 @@ def test_an_error_raised_in_a_changed_file_pings_only_on_request_and_then_once(w
     assert (pr.notified, len(world.arm.messages)) == (ARM, 1)
 
 
+def test_the_author_can_call_again_only_for_a_new_failure_and_up_to_the_limit(world):
+    pr = world.pull(SLIP)
+    for error, pings in (("ant", 1), ("ant", 1), ("bee", 2), ("cow", 3), ("doe", 3)):
+        world.clock.advance(60)
+        text = raised(ARM_TEST, "core/graph.py", f"KeyError: '{error}'")
+        world.push(pr, {"unittest": failed(text)})
+        assert reason(world.notify(pr), "arm") in ("raised_in_change", "already_told")
+        pr.comment("pr-author", "/router ping arm")
+        world.notify(pr)
+        assert pr.notified == ARM * pings
+
+
 @pytest.mark.parametrize(
     ("top", "team", "pinged"),
     [

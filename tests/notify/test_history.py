@@ -5,12 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from router.model.marker import MAX_MARKER, read_marker
+from router.reconcile import LocalFiles, Target, reconcile_and_follow_up
 from tests.fakes import failed, passed
 from tests.notify.world import (
     ARM,
+    ARM_LOG,
     ARM_TEST,
     EXIT,
     LOST_RUNNER,
+    NAME,
     WRAPPER,
     log,
     reason,
@@ -21,6 +24,7 @@ from tests.notify.world import (
 MISMATCH = "AssertionError: outputs differ by 0.5"
 RED = {"unittest": failed(log((ARM_TEST, MISMATCH)))}
 GREEN = {"unittest": passed()}
+CERTAIN = {"unittest": failed(ARM_LOG)}
 GENERIC = {"test-arm": failed(WRAPPER)}
 
 
@@ -200,6 +204,112 @@ def test_an_exit_code_on_two_pull_requests_with_a_pass_between_is_two_mistakes(w
     assert world.stranger(GENERIC).notified == ARM
 
 
+def test_an_error_that_is_certain_is_two_people_s_mistake_before_it_is_a_flake(world):
+    for pinged in (ARM, ARM, []):
+        assert world.stranger(CERTAIN).notified == pinged
+        world.play(GREEN)
+    assert [issue.notified for issue in world.issues] == [ARM]
+
+
+@pytest.mark.parametrize(("times", "expected"), [(1, "new"), (2, "flaky")])
+def test_a_pull_request_that_undoes_a_quick_fix_of_such_an_error_is_to_blame(
+    world, times, expected
+):
+    world.play(*times * (CERTAIN, GREEN))
+    assert verdict(world.stranger(CERTAIN)) == expected
+
+
+def test_a_pull_request_that_is_merged_red_breaks_trunk_and_shows_no_flake(world):
+    culprit = world.stranger(RED)
+    world.play(GREEN)
+    culprit.close(merged=True)
+    world.play(RED)
+    assert verdict(world.stranger(RED)) == "broken_trunk"
+    world.play(RED)
+    assert ["main is red" in issue.title for issue in world.issues] == [True]
+
+
+def test_a_flake_that_has_broken_trunk_is_not_blamed_on_a_change_beside_it(world):
+    flake(world)
+    world.play(RED, RED)
+    pr = world.stranger(RED, files={"backends/arm/ops.py": "changed"})
+    world.push(pr, RED)
+    assert (world.verdicts(pr), pr.notified) == ({ARM_TEST: "broken_trunk"}, [])
+
+
+@pytest.mark.parametrize("where", ["trunk", "pull requests"])
+def test_a_retry_that_passes_once_a_break_is_over_does_not_make_it_a_flake(world, where):
+    world.play(RED, RED) if where == "trunk" else [world.stranger(RED) for _ in range(2)]
+    pr = world.stranger(RED)
+    pr.run.rerun(GREEN)
+    world.follow(pr)
+    world.play(GREEN, GREEN)
+    assert [(issue.state, "Flaky" in issue.title) for issue in world.issues] == [("closed", False)]
+
+
+def test_nor_does_a_retry_of_trunk_s_last_red_run(world):
+    world.play(RED, RED)
+    run = world.trunk(RED)
+    world.follow()
+    run.rerun(GREEN)
+    world.follow()
+    assert verdict(world.stranger(RED)) == "new"
+
+
+def test_a_failure_for_everyone_is_over_when_a_pull_request_that_met_it_passes(world):
+    _, second = (world.stranger({"wheel": RED["unittest"]}) for _ in range(2))
+    world.push(second, {"wheel": passed()})
+    world.follow(second)
+    world.follow()
+    assert [issue.state for issue in world.issues] == ["closed"]
+
+
+def test_one_error_in_several_jobs_has_one_issue_whenever_each_job_shows_it(world):
+    gone = failed(f"ModuleNotFoundError: No module named 'gone'\n{EXIT}")
+    for systems in (["linux", "mac"], ["linux", "mac", "win"]):
+        for _ in range(2):
+            pr = world.stranger({f"test-qnn ({system})": gone for system in systems})
+    (issue,) = world.issues
+    assert (issue.notified, "test-qnn (win)" in issue.body) == (["@qnn-one"], True)
+    assert issue.html_url in summary(pr)
+
+
+def test_an_issue_that_becomes_a_break_does_not_wait_for_a_job_that_trunk_never_runs(world):
+    for _ in range(2):
+        pr = world.stranger(RED)
+        world.repo.run(pr, {"slow": failed(log((f"{ARM_TEST}_slow", MISMATCH)))}, workflow="extra")
+        world.follow(pr)
+    world.play(RED, RED, GREEN)
+    assert [issue.state for issue in world.issues if "main is red" in issue.title] == ["closed"]
+
+
+def test_a_pull_request_on_top_of_another_author_s_is_no_witness(world):
+    world.stranger(RED, branch="lower")
+    assert (verdict(world.stranger(RED, base="lower")), world.issues) == ("new", [])
+
+
+def with_file(world, path, text):
+    """A stranger's pull request whose CI is not Actions."""
+    number = len(world.repo.threads)
+    pr = world.repo.open_pr(author=f"dev-{number}", files={f"core/{number}.py": ""})
+    path.write_text(text)
+    local = LocalFiles([str(path)], "test-arm")
+    reconcile_and_follow_up(world.runtime(), Target(NAME, pr.number), local=local)
+    return pr
+
+
+def test_an_exit_code_in_a_local_file_excuses_no_other(world, tmp_path):
+    assert [with_file(world, tmp_path / "log", WRAPPER).notified for _ in range(2)] == [ARM, ARM]
+
+
+def test_a_flake_in_a_local_file_stays_in_the_summary_and_has_not_passed(world, tmp_path):
+    flake(world)
+    pr = with_file(world, tmp_path / "log", log((ARM_TEST, MISMATCH)))
+    world.follow(pr)
+    assert (pr.notified, "comes and goes" in summary(pr)) == ([], True)
+    assert [s.recovered for s in read_marker(summary(pr), "summary").sightings] == [False]
+
+
 def test_a_cause_that_fails_hundreds_of_tests_is_excused_whole(world):
     many = {"unittest": failed(log(*((f"{ARM_TEST}[{n}]", MISMATCH) for n in range(300))))}
     assert [world.stranger(many).notified for _ in range(2)] == [ARM, []]
@@ -257,6 +367,13 @@ def test_without_incidents_the_first_ping_is_all(world):
     world.rules("incidents: false")
     assert [world.stranger(RED).notified for _ in range(3)] == [ARM, [], []]
     assert world.repo.issues == []
+
+
+@pytest.mark.parametrize("silent", [{"draft": True}, {"author": "arm-one"}])
+def test_without_incidents_a_pull_request_that_pinged_nobody_excuses_no_other(world, silent):
+    world.rules("incidents: false")
+    world.stranger(RED, **silent)
+    assert [world.stranger(RED).notified for _ in range(2)] == [ARM, []]
 
 
 @pytest.mark.parametrize(

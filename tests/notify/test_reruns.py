@@ -43,6 +43,7 @@ def rerunning(pr):
         # A re-run that shows nothing leaves the first attempt's verdict.
         (cancelled(), "new", ARM),
         (failed(LOST_RUNNER), "new", ARM),
+        (failed(EXIT), "new", ARM),
     ],
 )
 def test_the_ping_waits_for_one_rerun(world, second, verdict, pinged):
@@ -192,3 +193,33 @@ def test_a_command_that_names_no_failed_job_is_answered(world):
     pr.comment("maintainer", "/router retry docs")
     world.notify(pr)
     assert ("No such job" in pr.comments[-1].body, posts(world)) == (True, [])
+
+
+def test_each_line_of_a_comment_counts_and_the_result_is_looked_for(world):
+    pr = world.pull({"one": failed(ARM_LOG), "two": failed(ARM_LOG)})
+    pr.comment("maintainer", "/router retry one\n/router retry two")
+    wake_at = world.notify(pr).reports[0].ledger.wake_at
+    assert rerunning(pr) == ["one", "two"]
+    assert wake_at == world.clock().timestamp() + 600
+
+
+def test_the_command_does_not_release_a_ping_that_waits_for_the_same_rerun(world):
+    pr = world.pull({"unittest": FLAKE, "slow": pending()})
+    world.notify(pr)
+    pr.comment("maintainer", "/router retry")
+    world.notify(pr)
+    for job in ("slow", "unittest"):
+        pr.run.finish(job, passed())
+        world.notify(pr)
+    assert (pr.notified, len(posts(world))) == ([], 1)
+
+
+def test_owners_who_are_called_during_a_rerun_hear_of_the_failure_then_and_not_again(world):
+    pr = world.pull({"unittest": FLAKE})
+    world.notify(pr)
+    pr.comment("pr-author", "/router ping arm")
+    world.notify(pr)
+    assert ARM_TEST in pr.comments[-1].body
+    pr.run.finish("unittest", FLAKE)
+    world.notify(pr)
+    assert (pr.notified, len(world.arm.messages)) == (ARM, 1)

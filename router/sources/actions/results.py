@@ -83,8 +83,9 @@ class JobReader:
             result = self._failed(attempt, job, jobs)
             if before is None or not (before.complete and result.complete):
                 return result
-            # A re-run that lost its runner shows nothing, so the attempt before it stands.
-            if all(failure.kind is Kind.INFRA for failure in result.failures):
+            # A lost runner shows nothing, and nor does a bare exit code after a real error.
+            is_lost = all(failure.kind is Kind.INFRA for failure in result.failures)
+            if is_lost or (result.is_unexplained and not before.is_unexplained):
                 return before
             return replace(result, repeated=frozenset((f.test, f.cause) for f in before.failures))
         found: list[Failure] = []

@@ -14,7 +14,7 @@ from router.plan.assignments import Party, owners, parties, shared_causes
 from router.plan.incidents import IncidentIssue, parties_of
 from router.plan.notices import Reason
 from router.rules import Rules
-from router.triage.history import flakes_among
+from router.triage.history import can_be_flaky, flakes_among
 from router.triage.jobs import JobResult, Streak, is_vague, job_key
 from router.triage.sightings import key_of
 
@@ -43,11 +43,11 @@ def lasting_failures(results: Sequence[JobResult]) -> list[Failure]:
     ]
 
 
-def runs_needed(failure: Failure, sightings: Sequence[Sighting]) -> int:
+def runs_needed(failure: Failure, sightings: Sequence[Sighting], rules: Rules) -> int:
     """How many runs of trunk in a row make a failure a break, given its sightings."""
     if is_vague(failure):
         return 3
-    if flakes_among(sightings):
+    if can_be_flaky(failure, rules) and flakes_among(sightings):
         return FLAKE_RUNS
     is_blocking = any(len(s.met_by) >= BLOCKED_PULLS and not s.gone for s in sightings)
     return 1 if is_blocking else 2

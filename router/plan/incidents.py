@@ -116,7 +116,13 @@ def assign_to_issue(
         told = [name for name in names if name in own or name in idle or not own]
         assignments += [Assignment(name, failure) for name in told] or [Assignment(None, failure)]
 
-    tracked = track(ledger.seen if issue.is_break else (), results, rules, concerns)
+    # A job that is followed by name has to pass. Another error may only be hiding the first.
+    telling = [
+        result
+        for result in results
+        if not result.failed or result in red or job_key(result.name) not in issue.incident.jobs
+    ]
+    tracked = track(ledger.seen if issue.is_break else (), telling, rules, concerns)
     if not issue.is_break:
         present = {problem_key(e.test, e.cause, e.job) for e in tracked}
         gone = (e for e in ledger.seen if problem_key(e.test, e.cause, e.job) not in present)

@@ -121,14 +121,15 @@ def _reopen(earlier: IncidentIssue, problem: StandingProblem, rules: Rules, now:
     later = [s for s in problem.sightings if s.at > seconds(earlier.issue.closed_at)]
     # What a person closed stays closed until it fails again, or for good if it is not planned.
     is_dismissed = earlier.issue.state_reason == "not_planned" or earlier.is_break or not later
-    # Even so, a fork's word must not keep a failure from the owners.
-    is_buried = by_hand and any(sighting.on_forks_word for sighting in later)
+    # However it was closed, a fork's word must not keep a later failure from the owners.
+    is_buried = any(sighting.on_forks_word for sighting in later)
     if not is_buried and (problem.is_doubtful or (by_hand and is_dismissed)):
         return
     accounts = earlier.ledger.accounts.values()
     last_ping = max((max(a.github.last_at, a.slack.last_at) for a in accounts), default=0)
     keys = set(earlier.keys)
-    earlier.renew(_incident([problem], rules), ping=is_buried or last_ping < now - WINDOW_SECONDS)
+    is_news = (by_hand and is_buried) or last_ping < now - WINDOW_SECONDS
+    earlier.renew(_incident([problem], rules), ping=is_news)
     earlier.keys = keys
 
 

@@ -17,7 +17,8 @@ def awaits_issue(ledger: Ledger, number: int, judged: Judgement, rules: Rules, n
     due, sightings = standing_problems(history, rules), by_problem(history.sightings)
     issues = OpenIssues(judged.issues.incidents)
     return any(
-        key_of(failure) in due or runs_needed(failure, sightings.get(key_of(failure), ())) == 1
+        key_of(failure) in due
+        or runs_needed(failure, sightings.get(key_of(failure), ()), rules) == 1
         for result in judged.results
         for failure in (sighting.failure for sighting in result.sightings)
         if not issues.listing(failure)

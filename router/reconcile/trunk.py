@@ -137,7 +137,7 @@ def _filed(services: Services, config: Config, survey: Survey) -> list[IncidentI
             for failure in breaks.uncovered(lasting, issues, rules)
             if not is_unclear(failure)
         ],
-        lambda failure: breaks.runs_needed(failure, sightings.get(key_of(failure), ())),
+        lambda failure: breaks.runs_needed(failure, sightings.get(key_of(failure), ()), rules),
     )
     listed = {key for issue in issues for key in issue.keys}
     listed |= {key_of(streak.failure) for streak in streaks}

@@ -334,10 +334,25 @@ def test_a_flake_is_called_a_break_only_after_four_red_runs_in_a_row(world):
     assert (world.issues, "main is red" in issue.title, issue.notified) == ([issue], True, ARM * 2)
 
 
+def test_a_retry_that_passed_does_not_delay_the_break_of_a_deterministic_job(world):
+    world.rules("deterministic_jobs: [unittest]")
+    flake(world)
+    world.play(RED, RED)
+    assert [issue.notified for issue in world.issues] == [ARM]
+
+
 def test_a_fork_s_word_moves_a_ping_into_an_issue_at_once(world):
     flake(world, fork="mallory", draft=True)
     pr = world.stranger(RED)
     assert (pr.notified, [issue.notified for issue in world.issues]) == ([], [ARM])
+
+
+def test_it_does_so_too_where_an_old_issue_has_closed_itself(world):
+    world.play(RED, RED, GREEN)
+    world.clock.advance(days=30)
+    flake(world, fork="mallory", draft=True)
+    world.stranger(RED)
+    assert [(issue.state, issue.notified) for issue in world.issues] == [("open", ARM * 2)]
 
 
 def test_a_fork_s_word_counts_for_nothing_where_no_issue_can_follow(world):
@@ -388,6 +403,14 @@ def test_a_job_red_three_times_running_with_no_real_error_gets_one_issue(world, 
     assert (issue.notified, issue.state, "pull / test-arm" in issue.title) == (ARM, "open", True)
     world.play({"test-arm": passed()})
     assert issue.state == "closed"
+
+
+def test_such_an_issue_is_not_resolved_by_a_run_with_a_real_error(world):
+    world.play(*3 * [GENERIC], {"test-arm": RED["unittest"]})
+    (issue,) = world.issues
+    assert issue.state == "open"
+    world.play(*3 * [GENERIC], {"test-arm": passed()})
+    assert (issue.state, world.pinged()) == ("closed", ARM)
 
 
 def test_such_an_issue_excuses_only_the_same_job_and_no_real_error(world):

@@ -17,7 +17,8 @@ class Search:
     """Finds the lines of a block that hold any of the given strings."""
 
     def __init__(self, strings: Iterable[str]) -> None:
-        distinct = sorted({text.encode() for text in strings}, key=lambda text: (-len(text), text))
+        # Strings that start alike share a pass, which then stops at fewer places in vain.
+        distinct = sorted({text.encode() for text in strings})
         count = -(-len(distinct) // _MOST_STRINGS)
         size = -(-len(distinct) // count) if count else 1
         self._passes = [

@@ -20,7 +20,7 @@ from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
 from router.sources.stacks import Stack
 
 
-class _Cause(Record, frozen=True):
+class _EventPayload(Record, frozen=True):
     workflow_run: Run | None = None
     comment: Comment | None = None
     repository: Repo | None = None
@@ -34,19 +34,19 @@ def read_payload(path: str) -> dict[str, Any]:
 
 
 def run_of_event(payload: dict[str, Any]) -> Run | None:
-    return _cause(payload).workflow_run
+    return _decoded(payload).workflow_run
 
 
 def work_of_event(
     services: Services, event: str, payload: dict[str, Any], *, only_news: bool
 ) -> list[Work]:
     """With `only_news`, it leaves out what the bot has already dealt with."""
-    repository, cause, work = services.repository, _cause(payload), []
-    repository.learn(cause.repository)
+    repository, parts, work = services.repository, _decoded(payload), []
+    repository.learn(parts.repository)
     for target in targets_of_event(repository, event, payload):
-        if only_news and not _is_news(services, target.pr, cause):
+        if only_news and not _is_news(services, target.pr, parts):
             continue
-        run = cause.workflow_run
+        run = parts.workflow_run
         pull = _pull(repository, target.pr, run) if target.pr else None
         if only_news and run and pull and _is_superseded(run, pull):
             continue
@@ -55,9 +55,9 @@ def work_of_event(
     return work
 
 
-def _cause(payload: dict[str, Any]) -> _Cause:
+def _decoded(payload: dict[str, Any]) -> _EventPayload:
     try:
-        return msgspec.convert(payload, _Cause)
+        return msgspec.convert(payload, _EventPayload)
     except msgspec.ValidationError as error:
         raise RouterError(f"The event is not in GitHub's shape: {error}.") from None
 
@@ -73,9 +73,9 @@ def _is_superseded(run: Run, pull: Pull) -> bool:
     return run.event == "pull_request" and run.head_sha != pull.head.sha
 
 
-def _is_news(services: Services, pr: int | None, cause: _Cause) -> bool:
+def _is_news(services: Services, pr: int | None, parts: _EventPayload) -> bool:
     """In doubt it is. So the rules are not read here, and only this token's own posts count."""
-    repository, run, comment = services.repository, cause.workflow_run, cause.comment
+    repository, run, comment = services.repository, parts.workflow_run, parts.comment
     login = services.runtime.github.login(repository.client.retries).lower()
     if run and run.run_attempt == 1 and pr:
         return _adds_to_pull(services, pr, run, login)

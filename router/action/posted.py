@@ -16,7 +16,7 @@ from router.sources.actions.attempts import Attempt
 from router.sources.posts import read_posts
 
 
-class Posted(Struct, frozen=True):
+class PullPosts(Struct, frozen=True):
     """A summary and its ledger. Both are empty where the bot has said nothing."""
 
     summary: Comment | None = None
@@ -59,7 +59,7 @@ class Posted(Struct, frozen=True):
         )
 
 
-def posted_in(comments: Iterable[Comment], bots: Collection[str]) -> dict[int, Posted]:
+def posted_in(comments: Iterable[Comment], bots: Collection[str]) -> dict[int, PullPosts]:
     """By the number of each pull request that has its summary among the comments."""
     threads: dict[int, list[Comment]] = defaultdict(list)
     for comment in comments:
@@ -68,5 +68,5 @@ def posted_in(comments: Iterable[Comment], bots: Collection[str]) -> dict[int, P
     for number, thread in threads.items():
         # A damaged marker is left to its own pull request's reconcile, which says so.
         with suppress(RouterError):
-            found[number] = Posted(*read_posts(thread, bots))
+            found[number] = PullPosts(*read_posts(thread, bots))
     return {number: posted for number, posted in found.items() if posted.summary}

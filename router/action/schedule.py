@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
-from router.action.posted import Posted, posted_in
+from router.action.posted import PullPosts, posted_in
 from router.action.runs import LONGEST_RUN, last_look, recent_runs
 from router.action.work import TRUNK_GROUP, Work
 from router.model.github import Comment, Pull, Run
@@ -36,7 +36,7 @@ EDIT_REQUESTS = 20
 
 def scheduled_work(services: Services) -> list[Work]:
     """Trunk, then the pull requests that may be owed a ping, then those that need an edit."""
-    survey = _Survey(services)
+    survey = _OpenPulls(services)
     # Trunk's reconcile also opens the issues that the failures of pull requests are due for.
     trunk = [Work(group=TRUNK_GROUP)] if survey.spare_requests else []
     pings: dict[int, tuple[int, ...]] = {
@@ -53,7 +53,7 @@ def scheduled_work(services: Services) -> list[Work]:
     return [*trunk, *each(work, numbers)]
 
 
-class _Survey:
+class _OpenPulls:
     """The open pull requests, their runs and their summaries, each from one listing."""
 
     def __init__(self, services: Services) -> None:
@@ -78,7 +78,7 @@ class _Survey:
         remaining = self._repository.client.remaining
         return math.inf if remaining is None else max(remaining - RESERVE, 0)
 
-    def is_due(self, number: int, posted: Posted) -> bool:
+    def is_due(self, number: int, posted: PullPosts) -> bool:
         """A reminder, a mute's end, an undelivered ping, or a draft that has become ready."""
         wake_at, pull = posted.ledger.wake_at, self.pulls.get(number)
         if wake_at and wake_at <= self._services.now:
@@ -149,7 +149,7 @@ class _Survey:
             if self._is_hourly or self._is_new(at)
         ]
 
-    def _read_comments(self) -> tuple[Sequence[Comment], dict[int, Posted]]:
+    def _read_comments(self) -> tuple[Sequence[Comment], dict[int, PullPosts]]:
         start, bots = self._now - LONGEST_RUN, self._config.bots
         if self._is_hourly:
             teams = self._config.rules.teams.values()
@@ -168,20 +168,20 @@ class _Survey:
             posted |= posted_in(thread, bots)
         return comments, posted
 
-    def _posted(self, number: int) -> Posted:
-        return self.posted.get(number, Posted())
+    def _posted(self, number: int) -> PullPosts:
+        return self.posted.get(number, PullPosts())
 
     def _is_new(self, moment: datetime | None) -> bool:
         return moment is None or moment >= self._since
 
-    def _may_be_unseen(self, run: Run, posted: Posted) -> bool:
+    def _may_be_unseen(self, run: Run, posted: PullPosts) -> bool:
         if run.pending or run.passed or not self._is_new(run.updated_at):
             return False
         # While scheduled runs keep failing, this stops each from reading more than the last.
         is_recent = (run.updated_at or self._now) >= self._now - CATCH_UP
         return is_recent or all(entry.commit != run.head_sha for entry in posted.open_in(run))
 
-    def _was_acknowledged(self, pull: Pull, posted: Posted) -> bool:
+    def _was_acknowledged(self, pull: Pull, posted: PullPosts) -> bool:
         knows_teams = self._config.login != ACTIONS_BOT
         return any(
             posted.may_be_acknowledged_by(comment, knows_teams=knows_teams)
@@ -189,7 +189,7 @@ class _Survey:
             if comment.number == pull.number and posted.is_older_than(comment.created_at)
         )
 
-    def _has_passed(self, pull: Pull, posted: Posted) -> bool:
+    def _has_passed(self, pull: Pull, posted: PullPosts) -> bool:
         """Whether a job that the summary shows as red, or waits for, has passed."""
         head = pull.head.sha
         runs = [run for run in self._runs[pull.number] if run.head_sha == head]

@@ -26,7 +26,7 @@ from router.render.compose import github_messages
 from router.render.messages import Messages, Post
 from router.services.github.repository import Repository
 
-Posted = TypeVar("Posted", Comment, Issue)
+NewPost = TypeVar("NewPost", Comment, Issue)
 
 # With fewer requests left, a reconcile that has no ping to send writes nothing for a while.
 RESERVE = 100
@@ -145,7 +145,7 @@ class GitHubSender:
             repository.edit_issue(post.number, **fields)
             self.post = replace(post, body=body, state="closed" if subject.closed else "open")
 
-    def _create(self, plan: Plan, create: Callable[[], Posted], title: str = "") -> Posted:
+    def _create(self, plan: Plan, create: Callable[[], NewPost], title: str = "") -> NewPost:
         own = sum(comment.author.lower() in self.bots for comment in plan.situation.comments)
         place = plan.subject.number or title
         posted = self.late_posts.create_once(place, create, own + self._created)

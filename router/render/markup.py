@@ -50,7 +50,7 @@ def _for_slack(text: str) -> str:
     return text.replace("`", "'").replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-class _GitHub:
+class _GitHubMarkup:
     def code(self, text: str, limit: int = 200) -> str:
         text = _without_marker(_one_line(text, limit))
         # GitHub's parser takes no fence of more than 80 backticks (cmark-gfm, MAXBACKTICKS).
@@ -70,7 +70,7 @@ class _GitHub:
         return f"<details><summary>{title}</summary>\n\n```\n{text}\n```\n\n</details>"
 
 
-class _Slack:
+class _SlackMarkup:
     def code(self, text: str, limit: int = 200) -> str:
         return f"`{_for_slack(_one_line(text, limit))}`"
 
@@ -88,8 +88,8 @@ class _Slack:
         return "```" + _for_slack("\n".join(quoted(lines))) + "```"
 
 
-GITHUB: Markup = _GitHub()
-SLACK: Markup = _Slack()
+GITHUB: Markup = _GitHubMarkup()
+SLACK: Markup = _SlackMarkup()
 
 
 def to_paste(text: str | None, markup: Markup) -> str:

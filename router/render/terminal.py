@@ -49,14 +49,14 @@ _Group = tuple[str, tuple[str, ...]]
 
 def render_terminal(result: Result, *, colour: bool, width: int | None = None) -> str:
     """With a width, messages are wrapped to it. Ids and commands stay whole, to be copied."""
-    return "\n".join(_Page(colour, width).lines(result))
+    return "\n".join(_TerminalText(colour, width).lines(result))
 
 
 def paint(text: str, style: Style, *, colour: bool) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if colour else text
 
 
-class _Page:
+class _TerminalText:
     def __init__(self, colour: bool, width: int | None) -> None:
         self._colour = colour
         self._width = width

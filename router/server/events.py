@@ -31,11 +31,11 @@ ACTIONS = {
 }
 
 
-class _Repository(Record, frozen=True):
+class _NamedRepository(Record, frozen=True):
     full_name: RepositoryName
 
 
-class _Thread(Authored, frozen=True, kw_only=True):
+class _PullOrIssue(Authored, frozen=True, kw_only=True):
     number: Number
     pull_request: Record | None = None
     head: Branch | None = None
@@ -43,11 +43,11 @@ class _Thread(Authored, frozen=True, kw_only=True):
 
 class _Payload(Record, frozen=True):
     action: str = ""
-    repository: _Repository | None = None
+    repository: _NamedRepository | None = None
     workflow_run: Run | None = None
     workflow_job: Job | None = None
-    pull_request: _Thread | None = None
-    issue: _Thread | None = None
+    pull_request: _PullOrIssue | None = None
+    issue: _PullOrIssue | None = None
     comment: Authored | None = None
 
 
@@ -113,7 +113,7 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
     return None
 
 
-def _commented(repo: str, thread: _Thread, comment: Authored) -> Reconcile | None:
+def _commented(repo: str, thread: _PullOrIssue, comment: Authored) -> Reconcile | None:
     pr = thread.number if thread.pull_request is not None else None
     target = target_of_comment(repo, comment, thread, pr)
     return Reconcile(repo, target.pr) if target else None

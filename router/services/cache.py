@@ -1,11 +1,9 @@
 """A cache for what never changes once it exists, such as a finished job's parsed log."""
 
-from collections.abc import Callable, Hashable, MutableMapping
+from collections.abc import Hashable, MutableMapping
 from contextlib import suppress
 from threading import Lock
 from typing import Generic, Protocol, TypeVar
-
-import msgspec
 
 T = TypeVar("T")
 
@@ -50,15 +48,3 @@ class Shared(Generic[T]):
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
-
-
-def cached(cache: Cache, key: str, shape: type[T], compute: Callable[[], T]) -> T:
-    stored = cache.get(key)
-    if stored is not None:
-        try:
-            return msgspec.msgpack.decode(stored, type=shape)
-        except msgspec.DecodeError:
-            pass  # Another release wrote it, in another shape.
-    value = compute()
-    cache.put(key, msgspec.msgpack.encode(value))
-    return value

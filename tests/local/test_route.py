@@ -90,14 +90,14 @@ def test_every_format_shows_the_test_and_its_error(checkout, output_format):
     assert "no such width" in printed
 
 
-def test_r19_a_run_flags_an_owner_with_no_destination(checkout):
+def test_a_run_flags_an_owner_with_no_destination(checkout):
     checkout.write("owners.yaml", "teams:\n  arm: {paths: backends/arm}\n  idle: {jobs: x}")
     done = checkout.run("route", stdin=ARM_LOG)
     assert "team 'arm' has no `cc`" in done.stderr
     assert "idle" not in done.stderr
 
 
-def test_r22_the_last_author_is_not_an_owner(checkout):
+def test_the_last_author_is_not_an_owner(checkout):
     checkout.git("init")
     checkout.git("add", ".")
     checkout.git("-c", "user.name=refactorer", "-c", "user.email=r@example.com", "commit", "-m.")

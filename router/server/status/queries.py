@@ -60,7 +60,7 @@ class Page(Struct, frozen=True):
         return min(self.start + self.size, self.total)
 
 
-class Stored(Struct, frozen=True):
+class FailureRow(Struct, frozen=True):
     id: str
     first_seen: int
     recorded_at: int
@@ -74,7 +74,7 @@ class Listing(Struct, frozen=True):
     # Failures that a pinged owner has not answered.
     waiting: int
     unowned: int
-    rows: list[Stored]
+    rows: list[FailureRow]
 
 
 class StandingListing(Struct, frozen=True):
@@ -107,7 +107,7 @@ class Matrix(Struct, frozen=True):
     rows: dict[str, Counter[str]]
 
 
-def find_failure(connection: Connection, failure_id: str) -> Stored | None:
+def find_failure(connection: Connection, failure_id: str) -> FailureRow | None:
     return next(iter(_stored(connection, [failure_id])), None)
 
 
@@ -220,9 +220,9 @@ def equal_to(*pairs: tuple[ColumnElement[Any], str]) -> Conditions:
     return [column == value for column, value in pairs if value]
 
 
-def _stored(connection: Connection, ids: list[str]) -> list[Stored]:
+def _stored(connection: Connection, ids: list[str]) -> list[FailureRow]:
     found = {
-        row.id: Stored(
+        row.id: FailureRow(
             row.id,
             row.first_seen,
             row.recorded_at,

@@ -75,7 +75,7 @@ class _Annotation(Record, frozen=True):
     message: str | None = None
 
 
-class _Permission(Record, frozen=True):
+class _Access(Record, frozen=True):
     permission: str = "none"
 
 
@@ -237,7 +237,7 @@ class Repository:
         """admin, write, read or none; None where the token may not ask."""
         path = f"{self._root}/collaborators/{quote(login)}/permission"
         try:
-            return (self.client.find(_Permission, path) or _Permission()).permission
+            return (self.client.find(_Access, path) or _Access()).permission
         except ForbiddenError:
             return None
 

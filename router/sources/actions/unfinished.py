@@ -28,7 +28,7 @@ class Freshness(Struct, frozen=True):
 ALL_FRESH = Freshness(0, ())
 
 
-class _Listing(Struct, frozen=True):
+class _JobListing(Struct, frozen=True):
     # When all the unfinished runs of its workflow were last listed.
     at: int
     jobs: list[Job]
@@ -39,7 +39,7 @@ class _Reader(Protocol):
 
     def jobs(self, run: Run) -> list[Job]: ...
 
-    def stored(self, run: int, key: str, shape: type[_Listing]) -> _Listing | None: ...
+    def stored(self, run: int, key: str, shape: type[_JobListing]) -> _JobListing | None: ...
 
     def store(self, run: int, key: str, value: object) -> None: ...
 
@@ -70,7 +70,7 @@ class UnfinishedRuns:
             return self._standing[run.id]
         jobs = fetch()
         if run.id in self._listed_at:
-            listing = _Listing(self._listed_at[run.id], jobs)
+            listing = _JobListing(self._listed_at[run.id], jobs)
             self._reader.store(run.id, _key(run), listing)
         return jobs
 
@@ -83,7 +83,7 @@ class UnfinishedRuns:
         quiet = [run for run in pending if run.id not in freshness.news]
         if not quiet or any(run.run_attempt > 1 for run in quiet):
             return {}
-        found = ((run.id, self._reader.stored(run.id, _key(run), _Listing)) for run in pending)
+        found = ((run.id, self._reader.stored(run.id, _key(run), _JobListing)) for run in pending)
         stored = {run_id: listing for run_id, listing in found if listing}
         # A run that was never listed has had no news since it began.
         began = min(seconds(run.created_at) for run in pending)

@@ -91,7 +91,8 @@ def plan_reruns(
     since |= {rerun.job: rerun.at for rerun in reruns if rerun.job in since}
     since |= {r.job: r.at for r in coming if not r.comment or r.job in by_chance}
     waiting = {job: at for job, at in since.items() if now < at + WAIT_SECONDS}
-    polls = [*waiting.values(), *(rerun.at for rerun in coming)]
+    # One that has yet to be asked for needs no look, since the end of its run brings a reconcile.
+    polls = [*waiting.values(), *(rerun.at for rerun in coming if rerun.state != "wanted")]
     return RerunPlan(
         reruns=tuple(reruns),
         requests=tuple(_requests(reruns, failed, now)),

@@ -119,8 +119,9 @@ class Cursor:
         """Moves to each line that holds a trigger, and yields it with any "##[error]"."""
         while found := self._block_at(self.next):
             base, block = self._hit_block = found
-            for start, end in search.lines(block, self.next - base, len(block)):
-                if base + start >= self.next:
+            for at in search.matches(block, self.next - base, len(block)):
+                if base + at >= self.next:
+                    start, end = block.rfind(b"\n", 0, at) + 1, block.index(b"\n", at)
                     self.position, self.next = base + start, base + end + 1
                     yield without_prefix(block[start:end].decode(errors="replace"))
             self.position = self.next = max(self.next, base + len(block))
@@ -231,8 +232,11 @@ def _edge_search() -> BytesAhoCorasick:
 
 
 def lines_with(needles: Collection[str], block: bytes, first: int, last: int) -> Iterator[str]:
-    for start, end in _search(frozenset(needles)).lines(block, first, last):
-        yield without_prefix(block[start:end].decode(errors="replace"))
+    end = -1
+    for at in _search(frozenset(needles)).matches(block, first, last):
+        if at > end:
+            start, end = block.rfind(b"\n", 0, at) + 1, block.index(b"\n", at)
+            yield without_prefix(block[start:end].decode(errors="replace"))
 
 
 def _split(raw: bytes) -> list[bytes]:

@@ -1,7 +1,7 @@
 """Searches a log for every dialect's triggers at once, and calls the dialects at the hits."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
@@ -17,17 +17,15 @@ _STEPS = -1
 
 def scan(blocks: Iterator[bytes], results: LogResults, *, failed: bool) -> None:
     """Reads one job's log into `results`."""
-    in_blocks, in_line, owners = _searches()
     log = Cursor(blocks)
     job = steps.StepTracker(log, results)
     active = job.dialects
-    for marked in log.hits(in_blocks):
+    for marked in log.hits(_searches()[0]):
         if marked.startswith(STEP_STARTS):
             job.start_step(marked.rstrip())
             continue
-        hits = in_line.find_matches_as_indexes(marked.encode(), overlapping=True)
         line, unread = marked.removeprefix(ERROR_MARK).rstrip(), log.next
-        for owner in sorted({owners[trigger] for trigger, _, _ in hits}):
+        for owner in _readers_of(marked):
             if owner == _STEPS:
                 job.read(marked)
             else:
@@ -37,6 +35,15 @@ def scan(blocks: Iterator[bytes], results: LogResults, *, failed: bool) -> None:
             if log.next != unread:
                 break
     job.close(failed=failed)
+
+
+# Banners and verdicts come again with each test run and each attempt.
+@lru_cache(maxsize=256)
+def _readers_of(line: str) -> list[int]:
+    """The dialects whose triggers the line holds, by their index in the registry."""
+    _, in_line, owners = _searches()
+    hits = in_line.find_matches_as_indexes(line.encode(), overlapping=True)
+    return sorted({owners[trigger] for trigger, _, _ in hits})
 
 
 @cache

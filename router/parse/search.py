@@ -1,8 +1,7 @@
 """Fast searches for many strings at once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
-from itertools import chain
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
@@ -14,7 +13,7 @@ _COMPACT = Implementation.ContiguousNFA
 
 
 class Search:
-    """Finds the lines of a block that hold any of the given strings."""
+    """Finds any of the given strings in a block."""
 
     def __init__(self, strings: Iterable[str]) -> None:
         # Strings that start alike share a pass, which then stops at fewer places in vain.
@@ -26,15 +25,11 @@ class Search:
             for first in range(0, len(distinct), size)
         ]
 
-    def lines(self, block: bytes, first: int, last: int) -> Iterator[tuple[int, int]]:
-        """The start and end of each line with a match between two offsets."""
+    def matches(self, block: bytes, first: int, last: int) -> list[int]:
+        """Where each match between two offsets starts, in order."""
         view = memoryview(block)[first:last]
-        matches = chain.from_iterable(one.find_matches_as_indexes(view) for one in self._passes)
-        end = -1
-        for at in sorted([first + start for _, start, _ in matches]):
-            if at > end:
-                end = block.index(b"\n", at)
-                yield block.rfind(b"\n", 0, at) + 1, end
+        found = (one.find_matches_as_indexes(view) for one in self._passes)
+        return sorted([first + start for matches in found for _, start, _ in matches])
 
 
 def phrases_in(text: str, phrases: tuple[str, ...]) -> list[int]:

@@ -43,7 +43,9 @@ def run_action(environment: Mapping[str, str], **overrides: Any) -> None:
         first = decode_work(given)
         work = [first, *first.more]
     else:
-        work = _find(Services(runtime, repo), environment, only_news=step == "find")
+        # A workflow with this step alone may have no schedule to make up for a run that is skipped.
+        only_news = step == "find" or _event(environment) == "issue_comment"
+        work = _find(Services(runtime, repo), environment, only_news=only_news)
     if step == "find":
         targets = msgspec.json.encode(as_matrix(work)).decode()
         _append(environment.get("GITHUB_OUTPUT"), f"targets={targets}\n")

@@ -59,6 +59,16 @@ def test_it_is_a_dry_run_until_send_is_set_and_writes_a_step_summary(world, act)
     assert pr.notified == ARM
 
 
+def test_a_bystander_s_comment_is_cheap_without_the_find_step_too(world, act):
+    pr = world.pull(RED)
+    act(pr.run.event(), send="true")
+    before = len(world.github.requests)
+    act(pr.comment("anyone", "LGTM").event(), send="true")
+    assert len(world.github.requests) - before <= 4
+    act(pr.comment("arm-one", "Looking").event(), send="true")
+    assert "is on it" in pr.comments[0].body
+
+
 def test_a_schedule_wakes_trunk_and_only_the_pull_requests_that_are_due(world, act):
     world.clock.advance((datetime.now(UTC) - world.clock()).total_seconds() - 30 * 3600)
     world.rules(arm="escalate: {after: 24h}")

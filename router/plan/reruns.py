@@ -91,8 +91,12 @@ def plan_reruns(
     since |= {rerun.job: rerun.at for rerun in reruns if rerun.job in since}
     since |= {r.job: r.at for r in coming if not r.comment or r.job in by_chance}
     waiting = {job: at for job, at in since.items() if now < at + WAIT_SECONDS}
-    # One that has yet to be asked for needs no look, since the end of its run brings a reconcile.
-    polls = [*waiting.values(), *(rerun.at for rerun in coming if rerun.state != "wanted")]
+    # One that waits for its run to end needs no look, since that end brings a reconcile.
+    unfinished = {
+        result.run.id for result in failed.values() if result.run and not result.run.finished
+    }
+    looked_for = (r for r in coming if r.state != "wanted" or r.run not in unfinished)
+    polls = [*waiting.values(), *(rerun.at for rerun in looked_for)]
     return RerunPlan(
         reruns=tuple(reruns),
         requests=tuple(_requests(reruns, failed, now)),

@@ -100,7 +100,7 @@ def report(sender, figures, routes):
         (
             f"requests for a bystander's comment: median {median(figures.bystanders):.0f}, "
             f"most {max(figures.bystanders)}",
-            median(figures.bystanders) <= MAX_BYSTANDER_REQUESTS,
+            max(figures.bystanders) <= MAX_BYSTANDER_REQUESTS,
         ),
         (
             f"minutes to the ping: median {median(figures.minutes or [0]):.1f}, most {slowest:.1f}",

@@ -14,6 +14,7 @@ from sqlalchemy.event import listen
 from benchmarks.busy.traffic import HOUR
 from router.server import main
 from router.server.events import read_event
+from router.server.intake import Receipt
 from router.server.lease import Lease
 from router.server.settings import Timings, read_settings
 from router.server.work import key_of
@@ -120,7 +121,9 @@ def server(traffic):
             if _is_bystanders(event):
                 queues.bystanders.add(delivery)
             if trigger := read_event(event[0], delivery, json.dumps(event[1]).encode()):
-                database.transact(lambda connection: replica._intake.store(connection, [trigger]))
+                receipts = database.transact(lambda link: replica._intake.store(link, [trigger]))
+                if _is_bystanders(event) and receipts == [Receipt.IGNORED]:
+                    traffic.bystander_costs.append(0)
 
         def maintain():
             replica._queue_maintenance()

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
-from router.model.github import Comment
+from router.model.github import Authored, Comment
 from router.model.marker import has_marker
 from router.rules import Rules
 from router.rules.duration import parse_duration
@@ -36,7 +36,7 @@ class Mistake(Struct, frozen=True):
     complaint: str
 
 
-def command_lines(comment: Comment) -> list[str]:
+def command_lines(comment: Authored) -> list[str]:
     """What follows `/router` at the start of a line, outside quotes and code fences."""
     if has_marker(comment.body) or (comment.user and comment.user.type == "Bot"):
         return []

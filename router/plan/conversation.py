@@ -81,6 +81,15 @@ def read_conversation(
     return reader.said
 
 
+def repliers(situation: Situation, ledger: Ledger) -> frozenset[str] | None:
+    """The logins whose reply can answer a ping. None if a GitHub team has not been looked up."""
+    rules, members = situation.rules, situation.rights.members
+    handles = {handle.lower() for owner in ledger.accounts for handle in handles_of(owner, rules)}
+    if any("/" in handle and handle not in members for handle in handles):
+        return None
+    return frozenset(login for handle in handles for login in members.get(handle, [handle[1:]]))
+
+
 @dataclass
 class _Listener:
     subject: Subject

@@ -61,6 +61,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # The names in owners.yaml and the repository's page. None and empty if the rules went unread.
     teams: tuple[str, ...] | None = None
     repository_url: str = ""
+    # For a pull request: the logins whose reply answers a ping, or None if they are not known.
+    repliers: frozenset[str] | None = None
     problems: tuple[Problem, ...] = ()
     warnings: tuple[str, ...] = ()
     # A problem was of the passing kind, so reconciling again may get further, from `retry_at` on.

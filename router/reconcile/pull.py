@@ -11,6 +11,7 @@ from router.model.github import Comment, Pull, Run
 from router.model.ledger import Destination
 from router.model.marker import has_marker
 from router.plan.commands import command_lines
+from router.plan.conversation import repliers
 from router.plan.decide import Plan, decide
 from router.plan.notices import Subject
 from router.plan.situation import Situation
@@ -77,6 +78,7 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         states=report.states,
         teams=tuple(config.rules.teams),
         repository_url=situation.repository_url,
+        repliers=repliers(situation, report.ledger),
     )
 
 

@@ -6,8 +6,10 @@ from urllib.parse import parse_qs
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from router.model.github import Authored, Branch, Job, Record, Run
+from router.plan.commands import command_lines
 from router.reconcile.targets import target_of_comment
 from router.server.settings import REPOSITORY_NAME
 from router.server.work import Lookup, Reconcile, Trigger, commit_key
@@ -41,6 +43,14 @@ class _PullOrIssue(Authored, frozen=True, kw_only=True):
     head: Branch | None = None
 
 
+class _Change(Record, frozen=True):
+    before: str | None = msgspec.field(default=None, name="from")
+
+
+class _Changes(Record, frozen=True):
+    body: _Change = _Change()
+
+
 class _Payload(Record, frozen=True):
     action: str = ""
     repository: _NamedRepository | None = None
@@ -49,6 +59,7 @@ class _Payload(Record, frozen=True):
     pull_request: _PullOrIssue | None = None
     issue: _PullOrIssue | None = None
     comment: Authored | None = None
+    changes: _Changes | None = None
 
 
 def is_signed(secret: str, body: bytes, signature: str) -> bool:
@@ -88,8 +99,7 @@ def read_event(event: str, delivery: str, body: bytes) -> Trigger | None:
         commit = commit_key(repo, head.sha, head.ref) if head else ""
         return Trigger(delivery, repo, Reconcile(repo, number), delivery, commit=commit)
     if event == "issue_comment" and payload.issue and payload.comment:
-        work = _commented(repo, payload.issue, payload.comment)
-        return Trigger(delivery, repo, work, delivery) if work else None
+        return _comment_trigger(repo, payload.issue, payload.comment, payload.changes, delivery)
     raise ValueError(f"it lacks the fields of a `{event}` event")
 
 
@@ -113,7 +123,14 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
     return None
 
 
-def _commented(repo: str, thread: _PullOrIssue, comment: Authored) -> Reconcile | None:
+def _comment_trigger(
+    repo: str, thread: _PullOrIssue, comment: Authored, edit: _Changes | None, delivery: str
+) -> Trigger | None:
     pr = thread.number if thread.pull_request is not None else None
     target = target_of_comment(repo, comment, thread, pr)
-    return Reconcile(repo, target.pr) if target else None
+    if not target:
+        return None
+    # An edit that removes a command takes it back.
+    former = replace(comment, body=edit.body.before) if edit else comment
+    commenter = "" if command_lines(comment) or command_lines(former) else comment.author
+    return Trigger(delivery, repo, Reconcile(repo, target.pr), delivery, commenter=commenter)

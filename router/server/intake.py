@@ -12,6 +12,7 @@ import msgspec
 import sqlalchemy as sa
 
 from router.server import tables
+from router.server.bystanders import is_bystander
 from router.server.database import Database, hashed
 from router.server.prompts import note_news, remember_click, remember_runs
 from router.server.queues import Queues
@@ -51,7 +52,7 @@ class Intake:
             identity = hashed(trigger.identity)
             if identity not in fresh:
                 receipts.append(Receipt.REPEATED)
-            elif not trigger.work or _lacks_flag(connection, trigger.needs_flag):
+            elif not trigger.work or _changes_nothing(connection, trigger, trigger.work):
                 receipts.append(Receipt.IGNORED)
             else:
                 receipts.append(Receipt.QUEUED)
@@ -128,8 +129,10 @@ class Intake:
                 future.set_result(receipt)
 
 
-def _lacks_flag(connection: sa.Connection, flag: str | None) -> bool:
-    received = tables.received
+def _changes_nothing(connection: sa.Connection, trigger: Trigger, work: Work) -> bool:
+    if trigger.commenter:
+        return is_bystander(connection, work, trigger.commenter)
+    received, flag = tables.received, trigger.needs_flag
     return bool(flag and not connection.scalar(received.select().filter_by(key=hashed(flag))))
 
 

@@ -14,6 +14,7 @@ from router.reconcile.outcome import Outcome, Target
 from router.reconcile.runtime import Runtime
 from router.reconcile.targets import targets_of_run
 from router.server import metrics
+from router.server.bystanders import forget_repliers, remember_repliers
 from router.server.database import Database, hashed, retry_through_outage
 from router.server.logs import log, scrub
 from router.server.prompts import Prompts, note_news, remember_runs
@@ -61,6 +62,7 @@ class Reconciler:
     def reconcile(self, work: Reconcile) -> Outcome:
         target, started = Target(work.repo, work.pr), time.time()
         prompts = Prompts(self.database, work)
+        forget_repliers(self.database, work)
         try:
             with metrics.reconcile_seconds.time():
                 outcome = reconcile(
@@ -83,6 +85,9 @@ class Reconciler:
             problems = "; ".join(f"{each.source}: {each.message}" for each in outcome.problems)
             raise ServiceError(problems, transient=True, retry_at=_retry_at(outcome))
         prompts.forget()
+        # After a problem, anyone's comment is a way to try again.
+        if outcome.repliers is not None and not outcome.problems:
+            remember_repliers(self.database, work, outcome.repliers)
         return outcome
 
     def _clear_if_closed(self, target: Target) -> None:

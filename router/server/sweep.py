@@ -10,10 +10,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from router.model.errors import NotFoundError, ServiceError
-from router.model.github import Run
+from router.model.github import Comment, Run
 from router.model.marker import has_marker
+from router.plan.commands import command_lines
 from router.reconcile.runtime import Runtime
 from router.server import tables
+from router.server.bystanders import is_bystander
 from router.server.database import Database
 from router.server.events import run_trigger
 from router.server.failed import clear_failure, list_failure
@@ -41,6 +43,7 @@ KEEP = {
     tables.cache: 30 * DAY,
     tables.failed: 30 * DAY,
     tables.watched: 30 * DAY,
+    tables.repliers: 30 * DAY,
 }
 KEEP_WORKFLOWS = DAY
 KEEP_STATUS = 90 * DAY
@@ -128,8 +131,15 @@ class Sweeper:
         }
         if not watched:
             return set()
-        numbers = {*_commented(repository, since, watched), *_moved(repository, since, watched)}
+        numbers = set(_moved(repository, since, watched))
+        for comment in _unseen_comments(repository, since, watched):
+            if command_lines(comment) or not self._is_bystanders(repository.name, comment):
+                numbers.add(comment.number)
         return {Reconcile(repository.name, None if watched[n].incident else n) for n in numbers}
+
+    def _is_bystanders(self, repo: str, comment: Comment) -> bool:
+        work = Reconcile(repo, comment.number)
+        return self.database.transact(lambda link: is_bystander(link, work, comment.author))
 
 
 def _ended(repository: Repository, since: datetime) -> Iterator[Run]:
@@ -138,17 +148,16 @@ def _ended(repository: Repository, since: datetime) -> Iterator[Run]:
     return (run for run in recent if run.status == "completed")
 
 
-def _commented(
+def _unseen_comments(
     repository: Repository, since: datetime, watched: Mapping[int, Any]
-) -> Iterator[int]:
-    """Threads with a comment that their last reconcile may not have seen."""
+) -> Iterator[Comment]:
+    """Those that their thread's last reconcile may not have seen."""
     for comment in repository.comments_since(since):
-        number = int(comment.issue_url.rpartition("/")[2] or 0)
-        if number not in watched or has_marker(comment.body) or not comment.created_at:
+        if comment.number not in watched or has_marker(comment.body) or not comment.created_at:
             continue
         # GitHub's times are whole seconds.
-        if comment.created_at.timestamp() >= int(watched[number].at):
-            yield number
+        if comment.created_at.timestamp() >= int(watched[comment.number].at):
+            yield comment
 
 
 def _moved(repository: Repository, since: datetime, watched: Mapping[int, Any]) -> Iterator[int]:

@@ -63,6 +63,8 @@ prompting_runs = _keyed(
     _column("run", Text),
     _column("at", Double),
 )
+# For a pull request: a JSON list of the logins whose reply answers a ping. See bystanders.py.
+repliers = _keyed("router_repliers", _column("logins", Text), _column("at", Double))
 locks = _keyed("router_locks", _column("replica", Text), _column("holder", Text))
 repositories = _keyed("router_repositories", _column("name", Text), sa.Column("swept_at", Double))
 # Open pull requests and incidents with failures, where a missed comment or change matters.

@@ -86,6 +86,8 @@ class Trigger(Struct, frozen=True):
     click: Click | None = None
     # For a pull request's event: the `commit_key` of its head, which saves its jobs a lookup.
     commit: str = ""
+    # For a comment with no command: the login of its author.
+    commenter: str = ""
     # A failed job sets a flag. A passed job needs that flag to be set, or it starts no work.
     sets_flag: str | None = None
     needs_flag: str | None = None

@@ -74,3 +74,16 @@ def test_old_records_are_pruned_and_a_vanished_repository_is_forgotten(either):
     assert either.sql(f"SELECT 1 FROM router_memory WHERE key = '{recent}'")
     eventually(lambda: server.logged("no longer swept"))
     eventually(lambda: either.sql("SELECT name FROM router_repositories") == [("example/project",)])
+
+
+def test_a_missed_reply_is_caught_but_a_bystanders_comment_starts_nothing(world):
+    server = world.serve(timings=SWEEPING)
+    pr, run = world.red_pr()
+    server.deliver(run.event())
+    eventually(lambda: world.sql("SELECT 1 FROM router_repliers"))
+    pr.comment("someone", "LGTM")
+    sweep_twice(server)
+    assert len(server.logged("reconciled")) == 1
+
+    pr.comment("arm-owner", "Looking.")
+    eventually(lambda: "`arm-owner` is on it" in pr.comments[0].body)

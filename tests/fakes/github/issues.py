@@ -14,7 +14,7 @@ class Post:
         self.id = repo.github.next_id()
         self.author = repo.github.user(author)
         self.created_at = self.updated_at = repo.github.now()
-        self.body = ""
+        self.body = self.former_body = ""
         self.mentions = []  # notified when this was first written
         self.edit_mentions = []  # notified by its edits
         self.edits = 0
@@ -25,6 +25,7 @@ class Post:
 
     @locked
     def edit(self, body, token=None):
+        self.former_body = self.body
         self.edit_mentions += self._notify(body, token)
         self.edits += 1
         self.touch()
@@ -58,6 +59,8 @@ class Comment(Post):
     @locked
     def event(self, action="created"):
         parts = {"issue": shapes.issue(self.thread), "comment": shapes.comment(self)}
+        if action == "edited":
+            parts["changes"] = {"body": {"from": self.former_body}}
         return "issue_comment", webhooks.payload(self.repo, action, self.author, parts)
 
 

@@ -27,7 +27,8 @@ def fixed_on_trunk(plan: Plan, detail: Detail) -> Iterator[str]:
     """These are never folded away, since the author has to act."""
     failures = _merged([f for f in _by_reason(plan)[Reason.BROKEN_TRUNK] if _is_fixed(f, plan)])
     if failures:
-        yield f"#### 🔧 Fixed on {facts.trunk_name(plan, GITHUB)}: rebase"
+        advice = "" if plan.subject.closed else ": rebase to get the fix"
+        yield f"#### 🔧 Fixed on {facts.trunk_name(plan, GITHUB)}{advice}"
         yield "\n".join(_rows(failures, plan, detail))
 
 
@@ -49,7 +50,8 @@ def not_pinged(plan: Plan, detail: Detail, *, is_open: bool) -> Iterator[str]:
         heading = f"**{GITHUB.link(sentence(reason.text), url)}**"
         heading += f" ({total(failures):,})" if len(merged) > 1 else ""
         is_red = plan.subject.repo and any(red.intersection(f.jobs) for f in failures)
-        yield f"{heading}. {_ADVICE[reason]}" if is_red and reason in _ADVICE else heading
+        has_advice = is_red and reason in _ADVICE and not plan.subject.closed
+        yield f"{heading}. {_ADVICE[reason]}" if has_advice else heading
         yield "\n".join(_rows(failures, plan, detail))
     yield "</details>"
 

@@ -206,7 +206,7 @@ class Triage:
         commit = fix.commit[:7] + (f" (pull request {fix.pull})" if fix.pull else "")
         commit += "" if fix.exact else " or a commit just before it"
         evidence = Evidence(
-            f"trunk had it too, and {commit} fixed it: rebase to get the fix",
+            f"trunk had it too, and {commit} fixed it",
             f"{self.repository_url}/commit/{fix.commit}",
         )
         return ruling._replace(verdict=Verdict.BROKEN_TRUNK, evidence=evidence, is_fixed=True)

@@ -193,6 +193,17 @@ def test_only_what_trunk_has_fixed_says_to_rebase_now(world):
     assert ARM_TEST not in unfixed
 
 
+def test_a_closed_pull_request_is_not_told_to_rebase(world):
+    both = {**RED, "other": failed(XNN_LOG)}
+    world.play({**GREEN, "other": passed()}, both, both)
+    pr = world.stranger(both)
+    pr.close()
+    world.play({**both, **GREEN})
+    world.notify(pr)
+    assert ("Fixed on `main`" in summary(pr), XNN_TEST in summary(pr)) == (True, True)
+    assert "rebase" not in summary(pr).lower()
+
+
 def test_every_silence_of_a_dry_run_has_a_link(world):
     jobs = {"a": failed(ARM_LOG), "b": failed(XNN_LOG), "c": failed(log((QNN_TEST, "KeyError: 1")))}
     pr = world.pull(jobs, base={"a": passed(), "b": jobs["b"], "c": passed()}, draft=True)

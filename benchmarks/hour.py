@@ -98,8 +98,7 @@ def report(sender, figures, routes):
         (f"undeserved or repeated pings: {figures.undeserved}", not figures.undeserved),
         (f"logs downloaded in {len(figures.hours)} h: {figures.logs}", True),
         (
-            f"requests for a bystander's comment: median {median(figures.bystanders):.0f}, "
-            f"most {max(figures.bystanders)}",
+            f"most requests for a bystander's comment: {max(figures.bystanders)}",
             max(figures.bystanders) <= MAX_BYSTANDER_REQUESTS,
         ),
         (

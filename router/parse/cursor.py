@@ -3,9 +3,9 @@
 import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from io import BytesIO
-from itertools import accumulate, compress, count
+from itertools import accumulate, compress, count, groupby
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -26,6 +26,7 @@ _STEP_EDGES = (
     ERROR_MARK + "The runner has ",
     "travis_time:",
 )
+_STEP_MARKS = tuple(start.encode() for start in STEP_STARTS)
 _GROUP_END = b"##[endgroup]"
 _BATCH_BYTES = 2000
 # The usual length of a line, to guess how many bytes to fetch when looking back.
@@ -115,16 +116,29 @@ class Cursor:
             yield from lines_with(needles, block, position - base, self.position - base)
             position = base + len(block)
 
-    def hits(self, search: Search) -> Iterator[str]:
-        """Moves to each line that holds a trigger, and yields it with any "##[error]"."""
+    def hits(self, search: Search, on_steps: Callable[[list[int]], None]) -> Iterator[str]:
+        """Moves to each line that holds a trigger, and yields it with any "##[error]".
+
+        Hits of `STEP_STARTS` go to `on_steps` instead, all that follow one another at once.
+        """
         while found := self._block_at(self.next):
             base, block = self._hit_block = found
-            for at in search.matches(block, self.next - base, len(block)):
-                if base + at >= self.next:
-                    start, end = block.rfind(b"\n", 0, at) + 1, block.index(b"\n", at)
-                    self.position, self.next = base + start, base + end + 1
-                    yield without_prefix(block[start:end].decode(errors="replace"))
+            matches = search.matches(block, self.next - base, len(block))
+            for are_steps, offsets in groupby(matches, partial(block.startswith, _STEP_MARKS)):
+                if are_steps:
+                    on_steps([base + at for at in offsets])
+                    continue
+                for at in offsets:
+                    if base + at >= self.next:
+                        yield self.move_to(base + at)
             self.position = self.next = max(self.next, base + len(block))
+
+    def move_to(self, hit: int) -> str:
+        """Moves to the line of a hit in the block that `hits` is in, and returns the line."""
+        base, block = self._hit_block
+        start, end = block.rfind(b"\n", 0, hit - base) + 1, block.index(b"\n", hit - base)
+        self.position, self.next = base + start, base + end + 1
+        return without_prefix(block[start:end].decode("utf-8", "replace"))
 
     def marked_before(self, end: int, count: int, since: int = 0) -> list[str]:
         """Like `before`, from any recent position, and with each "##[error]" kept."""

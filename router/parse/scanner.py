@@ -20,9 +20,9 @@ def scan(blocks: Iterator[bytes], results: LogResults, *, failed: bool) -> None:
     log = Cursor(blocks)
     job = steps.StepTracker(log, results)
     active = job.dialects
-    for marked in log.hits(_searches()[0]):
+    for marked in log.hits(_searches()[0], job.start_steps):
         if marked.startswith(STEP_STARTS):
-            job.start_step(marked.rstrip())
+            job.start_step(marked)
             continue
         line, unread = marked.removeprefix(ERROR_MARK).rstrip(), log.next
         for owner in _readers_of(marked):

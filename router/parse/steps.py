@@ -1,5 +1,6 @@
 """Follows the steps of a job, and finds what stopped one that no dialect explains."""
 
+from collections import deque
 from itertools import takewhile
 
 from router.model.failure import Finding, Kind
@@ -48,18 +49,39 @@ class StepTracker:
         self._steps_searched = 0
         self._action_faults: dict[str, Finding] = {}
 
-    def start_step(self, title: str) -> None:
-        """Reads a line that starts with one of `STEP_STARTS`."""
-        header = self._log.skip_group() if title[0] == "#" else None
-        if header == b"":
-            return
-        # Most steps leave nothing to finish.
-        noted = self._error or self._cancelled or self._full_disk
-        if noted or self.dialects or self._action_faults:
+    def start_steps(self, hits: list[int]) -> None:
+        """Reads hits of `STEP_STARTS` that have no other hit between them."""
+        later = deque(hits)
+        while later and self._has_something_to_finish:
+            self._start_step_at(later.popleft())
+        # Most steps print nothing of interest, and then only the last of them has to be read.
+        for hit in reversed(later):
+            if self._start_step_at(hit):
+                break
+
+    def _start_step_at(self, hit: int) -> bool:
+        unread = self._log.next
+        if hit >= unread and self.start_step(self._log.move_to(hit)):
+            return True
+        self._log.next = unread
+        return False
+
+    def start_step(self, line: str) -> bool:
+        """False if the line only looks like the start of a step."""
+        header = self._log.skip_group() if line.startswith(STEP_STARTS[0]) else b""
+        if not (header or line.startswith(STEP_STARTS[1])):
+            return False
+        if self._has_something_to_finish:
             self._end(self._status_before_next_step())
         self._log.step_start = self._log.next
-        self._title, self._header = title, header or b""
-        self._results.scopes.step_command = title.removeprefix(STEP_STARTS[0])
+        self._title, self._header = line.rstrip(), header
+        self._results.scopes.step_command = self._title.removeprefix(STEP_STARTS[0])
+        return True
+
+    @property
+    def _has_something_to_finish(self) -> bool:
+        noted = self._error or self._cancelled or self._full_disk
+        return bool(noted or self.dialects or self._action_faults)
 
     def read(self, line: str) -> None:
         """Reads any other line that holds one of `TRIGGERS`."""

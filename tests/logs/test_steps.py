@@ -274,3 +274,16 @@ def test_a_checker_that_only_counts_its_warnings_has_failed_for_them():
 def test_last_words_start_at_the_line_that_introduces_them():
     found = only(step("go: updates to go.mod needed; to update it:\n\tgo mod tidy\n" + EXIT))
     assert found.message.startswith("go: updates to go.mod needed")
+
+
+def test_a_scripts_own_group_does_not_join_its_step_to_the_quiet_one_before():
+    survived = step("cp: cannot stat 'optional.txt'\n")
+    own_group = "##[group]Run the checks\n##[endgroup]\n"
+    assert only(step("ok\n") + survived + step(own_group + EXIT)).generic
+
+
+def test_an_action_that_passes_among_quiet_steps_has_got_over_its_fault():
+    download = "##[group]Run shop/download@v1\nwith:\n  a: 1\n##[endgroup]\n"
+    fault = "##[error]getaddrinfo EAI_AGAIN files.example: Could not resolve host\n"
+    assert only(download + fault + step("ok\n") * 3 + CLEANUP).kind is Kind.INFRA
+    assert not read(download + fault + step("ok\n") + download + step("ok\n") * 3 + CLEANUP)

@@ -3,22 +3,132 @@
 import json
 import zlib
 from base64 import b64decode, b64encode
-from pathlib import Path
 
+import msgspec
 import pytest
 
+from router.model.marker import read_marker
 from tests.fakes import failed, passed
+from tests.notify.released import FOLDER, KINDS, MISMATCH, restore
 from tests.notify.world import ARM, ARM_LOG, ARM_TEST, WRAPPER, XNN_LOG, log, reason, summary
 
 # It has every field that the first release wrote.
-FIRST = json.loads((Path(__file__).parents[1] / "fixtures/markers/v1.json").read_text())
+FIRST = json.loads((FOLDER / "v1.json").read_text())
 RED = {"test-arm": failed(ARM_LOG)}
 
 
+def unpacked(body):
+    return json.loads(zlib.decompress(b64decode(body.split()[2])))
+
+
+def recorded(pattern):
+    files = sorted(FOLDER.glob(f"*/{pattern}.json"))
+    assert files
+    return pytest.mark.parametrize("file", files, ids=lambda f: f"{f.parent.name}-{f.stem}")
+
+
+def heard(world):
+    """Who has been notified, on GitHub and on Slack, and of how many Slack messages."""
+    channels = world.slack.channels.values()
+    return sorted(world.pinged()), [(list(each.notified), len(each.messages)) for each in channels]
+
+
+def states(world):
+    return {issue.number: issue.state for issue in world.issues}
+
+
+def holds(read, stored):
+    """Whether all that was stored has been read. Later releases may add fields."""
+    if isinstance(stored, dict):
+        return all(key in read and holds(read[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(read) == len(stored) and all(map(holds, read, stored))
+    return read == stored
+
+
+@recorded("*")
+def test_every_marker_of_a_release_opens_whole(file):
+    threads = json.loads(file.read_text())["threads"].values()
+    bodies = [post["body"] for thread in threads for post in (thread, *thread["comments"])]
+    marked = [body for body in bodies if body.startswith("<!-- owner-router")]
+    assert marked
+    for body in marked:
+        read = json.loads(msgspec.json.encode(read_marker(body, file.name)))
+        assert holds(read, unpacked(body))
+
+
+@recorded("*")
+def test_an_upgrade_pings_nobody_and_opens_and_closes_nothing(world, file):
+    stage = restore(world, file)
+
+    def seen():
+        comments = [len(thread.comments) for thread in (*world.repo.pulls, *world.issues)]
+        return heard(world), states(world), comments
+
+    before = seen()
+    for pr in (*world.repo.pulls, None, None):
+        stage.reconcile(pr)
+    assert seen() == before
+    assert [issue.title for issue in world.repo.issues].count("CI health") <= 1
+
+
+@recorded("*-open")
+def test_an_open_issue_takes_the_next_sighting_in_silence(world, file):
+    stage, (sighting, _, _) = restore(world, file), KINDS[file.stem.partition("-")[0]]
+    before = heard(world), states(world)
+    sighting(stage)
+    assert (heard(world), states(world)) == before
+
+
+@pytest.mark.parametrize("kind", ["break", "generic", "elsewhere"])
+def test_an_open_issue_is_resolved_by_a_pass(world, kind):
+    stage, (_, _, resolve) = restore(world, FOLDER / f"de43bf4/{kind}-open.json"), KINDS[kind]
+    (issue,), pinged = world.issues, world.pinged()
+    resolve(stage)
+    assert (states(world), world.pinged()) == ({issue.number: "closed"}, pinged)
+    assert "resolved" in world.arm.messages[-1].text
+
+
+@recorded("*-resolved")
+def test_a_resolved_issue_reopens_when_its_failure_returns(world, file):
+    stage, (sighting, times, _) = restore(world, file), KINDS[file.stem.partition("-")[0]]
+    (issue,) = world.issues
+    for _ in range(times):
+        sighting(stage)
+    assert states(world) == {issue.number: "open"}
+    # A failure that returns to pull requests within the week reopens its issue in silence.
+    assert issue.notified == (ARM if file.stem == "elsewhere-resolved" else ARM * 2)
+
+
+@recorded("*-closed")
+def test_an_issue_that_a_person_closed_pings_nobody_at_the_next_sighting(world, file):
+    stage, (sighting, _, _) = restore(world, file), KINDS[file.stem.partition("-")[0]]
+    before = heard(world), world.issues
+    sighting(stage)
+    assert (heard(world), world.issues) == before
+
+
+@recorded("pulls")
+def test_a_push_with_the_same_failures_pings_nobody_and_the_answer_stands(world, file):
+    stage = restore(world, file)
+    pr, before = world.repo.pulls[0], world.pinged()
+    stage.push(pr, RED | {"other": failed(XNN_LOG)})
+    assert (world.pinged(), "reverting" in summary(pr)) == (before, True)
+
+
+@recorded("flaky-open")
+def test_the_history_in_the_health_issue_still_excuses_a_flake(world, file):
+    stage = restore(world, file)
+    for pr in world.repo.pulls:
+        pr.comments.clear()
+    del world.repo.threads[world.issues[0].number]
+    pr = stage.pull(MISMATCH)
+    assert (pr.notified, ARM_TEST in world.health.body) == ([], True)
+
+
 def as_the_first_release_wrote(post, rename=lambda job: job):
-    marker, _, text = post.body.partition("\n")
-    ledger = json.loads(zlib.decompress(b64decode(marker.split()[2])))
-    ledger = {key: value for key, value in ledger.items() if key in FIRST}
+    text = post.body.partition("\n")[2]
+    ledger = {key: value for key, value in unpacked(post.body).items() if key in FIRST}
     fields = {key for entry in FIRST["seen"] for key in entry}
     ledger["seen"] = [
         {key: entry[key] for key in fields & entry.keys()} | {"job": rename(entry["job"])}

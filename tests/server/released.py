@@ -11,11 +11,12 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 
+from tests.fakes import cancelled, passed, pending
 from tests.fakes.slack import Message
-from tests.server.harness import ROOT, Gate, World
+from tests.saved_posts import restore_posts, save_posts
+from tests.server.harness import ROOT, Gate, World, failure
 from tests.server.postgres import Postgres, find_binaries
 
 FOLDER = ROOT / "tests/fixtures/databases"
@@ -27,18 +28,28 @@ class Scene:
     """The same pull requests, ids and commits, each time that it is built in a new world."""
 
     def __init__(self, world):
-        self.world = world
+        self.world, repo = world, world.repo
         # One was pinged, one was being pinged when the server was killed, and one was waiting.
         self.pinged, self.pinged_run = world.red_pr(title="Pinged")
         self.interrupted, _ = world.red_pr(title="Interrupted")
         self.waiting, _ = world.red_pr(title="Waiting")
         self.broken, _ = world.red_pr(world.new_repo("example/broken", "teems:"))
+        # The dumps named schema-1 have none of what follows. A job fails in an unfinished run
+        # whose jobs the server has listed, so only its stored event tells it to list them again.
+        self.early = repo.open_pr(title="Early", author="early", files={"early.py": ""})
+        jobs = {"first": cancelled(), "second": pending(), "slow": pending()}
+        self.early_run = repo.run(self.early, jobs)
+        self.red = world.new_repo("example/red")
+        self.red_runs = [
+            self.red.run(self.red.commit(), {"unittest": outcome})
+            for outcome in (passed(), failure("xnnpack"), failure("xnnpack"))
+        ]
 
     def record(self, checkout, name):
         world = self.world
         server = world.serve(group_wait=3600, PYTHONPATH=checkout)
-        for event in (self.pinged_run.event(), self.broken.event()):
-            server.deliver(event)
+        for each in (self.pinged_run, self.broken, self.early_run.job("first"), self.red_runs[-1]):
+            server.deliver(each.event())
             world.settle()
             world.make_due()
             world.settle()
@@ -47,11 +58,9 @@ class Scene:
             world.make_due()
             gate.reached()
             server.deliver(self.waiting.event())
+            server.deliver(self._fail_early().event())
             server.kill()
-        posts = {
-            "github": {pr.number: [each.body for each in pr.comments] for pr in world.repo.pulls},
-            "slack": [asdict(message) for message in world.arm.messages],
-        }
+        posts = {repo.full_name: save_posts(repo, world.slack) for repo in (world.repo, self.red)}
         self._file(name, "json").write_text(json.dumps(posts, indent=1) + "\n")
         self._file(name, "sql").write_text("\n".join(self._dump()) + "\n")
 
@@ -62,11 +71,19 @@ class Scene:
                 connection.executescript(dump.read_text())
         else:
             self._postgres("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={dump}")
+        self._fail_early()
         posts = json.loads(self._file(name, "json").read_text())
-        for pr in world.repo.pulls:
-            for body in posts["github"][str(pr.number)]:
-                pr.comment(world.github.login, body)
-        world.arm.messages += [Message(**fields) for fields in posts["slack"]]
+        if name == "schema-1":
+            for number, bodies in posts["github"].items():
+                for body in bodies:
+                    world.repo.threads[int(number)].comment(world.github.login, body)
+            world.arm.messages += [Message(**fields) for fields in posts["slack"]]
+        else:
+            for repo, saved in posts.items():
+                restore_posts(saved, world.github.repo(repo), world.slack)
+
+    def _fail_early(self):
+        return self.early_run.finish("second", failure(operator="aten.mul.Tensor"))
 
     def _file(self, name, kind):
         return FOLDER / f"{name}-{self.world.engine.name}.{kind}"

@@ -9,7 +9,7 @@ from router.server.cache import DatabaseCache
 from router.server.database import Database
 from router.server.status import StatusStore
 from router.server.work import Task, key_of
-from tests.server.harness import ARM_ON_GITHUB, ARM_ON_SLACK
+from tests.server.harness import ARM_ON_GITHUB, ARM_ON_SLACK, failure
 from tests.server.released import Scene
 
 
@@ -44,17 +44,46 @@ def test_a_database_of_schema_1_shows_its_failures_and_its_work_is_finished(eith
     assert either.sql("SELECT count(*) FROM status_pings") == [(6,)]
 
 
-def test_every_table_and_column_of_schema_1_is_still_in_use(either, scene):
+def test_a_database_of_de43bf4_shows_its_failures_and_its_work_is_finished(either):
+    scene = Scene(either)
+    scene.restore("de43bf4")
+    prs, issues = (scene.pinged, scene.interrupted, scene.waiting, scene.early), scene.red.issues
+    assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB], [ARM_ON_GITHUB], [], []]
+    server = either.serve()
+    page = server.get("/").text.replace("<wbr>", "")
+    for text in (
+        scene.pinged.html_url,
+        issues[0].html_url,
+        "aten.add.Tensor",
+        "example/broken owners.yaml",
+    ):
+        assert text in page
+    assert server.deliver(scene.pinged_run.event()).text == "repeated\n"
+    assert server.deliver(scene.pinged.comment("someone", "LGTM").event()).text == "ignored\n"
+
+    server.deliver(scene.pinged.event("reopened"))
+    server.deliver(scene.red.run(scene.red.commit(), {"unittest": failure("xnnpack")}).event())
+    either.make_due()
+    either.settle()
+    assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB]] * 4
+    assert (scene.red.issues, issues[0].notified) == (issues, ["@xnnpack-owner"])
+    assert (either.arm.notified, len(either.xnnpack.messages)) == ([ARM_ON_SLACK] * 4, 1)
+
+
+@pytest.mark.parametrize(("name", "count"), [("schema-1", 17), ("de43bf4", 25)])
+def test_every_table_and_column_of_a_release_is_still_in_use(either, name, count):
     """A renamed table would be made anew and empty, and its rows silently left behind."""
+    scene = Scene(either)
+    scene.restore(name)
     today, inspector = (
         {**tables.metadata.tables, **StatusStore.metadata.tables},
         sa.inspect(either.engine),
     )
-    stored = [name for name in inspector.get_table_names() if name.startswith(("router", "status"))]
-    assert len(stored) == 17
-    for name in stored:
-        assert name in today
-        assert {c["name"] for c in inspector.get_columns(name)} == set(today[name].columns.keys())
+    stored = [each for each in inspector.get_table_names() if each.startswith(("router", "status"))]
+    assert len(stored) == count
+    for table in stored:
+        assert table in today
+        assert {c["name"] for c in inspector.get_columns(table)} == set(today[table].columns.keys())
 
     database = Database(either.database_url)
     assert DatabaseCache(database).get(f"log/example/project/{scene.pinged_run.jobs[0].id}")

@@ -1,0 +1,5 @@
+import os
+
+# The fakes are never reached through a proxy. Told so, requests also stops searching the whole
+# environment for one at each call, which takes a quarter of a reconcile's time.
+os.environ["no_proxy"] = "127.0.0.1"

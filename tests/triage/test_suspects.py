@@ -4,7 +4,7 @@ import pytest
 
 from router.model.failure import Failure, Kind, Place
 from router.model.github import ChangedFile
-from router.triage.suspects import RangeCommit, Ranking, Suspect, rank_suspects
+from router.triage.suspects import Ground, RangeCommit, Ranking, Suspect, rank_suspects
 
 
 def failure(**fields):
@@ -23,6 +23,11 @@ INVOICE = failure(
     traceback_paths=("billing/tests/test_totals.py", "web/views.py", "money/rates.py"),
     raised_at=Place("money/rates.py", 7),
 )
+QUOTED_TRACEBACK = """worker died:
+  File "/ci/shop/train.py", line 9, in run_steps
+    convert_all(rows)
+  File "/ci/money/rates.py", line 7, in convert
+KeyError: 3"""
 
 
 def order(ranking):
@@ -33,12 +38,31 @@ def order(ranking):
     ("failed", "guilty", "why"),
     [
         (INVOICE, commit("a", "money/rates.py"), "changes money/rates.py"),
-        (INVOICE, commit("a", "billing/tests/test_totals.py"), "test_totals.py"),
+        (INVOICE, commit("a", INVOICE.path, status="added"), "test_totals.py"),
+        (
+            INVOICE,
+            commit(
+                "a", INVOICE.path, patch="@@ @@ class T:\n   def test_rounds_half_up():\n+    f()"
+            ),
+            "the definition of test_rounds_half_up",
+        ),
+        (failure(message=QUOTED_TRACEBACK), commit("a", "money/rates.py"), "money/rates.py"),
+        (failure(message="conf/site.toml has no key"), commit("a", "conf/site.toml"), "site.toml"),
+        (
+            Failure(kind=Kind.BUILD, cause="c", path="io/ring_test.cc"),
+            commit("a", "io/ring_test.cc"),
+            "io/ring_test.cc",
+        ),
+        (
+            failure(message="No module named 'shop.cart'"),
+            commit("a", "shop/cart/tax.py", status="added"),
+            "shop/cart/",
+        ),
+        (failure(test="//io/ring:all"), commit("a", "io/ring/BUILD", status="added"), "io/ring/"),
         (INVOICE, commit("a", "x.py", previous_filename="money/rates.py"), "money/rates.py"),
         (INVOICE, commit("a", "x.py", patch="@@\n-def apply_discount():"), "apply_discount"),
         (failure(message="No module named 'shop.cart.tax'"), commit("a", "cart/tax.py"), "tax.py"),
         (failure(message="/ci/w/io/pool.h:3: bad cast"), commit("a", "io/pool.h"), "io/pool.h"),
-        (failure(test="ring_test"), commit("a", "io/ring_test.cc"), "io/ring_test.cc"),
         (
             INVOICE,
             commit("a", "x.py", patch="@@ -2 +2 @@ def apply_discount():\n+  go()"),
@@ -51,19 +75,74 @@ def order(ranking):
             "IOPool",
         ),
         (failure(message="no Int8Cast"), commit("a", "x.py", patch="-class Int8Cast:"), "Int8Cast"),
-        (failure(operators=("ops.top_k",)), commit("a", "k.py", patch="+ops.top_k()"), "top_k"),
+        (failure(operators=("ops.top_k",)), commit("a", "k.py", patch="+def top_k():"), "top_k"),
     ],
 )
 def test_the_one_commit_that_touches_what_the_failure_names_is_the_culprit(failed, guilty, why):
     ranking = rank_suspects([failed], [BYSTANDER, guilty])
     assert (order(ranking), ranking.culprit) == (["a", "bystander"], "a")
     assert why in ranking.suspects[0].why
+    assert ranking.ground is Ground.CLUE
+
+
+@pytest.mark.parametrize(
+    ("line", "defines"),
+    [
+        ("    async def ring_size(self):", True),
+        ("pub fn ring_size(n: usize) -> usize {", True),
+        ("static int* Ring::ring_size(int n) {", True),
+        ("int ring_size(long n);", True),
+        ("  public int ring_size(int n) {", True),
+        ("struct ring_size {", True),
+        ("type ring_size struct {", True),
+        ("#define ring_size 4", True),
+        ("ring_size: int = 4", True),
+        ("TEST_F(Ring, ring_size) {", True),
+        ("add_library(ring_size a.cc)", True),
+        ('    name = "ring_size",', True),
+        ("from ring_size import a", False),
+        ("import ring_size", False),
+        ("using std::ring_size;", False),
+        ("class ring_size;", False),
+        ("struct ring_size size;", False),
+        ("ring_size make(int n) {", False),
+        ("size = ring_size(4)", False),
+        ("  return ring_size(n);", False),
+        ("  if ring_size(n) {", False),
+        ("  Ring::ring_size(n);", False),
+        ("  Ring::ring_size({1, 2});", False),
+        ("    ring_size = 4", False),
+        ("# def ring_size():", False),
+        ("target_link_libraries(app ring_size)", False),
+    ],
+)
+def test_a_changed_definition_names_a_commit_and_a_use_does_not(line, defines):
+    commits = [BYSTANDER, commit("a", "x.cc", patch=f"+{line}")]
+    ranking = rank_suspects([failure(message="bad ring_size")], commits)
+    assert (order(ranking)[0], ranking.culprit) == ("a", "a" if defines else None)
+
+
+def test_each_suspect_says_whether_a_clue_points_to_it():
+    commits = [
+        commit("frame", "web/views.py"),
+        commit("bump", "requirements.txt", patch="-six==1.0\n+six==2.0"),
+        commit("header", "io/pool.h"),
+        RangeCommit("unread", "Tidy up", None),
+        BYSTANDER,
+    ]
+    suspects = rank_suspects([INVOICE], commits).suspects
+    assert {suspect.commit for suspect in suspects if suspect.has_clue} == {"frame", "bump"}
 
 
 @pytest.mark.parametrize(
     ("failed", "likelier", "why"),
     [
         (INVOICE, commit("a", "web/views.py"), "the traceback passes through"),
+        (INVOICE, commit("a", INVOICE.path), "test_totals.py, which the failure mentions"),
+        (INVOICE, commit("a", "x.py", patch="+apply_discount()"), "uses apply_discount"),
+        (failure(test="ring_test"), commit("a", "io/ring_test.cc"), "io/ring_test.cc"),
+        (failure(message=QUOTED_TRACEBACK), commit("a", "shop/train.py"), "shop/train.py"),
+        (failure(message="`python shop/train.py` died"), commit("a", "shop/train.py"), "train.py"),
         (INVOICE, commit("a", "src/totals.py"), "whose name is in the failure"),
         (INVOICE, commit("a", "billing/x.py"), "billing"),
         (failure(jobs=("ci / windows",)), commit("a", "x.py", title="Use Windows paths"), "window"),
@@ -94,7 +173,7 @@ def test_a_vague_clue_orders_the_list_and_names_nobody(failed, likelier, why):
     "other",
     [
         commit("b", "money/rates.py"),
-        commit("b", "x.py", patch="+apply_discount()"),
+        commit("b", "x.py", patch="-def apply_discount():"),
         RangeCommit("b", "Not fetched", None),
         RangeCommit("b", "Fetched in part", BYSTANDER.files, truncated=True),
     ],
@@ -113,13 +192,21 @@ def test_nobody_is_named_while_another_commit_could_be_it(other):
         (INVOICE, commit("a", ".gitignore", patch="+apply_discount")),
         (failure(message="found no GPUs"), commit("a", "x.py", patch="+GPUs")),
         (INVOICE, commit("a", "other/rates.py")),
+        (INVOICE, commit("a", "x.py", patch="@@ -2 +2 @@ def apply_discount():\n+  # Rounds.")),
+        (INVOICE, commit("a", "billing/BUILD", status="added")),
+        (failure(test="t", path="e2e.py", raised_at=Place("e2e.py")), commit("a", "e2e.py")),
+        (failure(test="a.py::TestTax::b"), commit("a", "a.py", patch="@@ @@ class TestTax:\n+  c")),
+        (
+            failure(message=QUOTED_TRACEBACK),
+            commit("a", "x.py", patch="@@ -2 +2 @@ def run_steps():\n+  go()"),
+        ),
         (failure(message="raised ValueError"), commit("a", "x.py", patch="+raise ValueError")),
         (failure(message="run_all.sh failed", generic=True), commit("a", "run_all.sh")),
         (failure(jobs=("ci / ring_test",)), commit("a", "io/ring_test.cc")),
     ],
 )
 def test_a_near_miss_names_nobody(failed, innocent):
-    assert rank_suspects([failed], [innocent]).culprit is None
+    assert rank_suspects([failed], [BYSTANDER, innocent]).culprit is None
 
 
 def test_changes_that_seldom_break_others_come_last():
@@ -201,7 +288,7 @@ def test_a_failure_without_a_file_points_to_its_teams_files(fields, first, why):
     failed = failure(jobs=("ci / npu",), teams=("vendor",), **fields)
     commits = [BYSTANDER, commit("a", "chips/acme/x.py")]
     ranking = rank_suspects([failed], commits, team_paths={"vendor": ["chips/acme/"]})
-    assert (ranking.suspects[0], ranking.culprit) == (Suspect(first, why), None)
+    assert (ranking.suspects[0], ranking.culprit) == (Suspect(first, why, first == "a"), None)
 
 
 def test_a_commit_that_was_read_in_part_is_judged_by_that_part():
@@ -213,6 +300,7 @@ def test_a_commit_that_was_read_in_part_is_judged_by_that_part():
 
 def test_an_empty_or_unread_range():
     assert rank_suspects([INVOICE], []) == Ranking()
-    assert rank_suspects([], [RangeCommit("a", "", None)]) == Ranking(
-        (Suspect("a", "its files were not read"),)
+    unread = [RangeCommit(sha, "", None) for sha in "ab"]
+    assert rank_suspects([], unread) == Ranking(
+        tuple(Suspect(sha, "its files were not read") for sha in "ab")
     )

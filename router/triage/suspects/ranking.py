@@ -2,18 +2,19 @@
 
 A clue is a file, a symbol, a folder or a word that the failure and a commit have in common. It
 counts for less the more commits share it. Vague clues only order the list: naming a culprit takes
-a file or symbol of the failure that one commit alone touches.
+a decisive clue that one commit alone has.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
 
 from msgspec import Struct
 
 from router.model.failure import Failure
 from router.model.github import ChangedFile
 from router.triage.bumps import pinned_bumps
-from router.triage.suspects.clues import Clue, FailureTerms, Shared
+from router.triage.suspects.clues import DECISIVE, Clue, FailureTerms, Shared
 from router.triage.suspects.reach import Reach, is_foundation, is_inert
 from router.triage.suspects.terms import changed_lines
 
@@ -47,6 +48,15 @@ class Suspect(Struct, frozen=True):
     commit: str
     # A clause such as "changes core/io.py, which the failure names".
     why: str
+    # It shares something with the failure, or updates a dependency.
+    has_clue: bool = False
+
+
+class Ground(StrEnum):
+    """Why a commit is named as the culprit."""
+
+    ONLY_COMMIT = "only_commit"
+    CLUE = "clue"
 
 
 class Ranking(Struct, frozen=True):
@@ -54,6 +64,8 @@ class Ranking(Struct, frozen=True):
     suspects: tuple[Suspect, ...] = ()
     # The first suspect, if the evidence is strong enough to mention its author.
     culprit: str | None = None
+    # None if there is no culprit.
+    ground: Ground | None = None
 
 
 def rank_suspects(
@@ -62,29 +74,36 @@ def rank_suspects(
     pins: Sequence[str] = (),
     team_paths: Mapping[str, Sequence[str]] | None = None,
 ) -> Ranking:
-    """`commits` come newest first, which also settles ties. The rest is from owners.yaml."""
+    """Orders the commits by likelihood, and names the culprit if the evidence singles one out.
+
+    `commits` come newest first, which also settles ties. `pins` and `team_paths` are the rules'.
+    """
     failures = failures[:MAX_FAILURES]
     terms = FailureTerms(failures, team_paths or {})
     reach = Reach(failures, terms.words)
     shared = [terms.shared_with(commit.title, commit.files or ()) for commit in commits]
     counts = Counter(_key(clue, item) for each in shared for clue in each for item in each[clue])
-    risks = _risks(commits, pins)
+    bumps, risks = _bumps(commits, pins), _risks(commits)
     scored = []
     for commit, found in zip(commits, shared, strict=True):
-        reasons = [*_weighed(found, counts), *risks[commit.sha]]
+        clues = [*_weighed(found, counts), *bumps.get(commit.sha, ())]
+        reasons = [*clues, *risks[commit.sha]]
         weight = _ANY_COMMIT * _size(commit) + sum(weight for weight, _ in reasons)
         _, why = max([_NO_REASON, *reasons])
-        scored.append((weight * _reach(commit, found, reach), Suspect(commit.sha, why)))
+        suspect = Suspect(commit.sha, why, has_clue=any(clue > _NO_REASON for clue in clues))
+        scored.append((weight * _reach(commit, found, reach), suspect))
     suspects = tuple(suspect for _, suspect in sorted(scored, key=lambda pair: -pair[0]))
     sole = [
         commit.sha
         for commit, found in zip(commits, shared, strict=True)
-        if any(counts[c, item] == 1 for c in (Clue.FILE, Clue.SYMBOL) for item in found[c])
+        if any(counts[c, item] == 1 for c in DECISIVE for item in found[c])
     ]
     is_clear = len(sole) == 1 and sole[0] == suspects[0].commit
-    # What was not read of another commit may touch the same file or symbol.
+    # What was not read of another commit may change the same file or definition.
     others_known = all(c.sha in sole or not (c.files is None or c.truncated) for c in commits)
-    return Ranking(suspects, sole[0] if is_clear and others_known else None)
+    if is_clear and others_known:
+        return Ranking(suspects, sole[0], Ground.CLUE)
+    return Ranking(suspects)
 
 
 def _key(clue: Clue, item: str) -> tuple[Clue, str]:
@@ -100,9 +119,20 @@ def _weighed(found: Shared, counts: Counter[tuple[Clue, str]]) -> Iterator[_Reas
             yield clue.weight / count / 2**place, clue.phrase.format(item)
 
 
-def _risks(commits: Sequence[RangeCommit], pins: Sequence[str]) -> dict[str, list[_Reason]]:
+def _bumps(commits: Sequence[RangeCommit], pins: Sequence[str]) -> dict[str, list[_Reason]]:
+    """The commits that update a dependency. Those that update the same one share its weight."""
+    bumps = {
+        commit.sha: f"updates the dependency {bump.name}"
+        for commit in commits
+        if (bump := next(pinned_bumps(commit.files or (), pins), None))
+    }
+    counts = Counter(bumps.values())
+    return {sha: [(_PIN_BUMP / counts[why], why)] for sha, why in bumps.items()}
+
+
+def _risks(commits: Sequence[RangeCommit]) -> dict[str, list[_Reason]]:
     """Why each commit could break anything at all. Like a clue, a common risk counts for less."""
-    bumps, foundations = {}, {}
+    foundations = {}
     risks: dict[str, list[_Reason]] = {commit.sha: [] for commit in commits}
     for commit in commits:
         files = commit.files or ()
@@ -110,14 +140,9 @@ def _risks(commits: Sequence[RangeCommit], pins: Sequence[str]) -> dict[str, lis
             risks[commit.sha].append((_UNREAD, "its files were not read"))
         elif commit.truncated:
             risks[commit.sha].append((_UNREAD, f"changes {len(files)} files or more"))
-        if bump := next(pinned_bumps(files, pins), None):
-            bumps[commit.sha] = f"updates the dependency {bump.name}"
         modified = (file.filename for file in files if file.status != "added")
         if path := next(filter(is_foundation, modified), None):
             foundations[commit.sha] = f"changes {path}, which much else builds on"
-    same_bumps = Counter(bumps.values())
-    for sha, why in bumps.items():
-        risks[sha].append((_PIN_BUMP / same_bumps[why], why))
     for sha, why in foundations.items():
         risks[sha].append((_FOUNDATION / len(foundations), why))
     return risks

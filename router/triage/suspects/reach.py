@@ -58,6 +58,10 @@ def is_inert(path: str) -> bool:
     return bool(_INERT.search(path))
 
 
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
 def is_foundation(path: str) -> bool:
     return bool(_FOUNDATION.search(path)) and _is_shared(path)
 

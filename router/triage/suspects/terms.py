@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 
 from router.model.github import ChangedFile
 
@@ -11,7 +10,6 @@ FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z]\w*")
 _SYMBOL = re.compile(r"\b[A-Za-z_]\w{4,79}\b")
 _JOINT = re.compile(r"[A-Za-z0-9]_[A-Za-z]|[a-z][A-Z][a-z]|[A-Z0-9][A-Z][a-z]{2}")
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])\d*|[A-Za-z][a-z]+\d*")
-_DEFINITION = re.compile(r"\b(?:class|struct) (\w+)|\b(?!func\b)(\w+) ?\(")
 # Any test, job or error may have these words.
 _STOP_WORDS = {
     *("all", "and", "are", "for", "from", "has", "not", "the", "this", "with"),
@@ -48,21 +46,3 @@ def stem(path: str) -> str:
 
 def changed_lines(file: ChangedFile) -> list[str]:
     return [line[1:] for line in (file.patch or "").splitlines() if line.startswith(("+", "-"))]
-
-
-def changed_definitions(file: ChangedFile) -> Iterator[str]:
-    """The top-level functions and classes whose bodies the patch changes."""
-    # A hunk's header quotes the last unindented line before it, which a later one supersedes.
-    name = None
-    for line in (file.patch or "").splitlines():
-        if line.startswith("@@"):
-            name = _defined(line[2:].partition("@@")[2])
-        elif line[1:2].isalpha() or line[1:2] in ("_", "}", "@"):
-            name = _defined(line[1:])
-        elif name and line.startswith(("+", "-")) and line[1:2].isspace():
-            yield name
-
-
-def _defined(line: str) -> str | None:
-    found = _DEFINITION.search(line[:200])
-    return found[1] or found[2] if found else None

@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 
-.PHONY: demo test test-lowest lint install lock serve-demo
+.PHONY: demo test test-slow test-lowest lint install lock serve-demo
 
 demo: .venv/.installed
 	@$(BIN)/owner-router route examples/arm.log --job "pull / unittest-arm / linux-job"
 
 test: install
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto -m "not slow"
+
+# Servers as real processes, PostgreSQL, Chromium and act. Most of these wait more than they work.
+test-slow: install
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m slow
 
 # The quicker tests, with the oldest release of each dependency that pyproject.toml allows.
 test-lowest: install
@@ -17,8 +21,8 @@ test-lowest: install
 		--resolution lowest-direct --only-binary :all: --requirement pyproject.toml --extra server
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode \
 		--editable . hypothesis jsonschema pytest pytest-xdist
-	$(LOWEST)/bin/pytest --numprocesses auto tests/rules tests/inputs tests/local tests/services \
-		tests/server/test_requests.py tests/server/test_buttons.py
+	$(LOWEST)/bin/pytest --numprocesses auto -m "not slow" tests/rules tests/inputs tests/local \
+		tests/services tests/server/test_requests.py tests/server/test_buttons.py
 
 lint: install
 	$(BIN)/ruff check .

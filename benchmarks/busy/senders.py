@@ -1,24 +1,19 @@
 """The Action and the server, each taking a busy repository's events on the simulated clock."""
 
 import json
-import os
-import time
 from contextlib import contextmanager, redirect_stdout
 from io import StringIO
 from tempfile import TemporaryDirectory
-from unittest.mock import DEFAULT, patch
 from uuid import uuid4
 
-from sqlalchemy.event import listen
-
 from benchmarks.busy.traffic import HOUR
-from router.server import main
 from router.server.events import read_event
 from router.server.intake import Receipt
-from router.server.lease import Lease
-from router.server.settings import Timings, read_settings
+from router.server.settings import Timings
+from router.server.tables import waiting
 from router.server.work import key_of
 from tests.action.runner import SCHEDULE, Workflow
+from tests.server.in_process import assemble
 
 # The default of `serve --group-wait`.
 GROUP_WAIT = 60
@@ -59,35 +54,20 @@ def _counted_if(is_bystanders, traffic):
         traffic.bystander_costs.append(sum(request.status != 304 for request in requests[start:]))
 
 
-class _SimulatedQueues:
-    """Stands in for DBOS. As there, events join the task that is waiting for the same work."""
+class _Workflows:
+    """Stands in for DBOS: each task is performed on the timeline when it falls due."""
 
     def __init__(self, traffic):
-        self._traffic, self._timeline, self._waiting = traffic, traffic.timeline, {}
+        self._traffic, self.perform = traffic, None
         # The deliveries of bystanders' comments, whose task no other event has joined.
         self.bystanders = set()
 
-    def launch(self, replica, poll, perform):
-        def counted(task):
+    def enqueue(self, connection, task, workflow):
+        def counted():
             with _counted_if(task.delivery in self.bystanders, self._traffic):
-                perform(task, "")
+                self.perform(task, workflow)
 
-        self._perform = counted
-
-    def place(self, connection, task):
-        self.submit(task)
-
-    def submit(self, task):
-        waiting = self._waiting.get(key_of(task.work))
-        if waiting and waiting.due <= time.time() + GROUP_WAIT:
-            self.bystanders.discard(waiting.delivery)
-        if waiting is None or task.due < waiting.due:
-            self._waiting[key_of(task.work)] = task
-            self._timeline.after(task.due - time.time(), self._perform, task)
-
-    def begin(self, task, workflow):
-        key = key_of(task.work)
-        return self._waiting.get(key) is task and bool(self._waiting.pop(key))
+        self._traffic.timeline.after(task.due - self._traffic.world.clock().timestamp(), counted)
 
     def prune(self, before):
         pass
@@ -95,39 +75,38 @@ class _SimulatedQueues:
 
 @contextmanager
 def server(traffic):
-    """The real server on SQLite, less its HTTP, its heartbeat and the threads of its queue."""
-    world, timeline, queues = traffic.world, traffic.timeline, _SimulatedQueues(traffic)
-    with (
-        TemporaryDirectory() as folder,
-        patch.dict(os.environ, world.environment),
-        patch("time.time", lambda: world.clock().timestamp()),
-        patch("signal.signal"),
-        patch.object(Lease, "hold"),
-        patch.multiple(main, Queues=lambda database: queues, _every=DEFAULT),
-        redirect_stdout(StringIO()),
-    ):
+    """The real server on SQLite, less its HTTP, its heartbeat and DBOS."""
+    world, timeline, workflows = traffic.world, traffic.timeline, _Workflows(traffic)
+    with TemporaryDirectory() as folder, redirect_stdout(StringIO()):
         variables = {"GITHUB_WEBHOOK_SECRET": "unused", "DATABASE_URL": f"sqlite:///{folder}/db"}
-        settings = read_settings(variables, GROUP_WAIT, Timings())
-        replica = main._Replica(settings, True, None, "127.0.0.1", 0)
-        replica._listener.close()
-        replica._runtime.clock, replica._runtime.sleep = world.clock, lambda seconds: None
-        database = replica._database
-        # Thousands of events would each wait for the disk.
-        database.engine.dispose()
-        listen(database.engine, "connect", lambda link, _: link.execute("PRAGMA synchronous=OFF"))
+        service, database = assemble(
+            world.environment | variables, world.clock, lambda seconds: None, workflows, GROUP_WAIT
+        )
+        workflows.perform, place, first = service.worker.perform, service.queues.place, {}
+
+        def place_and_note(connection, task):
+            """A task that another event joins is no longer the bystander's alone."""
+            key, soon = key_of(task.work), waiting.c.due <= database.now() + GROUP_WAIT
+            if connection.scalar(waiting.select().filter_by(key=key).where(soon)):
+                workflows.bystanders -= {first.get(key), task.delivery}
+            else:
+                first[key] = task.delivery
+            place(connection, task)
+
+        service.queues.place = place_and_note
 
         def receive(event):
             delivery = str(uuid4())
             if _is_bystanders(event):
-                queues.bystanders.add(delivery)
+                workflows.bystanders.add(delivery)
             if trigger := read_event(event[0], delivery, json.dumps(event[1]).encode()):
-                receipts = database.transact(lambda link: replica._intake.store(link, [trigger]))
+                receipts = database.transact(lambda link: service.intake.store(link, [trigger]))
                 if _is_bystanders(event) and receipts == [Receipt.IGNORED]:
                     traffic.bystander_costs.append(0)
 
         def maintain():
-            replica._queue_maintenance()
-            timeline.after(settings.timings.sweep, maintain)
+            service.queue_maintenance()
+            timeline.after(Timings().sweep, maintain)
 
-        timeline.after(settings.timings.sweep, maintain)
+        timeline.after(Timings().sweep, maintain)
         yield receive

@@ -7,7 +7,6 @@ from base64 import b64decode
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from math import inf
 from random import randbytes
 from uuid import uuid4
@@ -73,7 +72,7 @@ class Pages:
 
     def _probe_storage(self) -> None:
         """A full disk still answers reads, and writes that fit a page which is already there."""
-        row = {"key": uuid4().hex, "at": time.time(), "value": randbytes(PROBE_BYTES)}
+        row = {"key": uuid4().hex, "at": self.database.now(), "value": randbytes(PROBE_BYTES)}
         try:
             with self.database.engine.begin() as connection:
                 connection.execute(tables.cache.insert(), row)
@@ -87,7 +86,7 @@ class Pages:
         try:
             with self.database.engine.connect() as connection:
                 failed = failed_work(connection)
-            query, now = request.query_params, datetime.now(UTC)
+            query, now = request.query_params, self.database.clock()
             return status_response(self.store, query, now, failed, dry_run=self.dry_run)
         except SQLAlchemyError as error:
             log.warning("no status page", error=describe(error))
@@ -98,7 +97,7 @@ class Pages:
         if time.monotonic() - self._last_event > NOTE_EVERY_SECONDS:
             self._last_event = time.monotonic()
             with suppress(SQLAlchemyError):
-                await asyncio.to_thread(self.store.record_event, datetime.now(UTC))
+                await asyncio.to_thread(self.store.record_event, self.database.clock())
 
     def metrics(self, _request: Request) -> Response:
         try:

@@ -4,7 +4,6 @@ A comment without a command matters only as a pinged owner's answer. Each reconc
 leaves a list of who can answer. Where there is no list, every comment starts a reconcile.
 """
 
-import time
 from collections.abc import Collection
 
 import msgspec
@@ -22,7 +21,7 @@ def forget_repliers(database: Database, work: Work) -> None:
 
 def remember_repliers(database: Database, work: Work, logins: Collection[str]) -> None:
     listed = msgspec.json.encode(sorted(logins)).decode()
-    database.write(database.upsert(repliers, key=key_of(work), logins=listed, at=time.time()))
+    database.write(database.upsert(repliers, key=key_of(work), logins=listed, at=database.now()))
 
 
 def is_bystander(connection: sa.Connection, work: Work, login: str) -> bool:

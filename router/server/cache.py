@@ -1,7 +1,5 @@
 """The cache of parsed logs, shared by all replicas and kept over restarts."""
 
-import time
-
 import sqlalchemy as sa
 
 from router.server.database import Database, hashed
@@ -18,4 +16,4 @@ class DatabaseCache:
 
     def put(self, key: str, value: bytes) -> None:
         database = self._database
-        database.write(database.upsert(cache, key=hashed(key), value=value, at=time.time()))
+        database.write(database.upsert(cache, key=hashed(key), value=value, at=database.now()))

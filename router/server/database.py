@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -22,7 +23,12 @@ _POSTGRES_OPTIONS = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepa
 
 
 class Database:
-    def __init__(self, address: str) -> None:
+    """Carries the server's clock, since every time that is stored or compared comes from it."""
+
+    def __init__(
+        self, address: str, clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    ) -> None:
+        self.clock = clock
         url = _parse(address)
         self.is_sqlite = url.drivername == "sqlite"
         if self.is_sqlite:
@@ -35,6 +41,15 @@ class Database:
             hide_parameters=True,
         )
         sa.event.listen(self.engine, "connect", _tune_sqlite if self.is_sqlite else _tune_postgres)
+
+    def now(self) -> float:
+        """The time in seconds since the epoch, as the tables hold it."""
+        return self.clock().timestamp()
+
+    def close(self) -> None:
+        self.engine.dispose()
+        if self.is_sqlite:
+            self._claim.close()
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An insert that takes ON CONFLICT."""

@@ -1,6 +1,5 @@
 """The list of work that needs the operator."""
 
-import time
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -13,7 +12,7 @@ from router.server.tables import failed
 def list_failure(database: Database, name: str, error: str) -> bool:
     """True if this is news: not listed yet, or listed with another error."""
     insert = database.insert(failed).values(
-        key=name.lower(), name=name, error=error, at=time.time()
+        key=name.lower(), name=name, error=error, at=database.now()
     )
     statement = insert.on_conflict_do_update(
         index_elements=failed.primary_key,

@@ -1,7 +1,6 @@
 """Stores triggers. One thread writes all that has arrived meanwhile in one transaction."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from enum import StrEnum
@@ -45,7 +44,7 @@ class Intake:
 
     def store(self, connection: sa.Connection, triggers: Sequence[Trigger]) -> list[Receipt]:
         """Rows are written in sorted order, so that two replicas cannot deadlock."""
-        now = time.time()
+        now = self._database.now()
         fresh = self._record(connection, triggers, now)
         receipts, queued = [], []
         for trigger in triggers:
@@ -63,7 +62,7 @@ class Intake:
         runs, news = [], []
         for trigger, work in queued:
             if trigger.click:
-                remember_click(connection, work, trigger)
+                remember_click(self._database, connection, work, trigger)
             if isinstance(work, Lookup):
                 found = known.get(key_of(work), ())
                 runs += [(each, work.run) for each in found] if work.run else []

@@ -1,4 +1,4 @@
-"""Puts the server together, runs it and stops it."""
+"""Runs the server as a process: its port, its threads and its signals."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import UTC, datetime
 from threading import Event, Thread
 from typing import NoReturn
 
@@ -14,31 +15,16 @@ import uvicorn
 from sqlalchemy.exc import SQLAlchemyError
 
 from router.model.errors import RouterError
-from router.reconcile import Runtime
 from router.rules import RuleFile
-from router.server import logs, tables
-from router.server.app import Pages, build_app
-from router.server.cache import DatabaseCache
+from router.server import logs
 from router.server.database import Database
-from router.server.intake import Intake
-from router.server.lease import Lease
-from router.server.locks import DatabaseLocks
 from router.server.logs import describe, log
-from router.server.queues import Queues
-from router.server.reconciler import Reconciler
-from router.server.renames import Renamer
-from router.server.rescheduler import Rescheduler
+from router.server.service import Service, server_runtime
 from router.server.settings import Settings, Timings, read_settings
-from router.server.status import StatusStore
-from router.server.sweep import Sweeper
-from router.server.webhooks import GITHUB_SECONDS, Webhooks
-from router.server.work import Maintenance, Trigger
-from router.server.worker import Worker
+from router.server.webhooks import GITHUB_SECONDS
+from router.server.workflows import DbosWorkflows
 
 _LEAVE_SECONDS = 3.0
-# Enough to look twice for a log, or for a comment whose answer was lost. Work that has to wait
-# any longer goes back to the queue, and frees its worker.
-_WAIT_BUDGET_SECONDS = 4.0
 
 
 def run_server(
@@ -49,11 +35,12 @@ def run_server(
     send: bool,
     rule_file: RuleFile | None,
     timings: Timings = Timings(),  # noqa: B008 (frozen)
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC),
 ) -> NoReturn:
     settings = read_settings(os.environ, group_wait, timings)
     logs.configure()
     try:
-        replica = _Replica(settings, send, rule_file, host, port)
+        replica = _Replica(settings, send, rule_file, host, port, clock)
     except SQLAlchemyError as error:
         raise RouterError(
             f"The database cannot be opened ({describe(error)}). "
@@ -64,26 +51,25 @@ def run_server(
 
 class _Replica:
     def __init__(
-        self, settings: Settings, send: bool, rule_file: RuleFile | None, host: str, port: int
+        self,
+        settings: Settings,
+        send: bool,
+        rule_file: RuleFile | None,
+        host: str,
+        port: int,
+        clock: Callable[[], datetime],
     ) -> None:
         self._settings = settings
         self._evicted = Event()
-        self._runtime = _runtime(settings, send, rule_file)
+        self._runtime = server_runtime(os.environ, settings, send, rule_file)
         self._listener = _listen(host, port)
-        self._database = database = Database(settings.database_url)
-        self._runtime.cache = DatabaseCache(database)
-        status = StatusStore(database.engine)
-        first_start = tables.prepare(database, status.metadata)
-        self._lease = Lease(database, settings.timings)
-        self._runtime.hold = self._lease.hold
-        self._runtime.locks = DatabaseLocks(database, self._lease.replica)
-        self._queues = Queues(database)
-        self._intake = Intake(database, self._queues, settings.group_wait)
-        pages = Pages(database, status, dry_run=not send)
-        app = build_app(settings, Webhooks(settings, self._intake), pages)
+        database = Database(settings.database_url, clock)
+        self._workflows = DbosWorkflows(database)
+        self._service = Service(settings, self._runtime, database, self._workflows)
+        self._lease = self._service.lease
         self._http = uvicorn.Server(
             uvicorn.Config(
-                app,
+                self._service.app,
                 log_config=None,
                 access_log=False,
                 lifespan="off",
@@ -95,19 +81,14 @@ class _Replica:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._http.handle_exit)
         _every(settings.timings.heartbeat, self._beat)
-        parts = (self._runtime, database, self._queues, status)
-        reconciler = Reconciler(*parts, settings)
-        sweeper = Sweeper(*parts, self._intake, first_start)
-        rescheduler = Rescheduler(database, self._queues, settings.timings)
-        worker = Worker(
-            database, self._queues, reconciler, sweeper, rescheduler, Renamer(*parts), self._lease
+        self._workflows.launch(
+            self._lease.replica, settings.timings.poll, self._service.worker.perform
         )
-        self._queues.launch(self._lease.replica, settings.timings.poll, worker.perform)
 
     def serve(self) -> NoReturn:
         timings = self._settings.timings
         _every(timings.heartbeat, self._adopt, at_once=True)
-        _every(timings.sweep, self._queue_maintenance)
+        _every(timings.sweep, self._service.queue_maintenance)
         host, port = self._listener.getsockname()[:2]
         log.info(
             "listening",
@@ -121,9 +102,9 @@ class _Replica:
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
         log.info("stopping")
         # Both would wait without end for a database that is down.
-        _for_at_most(timings.drain + 1, lambda: self._queues.drain(timings.drain))
+        _for_at_most(timings.drain + 1, lambda: self._workflows.drain(timings.drain))
         self._lease.end()
-        if self._queues.is_idle:
+        if self._workflows.is_idle:
             _for_at_most(_LEAVE_SECONDS, self._lease.leave)
         log.info("stopped")
         # Unfinished work is halted in threads that would keep Python from exiting.
@@ -137,31 +118,7 @@ class _Replica:
 
     def _adopt(self) -> None:
         self._lease.evict_silent()
-        self._queues.adopt(self._lease.alive_replicas)
-
-    def _queue_maintenance(self) -> None:
-        # Of the replicas that ask in one period, the first is heard.
-        period = int(time.time() // self._settings.timings.sweep)
-        trigger = Trigger(f"rounds {period}", work=Maintenance())
-        self._database.transact(lambda connection: self._intake.store(connection, [trigger]))
-
-
-def _runtime(settings: Settings, send: bool, rule_file: RuleFile | None) -> Runtime:
-    runtime = Runtime(
-        environment=os.environ,
-        send=send,
-        rule_file=rule_file,
-        buttons=send and bool(settings.slack_secret),
-        slack_repositories=settings.slack_repositories,
-        wait_budget=_WAIT_BUDGET_SECONDS,
-        follow_renames=False,
-    )
-    # Whoever installs an App writes their own owners.yaml, and could name any channel in it.
-    if runtime.github.is_app and settings.slack_repositories is None:
-        runtime.slack_repositories = ()
-        if os.environ.get("SLACK_BOT_TOKEN"):
-            log.warning("Slack is off: list the repositories that may use it in SLACK_REPOSITORIES")
-    return runtime
+        self._workflows.adopt(self._lease.alive_replicas, self._service.queues.restart)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -4,7 +4,6 @@ A click is recorded nowhere else. A run is, but GitHub's filtered listings can b
 It is kept as its event described it, so that it costs no request.
 """
 
-import time
 from collections.abc import Iterable
 
 import msgspec
@@ -22,10 +21,12 @@ from router.sources.actions.listings import latest_states
 MAX_LISTING_AGE = 3600
 
 
-def remember_click(connection: sa.Connection, work: Work, trigger: Trigger) -> None:
+def remember_click(
+    database: Database, connection: sa.Connection, work: Work, trigger: Trigger
+) -> None:
     click = msgspec.json.encode(trigger.click).decode()
-    row = {"id": hashed(trigger.identity), "key": key_of(work), "click": click, "at": time.time()}
-    connection.execute(clicks.insert(), row)
+    row = {"id": hashed(trigger.identity), "key": key_of(work), "click": click}
+    connection.execute(clicks.insert().values(**row, at=database.now()))
 
 
 def remember_runs(
@@ -34,7 +35,7 @@ def remember_runs(
     states = {(key_of(work), r.id, r.run_attempt, not r.pending): r for work, r in runs}
     for (key, run_id, attempt, ended), run in sorted(states.items()):
         row = {"key": key, "run_id": run_id, "attempt": attempt, "ended": ended}
-        row |= {"run": msgspec.json.encode(run).decode(), "at": time.time()}
+        row |= {"run": msgspec.json.encode(run).decode(), "at": database.now()}
         connection.execute(database.insert_new(prompting_runs), row)
 
 
@@ -44,7 +45,7 @@ def note_news(
     """Has the jobs of these runs listed anew. Each gets a row with attempt 0 and no state."""
     for key, run_id in sorted({(key_of(work), run_id) for work, run_id in run_ids}):
         row = {"key": key, "run_id": run_id, "attempt": 0, "ended": False, "run": ""}
-        connection.execute(database.upsert(prompting_runs, **row, at=time.time()))
+        connection.execute(database.upsert(prompting_runs, **row, at=database.now()))
 
 
 class Prompts:

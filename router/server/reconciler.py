@@ -1,8 +1,6 @@
 """Calls `reconcile`, with what the server adds before and after it."""
 
-import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import msgspec
 import sqlalchemy as sa
@@ -48,7 +46,7 @@ class Reconciler:
             # The events of the run, and of all its commit's jobs, then need no lookup.
             numbers = msgspec.json.encode([each.pr for each in found]).decode()
             for key in key_of(work), commit_key(work.repo, run.head_sha, run.head_branch):
-                row = self.database.upsert(runs, key=key, targets=numbers, at=time.time())
+                row = self.database.upsert(runs, key=key, targets=numbers, at=self.database.now())
                 connection.execute(row)
 
         if found:
@@ -60,7 +58,7 @@ class Reconciler:
         )
 
     def reconcile(self, work: Reconcile) -> Outcome:
-        target, started = Target(work.repo, work.pr), time.time()
+        target, started = Target(work.repo, work.pr), self.database.now()
         prompts = Prompts(self.database, work)
         forget_repliers(self.database, work)
         try:
@@ -75,15 +73,16 @@ class Reconciler:
         except (BrokenRulesError, MissingRulesError):
             self._clear_if_closed(target)
             raise
-        _log(outcome, sent=self.runtime.send, seconds=time.time() - started)
+        _log(outcome, sent=self.runtime.send, seconds=self.database.now() - started)
         if outcome.follow_ups and self.runtime.send:
             self.database.transact(lambda link: self._queue_follow_ups(link, work, outcome))
         self._queue_reminder(work, outcome)
         self.database.transact(lambda connection: self._watch(connection, work, outcome, started))
-        retry_through_outage(lambda: self.status.record(target, outcome, datetime.now(UTC)))
+        retry_through_outage(lambda: self.status.record(target, outcome, self.runtime.clock()))
         if outcome.retry:
             problems = "; ".join(f"{each.source}: {each.message}" for each in outcome.problems)
-            raise ServiceError(problems, transient=True, retry_at=_retry_at(outcome))
+            retry_at = _retry_at(outcome, self.database.now())
+            raise ServiceError(problems, transient=True, retry_at=retry_at)
         prompts.forget()
         # After a problem, anyone's comment is a way to try again.
         if outcome.repliers is not None and not outcome.problems:
@@ -96,7 +95,9 @@ class Reconciler:
         if not (target.pr and self.database.read(known)):
             return
         if self.runtime.repository(target.repo).pull(target.pr).state == "closed":
-            retry_through_outage(lambda: self.status.record(target, Outcome(), datetime.now(UTC)))
+            retry_through_outage(
+                lambda: self.status.record(target, Outcome(), self.runtime.clock())
+            )
 
     def _queue_follow_ups(
         self, connection: sa.Connection, work: Reconcile, outcome: Outcome
@@ -106,7 +107,7 @@ class Reconciler:
         A pull request asks only once for the same failed jobs. Without new results from CI the
         two therefore come to rest, even where trunk can never open the issue that is asked for.
         """
-        now = time.time()
+        now = self.database.now()
         if work.pr:
             jobs = sorted(url for report in outcome.reports for url in report.job_urls.values())
             # A try that went wrong may not have stored what trunk is to read.
@@ -122,7 +123,7 @@ class Reconciler:
         times = _wake_times(outcome)
         # Retried work queues its reminder once it succeeds, or its tries would never run out.
         if times and self.runtime.send and not outcome.retry:
-            soonest = time.time() + self.settings.timings.soonest_wake
+            soonest = self.database.now() + self.settings.timings.soonest_wake
             self.queues.submit(Task(work, max(min(times), soonest)))
 
     def _watch(
@@ -150,9 +151,9 @@ def _wake_times(outcome: Outcome) -> list[int]:
     return [each.ledger.wake_at for each in outcome.reports if each.ledger.wake_at]
 
 
-def _retry_at(outcome: Outcome) -> int | None:
+def _retry_at(outcome: Outcome, now: float) -> int | None:
     """One destination's rate limit must not put off a reminder that goes to the other."""
-    coming = (at for at in _wake_times(outcome) if at > time.time())
+    coming = (at for at in _wake_times(outcome) if at > now)
     return outcome.retry_at and min([outcome.retry_at, *coming])
 
 

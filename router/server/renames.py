@@ -4,9 +4,7 @@ Work under the former name stops before it writes. Otherwise it could run beside
 events start, and both would ping.
 """
 
-import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from msgspec.structs import replace
@@ -29,7 +27,7 @@ class Renamer:
 
     def move(self, task: Task, work: Reconcile | Lookup | Sweep, new: str) -> None:
         """Moves the task, and all that is red in its repository. Other tasks follow when due."""
-        old, now = work.repo.lower(), time.time()
+        old, now = work.repo.lower(), self.database.now()
         log.info("renamed", to=new)
         allowed = self.runtime.slack_repositories or ()
         if old in allowed and new.lower() not in allowed:
@@ -46,7 +44,7 @@ class Renamer:
             self._move_reconcile(each, Task(Reconcile(new, each.pr), now, task.delivery))
         # Trunk has rows on the status page even without an incident, and so have the teams.
         retry_through_outage(
-            lambda: self.status.record(Target(old), Outcome(teams=()), datetime.now(UTC))
+            lambda: self.status.record(Target(old), Outcome(teams=()), self.runtime.clock())
         )
         self.database.transact(lambda connection: self._move_repository(connection, old, new))
 
@@ -62,7 +60,7 @@ class Renamer:
 
         self.database.transact(move)
         target = Target(old.repo, old.pr)
-        retry_through_outage(lambda: self.status.record(target, Outcome(), datetime.now(UTC)))
+        retry_through_outage(lambda: self.status.record(target, Outcome(), self.runtime.clock()))
 
     def _move_repository(self, connection: sa.Connection, old: str, new: str) -> None:
         known = tables.repositories

@@ -1,6 +1,5 @@
 """Decides when work that did not succeed is tried again."""
 
-import time
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -37,18 +36,18 @@ class Rescheduler:
         list_failure(self.database, name, text)
         # A sweep comes again by itself, and what has been deleted is owed nothing.
         is_owed = isinstance(task.work, Reconcile | Lookup) and not isinstance(error, NotFoundError)
-        if is_owed and not _has_expired(task):
+        if is_owed and not self._has_expired(task):
             log.error("still failing", error=text, seconds=self._retry(task))
         else:
             log.error("gave up", error=text, tries=task.tries + 1)
         return "failed"
 
     def until_rules_are_mended(self, task: Task) -> None:
-        if not _has_expired(task):
+        if not self._has_expired(task):
             self._retry(task)
 
     def _retry(self, task: Task) -> float:
-        pauses, now = (*self.timings.retries, self.timings.slow_retry), time.time()
+        pauses, now = (*self.timings.retries, self.timings.slow_retry), self.database.now()
         pause, tries = pauses[task.tries], min(task.tries + 1, len(pauses) - 1)
         since = task.failing_since or now
         self.queues.submit(replace(task, due=now + pause, tries=tries, failing_since=since))
@@ -61,11 +60,11 @@ class Rescheduler:
             list_failure(self.database, str(task.work), why)
         # Without a growing pause, a service that keeps asking for a second would never rest.
         least = min(timings.postponement * 2 ** min(count, 20), timings.sweep)
-        pause = max(until - time.time(), least)
-        self.queues.submit(replace(task, due=time.time() + pause, postponements=count + 1))
+        pause = max(until - self.database.now(), least)
+        self.queues.submit(replace(task, due=self.database.now() + pause, postponements=count + 1))
         log.warning("postponed", error=why, seconds=round(pause, 1))
         return "postponed"
 
-
-def _has_expired(task: Task) -> bool:
-    return task.failing_since is not None and time.time() - task.failing_since > GIVE_UP_SECONDS
+    def _has_expired(self, task: Task) -> bool:
+        since = task.failing_since
+        return since is not None and self.database.now() - since > GIVE_UP_SECONDS

@@ -1,6 +1,5 @@
 """Catches the events that never arrived, and prunes old records."""
 
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -59,10 +58,10 @@ class Sweeper:
     first_start: float
 
     def maintain(self) -> None:
-        now = time.time()
+        now = self.database.now()
         for table, seconds in KEEP.items():
             self.database.write(table.delete().where(table.c.at < now - seconds))
-        self.queues.prune(now - KEEP_WORKFLOWS)
+        self.queues.workflows.prune(now - KEEP_WORKFLOWS)
         self.status.prune(_moment(now - KEEP_STATUS))
         for name in self._repositories():
             self.queues.submit(Task(Sweep(name), now))
@@ -95,7 +94,7 @@ class Sweeper:
                 clear_failure(self.database, name)
 
     def sweep(self, name: str) -> None:
-        now, known = time.time(), tables.repositories
+        now, known = self.database.now(), tables.repositories
         this = known.c.key == name.lower()
         rows = self.database.read(known.select().where(this))
         last = max((rows and rows[0].swept_at) or self.first_start, now - FURTHEST_BACK)

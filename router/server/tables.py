@@ -4,7 +4,6 @@ Every later release must open what an earlier one stored: a change to these tabl
 page's raises VERSION, and brings a migration in `prepare`. A new table needs neither.
 """
 
-import time
 from functools import partial
 from typing import Any
 
@@ -100,6 +99,6 @@ def prepare(database: Database, more: sa.MetaData) -> float:
         metadata.create_all(connection)
         more.create_all(connection)
         if version is None:
-            row = {"schema_version": VERSION, "first_start": time.time()}
+            row = {"schema_version": VERSION, "first_start": database.now()}
             connection.execute(installation.insert(), row)
         return float(connection.execute(sa.select(installation.c.first_start)).scalar_one())

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -11,6 +10,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from router.server import metrics
 from router.server.clicks import read_click
+from router.server.database import Database
 from router.server.events import is_signed, read_event
 from router.server.intake import Intake, Receipt
 from router.server.logs import describe, log
@@ -41,6 +41,7 @@ class _Rejection(Exception):
 @dataclass
 class Webhooks:
     settings: Settings
+    database: Database
     intake: Intake
 
     async def github(self, request: Request) -> Response:
@@ -67,7 +68,7 @@ class Webhooks:
             if not is_from_slack(self.settings.slack_secret, body, sent_at, signature):
                 message = "The signature is missing, wrong or more than five minutes old."
                 raise _Rejection(401, "unsigned", message)
-            trigger = read_click(signature, body, time.time())
+            trigger = read_click(signature, body, self.database.now())
             receipt = await self._store(trigger, SLACK_SECONDS)
             if receipt is Receipt.REPEATED:
                 raise _Rejection(401, "replayed", "This request was already taken.")

@@ -1,6 +1,5 @@
 """Carries out a task from the queue."""
 
-import time
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -53,13 +52,13 @@ class Worker:
             return self._attempt(task)
         if place := self.shares.enter(work, task):
             pause = _STEP_BACK_SECONDS + place * _SECONDS_PER_PLACE
-            self.queues.submit(replace(task, due=time.time() + pause))
+            self.queues.submit(replace(task, due=self.database.now() + pause))
             return "postponed"
         try:
             return self._attempt(task)
         finally:
             for waiting in self.shares.leave(work):
-                self.queues.submit(replace(waiting, due=time.time()))
+                self.queues.submit(replace(waiting, due=self.database.now()))
 
     def _attempt(self, task: Task) -> str:
         work = task.work

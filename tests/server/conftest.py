@@ -4,6 +4,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.server.harness import World
+from tests.server.in_process import LocalWorld
 from tests.server.postgres import Postgres, find_binaries
 
 
@@ -19,10 +20,8 @@ def postgres():
 
 
 @contextmanager
-def _world(folder, postgres=None):
-    if postgres:
-        postgres.start()
-    with World(folder, postgres and postgres.new_database()) as world:
+def _world(kind, folder, database_url=None):
+    with kind(folder, database_url) as world:
         yield world
         # pytest shows this for a test that failed.
         for server in world.servers:
@@ -30,27 +29,59 @@ def _world(folder, postgres=None):
 
 
 @pytest.fixture
+def postgres_url(postgres):
+    postgres.start()
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def database_url(request):
+    """None stands for an SQLite file in the test's folder."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+
+
+@pytest.fixture
 def world(tmp_path):
-    """On SQLite."""
-    with _world(tmp_path) as world:
+    """Its servers run in this process, on SQLite and an injected clock."""
+    with _world(LocalWorld, tmp_path) as world:
         yield world
 
 
 @pytest.fixture
-def cluster(tmp_path, postgres):
-    """On PostgreSQL."""
-    with _world(tmp_path, postgres) as world:
+def server(world):
+    return world.serve()
+
+
+@pytest.fixture
+def either(tmp_path, database_url):
+    """As `world`, on SQLite and on PostgreSQL."""
+    with _world(LocalWorld, tmp_path, database_url) as world:
         yield world
 
 
-@pytest.fixture(params=["world", "cluster"], ids=["sqlite", "postgres"])
-def either(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture
+def process(tmp_path):
+    """Its servers are real processes, on SQLite. Each takes seconds to start."""
+    with _world(World, tmp_path) as world:
+        yield world
+
+
+@pytest.fixture
+def cluster(tmp_path, postgres_url):
+    """As `process`, on PostgreSQL."""
+    with _world(World, tmp_path, postgres_url) as world:
+        yield world
+
+
+@pytest.fixture
+def either_process(tmp_path, database_url):
+    with _world(World, tmp_path, database_url) as world:
+        yield world
 
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    """One server for a module's tests, which saves a start for each."""
-    with _world(tmp_path_factory.mktemp("shared")) as world:
+    """One real process for a module's tests."""
+    with _world(World, tmp_path_factory.mktemp("shared")) as world:
         world.server = world.serve()
         yield world

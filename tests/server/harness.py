@@ -105,12 +105,12 @@ class Gate:
 class World(ExitStack):
     """The services, a repository, and the servers that share one database."""
 
-    def __init__(self, folder, database_url=None):
+    def __init__(self, folder, database_url=None, clock=None):
         super().__init__()
         self.folder = folder
         self.database_url = database_url or f"sqlite:///{folder}/router.db"
-        self.github = self.enter_context(FakeGitHub())
-        self.slack = self.enter_context(FakeSlack())
+        self.github = self.enter_context(FakeGitHub(clock))
+        self.slack = self.enter_context(FakeSlack(clock))
         self.github.budget = self.github.hourly_limit = 10**9
         self.github.creation_limits, self.slack.burst = {}, None
         self.repo = self.new_repo("example/project")
@@ -186,28 +186,14 @@ class World(ExitStack):
         eventually(lambda: not self.sql(unfinished), seconds)
 
 
-class Server:
-    def __init__(self, arguments, environment, folder):
+class Client:
+    """Sends requests to the server at `url`, and reads its log."""
+
+    def __init__(self, folder):
         self.log_file = folder / f"server-{uuid.uuid4().hex[:8]}.log"
-        with self.log_file.open("w") as output:
-            self.process = subprocess.Popen(
-                [sys.executable, *arguments],
-                env=environment,
-                cwd=folder,
-                stdout=output,
-                stderr=output,
-            )
         self.session = requests.Session()
         self.session.trust_env = False
         self.session.headers["Connection"] = "close"
-
-    def ready(self, starts=1):
-        eventually(
-            lambda: len(self.logged("listening")) >= starts or self.process.poll() is not None
-        )
-        assert self.process.poll() is None, self.output
-        self.url = self.logged("listening")[-1]["url"]
-        return self
 
     @property
     def output(self):
@@ -226,6 +212,27 @@ class Server:
     def get(self, path, token=STATUS_TOKEN, **options):
         options.setdefault("headers", {"Authorization": f"Bearer {token}"} if token else {})
         return self.session.get(self.url + path, timeout=DEADLINE_SECONDS, **options)
+
+
+class Server(Client):
+    def __init__(self, arguments, environment, folder):
+        super().__init__(folder)
+        with self.log_file.open("w") as output:
+            self.process = subprocess.Popen(
+                [sys.executable, *arguments],
+                env=environment,
+                cwd=folder,
+                stdout=output,
+                stderr=output,
+            )
+
+    def ready(self, starts=1):
+        eventually(
+            lambda: len(self.logged("listening")) >= starts or self.process.poll() is not None
+        )
+        assert self.process.poll() is None, self.output
+        self.url = self.logged("listening")[-1]["url"]
+        return self
 
     def kill(self):
         self.process.kill()

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tests.fakes import cancelled, passed, pending
@@ -20,6 +21,8 @@ from tests.server.harness import ROOT, Gate, World, failure
 from tests.server.postgres import Postgres, find_binaries
 
 FOLDER = ROOT / "tests/fixtures/databases"
+# A few minutes after de43bf4's databases were recorded.
+RECORDED = datetime(2026, 12, 29, 23, 40, tzinfo=UTC)
 # Lines that only some versions of psql understand, and comments.
 _UNPORTABLE = ("\\", "SET transaction_timeout", "--")
 

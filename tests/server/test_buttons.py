@@ -38,51 +38,51 @@ def clicks_in(post):
     return [(each.action, each.team, each.user) for each in read_marker(post.body, "post").clicks]
 
 
-def test_acknowledging_shows_in_the_summary(shared):
-    pr = pinged(shared, shared.server)
-    response = press(shared.server, click(shared, "ack"))
+def test_acknowledging_shows_in_the_summary(world, server):
+    pr = pinged(world, server)
+    response = press(server, click(world, "ack"))
     assert (response.status_code, response.text) == (200, "")
-    shared.settle()
+    world.settle()
     assert clicks_in(pr.comments[0]) == [("ack", "arm", "slack-user")]
     assert "slack-user" in pr.comments[0].body
 
 
-def test_muting_silences_a_new_cause(shared):
-    pr = pinged(shared, shared.server)
-    press(shared.server, click(shared, "mute"))
-    shared.settle()
-    more = shared.repo.run(pr, {"more": failure(operator="aten.mul.Tensor")}, "more")
-    shared.server.deliver(more.event())
-    shared.settle()
+def test_muting_silences_a_new_cause(world, server):
+    pr = pinged(world, server)
+    press(server, click(world, "mute"))
+    world.settle()
+    more = world.repo.run(pr, {"more": failure(operator="aten.mul.Tensor")}, "more")
+    server.deliver(more.event())
+    world.settle()
     assert "aten.mul.Tensor" in pr.comments[0].body
     assert pr.notified == [ARM_ON_GITHUB]
 
 
-def test_an_incident_can_be_acknowledged(shared):
-    repo = shared.new_repo("example/trunk")
+def test_an_incident_can_be_acknowledged(world, server):
+    repo = world.new_repo("example/trunk")
     for outcome in (passed(), failure(), failure()):
         run = repo.run(repo.commit({"core.py": ""}), {"unittest": outcome})
-    shared.server.deliver(run.event())
-    shared.settle()
-    press(shared.server, click(shared, "ack"))
-    shared.settle()
+    server.deliver(run.event())
+    world.settle()
+    press(server, click(world, "ack"))
+    world.settle()
     assert clicks_in(repo.issues[0]) == [("ack", "arm", "slack-user")]
 
 
-def test_a_click_from_another_channel_counts_for_nothing(shared):
-    pr = pinged(shared, shared.server)
-    assert press(shared.server, click(shared, "mute", shared.xnnpack)).status_code == 200
-    shared.settle()
+def test_a_click_from_another_channel_counts_for_nothing(world, server):
+    pr = pinged(world, server)
+    assert press(server, click(world, "mute", world.xnnpack)).status_code == 200
+    world.settle()
     assert clicks_in(pr.comments[0]) == []
-    more = shared.repo.run(pr, {"more": failure(operator="aten.mul.Tensor")}, "more")
-    shared.server.deliver(more.event())
-    shared.settle()
+    more = world.repo.run(pr, {"more": failure(operator="aten.mul.Tensor")}, "more")
+    server.deliver(more.event())
+    world.settle()
     assert pr.notified == [ARM_ON_GITHUB] * 2
 
 
-def test_unsigned_and_stale_requests_are_refused(shared):
-    pr = pinged(shared, shared.server)
-    payload = click(shared, "mute")
+def test_unsigned_and_stale_requests_are_refused(world, server):
+    pr = pinged(world, server)
+    payload = click(world, "mute")
     body, headers = slack_request(payload)
     requests = [
         (body, {}),
@@ -95,8 +95,8 @@ def test_unsigned_and_stale_requests_are_refused(shared):
         slack_request(payload, age=600),
         slack_request(payload, age=-600),
     ]
-    assert {shared.server.post("/webhook/slack", *each).status_code for each in requests} == {401}
-    shared.settle()
+    assert {server.post("/webhook/slack", *each).status_code for each in requests} == {401}
+    world.settle()
     assert clicks_in(pr.comments[0]) == []
 
 
@@ -109,10 +109,10 @@ def test_unsigned_and_stale_requests_are_refused(shared):
         ({"actions": [{"action_id": "ack", "value": "12"}]}, 400),
     ],
 )
-def test_other_interactions_store_no_click(shared, changes, status):
-    pr = pinged(shared, shared.server)
-    assert press(shared.server, click(shared, "ack") | changes).status_code == status
-    shared.settle()
+def test_other_interactions_store_no_click(world, server, changes, status):
+    pr = pinged(world, server)
+    assert press(server, click(world, "ack") | changes).status_code == status
+    world.settle()
     assert clicks_in(pr.comments[0]) == []
 
 

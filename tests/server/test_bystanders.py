@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.server.harness import ARM_ON_GITHUB, QUICK, RULES, eventually
+from tests.server.harness import ARM_ON_GITHUB, RULES
 
 
 def pinged(world, server, repo=None):
     pr, run = world.red_pr(repo)
     server.deliver(run.event())
-    eventually(lambda: pr.notified)
     world.settle()
+    assert pr.notified
     return pr
 
 
@@ -36,7 +36,8 @@ def test_an_owners_plain_reply_is_heard_at_once(world, cc):
 
     reply = pr.comment("arm-owner", "Looking.")
     server.deliver(reply.event())
-    eventually(lambda: "`arm-owner` is on it" in pr.comments[0].body)
+    world.settle()
+    assert "`arm-owner` is on it" in pr.comments[0].body
 
 
 def test_a_command_counts_from_anyone_and_so_does_an_edit_that_removes_it(world):
@@ -44,19 +45,20 @@ def test_a_command_counts_from_anyone_and_so_does_an_edit_that_removes_it(world)
     pr = pinged(world, server)
     command = pr.comment("xnnpack-owner", "/router mute xnnpack")
     server.deliver(command.event())
-    eventually(lambda: command.reactions)
     world.settle()
+    assert command.reactions
 
     command.edit("Wrong thread, sorry")
     assert server.deliver(command.event("edited")).text == "queued\n"
 
 
 def test_after_a_failed_reconcile_anyones_comment_tries_again(world):
-    server = world.serve(timings=QUICK | {"retries": [3600]})
+    server = world.serve(timings={"retries": [3600]})
     pr = pinged(world, server)
     world.github.fail("GET", f"/issues/{pr.number}/comments", status=422, times=1)
     server.deliver(pr.event("ready_for_review"))
-    eventually(lambda: len(world.sql("SELECT 1 FROM router_repliers")) == 0)
+    world.settle()
+    assert len(world.sql("SELECT 1 FROM router_repliers")) == 0
 
     assert server.deliver(pr.comment("someone", "Any news?").event()).text == "queued\n"
     assert pr.notified == [ARM_ON_GITHUB]

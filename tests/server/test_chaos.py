@@ -9,9 +9,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Lock
 
+import pytest
 import requests
 
 from tests.server.harness import QUICK, eventually, failure
+
+pytestmark = pytest.mark.slow
 
 SEED = 20260105
 PULL_REQUESTS = 12
@@ -110,13 +113,13 @@ class Chaos:
             assert about == Counter(pr.number for pr in self.prs)
 
 
-def test_kills_on_sqlite(world):
-    chaos = Chaos(world)
+def test_kills_on_sqlite(process):
+    chaos = Chaos(process)
     for _ in range(4):
-        server = world.serve(timings=TIMINGS)
+        server = process.serve(timings=TIMINGS)
         chaos.suffer(server.kill, [server], share=16)
-    chaos.finish(world.serve(timings=TIMINGS))
-    assert any(server.logged("adopted") for server in world.servers)
+    chaos.finish(process.serve(timings=TIMINGS))
+    assert any(server.logged("adopted") for server in process.servers)
 
 
 def test_kills_a_replica_gone_for_good_and_a_database_restart_on_postgres(cluster, postgres):

@@ -1,7 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.server.harness import DEADLINE_SECONDS, ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_turns_a_signed_event_into_pings():

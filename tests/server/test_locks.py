@@ -32,4 +32,4 @@ def test_a_lock_keeps_out_workers_and_replicas_until_its_replica_is_gone(either,
         # The former holder's late release must not free the new holder's lock.
         crashed.__exit__(None, None, None)
         assert not is_free(two)
-    database.engine.dispose()
+    database.close()

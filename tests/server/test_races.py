@@ -3,6 +3,8 @@
 from itertools import count
 from threading import Barrier
 
+import pytest
+
 from router.server.shares import SHARE
 from tests.fakes import failed, passed
 from tests.server.harness import (
@@ -14,6 +16,8 @@ from tests.server.harness import (
     eventually,
     failure,
 )
+
+pytestmark = pytest.mark.slow
 
 
 def all_at_once(world, runs):
@@ -34,48 +38,45 @@ def all_at_once(world, runs):
     assert next(arrivals) >= len(runs)
 
 
-def test_a_ghstack_of_five_with_one_cause_pings_once_in_each_place(either):
-    either.repo.run(either.repo.head, {"unittest": passed()})
+def test_a_ghstack_of_five_with_one_cause_pings_once_in_each_place(either_process):
+    either_process.repo.run(either_process.repo.head, {"unittest": passed()})
     body = "Stack from [ghstack](x):\n" + "".join(f"* #{n}\n" for n in range(5, 0, -1))
     stack = [
-        either.repo.open_pr(branch=f"gh/a/{n}/head", body=body.replace(f"#{n}", f"__->__ #{n}"))
+        either_process.repo.open_pr(
+            branch=f"gh/a/{n}/head", body=body.replace(f"#{n}", f"__->__ #{n}")
+        )
         for n in range(1, 6)
     ]
-    all_at_once(either, [either.repo.run(pr, {"unittest": failure()}) for pr in stack])
+    all_at_once(
+        either_process, [either_process.repo.run(pr, {"unittest": failure()}) for pr in stack]
+    )
     assert [len(pr.comments) for pr in stack] == [1] * 5
     assert [handle for pr in stack for handle in pr.notified] == [ARM_ON_GITHUB]
-    assert either.arm.notified == [ARM_ON_SLACK]
+    assert either_process.arm.notified == [ARM_ON_SLACK]
 
 
-def test_one_runner_outage_on_eight_pull_requests_tells_infra_once(either):
-    either.repo.commit({"owners.yaml": f"infra: arm\n{RULES}"})
+def test_one_runner_outage_on_eight_pull_requests_tells_infra_once(either_process):
+    either_process.repo.commit({"owners.yaml": f"infra: arm\n{RULES}"})
     lost = {"unittest": failed("##[error]The runner has received a shutdown signal.\n")}
-    pulls = [either.repo.open_pr(author=f"dev-{n}", files={f"{n}.py": ""}) for n in range(8)]
-    all_at_once(either, [either.repo.run(pr, lost) for pr in pulls])
-    assert len(either.arm.messages) == 1
+    pulls = [
+        either_process.repo.open_pr(author=f"dev-{n}", files={f"{n}.py": ""}) for n in range(8)
+    ]
+    all_at_once(either_process, [either_process.repo.run(pr, lost) for pr in pulls])
+    assert len(either_process.arm.messages) == 1
     assert [len(pr.comments) for pr in pulls] == [1] * 8
 
 
-def test_a_restart_waits_for_the_comment_that_github_held_when_the_server_was_killed(world):
-    server, (pr, run) = world.serve(), world.red_pr()
-    with Gate(world.github, "POST", "/comments") as gate:
+def test_a_restart_waits_for_the_comment_that_github_held_when_the_server_was_killed(process):
+    server, (pr, run) = process.serve(), process.red_pr()
+    with Gate(process.github, "POST", "/comments") as gate:
         server.deliver(run.event())
         gate.reached()
         server.kill()
-        server = world.serve()
+        server = process.serve()
         eventually(lambda: server.logged("reconciled"))
         assert pr.comments == []
     eventually(lambda: pr.comments)
     server.deliver(pr.event("reopened"))
-    world.settle()
-    assert (pr.notified, world.arm.notified) == ([ARM_ON_GITHUB], [ARM_ON_SLACK])
+    process.settle()
+    assert (pr.notified, process.arm.notified) == ([ARM_ON_GITHUB], [ARM_ON_SLACK])
     assert len(pr.comments) == 1
-
-
-def test_a_slack_post_that_is_stored_after_28_seconds_is_not_repeated(world):
-    server, (pr, run) = world.serve(), world.red_pr()
-    fault = world.slack.store_late("postMessage", 28, drop=True)
-    server.deliver(run.event())
-    world.settle()
-    assert (fault.hits, world.slack.catch_up()) == (1, 0)
-    assert (pr.notified, world.arm.notified) == ([ARM_ON_GITHUB], [ARM_ON_SLACK])

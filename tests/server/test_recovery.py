@@ -14,6 +14,8 @@ from tests.server.harness import (
 )
 from tests.server.postgres import PASSWORD
 
+pytestmark = pytest.mark.slow
+
 
 def assert_pinged_once(world, pr):
     world.settle()
@@ -31,39 +33,39 @@ def await_beats(world, server, seconds):
     eventually(lambda: beats() > enough)
 
 
-def test_sigterm_lets_running_work_finish(world):
-    server, (pr, run) = world.serve(), world.red_pr()
-    with Gate(world.github, "POST", "/comments") as gate:
+def test_sigterm_lets_running_work_finish(process):
+    server, (pr, run) = process.serve(), process.red_pr()
+    with Gate(process.github, "POST", "/comments") as gate:
         server.deliver(run.event())
         gate.reached()
         server.process.send_signal(signal.SIGTERM)
         eventually(lambda: server.logged("stopping"))
     assert server.exit_status() == 0
-    assert_pinged_once(world, pr)
-    assert not world.sql("SELECT 1 FROM router_replicas")
+    assert_pinged_once(process, pr)
+    assert not process.sql("SELECT 1 FROM router_replicas")
 
 
-def test_sigterm_does_not_wait_for_ever_and_the_next_start_goes_on(world):
-    server, (pr, run) = world.serve(timings=QUICK | {"drain": 1}), world.red_pr()
-    with Gate(world.github, "GET", "/jobs") as gate:
+def test_sigterm_does_not_wait_for_ever_and_the_next_start_goes_on(process):
+    server, (pr, run) = process.serve(timings=QUICK | {"drain": 1}), process.red_pr()
+    with Gate(process.github, "GET", "/jobs") as gate:
         server.deliver(run.event())
         gate.reached()
         assert server.stop() == 0
-    world.serve()
-    assert_pinged_once(world, pr)
+    process.serve()
+    assert_pinged_once(process, pr)
 
 
 @pytest.mark.parametrize(
     ("service", "path"), [("github", "/comments"), ("slack", "/chat.postMessage")]
 )
-def test_a_restart_on_sqlite_recovers_at_once_from_a_crash_after_a_post(world, service, path):
-    server, (pr, run) = world.serve(), world.red_pr()
-    with Gate(getattr(world, service), "POST", path, "after_request") as gate:
+def test_a_restart_on_sqlite_recovers_at_once_from_a_crash_after_a_post(process, service, path):
+    server, (pr, run) = process.serve(), process.red_pr()
+    with Gate(getattr(process, service), "POST", path, "after_request") as gate:
         server.deliver(run.event())
         gate.reached()
         server.kill()
-    server = world.serve(timings=QUICK | {"adopt_after": 3600})
-    assert_pinged_once(world, pr)
+    server = process.serve(timings=QUICK | {"adopt_after": 3600})
+    assert_pinged_once(process, pr)
     assert server.logged("adopted")
 
 

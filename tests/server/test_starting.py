@@ -22,22 +22,24 @@ def refusal(server):
 
 
 @pytest.mark.parametrize("variable", ["GITHUB_WEBHOOK_SECRET", "GITHUB_TOKEN"])
-def test_it_refuses_to_start_without(world, variable):
-    assert variable in refusal(world.spawn(timings=None, **{variable: " "}))
-    assert not list(world.folder.glob("*.db*"))
+@pytest.mark.slow
+def test_it_refuses_to_start_without(process, variable):
+    assert variable in refusal(process.spawn(timings=None, **{variable: " "}))
+    assert not list(process.folder.glob("*.db*"))
 
 
-def test_a_missing_extra_is_named(world):
+def test_a_missing_extra_is_named(process):
     program = "import sys; sys.modules['dbos'] = None; from router.cli import main; main()"
     command = [sys.executable, "-c", program, "serve"]
-    done = subprocess.run(command, env=world.environment(), capture_output=True, text=True)
+    done = subprocess.run(command, env=process.environment(), capture_output=True, text=True)
     assert done.returncode == 2
     assert "[server] extra" in done.stderr
 
 
 @pytest.mark.parametrize("seconds", ["-1", "nan"])
-def test_a_senseless_group_wait_is_refused(world, seconds):
-    assert "--group-wait takes" in refusal(world.spawn(timings=None, group_wait=seconds))
+@pytest.mark.slow
+def test_a_senseless_group_wait_is_refused(process, seconds):
+    assert "--group-wait takes" in refusal(process.spawn(timings=None, group_wait=seconds))
 
 
 @pytest.mark.parametrize(
@@ -85,44 +87,48 @@ def test_a_database_that_is_down_is_named_without_its_password(cluster, postgres
     assert PASSWORD not in output
 
 
-def test_a_file_that_is_no_database_is_left_alone(world):
-    (world.folder / "router.db").write_text("Notes that somebody needs.\n" * 100)
-    assert "not a database" in refusal(world.spawn())
-    assert (world.folder / "router.db").read_text() == "Notes that somebody needs.\n" * 100
+@pytest.mark.slow
+def test_a_file_that_is_no_database_is_left_alone(process):
+    (process.folder / "router.db").write_text("Notes that somebody needs.\n" * 100)
+    assert "not a database" in refusal(process.spawn())
+    assert (process.folder / "router.db").read_text() == "Notes that somebody needs.\n" * 100
 
 
-def test_a_database_of_a_newer_release_is_refused(either):
-    either.sql("CREATE TABLE router_installation (schema_version INTEGER, renamed TEXT)")
-    either.sql("INSERT INTO router_installation VALUES (999, '')")
-    assert "newer owner-router (schema 999" in refusal(either.spawn())
+@pytest.mark.slow
+def test_a_database_of_a_newer_release_is_refused(either_process):
+    either_process.sql("CREATE TABLE router_installation (schema_version INTEGER, renamed TEXT)")
+    either_process.sql("INSERT INTO router_installation VALUES (999, '')")
+    assert "newer owner-router (schema 999" in refusal(either_process.spawn())
 
 
-def test_a_port_or_an_sqlite_file_in_use_is_refused(world):
-    port = urlsplit(world.serve().url).port
-    same_port, same_file = world.spawn(f"--port={port}"), world.spawn()
+@pytest.mark.slow
+def test_a_port_or_an_sqlite_file_in_use_is_refused(process):
+    port = urlsplit(process.serve().url).port
+    same_port, same_file = process.spawn(f"--port={port}"), process.spawn()
     assert "Choose another --host or --port" in refusal(same_port)
     assert "another server is using this database" in refusal(same_file)
 
 
-def test_the_least_configuration_gives_a_dry_run_with_no_private_routes(world):
+def test_the_least_configuration_gives_a_dry_run_with_no_private_routes(process):
     unset = dict.fromkeys(["DATABASE_URL", "STATUS_TOKEN", "SLACK_SIGNING_SECRET"])
-    server = world.serve(timings=None, send=False, **unset)
-    server.deliver(world.red_pr()[1].event())
+    server = process.serve(timings=None, send=False, **unset)
+    server.deliver(process.red_pr()[1].event())
     (entry,) = eventually(lambda: server.logged("reconciled"))
     assert (entry["github"], entry["dry_run"]) == (["arm"], True)
-    assert {request.method for request in world.github.requests} == {"GET"}
-    assert not world.arm.messages
-    assert (world.folder / "owner-router.db").exists()
+    assert {request.method for request in process.github.requests} == {"GET"}
+    assert not process.arm.messages
+    assert (process.folder / "owner-router.db").exists()
     assert [server.get(path).status_code for path in ("/", "/metrics")] == [404, 404]
     assert server.post("/webhook/slack", *slack_request({}, secret="")).status_code == 404
     assert server.stop() == 0
 
 
-def test_an_owners_file_stands_in_and_slack_has_no_buttons_without_its_secret(world):
-    (world.folder / "rules.yaml").write_text(RULES)
-    server = world.serve("--owners=rules.yaml", SLACK_SIGNING_SECRET=None)
-    pr, run = world.red_pr(world.new_repo("example/bare", rules=None))
+@pytest.mark.slow
+def test_an_owners_file_stands_in_and_slack_has_no_buttons_without_its_secret(process):
+    (process.folder / "rules.yaml").write_text(RULES)
+    server = process.serve("--owners=rules.yaml", SLACK_SIGNING_SECRET=None)
+    pr, run = process.red_pr(process.new_repo("example/bare", rules=None))
     server.deliver(run.event())
-    world.settle()
+    process.settle()
     assert pr.notified == [ARM_ON_GITHUB]
-    assert "actions" not in [block["type"] for block in world.arm.messages[0].blocks]
+    assert "actions" not in [block["type"] for block in process.arm.messages[0].blocks]

@@ -1,5 +1,7 @@
 """What one release stored, every later one must read."""
 
+from functools import partial
+
 import msgspec
 import pytest
 import sqlalchemy as sa
@@ -9,22 +11,28 @@ from router.server.cache import DatabaseCache
 from router.server.database import Database
 from router.server.status import StatusStore
 from router.server.work import Task, key_of
-from tests.server.harness import ARM_ON_GITHUB, ARM_ON_SLACK, failure
-from tests.server.released import Scene
+from tests.fakes.server import real_time
+from tests.server.harness import ARM_ON_GITHUB, ARM_ON_SLACK, QUICK, World, failure
+from tests.server.released import RECORDED, Scene
 
 
 @pytest.fixture
-def scene(either):
-    """As commit 324a06e, which wrote schema 1, left it."""
-    scene = Scene(either)
+def then(tmp_path, database_url):
+    """A world whose clock has been set back to when de43bf4's databases were recorded."""
+    shift = RECORDED - real_time()
+    with World(tmp_path, database_url, lambda: real_time() + shift) as world:
+        world.serve = partial(world.serve, timings=QUICK | {"clock_shift": shift.total_seconds()})
+        yield world
+
+
+@pytest.mark.slow
+def test_a_database_of_schema_1_shows_its_failures_and_its_work_is_finished(either_process):
+    """Commit 324a06e wrote it."""
+    scene = Scene(either_process)
     scene.restore("schema-1")
-    return scene
-
-
-def test_a_database_of_schema_1_shows_its_failures_and_its_work_is_finished(either, scene):
     prs = (scene.pinged, scene.interrupted, scene.waiting)
     assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB], [ARM_ON_GITHUB], []]
-    server = either.serve()
+    server = either_process.serve()
     page = server.get("/").text.replace("<wbr>", "")
     for text in (
         scene.pinged.html_url,
@@ -36,20 +44,23 @@ def test_a_database_of_schema_1_shows_its_failures_and_its_work_is_finished(eith
     assert server.deliver(scene.pinged_run.event()).text == "repeated\n"
 
     server.deliver(scene.pinged.event("reopened"))
-    either.make_due()
-    either.settle()
+    either_process.make_due()
+    either_process.settle()
     assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB]] * 3
     # The first pull request's message was there already.
-    assert (len(either.arm.messages), either.arm.notified) == (3, [ARM_ON_SLACK] * 2)
-    assert either.sql("SELECT count(*) FROM status_pings") == [(6,)]
+    assert (len(either_process.arm.messages), either_process.arm.notified) == (
+        3,
+        [ARM_ON_SLACK] * 2,
+    )
+    assert either_process.sql("SELECT count(*) FROM status_pings") == [(6,)]
 
 
-def test_a_database_of_de43bf4_shows_its_failures_and_its_work_is_finished(either):
-    scene = Scene(either)
+def test_a_database_of_de43bf4_shows_its_failures_and_its_work_is_finished(then):
+    scene = Scene(then)
     scene.restore("de43bf4")
     prs, issues = (scene.pinged, scene.interrupted, scene.waiting, scene.early), scene.red.issues
     assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB], [ARM_ON_GITHUB], [], []]
-    server = either.serve()
+    server = then.serve()
     page = server.get("/").text.replace("<wbr>", "")
     for text in (
         scene.pinged.html_url,
@@ -63,11 +74,11 @@ def test_a_database_of_de43bf4_shows_its_failures_and_its_work_is_finished(eithe
 
     server.deliver(scene.pinged.event("reopened"))
     server.deliver(scene.red.run(scene.red.commit(), {"unittest": failure("xnnpack")}).event())
-    either.make_due()
-    either.settle()
+    then.make_due()
+    then.settle()
     assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB]] * 4
     assert (scene.red.issues, issues[0].notified) == (issues, ["@xnnpack-owner"])
-    assert (either.arm.notified, len(either.xnnpack.messages)) == ([ARM_ON_SLACK] * 4, 1)
+    assert (then.arm.notified, len(then.xnnpack.messages)) == ([ARM_ON_SLACK] * 4, 1)
 
 
 @pytest.mark.parametrize(("name", "count"), [("schema-1", 17), ("de43bf4", 25)])
@@ -87,7 +98,7 @@ def test_every_table_and_column_of_a_release_is_still_in_use(either, name, count
 
     database = Database(either.database_url)
     assert DatabaseCache(database).get(f"log/example/project/{scene.pinged_run.jobs[0].id}")
-    database.engine.dispose()
+    database.close()
 
 
 @pytest.mark.parametrize(

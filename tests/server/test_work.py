@@ -1,12 +1,11 @@
 """From a stored event to a ping: grouping, order, retries and many repositories."""
 
-import time
+import pytest
 
 from tests.fakes import passed, pending
 from tests.server.harness import (
     ARM_ON_GITHUB,
     ARM_ON_SLACK,
-    QUICK,
     RULES,
     Gate,
     eventually,
@@ -33,101 +32,111 @@ def test_every_kind_of_event_finds_its_pull_request(either):
     assert either.arm.notified == [ARM_ON_SLACK] * 6
 
 
-def test_a_break_on_trunk_becomes_an_incident_that_takes_commands(shared):
-    repo = shared.new_repo("example/trunk")
+def test_a_break_on_trunk_becomes_an_incident_that_takes_commands(world, server):
+    repo = world.new_repo("example/trunk")
     for outcome in (passed(), failure(), failure()):
-        shared.server.deliver(repo.run(repo.commit({"core.py": ""}), {"unittest": outcome}).event())
-    shared.settle()
+        server.deliver(repo.run(repo.commit({"core.py": ""}), {"unittest": outcome}).event())
+    world.settle()
     (issue,) = (issue for issue in repo.issues if issue.title != "CI health")
     assert issue.notified == [ARM_ON_GITHUB]
     command = issue.comment("arm-owner", "/router ack")
-    shared.server.deliver(command.event())
-    eventually(lambda: command.reactions)
+    server.deliver(command.event())
+    world.settle()
+    assert command.reactions
 
 
 def test_events_within_the_group_wait_make_one_reconcile(either):
-    server = either.serve(group_wait=3600)
+    server = either.serve(group_wait=60)
     pr = either.repo.open_pr(fork="outsider")
     runs = [either.repo.run(pr, {"a": failure(), "b": failure()}, name) for name in "xy"]
-    began = time.time()
+    began = either.now
     server.deliver(runs[0].jobs[0].event())
-    latest = time.time()
     for each in [runs[0].jobs[1], pr, *runs[1].jobs, *runs]:
-        either.settle()
+        either.wait(1)
         server.deliver(each.event())
-    either.settle()
+    either.wait(began + 59 - either.now)
     assert not pr.comments
     # Each run was looked up once, and the wait counts from the first event.
     assert sum(request.path.endswith("/pulls") for request in either.github.requests) == 2
     ((due,),) = either.sql("SELECT due FROM router_waiting")
-    assert began <= due - 3600 <= latest
+    assert due == began + 60
 
-    either.make_due()
-    either.settle()
+    either.wait(1)
     assert len(server.logged("reconciled")) == 1
     assert pr.notified == [ARM_ON_GITHUB]
 
 
-def test_an_event_during_a_reconcile_causes_another_after_it(shared):
-    pr, run = shared.red_pr()
-    with Gate(shared.github, "POST", f"/issues/{pr.number}/comments") as gate:
-        shared.server.deliver(run.event())
+@pytest.mark.slow
+def test_an_event_during_a_reconcile_causes_another_after_it(process):
+    server, (pr, run) = process.serve(), process.red_pr()
+    with Gate(process.github, "POST", f"/issues/{pr.number}/comments") as gate:
+        server.deliver(run.event())
         gate.reached()
-        shared.server.deliver(shared.repo.run(pr, {"other": failure("xnnpack")}, "more").event())
-        other, other_run = shared.red_pr()
-        shared.server.deliver(other_run.event())
+        server.deliver(process.repo.run(pr, {"other": failure("xnnpack")}, "more").event())
+        other, other_run = process.red_pr()
+        server.deliver(other_run.event())
         # Another pull request has overtaken it, so it had its chance to start too early.
         eventually(lambda: other.notified)
         assert not pr.comments
-    shared.settle()
+    process.settle()
     assert pr.notified == [ARM_ON_GITHUB, "@xnnpack-owner"]
 
 
-def test_a_log_is_downloaded_once_even_across_a_restart(cluster):
-    pr, run = cluster.red_pr()
-    server = cluster.serve()
+def test_a_log_is_downloaded_once_even_across_a_restart(either):
+    pr, run = either.red_pr()
+    server = either.serve()
     server.deliver(run.event())
-    cluster.settle()
+    either.settle()
     server.kill()
-    server = cluster.serve()
+    server = either.serve()
     server.deliver(pr.event("reopened"))
-    assert eventually(lambda: server.logged("reconciled"))[0]["failures"] == 1
-    assert len(cluster.github.downloads) == 1
+    either.settle()
+    assert server.logged("reconciled")[0]["failures"] == 1
+    assert len(either.github.downloads) == 1
 
 
-def test_a_slack_outage_is_retried_without_a_new_event(shared):
-    pr, run = shared.red_pr()
-    shared.settle()
-    before = len(shared.arm.notified)
-    shared.slack.fail("POST", "chat.postMessage", 500, times=2)
-    shared.server.deliver(run.event())
-    shared.settle()
-    assert (pr.notified, shared.arm.notified[before:]) == ([ARM_ON_GITHUB], [ARM_ON_SLACK])
-
-
-def test_failed_work_is_retried_with_backoff_then_listed_until_it_succeeds(cluster):
-    server = cluster.serve(timings=QUICK | {"retries": [0.1, 0.3]})
-    pr, run = cluster.red_pr()
-    leak = {"message": f"No way for {cluster.github.token}"}
-    cluster.github.fail("GET", f"/pulls/{pr.number}$", 403, times=None, body=leak)
+def test_a_slack_outage_is_retried_without_a_new_event(world, server):
+    pr, run = world.red_pr()
+    world.settle()
+    before = len(world.arm.notified)
+    world.slack.fail("POST", "chat.postMessage", 500, times=2)
     server.deliver(run.event())
-    eventually(lambda: server.logged("still failing"))
-    assert [entry["seconds"] for entry in server.logged("will retry")] == [0.1, 0.3]
+    world.settle()
+    assert (pr.notified, world.arm.notified[before:]) == ([ARM_ON_GITHUB], [ARM_ON_SLACK])
+
+
+def test_failed_work_is_retried_with_backoff_then_listed_until_it_succeeds(either):
+    server = either.serve()
+    pr, run = either.red_pr()
+    leak = {"message": f"No way for {either.github.token}"}
+    either.github.fail("GET", f"/pulls/{pr.number}$", 403, times=None, body=leak)
+    server.deliver(run.event())
+    either.wait(minutes=92)
+    assert server.logged("still failing")
+    assert [entry["seconds"] for entry in server.logged("will retry")] == [
+        5,
+        15,
+        45,
+        135,
+        405,
+        1215,
+        3645,
+    ]
     page = server.get("/").text
     assert f"example/project#{pr.number}" in page
     assert "pull-requests: read" in page
-    assert cluster.github.token not in page + server.output
+    assert either.github.token not in page + server.output
     assert "owner_router_failed_work 1.0" in server.get("/metrics").text
 
-    cluster.github.heal()
+    either.github.heal()
     server.deliver(pr.event("reopened"))
-    cluster.settle()
+    either.settle()
     assert pr.notified == [ARM_ON_GITHUB]
     assert "owner_router_failed_work 0.0" in server.get("/metrics").text
 
 
 def test_missing_rules_are_ignored_and_broken_ones_reported_once(world):
-    server = world.serve(timings=QUICK | {"retries": [0.1]})
+    server = world.serve(timings={"retries": [0.1]})
     bare, broken = (
         world.new_repo("example/bare", None),
         world.new_repo("example/broken", "teems:"),
@@ -152,12 +161,13 @@ def test_missing_rules_are_ignored_and_broken_ones_reported_once(world):
     assert "example/broken owners.yaml" not in server.get("/").text
 
 
-def test_an_escalation_falls_due_without_any_event(shared):
-    rules = RULES.replace("[arm-owner]", "[arm-owner]\n    escalate: {after: 2s, cc: [arm-lead]}")
-    pr, run = shared.red_pr(shared.new_repo("example/impatient", rules))
-    shared.server.deliver(run.event())
-    eventually(lambda: "@arm-lead" in pr.notified)
-    shared.settle()
+def test_an_escalation_falls_due_without_any_event(world, server):
+    rules = RULES.replace("[arm-owner]", "[arm-owner]\n    escalate: {after: 1h, cc: [arm-lead]}")
+    pr, run = world.red_pr(world.new_repo("example/impatient", rules))
+    server.deliver(run.event())
+    world.wait(minutes=59)
+    assert pr.notified == [ARM_ON_GITHUB]
+    world.wait(hours=2)
     assert pr.notified.count("@arm-lead") == 1
 
 
@@ -173,10 +183,10 @@ def test_an_app_sweeps_its_installations_and_lends_slack_to_listed_repositories_
     assert server.logged("Slack is off")
 
     server.kill()
-    world.serve(**as_app, SLACK_REPOSITORIES="Example/Project", timings=QUICK | {"sweep": 1})
+    world.serve(**as_app, SLACK_REPOSITORIES="Example/Project")
     prs = [world.red_pr(repo)[0] for repo in (stranger, world.repo)]
-    eventually(lambda: all(pr.notified for pr in prs))
-    world.settle()
+    world.wait(minutes=11)
+    assert all(pr.notified for pr in prs)
     assert prs[0].comments[0].author == "owner-router[bot]"
     (message,) = world.arm.messages
     assert prs[1].html_url in str(message.blocks)

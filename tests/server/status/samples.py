@@ -26,7 +26,9 @@ REPO = "example/executorch"
 HOME = f"https://github.example/{REPO}"
 JOB = "pull / unittest / linux-job"
 
-on_both_databases = pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
+on_both_databases = pytest.mark.parametrize(
+    "store", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
 
 
 def ago(**units):

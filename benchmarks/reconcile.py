@@ -10,7 +10,8 @@ from unittest.mock import patch
 
 import requests
 
-from router.reconcile import Runtime, Target, reconcile
+from router.model.targets import PullTarget
+from router.reconcile import Runtime, reconcile
 from tests.fakes import failed, passed
 from tests.notify.world import ARM_TEST, NAME, QNN_TEST, XNN_TEST, log, new_world, word
 
@@ -63,7 +64,7 @@ def measure(pipe):
     pipe.send(True)
     environment, number = pipe.recv()
     start = time.perf_counter()
-    outcome = reconcile(Runtime(environment=environment, send=True), Target(NAME, number))
+    outcome = reconcile(Runtime(environment=environment, send=True), PullTarget(NAME, number))
     seconds = time.perf_counter() - start
     pipe.send(None)
     *counts, notified = pipe.recv()

@@ -15,6 +15,7 @@ with atheris.instrument_imports(include=["router"]):
     from router.model.failure import Failure, Kind
     from router.model.github import Branch, ChangedFile, Comment, Issue, Label, Pull
     from router.model.inert import plain
+    from router.model.job_names import job_key
     from router.model.marker import read_marker
     from router.model.pasting import pasteable
     from router.plan.commands import commands
@@ -22,7 +23,6 @@ with atheris.instrument_imports(include=["router"]):
     from router.render.offers import disabled_title
     from router.rules import load_rules
     from router.triage.bumps import find_bumps
-    from router.triage.jobs import job_key
     from router.triage.known import FlakyRules, KnownIssues
 
 RULES = load_rules(b"teams: {arm: {cc: arm-owner}}", "owners.yaml").rules

@@ -10,7 +10,7 @@ import click
 import pytest
 
 from router.cli import COMMANDS, cli
-from router.plan.notices import Reason
+from router.plan.reasons import Reason
 from router.rules import load_rules
 
 ROOT = Path(__file__).parents[1]

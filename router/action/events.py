@@ -11,6 +11,7 @@ from router.action.work import TRUNK_GROUP, Work
 from router.model.errors import RouterError
 from router.model.github import Comment, Pull, Record, Repo, Run
 from router.model.marker import has_marker
+from router.model.targets import PullTarget
 from router.reconcile.services import Services
 from router.reconcile.targets import pulls_of_run, targets_of_event
 from router.services.github.auth import ACTIONS_BOT
@@ -44,14 +45,15 @@ def work_of_event(
     repository, parts, work = services.repository, _decoded(payload), []
     repository.learn(parts.repository)
     for target in targets_of_event(repository, event, payload):
-        if only_news and not _is_news(services, target.pr, parts):
+        pr = target.number if isinstance(target, PullTarget) else None
+        if only_news and not _is_news(services, pr, parts):
             continue
         run = parts.workflow_run
-        pull = _pull(repository, target.pr, run) if target.pr else None
+        pull = _pull(repository, pr, run) if pr else None
         if only_news and run and pull and _is_superseded(run, pull):
             continue
         group = Stack(repository, pull).name if pull else TRUNK_GROUP
-        work.append(Work(target.pr, group, bool(run and run.passed), (run.id,) if run else ()))
+        work.append(Work(pr, group, bool(run and run.passed), (run.id,) if run else ()))
     return work
 
 

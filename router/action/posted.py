@@ -11,7 +11,6 @@ from router.model.errors import RouterError
 from router.model.github import Comment, Pull, Run
 from router.model.ledger import Ledger, TrackedFailure
 from router.plan.commands import command_lines
-from router.plan.notices import Reason
 from router.sources.actions.attempts import Attempt
 from router.sources.posts import read_posts
 
@@ -44,9 +43,7 @@ class PullPosts(Struct, frozen=True):
 
     def holds_back_a_ping(self, pull: Pull) -> bool:
         """Whether it was written for a draft, which has since become ready."""
-        # Read from the text, since a summary of any release has it there.
-        text = (self.summary.body or "") if self.summary else ""
-        return Reason.DRAFT.text in text and not pull.draft
+        return self.ledger.held_for_draft and not pull.draft
 
     def lacks_answer(self, comment: Comment) -> bool:
         return bool(command_lines(comment)) and comment.id not in self.ledger.answered

@@ -11,6 +11,7 @@ from router.action.runs import LONGEST_RUN, last_look, recent_runs
 from router.action.work import TRUNK_GROUP, Work
 from router.model.github import Comment, Pull, Run
 from router.model.history import History
+from router.model.job_names import by_key, job_key
 from router.reconcile.services import Services
 from router.services.github.auth import ACTIONS_BOT
 from router.services.parallel import each
@@ -19,7 +20,6 @@ from router.sources.actions.attempts import Attempt, is_ci, queued_pull
 from router.sources.actions.results import JobReader
 from router.sources.actions.source import own_runs
 from router.sources.stacks import Stack
-from router.triage.jobs import by_key, job_key
 
 # Once an hour, the summaries that changed within this, plus the longest escalation delay, are read
 # for reminders. In between, only those that changed within LONGEST_RUN.

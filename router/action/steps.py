@@ -17,7 +17,8 @@ from router.cli.remote import make_runtime
 from router.model.errors import RouterError
 from router.model.failure import Problem
 from router.model.github import Run
-from router.reconcile import Freshness, Outcome, Runtime, Target, reconcile
+from router.model.targets import BranchTarget, PullTarget
+from router.reconcile import Freshness, Outcome, Runtime, reconcile
 from router.reconcile.outcome import joined
 from router.reconcile.services import Services
 from router.render.markup import GITHUB, trimmed
@@ -88,7 +89,7 @@ def _reconcile(
     try:
         return reconcile(
             runtime,
-            Target(repo, work.pr),
+            PullTarget(repo, work.pr) if work.pr else BranchTarget(repo),
             after_green=work.after_green,
             runs=runs,
             # The schedule looks into pull requests' unfinished runs, and names those with news.

@@ -1,7 +1,7 @@
 """From findings to owners: path resolution, the rules and CODEOWNERS."""
 
 from router.attribute.codeowners import CODEOWNERS_PLACES, CodeOwners
-from router.attribute.merging import entry_key, failure_key, merge, verdict_rank
+from router.attribute.merging import entry_key, merge, verdict_rank
 from router.attribute.ownership import Ownership
 
 __all__ = [
@@ -9,7 +9,6 @@ __all__ = [
     "CodeOwners",
     "Ownership",
     "entry_key",
-    "failure_key",
     "merge",
     "verdict_rank",
 ]

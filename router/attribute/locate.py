@@ -6,10 +6,11 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from router.attribute.modules import JVM_SUFFIXES, ModuleResolver
+from router.attribute.modules import ModuleResolver
 from router.attribute.names import function_name
 from router.attribute.paths import PathResolver, as_printed, is_from_root, is_third_party
 from router.model.failure import Finding, Kind, Place
+from router.model.identity import JVM_SUFFIXES
 
 _LAST_FRAMES = 5
 _TEST_FILE = r"(?:^|[/._-])(?:[Tt]ests?|spec)[._A-Z][^/]*$|Tests?\.\w+$"

@@ -1,39 +1,27 @@
 """Folds what several jobs and files show into one entry per test and cause."""
 
-import posixpath
 from collections.abc import Hashable, Iterable
 from itertools import chain
 
 from msgspec.structs import replace
 
-from router.attribute.modules import JVM_SUFFIXES
-from router.attribute.names import from_class
 from router.attribute.steps import distinct_handles
 from router.model.failure import Failure, Verdict
+from router.model.identity import key_of
 
 _RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
-_SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx")
-
-
-def failure_key(failure: Failure) -> Hashable:
-    if not failure.test:
-        return failure.kind, failure.path, failure.cause
-    # A Go test's name is unique only in its package, and a JavaScript title in its file.
-    path = failure.path or ""
-    if path.endswith(".go"):
-        return failure.test, posixpath.dirname(path), failure.cause
-    # Gradle's log leaves out the package, which its report has.
-    if path.endswith(JVM_SUFFIXES):
-        return from_class(failure.test), path, failure.cause
-    return failure.test, path if path.endswith(_SCRIPTS) else "", failure.cause
 
 
 def entry_key(failure: Failure) -> Hashable:
-    """Any job can end in the same generic line, so it joins only jobs that are judged alike."""
+    """What makes one entry of a result, across jobs.
+
+    Any job can end in the same generic line, so that joins only jobs that are judged alike.
+    """
+    key = key_of(failure).in_any_job
     if failure.test or not failure.generic:
-        return failure_key(failure)
+        return key
     evidence = failure.evidence.text if failure.evidence else None
-    return failure_key(failure), failure.verdict, evidence, failure.teams, failure.cc
+    return key, failure.kind, failure.verdict, evidence, failure.teams, failure.cc
 
 
 def verdict_rank(failure: Failure) -> int:

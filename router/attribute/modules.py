@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 
 from router.attribute.files import only
 from router.attribute.paths import MAX_PATH_LENGTH, PathResolver
+from router.model.identity import JVM_SUFFIXES
 
-JVM_SUFFIXES = (".java", ".kt", ".scala", ".groovy")
 JVM_RUNNERS = ("maven", "gradle", "android", "junit")
 APPLE_SUFFIXES = (".swift", ".m", ".mm")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm")

@@ -2,8 +2,9 @@
 
 import re
 
-from router.attribute.modules import APPLE_SUFFIXES, CPP_SUFFIXES, JVM_RUNNERS, JVM_SUFFIXES
+from router.attribute.modules import APPLE_SUFFIXES, CPP_SUFFIXES, JVM_RUNNERS
 from router.model.failure import Finding
+from router.model.identity import JVM_SUFFIXES, from_class
 
 _DOTTED_RUNNERS = ("unittest", "dotnet", *JVM_RUNNERS)
 
@@ -50,9 +51,3 @@ def canonical_id(finding: Finding, path: str | None) -> str | None:
         return test
     classes = names[len(names) - names[::-1].index(stem) :]
     return "::".join([path, *classes]) + separator + name
-
-
-def from_class(test: str) -> str:
-    """`pkg.mod.Class.name (x=1)` from its class on."""
-    dotted = re.split(r"[\[( ]", test, maxsplit=1)[0]
-    return ".".join(dotted.split(".")[-2:]) + test[len(dotted) :]

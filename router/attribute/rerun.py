@@ -7,8 +7,8 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from router.attribute.files import FileList
-from router.attribute.modules import JVM_SUFFIXES
 from router.attribute.paths import is_from_root
+from router.model.identity import JVM_SUFFIXES
 from router.model.inert import MASK
 from router.model.pasting import MAX_LENGTH, pasteable
 

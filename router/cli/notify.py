@@ -7,7 +7,8 @@ import click
 from router.cli import options, remote
 from router.cli.outcome import outcome_json, outcome_markdown, outcome_slack, outcome_text
 from router.cli.output import emit, finish, use_colour, warn
-from router.reconcile import LocalFiles, Outcome, Runtime, Target, reconcile_and_follow_up
+from router.model.targets import PullTarget
+from router.reconcile import LocalFiles, Outcome, Runtime, reconcile_and_follow_up
 from router.reconcile.outcome import joined
 from router.reconcile.targets import targets_of_commit, targets_of_run
 
@@ -63,7 +64,7 @@ def notify(
     runtime = remote.make_runtime(owners, send=send, root=repo_root)
     if pr is not None:
         local = LocalFiles(inputs, job, baseline) if inputs else None
-        outcome = reconcile_and_follow_up(runtime, Target(repo, pr), local=local)
+        outcome = reconcile_and_follow_up(runtime, PullTarget(repo, pr), local=local)
     elif run is not None:
         outcome = _reconcile_run(runtime, repo, run)
     else:

@@ -5,14 +5,16 @@ from html import unescape
 from typing import Any
 
 from router.deliver.order import Report
+from router.model.accounts import Destination
 from router.model.failure import Result
+from router.model.incident import IssueKind
 from router.model.inert import plain
-from router.model.ledger import Destination, IssueKind
-from router.plan.notices import Notice
+from router.plan.notices import Decision, Notice
 from router.reconcile.outcome import Outcome
 from router.render.json import json_document, render_json
 from router.render.messages import SlackMessage
 from router.render.terminal import Style, paint, render_terminal
+from router.render.wording import ending
 
 
 def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
@@ -78,7 +80,7 @@ def decision_lines(report: Report, *, sent: bool) -> Iterator[str]:
     for notice in report.notices:
         for destination, decision in notice.decisions.items():
             label = plain(notice.owner) if destination is Destination.GITHUB else ""
-            state, why = "no ping", " ".join(filter(None, (decision.reason.text, decision.url)))
+            state, why = "no ping", _explained(decision)
             if decision.ping:
                 state = (
                     "pinged" if (notice.owner, destination) in report.arrived else "NOT DELIVERED"
@@ -89,6 +91,11 @@ def decision_lines(report: Report, *, sent: bool) -> Iterator[str]:
     states = {rerun.job: rerun.state for rerun in report.ledger.reruns}
     for job in (job for request in report.reruns for job in request.jobs):
         yield f"Re-run of {plain(job)}: {states[job] if sent else 'would be started'}"
+
+
+def _explained(decision: Decision) -> str:
+    why = ", ".join(filter(None, (decision.reason.text, ending(decision))))
+    return f"{why} {decision.url}" if decision.url else why
 
 
 def _place(report: Report) -> str:
@@ -106,6 +113,7 @@ def _notice(notice: Notice, report: Report) -> dict[str, Any]:
             "reason": decision.reason,
             "why": decision.reason.text,
             "evidence": decision.url,
+            "until": ending(decision) or None,
         }
         for destination, decision in notice.decisions.items()
     }

@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from router.deliver.late_posts import LatePosts
+from router.model.accounts import Account, Destination
 from router.model.diagnostics import Diagnostics
 from router.model.errors import (
     ForbiddenError,
@@ -18,8 +19,8 @@ from router.model.errors import (
 )
 from router.model.failure import Problem
 from router.model.github import Comment, Issue
-from router.model.ledger import Account, Destination, Ledger
-from router.model.marker import write_marker
+from router.model.ledger import Ledger
+from router.model.marker import with_note, write_marker
 from router.plan.decide import Plan
 from router.plan.notices import Subject
 from router.render.compose import github_messages
@@ -88,6 +89,7 @@ class GitHubSender:
         if messages.summary is None:
             return False
         body = f"{write_marker(ledger)}\n{messages.summary.text}"
+        body = with_note(body, self.post.body if self.post else None)
         try:
             self._write(plan, body, messages.title)
         except ServiceError as error:

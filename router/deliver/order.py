@@ -10,9 +10,10 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.deliver.github import GitHubSender
+from router.model.accounts import Destination
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Failure, Problem
-from router.model.ledger import Destination, Ledger
+from router.model.ledger import Ledger
 from router.plan.assignments import Assignment
 from router.plan.decide import Plan
 from router.plan.notices import Notice, Subject

@@ -11,10 +11,11 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
+from router.model.accounts import MAX_CAUSES, Destination, Intent, Thread
 from router.model.diagnostics import Diagnostics
 from router.model.errors import GoneError, NotFoundError, ServiceError
 from router.model.failure import Failure, Verdict
-from router.model.ledger import MAX_CAUSES, Destination, Intent, Ledger, Thread
+from router.model.ledger import Ledger
 from router.plan.decide import Plan
 from router.render.compose import slack_posts, slack_updates
 from router.render.messages import Messages, SlackMessage

@@ -121,6 +121,11 @@ class Failure(Struct, frozen=True, kw_only=True):
     # How many more failures of the same owners it stands for, in a job with too many to keep.
     omitted: int = 0
 
+    @property
+    def job(self) -> str:
+        """The first job that shows it, or "" where none is named."""
+        return self.jobs[0] if self.jobs else ""
+
 
 class Result(Struct, frozen=True):
     """Routed failures, and the inputs that could not be read whole."""

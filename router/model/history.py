@@ -6,16 +6,13 @@ the CI health issue, beside trunk's. The format is permanent, like the ledger's.
 
 from collections import Counter
 
-from msgspec import Struct, field
+from msgspec import field
 from msgspec.structs import replace
 
 from router.model.failure import Failure
+from router.model.stored import Stored
 
 WINDOW_SECONDS = 7 * 24 * 3600
-
-
-class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A part of a marker."""
 
 
 class Fix(Stored, frozen=True):

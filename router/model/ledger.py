@@ -5,107 +5,21 @@ or remove none.
 """
 
 from collections.abc import Iterable
-from enum import StrEnum
 from typing import Literal
 
 from msgspec import Raw, field
 from msgspec.structs import replace
 
+from router.model.accounts import Account, Destination, Ping
 from router.model.failure import Failure, Kind, Verdict
-from router.model.history import History, PullFacts, Sighting, Stored
+from router.model.history import History, PullFacts, Sighting
+from router.model.identity import ProblemKey, problem_key
+from router.model.incident import Incident
+from router.model.stored import Stored
 
-MAX_PINGS = 3
-MAX_CAUSES = 50
 MAX_CLICKS = 50
 # Raised by a release that reads logs differently, so that its reading is not taken for news.
 READING = 1
-
-
-class Destination(StrEnum):
-    GITHUB = "github"
-    SLACK = "slack"
-
-    @property
-    def label(self) -> str:
-        return "GitHub" if self is Destination.GITHUB else "Slack"
-
-
-class Ping(Stored, frozen=True):
-    """What one message tells one owner."""
-
-    # See `Ledger.topic`.
-    topics: tuple[str, ...] = field(default=(), name="causes")
-    # Grounds other than a failure: a `/router ping` comment, an escalation.
-    occasions: tuple[str, ...] = ()
-    # Seconds since the epoch.
-    at: int = 0
-    # The newest comment at that time. Later ones are replies.
-    after: int = 0
-
-
-class Delivered(Stored, frozen=True):
-    """All that one owner has heard at one destination."""
-
-    topics: tuple[str, ...] = field(default=(), name="causes")
-    occasions: tuple[str, ...] = ()
-    pings: int = 0
-    first_at: int = 0
-    last_at: int = 0
-    after: int = 0
-
-    def plus(self, ping: Ping) -> "Delivered":
-        return Delivered(
-            topics=_united(self.topics, ping.topics)[-MAX_CAUSES:],
-            occasions=_united(self.occasions, ping.occasions),
-            pings=self.pings + bool(ping.topics),
-            first_at=self.first_at or ping.at,
-            last_at=ping.at if ping.topics or not self.last_at else self.last_at,
-            after=self.after if self.first_at else ping.after,
-        )
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Grows with every ping, so of two copies the larger is the later."""
-        return self.pings, len(self.occasions)
-
-
-class Intent(Stored, frozen=True, kw_only=True):
-    """A Slack message that was about to be posted, and may have been."""
-
-    key: str
-    channel: str
-    ping: Ping
-    # When it was last known to be on its way.
-    at: int = 0
-    # Slack answered, though with an error that leaves it open. So nothing is on its way any more.
-    answered: bool = False
-
-
-class Thread(Stored, frozen=True):
-    """A team's first Slack message, which is kept up to date and takes the replies."""
-
-    channel: str
-    ts: str
-    # A hash of the message as it stands, which saves needless updates.
-    shown: str = ""
-    # The channel as owners.yaml named it then.
-    named: str = ""
-    # Slack has refused for good to update it.
-    frozen: bool = False
-
-
-class Account(Stored, frozen=True):
-    """All that the ledger holds on one owner."""
-
-    github: Delivered = Delivered()
-    slack: Delivered = Delivered()
-    thread: Thread | None = None
-    intent: Intent | None = None
-    # The team's cc list when it was last seen, by which it is recognised under a new name.
-    cc: tuple[str, ...] = ()
-
-    def at(self, destination: Destination) -> Delivered:
-        return self.github if destination is Destination.GITHUB else self.slack
 
 
 class TrackedFailure(Stored, frozen=True, kw_only=True):
@@ -127,6 +41,11 @@ class TrackedFailure(Stored, frozen=True, kw_only=True):
     job_id: int = 0
     # The name of the step that failed.
     step: str = ""
+    path: str | None = None
+
+    @property
+    def key(self) -> ProblemKey:
+        return problem_key(self.test, self.path, self.job, self.cause)
 
     @property
     def is_open(self) -> bool:
@@ -165,58 +84,6 @@ class Rerun(Stored, frozen=True, kw_only=True):
     comment: int = 0
 
 
-class SuspectCommit(Stored, frozen=True, kw_only=True):
-    """A commit between trunk's last green run and its first red one."""
-
-    sha: str
-    title: str = ""
-    # A login, or a name where the commit belongs to no account.
-    author: str = ""
-    pull: int | None = None
-    why: str = ""
-
-
-class IssueKind(StrEnum):
-    """What an issue is about: a break of trunk, a flake, or a failure on unrelated changes."""
-
-    TRUNK = "trunk"
-    FLAKY = "flaky"
-    ELSEWHERE = "elsewhere"
-
-
-class Incident(Stored, frozen=True, kw_only=True):
-    """A standing problem, which has an issue: a break of trunk, unless `kind` says otherwise."""
-
-    kind: IssueKind = IssueKind.TRUNK
-    # Teams, the handles of a CODEOWNERS rule, or nobody.
-    owners: tuple[str, ...] = ()
-    causes: tuple[str, ...] = ()
-    # The keys of the jobs that are red with no specific error, which are followed by name.
-    jobs: tuple[str, ...] = ()
-    first_red: str
-    last_green: str | None = None
-    # The first release's form of `ranked`: each is a commit and its subject line.
-    suspects: tuple[tuple[str, str], ...] = ()
-    # The commits since `last_green`, likeliest first.
-    ranked: tuple[SuspectCommit, ...] = ()
-    # The first of them, if the evidence is strong enough to name it, and whom to mention for it.
-    culprit: str | None = None
-    culprit_handle: str | None = None
-    # The pull requests whose merge may have begun it. None where that is not known.
-    pulls: tuple[int, ...] | None = None
-    # The teams that a mass failure hits.
-    affected: tuple[str, ...] = ()
-    # Counts the times that it was opened.
-    episode: int = 1
-    # The newest comment when it was last reopened.
-    after: int = 0
-    resolved: bool = False
-
-    @property
-    def suspect_commits(self) -> tuple[SuspectCommit, ...]:
-        return self.ranked or tuple(SuspectCommit(sha=sha, title=t) for sha, t in self.suspects)
-
-
 class Ledger(Stored, frozen=True):
     """The memory of one pull request or issue."""
 
@@ -232,6 +99,8 @@ class Ledger(Stored, frozen=True):
     labels: tuple[str, ...] = ()
     # When something falls due without any event: a reminder, a mute's end, an undelivered ping.
     wake_at: int | None = None
+    # A ping waits for the draft to become ready.
+    held_for_draft: bool = False
     # Causes once judged a shared fault. They stay one while jobs finish one by one.
     shared: tuple[str, ...] = ()
     # What local files showed at one commit, since the next call brings only its own job's.
@@ -303,7 +172,3 @@ class Ledger(Stored, frozen=True):
         return replace(self, accounts=accounts, usage_given=usage_given).with_answered(
             note.answered
         )
-
-
-def _united(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*first, *second]))

@@ -1,4 +1,4 @@
-"""The hidden first line of the bot's posts, which holds the ledger."""
+"""The hidden line at the top of the bot's posts, which holds the ledger."""
 
 import re
 import zlib
@@ -7,24 +7,42 @@ from base64 import b64decode, b64encode
 import msgspec
 from msgspec.structs import replace
 
+from router.model.accounts import MAX_PINGS
 from router.model.credentials import redact
 from router.model.errors import RouterError
-from router.model.ledger import MAX_PINGS, Ledger
+from router.model.ledger import Ledger
 
 VERSION = 1
-# Leaves 25,000 of GitHub's 65,536 characters for the text.
+# GitHub refuses a longer body with 422. Its unit is characters, so counting bytes is safe.
+MAX_BODY = 65_536
+# Leaves 25,000 of them for the text.
 MAX_MARKER = 40_000
 _MAX_UNPACKED = 8_000_000
 _MARKER = re.compile(r"<!-- owner-router:v(\d{1,4}) (\S*) -->")
+_QUOTED = re.compile(r"(?ms)^ {0,3}(```|~~~).*?^ {0,3}\1|^ {0,3}>[^\n]*|`[^`\n]*`")
+
+
+def _find(body: str | None) -> re.Match[str] | None:
+    """The first marker outside quotes and code. A person may have typed a note above it."""
+    if (found := _MARKER.search(body or "")) is None or found.start() == 0:
+        return found
+    return _MARKER.search(_QUOTED.sub(lambda quoted: " " * len(quoted[0]), found.string))
+
+
+def with_note(body: str, earlier: str | None) -> str:
+    """A post's new body, below whatever a person typed above the marker of the `earlier` one."""
+    found = _find(earlier)
+    note = (earlier or "")[: found.start()] if found else ""
+    return note + body if len(note) + len(body) <= MAX_BODY else body
 
 
 def has_marker(body: str | None) -> bool:
-    return _MARKER.match(body or "") is not None
+    return _find(body) is not None
 
 
 def read_marker(body: str | None, source: str) -> Ledger | None:
-    """The ledger on the first line. The caller checks that the bot wrote the body."""
-    found = _MARKER.match(body or "")
+    """The ledger in a post. The caller checks that the bot wrote the body."""
+    found = _find(body)
     if found is None:
         return None
     if int(found[1]) > VERSION:

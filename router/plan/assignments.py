@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec import Struct
 
 from router.model.failure import Failure, Kind, Verdict
-from router.plan.notices import UNDECIDED, Reason
+from router.plan.reasons import UNDECIDED, Reason
 from router.plan.situation import Situation
 from router.rules import Rules
 from router.rules.patterns import matches_path

@@ -9,14 +9,15 @@ from msgspec.structs import replace
 from router.model.failure import Failure, Kind, Verdict
 from router.model.github import Commit
 from router.model.history import Sighting
-from router.model.ledger import Incident, IssueKind
+from router.model.identity import key_of
+from router.model.incident import Incident, IssueKind
+from router.model.job_names import job_key
 from router.plan.assignments import Party, owners, parties, shared_causes
 from router.plan.incidents import IncidentIssue, parties_of
-from router.plan.notices import Reason
+from router.plan.reasons import Reason
 from router.rules import Rules
 from router.triage.history import can_be_flaky, flakes_among
-from router.triage.jobs import JobResult, Streak, is_vague, job_key
-from router.triage.sightings import key_of
+from router.triage.jobs import JobResult, Streak, is_vague
 
 # One red run is enough for an issue once this many pull requests have met its failure.
 BLOCKED_PULLS = 3
@@ -145,7 +146,9 @@ def _issue_for(streak: Streak, issues: list[IncidentIssue], onset: Incident) -> 
             return issue
     for issue in issues:
         # Of thousands of failures an issue lists only the first, and the rest without a cause.
-        may_list = issue.names(failure) and (is_vague(failure) or any(not k[1] for k in issue.keys))
+        may_list = issue.names(failure) and (
+            is_vague(failure) or any(not k.cause for k in issue.keys)
+        )
         if not issue.is_open and (issue in listing or may_list) and issue.is_for(onset.owners):
             issue.renew(onset, ping=True)
             return issue

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from router.model.accounts import MAX_CAUSES, Destination
 from router.model.failure import Failure
-from router.model.ledger import MAX_CAUSES, READING, Destination, Ledger, TrackedFailure
+from router.model.job_names import job_key
+from router.model.ledger import READING, Ledger, TrackedFailure
 from router.plan.assignments import owners
 from router.rules import Rules
-from router.triage.jobs import JobResult, job_key
+from router.triage.jobs import JobResult
 
 MAX_REREAD = 200
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from router.model.accounts import Delivered
 from router.model.github import Comment, Rights, seconds
-from router.model.ledger import Click, Delivered, Ledger
+from router.model.ledger import Click, Ledger
 from router.model.marker import has_marker
 from router.plan.assignments import handles_of
 from router.plan.commands import Command, Mistake, commands

@@ -6,17 +6,19 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.attribute import merge
+from router.model.accounts import MAX_CAUSES, Destination
 from router.model.failure import Evidence, Failure
 from router.model.history import Answer, Sighting
-from router.model.ledger import MAX_CAUSES, Destination, Ledger
+from router.model.ledger import Ledger
 from router.plan.assignments import Assignment, assign_failures, still_shared
 from router.plan.commands import Mistake
 from router.plan.continuity import with_present_jobs, with_present_names, with_rereadings
 from router.plan.conversation import Conversation, read_conversation
 from router.plan.incidents import assign_to_issue
-from router.plan.notices import AUTHORS, Notice, Reason, Subject
+from router.plan.notices import Notice, Subject
 from router.plan.pings import PingRules, limit_reached
 from router.plan.progress import track, with_local
+from router.plan.reasons import AUTHORS, Reason
 from router.plan.reruns import RerunRequest, plan_reruns
 from router.plan.situation import Situation
 from router.rules import Rules
@@ -96,7 +98,8 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
     answers = dict(list(mistakes.items())[: not ledger.usage_given])
     ledger = _with_unheard(_with_people(ledger, notices, said, situation), notices)
-    ledger = replace(ledger, wake_at=wake_at, reruns=reruns.reruns)
+    is_held = any(d.reason is Reason.DRAFT for n in notices for d in n.decisions.values())
+    ledger = replace(ledger, wake_at=wake_at, held_for_draft=is_held, reruns=reruns.reruns)
     return Plan(
         situation=situation,
         subject=situation.subject,

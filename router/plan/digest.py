@@ -8,8 +8,9 @@ from msgspec import Struct
 from router.model.causes import error_text
 from router.model.failure import Failure, Kind, Verdict
 from router.model.github import Issue
+from router.model.incident import IssueKind
 from router.model.inert import plain, shorten
-from router.model.ledger import IssueKind, Ledger
+from router.model.ledger import Ledger
 from router.plan.assignments import owners
 from router.plan.health import HealthItem
 from router.plan.progress import label

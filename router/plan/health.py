@@ -6,12 +6,13 @@ from msgspec import Struct
 
 from router.model.failure import Failure
 from router.model.history import History
-from router.model.ledger import IssueKind
+from router.model.identity import ProblemKey
+from router.model.incident import IssueKind
 from router.plan.breaks import FLAKE_RUNS
 from router.plan.standing import standing_problems, times_seen
 from router.rules import Rules
 from router.triage.history import flakes_among
-from router.triage.sightings import Key, by_problem
+from router.triage.sightings import by_problem
 
 
 class HealthItem(Struct, frozen=True, kw_only=True):
@@ -31,7 +32,7 @@ class HealthItem(Struct, frozen=True, kw_only=True):
 
 
 def overview(
-    history: History, issues: Mapping[Key, tuple[int, str]], rules: Rules
+    history: History, issues: Mapping[ProblemKey, tuple[int, str]], rules: Rules
 ) -> list[HealthItem]:
     """A failure that only one pull request has shown is that pull request's, and is left out."""
     due, items = standing_problems(history, rules), []

@@ -7,14 +7,16 @@ from msgspec.structs import replace
 
 from router.model.failure import Failure
 from router.model.github import Issue
-from router.model.ledger import Incident, IssueKind, Ledger
+from router.model.identity import ProblemKey, key_of
+from router.model.incident import Incident, IssueKind
+from router.model.job_names import job_key
+from router.model.ledger import Ledger
 from router.plan.assignments import Assignment, Party, owners, parties
 from router.plan.continuity import with_present_jobs
 from router.plan.progress import track
 from router.plan.situation import Situation
 from router.rules import Rules
-from router.triage.jobs import JobResult, is_vague, job_key
-from router.triage.sightings import Key, key_of, problem_key
+from router.triage.jobs import JobResult, is_vague
 
 MAX_CAUSES = 1000
 
@@ -32,11 +34,11 @@ class IncidentIssue:
     # Kept apart from `incident` while they grow.
     causes: dict[str, None] = field(init=False)
     # The tests, and the jobs without one, that it lists.
-    keys: set[Key] = field(init=False)
+    keys: set[ProblemKey] = field(init=False)
 
     def __post_init__(self) -> None:
         self.causes = dict.fromkeys(self.incident.causes)
-        self.keys = {problem_key(entry.test, entry.cause, entry.job) for entry in self.ledger.seen}
+        self.keys = {entry.key for entry in self.ledger.seen}
 
     @property
     def is_open(self) -> bool:
@@ -99,7 +101,7 @@ def assign_to_issue(
     assert ledger.incident
     issue = IncidentIssue(ledger.incident)
     # What the issue lists stays in it, even if the rules have since given it another owner.
-    listed = {problem_key(e.test, e.cause, e.job) for e in ledger.seen if e.is_open}
+    listed = {e.key for e in ledger.seen if e.is_open}
 
     def concerns(failure: Failure) -> bool:
         covered = (issue.covers(failure, party) for party in parties_of(failure, rules))
@@ -124,8 +126,8 @@ def assign_to_issue(
     ]
     tracked = track(ledger.seen if issue.is_break else (), telling, rules, concerns)
     if not issue.is_break:
-        present = {problem_key(e.test, e.cause, e.job) for e in tracked}
-        gone = (e for e in ledger.seen if problem_key(e.test, e.cause, e.job) not in present)
+        present = {e.key for e in tracked}
+        gone = (e for e in ledger.seen if e.key not in present)
         tracked += tuple(replace(entry, state="fixed") for entry in gone)
     ledger = replace(ledger, seen=tuple(replace(entry, owners=names) for entry in tracked))
     ledger = replace(ledger, incident=replace(issue.incident, resolved=not ledger.is_red))

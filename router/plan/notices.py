@@ -1,76 +1,12 @@
 """What a plan says: for each owner, what to send and why."""
 
 from collections.abc import Mapping
-from enum import StrEnum
 
 from msgspec import Struct
 
+from router.model.accounts import Destination, Ping
 from router.model.failure import Failure
-from router.model.ledger import Destination, Ping
-
-
-class Reason(StrEnum):
-    """Why a ping is sent or withheld. The value is the name in JSON, `text` the explanation."""
-
-    text: str
-
-    def __new__(cls, value: str, text: str = "") -> "Reason":
-        member = str.__new__(cls, value)
-        member._value_ = value
-        member.text = text
-        return member
-
-    NEW_CAUSE = "new_cause", "a cause that they have not heard of"
-    REQUESTED = "requested", "someone asked for a ping"
-    ESCALATED = "escalated", "still red, and nobody has answered"
-    LIKELY_CULPRIT = "likely_culprit", "their commit is the likely cause"
-
-    ALREADY_TOLD = "already_told", "already pinged for these causes"
-    TOLD_IN_STACK = "told_in_stack", "already pinged elsewhere in this stack"
-    REREAD = "reread", "this job was already reported for this commit, and is only read differently"
-    TOLD_TODAY = "told_today", "already told of this fault today"
-    PING_LIMIT = "ping_limit", "already pinged three times here"
-    CAUSE_LIMIT = "cause_limit", "already pinged for 50 causes here"
-    DRAFT = "draft", "the pull request is a draft"
-    CLOSED = "closed", "it is closed"
-    SUPERSEDED = "superseded", "a newer commit was pushed"
-    MUTED = "muted", "muted"
-    NOBODY = "nobody", "the cc list holds nobody but the author or bots"
-    NO_CHANNEL = "no_channel", "no Slack channel is set"
-    SLACK_OFF = "slack_off", "there is no Slack token for this repository"
-    UNSETTLED = "unsettled", "an earlier message may have arrived, and Slack cannot tell yet"
-    TOO_FEW_RUNS = "too_few_runs", "it has not failed on enough runs of trunk in a row for an issue"
-    CLOSED_BY_HAND = "closed_by_hand", "someone closed its issue, which stays closed for this break"
-    ISSUE_DUE = "issue_due", "its issue is due, and is opened at a later event"
-    HAS_ISSUE = "has_issue", "an open issue already speaks for it"
-    NO_OWNER = "no_owner", "no rule names an owner"
-    DRY_RUN = "dry_run", "a ping is due, but this is a dry run"
-    UNDELIVERED = "undelivered", "a ping is due, but could not be delivered"
-    LINT = "lint", "a lint failure is for the author to fix"
-    FIXED = "fixed", "nothing of theirs is failing"
-
-    BROKEN_TRUNK = "broken_trunk", "already failing on trunk"
-    ELSEWHERE = "elsewhere", "also failing without this change"
-    FLAKY = "flaky", "flaky"
-    UNSTABLE = "unstable", "the job is marked unstable"
-    INFRA = "infra", "a runner or network fault"
-    GREEN_JOB = "green_job", "the job is green all the same"
-    RERUNNING = "rerunning", "the job is being run again"
-    AWAITS_EVIDENCE = "awaits_evidence", "the job's log on trunk could not be fetched yet"
-    UNREAD = "unread", "the job's log could not be read"
-    OUTSIDE_CHANGE = (
-        "outside_change",
-        "the change stays inside another, self-contained team's paths",
-    )
-    OWN_TEAM = "own_team", "the author is on this team"
-    RAISED_IN_CHANGE = "raised_in_change", "it is raised in a file that the pull request changes"
-    SHARED_FAULT = "shared_fault", "a shared fault that hits many teams"
-
-
-# These failures may yet turn out to be someone's to fix.
-UNDECIDED = (Reason.RERUNNING, Reason.AWAITS_EVIDENCE, Reason.UNREAD)
-# These are the author's to fix, unless someone calls the owners with `/router ping`.
-AUTHORS = (Reason.OWN_TEAM, Reason.RAISED_IN_CHANGE)
+from router.plan.reasons import Reason
 
 
 class Decision(Struct, frozen=True):
@@ -80,6 +16,8 @@ class Decision(Struct, frozen=True):
     ping: Ping | None = None
     # What shows that the reason holds.
     url: str | None = None
+    # When the silence ends at the latest, in seconds since the epoch, if it ends by the clock.
+    ends_at: int | None = None
 
 
 class Ack(Struct, frozen=True):

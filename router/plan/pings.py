@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from router.attribute import merge
+from router.model.accounts import MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
 from router.model.failure import Failure
-from router.model.ledger import MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
 from router.plan.assignments import Assignment, handles_of, is_bot
 from router.plan.conversation import Conversation
-from router.plan.notices import Decision, Notice, Reason, Subject
+from router.plan.notices import Decision, Notice, Subject
+from router.plan.reasons import Reason
 from router.plan.situation import Situation
 
 # The evidence for these is in owners.yaml.

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from router.model.failure import Failure
 from router.model.inert import plain, shorten
+from router.model.job_names import by_key, job_key
 from router.model.ledger import Ledger, TrackedFailure
 from router.plan.assignments import owners
 from router.rules import Rules
-from router.triage.jobs import JobProgress, JobResult, JobState, by_key, job_key
+from router.triage.jobs import JobProgress, JobResult, JobState
 
 # What fits a marker with room to spare. Past it, a job's other failures are kept as one entry.
 MAX_SEEN = 300
@@ -97,6 +98,7 @@ def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[Tra
             run=result.run.id if result.run else 0,
             job_id=result.job_id if result.complete else 0,
             step=result.step.name,
+            path=failure.path,
         )
         for result, failure in red
     ]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from router.model.failure import Failure, Verdict
 from router.model.github import Comment, seconds
+from router.model.identity import key_of
 from router.model.ledger import Rerun
 from router.plan.commands import Mistake
 from router.plan.situation import Situation
@@ -125,7 +126,7 @@ def _may_be_chance(failure: Failure, result: JobResult, situation: Situation) ->
         return failure.verdict in (Verdict.FLAKY, Verdict.INFRA)
     files = {failure.path, failure.raised_at and failure.raised_at.path}
     is_changed = not files.isdisjoint(situation.changed)
-    is_repeat = (failure.test, failure.cause) in result.repeated
+    is_repeat = key_of(failure) in result.repeated
     is_explained = is_certain(failure) or is_changed or is_repeat
     return can_be_flaky(failure, situation.rules) and not is_explained
 

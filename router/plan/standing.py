@@ -9,13 +9,15 @@ from msgspec.structs import replace
 from router.model.failure import Failure, Verdict
 from router.model.github import Issue, JobStep, seconds
 from router.model.history import WINDOW_SECONDS, History, Sighting
-from router.model.ledger import Incident, IssueKind
+from router.model.identity import ProblemKey, key_of
+from router.model.incident import Incident, IssueKind
+from router.model.job_names import job_key
 from router.plan.assignments import owners, shared_causes
 from router.plan.incidents import IncidentIssue, parties_of
 from router.rules import Rules
 from router.triage.history import can_be_flaky, flakes_among
-from router.triage.jobs import JobResult, JobState, job_key
-from router.triage.sightings import TESTS_PER_CAUSE, Key, by_problem, key_of
+from router.triage.jobs import JobResult, JobState
+from router.triage.sightings import TESTS_PER_CAUSE, by_problem
 
 FLAKY_SIGHTINGS = 3
 # Forks can print any log, and so could open issues without end.
@@ -50,7 +52,7 @@ def times_seen(sightings: Sequence[Sighting]) -> int:
     return sum(sighting.runs for sighting in sightings) + met
 
 
-def standing_problems(history: History, rules: Rules) -> dict[Key, StandingProblem]:
+def standing_problems(history: History, rules: Rules) -> dict[ProblemKey, StandingProblem]:
     """Those that are due for an issue."""
     found = {}
     for key, sightings in by_problem(history.sightings).items():
@@ -110,7 +112,7 @@ def _belongs_in(issue: IncidentIssue, problem: StandingProblem, rules: Rules) ->
     failure, kinds = problem.failure, {problem.kind, issue.incident.kind}
     if kinds != {IssueKind.ELSEWHERE} or failure.generic or not issue.is_open:
         return False
-    has_cause = any(cause == failure.cause for _, cause in issue.keys)
+    has_cause = any(key.cause == failure.cause for key in issue.keys)
     return has_cause and all(map(issue.is_for, parties_of(failure, rules)))
 
 
@@ -146,7 +148,7 @@ def _incident(problems: Sequence[StandingProblem], rules: Rules) -> Incident:
 
 
 def present_results(
-    issue: IncidentIssue, history: History, due: dict[Key, StandingProblem]
+    issue: IncidentIssue, history: History, due: dict[ProblemKey, StandingProblem]
 ) -> list[JobResult]:
     """The newest sighting of each of the issue's problems that has not gone, as a job's result.
 
@@ -177,7 +179,7 @@ def present_results(
     ]
 
 
-def told_of_fixes(history: History) -> set[tuple[int, Key, str]]:
+def told_of_fixes(history: History) -> set[tuple[int, ProblemKey, str]]:
     """Each pull request that has met a break which trunk has since fixed, with the fix."""
     found = set()
     for key, sightings in by_problem(history.sightings).items():

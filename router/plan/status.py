@@ -8,14 +8,16 @@ from enum import StrEnum
 from msgspec import Struct
 
 from router.attribute import entry_key, merge
+from router.model.accounts import Delivered, Destination
 from router.model.failure import Failure, Kind
-from router.model.ledger import Delivered, Destination, Ledger
+from router.model.identity import ProblemKey, key_of, problem_key
+from router.model.ledger import Ledger
 from router.plan.assignments import Assignment, Party, handles_of, owners, parties
 from router.plan.decide import Plan
-from router.plan.notices import AUTHORS, Ack, Decision, Notice, Reason
+from router.plan.notices import Ack, Decision, Notice
 from router.plan.pings import limit_reached, told_in_stack, told_today, with_evidence
+from router.plan.reasons import AUTHORS, Reason
 from router.rules import Rules
-from router.triage.sightings import Key, key_of, problem_key
 
 
 class State(StrEnum):
@@ -81,7 +83,7 @@ def failure_states(plan: Plan, ledger: Ledger, *, dry_run: bool) -> tuple[Failur
 def trunk_states(
     failures: Sequence[Failure],
     filed: Sequence[FailureState],
-    unfiled: Mapping[Key, Decision],
+    unfiled: Mapping[ProblemKey, Decision],
     ledgers: Mapping[str, Ledger],
     rules: Rules,
 ) -> tuple[FailureState, ...]:
@@ -119,9 +121,13 @@ def trunk_states(
     return tuple(FailureState(f, _parties(f, rules), tuple(owner_states(f))) for f in failures)
 
 
-def problem_keys(failure: Failure) -> list[Key]:
+def problem_keys(failure: Failure) -> list[ProblemKey]:
     """A failure without a test is one problem in each of its jobs."""
-    return list(dict.fromkeys(problem_key(failure.test, failure.cause, j) for j in failure.jobs))
+    return list(
+        dict.fromkeys(
+            problem_key(failure.test, failure.path, j, failure.cause) for j in failure.jobs
+        )
+    )
 
 
 def _parties(failure: Failure, rules: Rules) -> tuple[Party, ...]:

@@ -10,7 +10,8 @@ from router.model.errors import RouterError
 from router.model.failure import Problem
 from router.model.github import Run
 from router.model.ledger import Click
-from router.reconcile.outcome import Outcome, Prompt, Target, joined
+from router.model.targets import BranchTarget, PullTarget, Target
+from router.reconcile.outcome import Outcome, Prompt, joined
 from router.reconcile.pull import reconcile_pull
 from router.reconcile.runtime import Runtime
 from router.reconcile.services import Services
@@ -19,9 +20,11 @@ from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.local import LocalFiles
 
 __all__ = [
+    "BranchTarget",
     "Freshness",
     "LocalFiles",
     "Outcome",
+    "PullTarget",
     "Runtime",
     "Target",
     "reconcile",
@@ -54,9 +57,9 @@ def reconcile(
         in_full=in_full,
         freshness=freshness,
     )
-    if target.pr is None:
+    if isinstance(target, BranchTarget):
         return reconcile_trunk(services, prompt)
-    outcome = reconcile_pull(services, target.pr, prompt)
+    outcome = reconcile_pull(services, target.number, prompt)
     reports = outcome.reports
     if any(
         r.state == "refused" and r.asked_at == services.now
@@ -66,7 +69,7 @@ def reconcile(
     ):
         # The pings that waited for a re-run are due now that GitHub has refused it.
         again = reconcile_pull(
-            Services(runtime, target.repo), target.pr, replace(prompt, local=None)
+            Services(runtime, target.repo), target.number, replace(prompt, local=None)
         )
         return replace(again, problems=joined([outcome, again]).problems)
     return outcome
@@ -78,7 +81,9 @@ def reconcile_and_follow_up(
     """For the command line, which has no queue or schedule to take on the follow-ups."""
 
     def lock(target: Target) -> AbstractContextManager[None]:
-        return runtime.lock(f"{target.repo.lower()} {target.pr or 'trunk'}")
+        # All branches keep their history in one issue.
+        name = target.number if isinstance(target, PullTarget) else "branches"
+        return runtime.lock(f"{target.repo.lower()} {name}")
 
     with lock(target):
         runs, after_green = [run] if run else [], bool(run and run.passed)
@@ -90,12 +95,11 @@ def reconcile_and_follow_up(
     while waiting:
         times[following := waiting.popleft()] += 1
         try:
-            if times[following] <= (1 if following.pr is None else 2):
+            if times[following] <= (1 if isinstance(following, BranchTarget) else 2):
                 with lock(following):
                     outcomes.append(reconcile(runtime, following))
                 waiting += outcomes[-1].follow_ups
         except RouterError as error:
-            place = f"pull request {following.pr}" if following.pr else "trunk"
-            outcomes.append(Outcome(problems=(Problem(place, str(error)),)))
+            outcomes.append(Outcome(problems=(Problem(str(following), str(error)),)))
     everything = joined(outcomes)
     return replace(first, problems=everything.problems, warnings=everything.warnings)

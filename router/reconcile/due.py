@@ -1,12 +1,13 @@
 """Tells whether a pull request has shown something that is due for an issue."""
 
+from router.model.identity import key_of
 from router.model.ledger import Ledger
 from router.plan.breaks import runs_needed
 from router.plan.standing import standing_problems
 from router.reconcile.judge import Judgement
 from router.rules import Rules
 from router.triage.incidents import OpenIssues
-from router.triage.sightings import by_problem, key_of, with_pulls
+from router.triage.sightings import by_problem, with_pulls
 
 
 def awaits_issue(ledger: Ledger, number: int, judged: Judgement, rules: Rules, now: int) -> bool:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from router.model.errors import ServiceError
 from router.model.history import History
+from router.model.identity import ProblemKey, key_of
 from router.model.marker import write_marker
 from router.plan.health import HealthItem
 from router.plan.standing import told_of_fixes
@@ -14,7 +15,6 @@ from router.reconcile.services import Services
 from router.reconcile.survey import Survey
 from router.render.compose import ROOM
 from router.render.health import TITLE, render_health
-from router.triage.sightings import Key, key_of
 from router.triage.verdicts import UNEXCUSED
 
 # Long enough for the Action's schedule to make the edits, a few hours' rate limit at a time.
@@ -24,7 +24,7 @@ MAX_OUTDATED = 100
 WORTH_A_WRITE = 50
 
 
-def outdated_pulls(survey: Survey, newly_filed: Collection[Key], now: int) -> History:
+def outdated_pulls(survey: Survey, newly_filed: Collection[ProblemKey], now: int) -> History:
     """The history, with the pull requests that should now name a fix or link to an issue."""
     history, before = survey.history, survey.stored.history or History()
     numbers = {number for number, _, _ in told_of_fixes(history) - told_of_fixes(before)}

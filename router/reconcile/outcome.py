@@ -9,21 +9,15 @@ from router.deliver.order import Report
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Failure, Problem
 from router.model.github import Run
-from router.model.ledger import Click, Incident, TrackedFailure
+from router.model.identity import ProblemKey
+from router.model.incident import Incident
+from router.model.ledger import Click, TrackedFailure
+from router.model.targets import Target
 from router.plan.health import HealthItem
 from router.plan.notices import Decision
 from router.plan.status import FailureState
 from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.local import LocalFiles
-from router.triage.sightings import Key
-
-
-class Target(Struct, frozen=True):
-    """What one reconcile is about."""
-
-    repo: str
-    # A pull request, or None for trunk and all of its incidents.
-    pr: int | None = None
 
 
 class Prompt(Struct, frozen=True, kw_only=True):
@@ -50,7 +44,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # For trunk: the page and the commit of each failing job, by its name.
     jobs: dict[str, tuple[str | None, str]] = field(default_factory=dict)
     # For trunk: why a failure has no open issue, by its test or job and its cause.
-    unfiled: dict[Key, Decision] = field(default_factory=dict)
+    unfiled: dict[ProblemKey, Decision] = field(default_factory=dict)
     # For trunk: breaks with only a generic line, which need one more red run for their issue.
     forming: tuple[Incident, ...] = ()
     # For trunk: what is red or flaky, as the CI health issue lists it.

@@ -6,10 +6,11 @@ from contextlib import ExitStack, suppress
 from msgspec.structs import replace
 
 from router.deliver.order import Report
+from router.model.accounts import Destination
 from router.model.errors import ForbiddenError, NotFoundError
 from router.model.github import Comment, Pull, Run
-from router.model.ledger import Destination
 from router.model.marker import has_marker
+from router.model.targets import BranchTarget
 from router.plan.commands import command_lines
 from router.plan.conversation import repliers
 from router.plan.decide import Plan, decide
@@ -17,7 +18,7 @@ from router.plan.notices import Subject
 from router.plan.situation import Situation
 from router.reconcile.due import awaits_issue
 from router.reconcile.judge import Judge, Judgement
-from router.reconcile.outcome import Outcome, Prompt, Target, outcome_of
+from router.reconcile.outcome import Outcome, Prompt, outcome_of
 from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
 from router.services.parallel import pool
@@ -74,7 +75,9 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         report = services.carry_out(plan, summary, config)
     needs_trunk = awaits_issue(report.ledger, number, judged, config.rules, services.now)
     return replace(
-        outcome_of([report], report.failures, diagnostics, [Target(repository.name)] * needs_trunk),
+        outcome_of(
+            [report], report.failures, diagnostics, [BranchTarget(repository.name)] * needs_trunk
+        ),
         states=report.states,
         teams=tuple(config.rules.teams),
         repository_url=situation.repository_url,

@@ -7,11 +7,12 @@ from router.deliver.late_posts import LatePosts
 from router.deliver.order import Report, deliver
 from router.deliver.reruns import RerunSender
 from router.deliver.slack import SlackSender
+from router.model.accounts import Destination
 from router.model.diagnostics import Diagnostics
 from router.model.github import Comment, Issue
-from router.model.ledger import Destination, Ledger
+from router.model.ledger import Ledger
 from router.plan.decide import Plan
-from router.plan.notices import Reason
+from router.plan.reasons import Reason
 from router.reconcile.runtime import Runtime
 from router.services.cache import ProcessCache
 from router.services.github.auth import ACTIONS_BOT

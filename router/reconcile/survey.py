@@ -10,7 +10,9 @@ from router.attribute import Ownership
 from router.model.failure import Failure, Finding, Kind, Place, Verdict
 from router.model.github import Commit, Issue
 from router.model.history import History
-from router.model.ledger import IssueKind, Ledger
+from router.model.incident import IssueKind
+from router.model.job_names import job_key
+from router.model.ledger import Ledger
 from router.plan.incidents import IncidentIssue
 from router.reconcile.outcome import Prompt
 from router.reconcile.services import Services
@@ -24,7 +26,7 @@ from router.sources.actions.trunk import Trunk
 from router.sources.config import Config
 from router.sources.history import with_comments, with_passes
 from router.sources.posts import OwnIssues
-from router.triage.jobs import JobResult, job_key
+from router.triage.jobs import JobResult
 from router.triage.known import KnownIssues
 from router.triage.sightings import by_problem, with_trunk
 from router.triage.verdicts import Triage

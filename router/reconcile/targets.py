@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from router.model.errors import RouterError
 from router.model.github import Authored, Comment, Issue, Job, Pull, Record, Run
 from router.model.marker import has_marker
-from router.reconcile.outcome import Target
+from router.model.targets import BranchTarget, PullTarget, Target
 from router.services.github.repository import Repository
 from router.sources.actions.attempts import is_ci, queued_pull
 from router.sources.actions.trunk import is_trunk_run
@@ -32,13 +32,13 @@ def targets_of_run(repository: Repository, run: Run) -> list[Target]:
     if not is_ci(run):
         return []
     if queued := queued_pull(run):
-        return [Target(repository.name, queued)]
+        return [PullTarget(repository.name, queued)]
     is_pull = run.event.startswith("pull_request")
     if not is_pull and (tag := _CIFLOW_TAG.fullmatch(branch)):
-        return [Target(repository.name, int(tag[1]))]
+        return [PullTarget(repository.name, int(tag[1]))]
     if not is_pull and branch == repository.default_branch:
-        return [Target(repository.name)] if is_trunk_run(run, repository.name, branch) else []
-    return [Target(repository.name, pull.number) for pull in pulls_of_run(repository, run)]
+        return [BranchTarget(repository.name)] if is_trunk_run(run, repository.name, branch) else []
+    return [PullTarget(repository.name, pull.number) for pull in pulls_of_run(repository, run)]
 
 
 def pulls_of_run(repository: Repository, run: Run) -> list[Pull]:
@@ -52,14 +52,14 @@ def targets_of_commit(repository: Repository, ref: str) -> list[Target]:
     if base is None:
         raise RouterError(f"{repository.name} has no commit {ref}. Check it, or push it first.")
     if base.startswith(ref.lower()) or ref == repository.default_branch:
-        return [Target(repository.name)]
+        return [BranchTarget(repository.name)]
     pulls = [pull for pull in repository.pulls_of_commit(ref) if pull.state == "open"]
     if not pulls:
         raise RouterError(
             f"{ref} is not on {repository.default_branch}, and GitHub lists no open pull request "
             "for it. Name the pull request with --pr."
         )
-    return [Target(repository.name, pull.number) for pull in pulls]
+    return [PullTarget(repository.name, pull.number) for pull in pulls]
 
 
 def targets_of_event(
@@ -74,7 +74,7 @@ def targets_of_event(
     if event == "workflow_job" and found.workflow_job:
         return targets_of_run(repository, repository.run(found.workflow_job.run_id))
     if event.startswith("pull_request") and found.pull_request:
-        return [Target(repository.name, found.pull_request.number)]
+        return [PullTarget(repository.name, found.pull_request.number)]
     if event == "issue_comment" and found.issue and found.comment:
         issue = found.issue
         pr = issue.number if issue.pull_request is not None else None
@@ -90,7 +90,7 @@ def target_of_comment(
     # The bot's own comments and its incidents' issues begin with the marker.
     if has_marker(comment.body) or (pr is None and not has_marker(thread.body)):
         return None
-    return Target(repo, pr)
+    return PullTarget(repo, pr) if pr else BranchTarget(repo)
 
 
 def _linked(repository: Repository, run: Run) -> list[Pull]:

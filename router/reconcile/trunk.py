@@ -8,17 +8,20 @@ from router.attribute import merge
 from router.deliver.order import Report
 from router.model.failure import Failure, Problem
 from router.model.history import History
-from router.model.ledger import Incident, IssueKind
+from router.model.identity import ProblemKey, key_of
+from router.model.incident import Incident, IssueKind
+from router.model.targets import PullTarget
 from router.plan import breaks
 from router.plan.continuity import with_present_names
 from router.plan.decide import decide
 from router.plan.health import overview
 from router.plan.incidents import IncidentIssue, parties_of
-from router.plan.notices import Decision, Reason, Subject
+from router.plan.notices import Decision, Subject
+from router.plan.reasons import Reason
 from router.plan.standing import file_problems, present_results, standing_problems
 from router.plan.status import trunk_states
 from router.reconcile.health import outdated_pulls, store_health
-from router.reconcile.outcome import Outcome, Prompt, Target, outcome_of
+from router.reconcile.outcome import Outcome, Prompt, outcome_of
 from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
 from router.reconcile.survey import Survey, survey_trunk
@@ -27,7 +30,7 @@ from router.sources import posts
 from router.sources.config import Config
 from router.sources.suspects import with_suspects
 from router.triage.jobs import JobResult, is_vague
-from router.triage.sightings import Key, by_problem, key_of, problem_key
+from router.triage.sightings import by_problem
 
 # Switching on over a long-neglected trunk opens the rest at later events.
 MAX_NEW_ISSUES = 10
@@ -73,7 +76,10 @@ def reconcile_trunk(services: Services, prompt: Prompt) -> Outcome:
     store_health(services, survey, history, items)
     outdated = [n for n, at in history.outdated.items() if at == services.now]
     outcome = outcome_of(
-        reports, merge(survey.failures), diagnostics, [Target(repository.name, n) for n in outdated]
+        reports,
+        merge(survey.failures),
+        diagnostics,
+        [PullTarget(repository.name, n) for n in outdated],
     )
     unfiled = {
         key_of(f): _why_unfiled(f, issues, config.rules)
@@ -199,10 +205,10 @@ def _is_break(report: Report) -> bool:
     return bool(report.ledger.incident and report.ledger.incident.kind is IssueKind.TRUNK)
 
 
-def _listed(reports: Sequence[Report]) -> dict[Key, tuple[int, str]]:
+def _listed(reports: Sequence[Report]) -> dict[ProblemKey, tuple[int, str]]:
     """The issue of each failure that has one."""
     return {
-        problem_key(entry.test, entry.cause, entry.job): (number, report.subject.url)
+        entry.key: (number, report.subject.url)
         for report in reports
         if (number := report.subject.number)
         for entry in report.ledger.seen

@@ -6,10 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from router.model.accounts import Destination
 from router.model.failure import Failure
-from router.model.ledger import Destination, IssueKind, TrackedFailure
+from router.model.incident import IssueKind
+from router.model.ledger import TrackedFailure
 from router.plan.decide import Plan
-from router.plan.notices import AUTHORS, UNDECIDED, Notice
+from router.plan.notices import Notice
+from router.plan.reasons import AUTHORS, UNDECIDED
 from router.render import facts
 from router.render.comments import news, occasion
 from router.render.facts import Detail

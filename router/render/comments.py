@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from router.model.accounts import Destination
 from router.model.failure import Failure
-from router.model.ledger import Destination
 from router.plan.commands import Mistake
 from router.plan.decide import Plan
-from router.plan.notices import Decision, Notice, Reason
+from router.plan.notices import Decision, Notice
+from router.plan.reasons import Reason
 from router.render import facts
 from router.render.facts import Detail
 from router.render.issues import culprit_line

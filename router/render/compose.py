@@ -2,18 +2,16 @@
 
 from msgspec.structs import replace
 
-from router.model.ledger import Destination
-from router.model.marker import MAX_MARKER
+from router.model.accounts import Destination
+from router.model.marker import MAX_BODY, MAX_MARKER
 from router.plan.decide import Plan
-from router.plan.notices import Reason
+from router.plan.reasons import Reason
 from router.render import blocks
 from router.render.comments import answer, first_batch, ping_comments
 from router.render.issues import issue_title
 from router.render.messages import Messages, Post, SlackMessage
 from router.render.summary import render_summary
 
-# GitHub refuses a longer body with 422. Its unit is characters, so counting bytes is safe.
-MAX_BODY = 65_536
 # The pings that a new summary carries itself.
 _FIRST = (Reason.NEW_CAUSE, Reason.LIKELY_CULPRIT)
 ROOM = MAX_BODY - MAX_MARKER - len("\n")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from router.attribute import merge
 from router.model.failure import Failure, Verdict
 from router.plan.decide import Plan
-from router.plan.notices import AUTHORS, Reason
+from router.plan.reasons import AUTHORS, Reason
 from router.render import facts
 from router.render.facts import Detail
 from router.render.markup import GITHUB, name

@@ -1,23 +1,25 @@
 """The sentences that GitHub's and Slack's messages share."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 
 from msgspec import Struct
 
 from router.attribute import verdict_rank
+from router.model.accounts import Destination
 from router.model.causes import Cause, error_text, group_by_cause
 from router.model.failure import Failure, Verdict
 from router.model.history import Sighting
-from router.model.ledger import Destination, IssueKind, TrackedFailure
+from router.model.identity import key_of
+from router.model.incident import IssueKind
+from router.model.ledger import TrackedFailure
 from router.plan.decide import Plan
-from router.plan.notices import Notice, Reason
+from router.plan.notices import Notice
 from router.plan.progress import MAX_FIXED
+from router.plan.reasons import Reason
 from router.plan.standing import times_seen
 from router.render.markup import Markup, name, some, to_paste
 from router.render.places import place_line
 from router.render.wording import counted, distinct, sentence, total
-from router.triage.sightings import key_of
 
 
 class Detail(Struct, frozen=True):
@@ -109,10 +111,6 @@ def bump_line(plan: Plan, markup: Markup) -> str:
 
 def trunk_name(plan: Plan, markup: Markup) -> str:
     return markup.code(plan.subject.trunk) if plan.subject.trunk else "trunk"
-
-
-def moment(at: int) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def answer_line(notice: Notice, markup: Markup) -> str:

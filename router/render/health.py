@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from router.model.ledger import IssueKind
+from router.model.incident import IssueKind
 from router.plan.health import HealthItem
-from router.render.facts import error_line, moment
+from router.render.facts import error_line
 from router.render.markup import GITHUB, name, some
-from router.render.wording import counted
+from router.render.wording import counted, moment
 
 TITLE = "CI health"
 MAX_ROWS = 25

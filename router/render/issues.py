@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from router.model.credentials import redact
 from router.model.failure import Failure
 from router.model.history import Sighting
+from router.model.incident import Incident, IssueKind, SuspectCommit
 from router.model.inert import plain
-from router.model.ledger import Incident, IssueKind, SuspectCommit
 from router.plan.decide import Plan
 from router.render import facts
 from router.render.facts import Detail
 from router.render.markup import GITHUB, Markup, prose, some, to_paste
 from router.render.offers import disabled_title
-from router.render.wording import counted, distinct
+from router.render.wording import counted, distinct, moment
 
 MAX_SIGHTINGS = 5
 # Further suspects are folded away.
@@ -116,7 +116,7 @@ def _sighting(sighting: Sighting, plan: Plan) -> str:
     note = ", and passed on a retry" if sighting.recovered else ""
     note += f", {counted(sighting.runs, 'run')} in a row" if sighting.runs > 1 else ""
     link = GITHUB.link(f"{place} at {sighting.commit[:7]}", sighting.step_url or sighting.url)
-    return f"{facts.moment(sighting.at)}: {link}{note}"
+    return f"{moment(sighting.at)}: {link}{note}"
 
 
 def _short_name(failure: Failure) -> str:

@@ -1,7 +1,7 @@
 """The messages that local results would make, for `route`."""
 
+from router.model.accounts import Destination
 from router.model.failure import Result
-from router.model.ledger import Destination
 from router.plan.decide import Plan, decide
 from router.plan.notices import Subject
 from router.plan.situation import Situation

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from router.attribute import failure_key, merge
+from router.attribute import merge
+from router.model.accounts import Destination
 from router.model.failure import Failure, Kind
-from router.model.ledger import Destination, IssueKind
+from router.model.identity import key_of
+from router.model.incident import IssueKind
 from router.plan.decide import Plan
-from router.plan.notices import AUTHORS, UNDECIDED, Notice, Reason
+from router.plan.notices import Notice
+from router.plan.reasons import AUTHORS, UNDECIDED, Reason
 from router.render import facts
 from router.render.excused import fixed_on_trunk, not_pinged
 from router.render.facts import Detail
@@ -125,8 +128,8 @@ class _Summary:
         theirs = [a for a in plan.assignments if a.excuse in AUTHORS]
         lint = (a.failure for a in plan.assignments if a.failure.kind is Kind.LINT and not a.excuse)
         # What also pings another team stands in that team's section.
-        shown = {failure_key(failure) for notice in plan.notices for failure in notice.owed}
-        own = dict.fromkeys(a.failure for a in theirs if failure_key(a.failure) not in shown)
+        shown = {key_of(failure).in_any_job for notice in plan.notices for failure in notice.owed}
+        own = dict.fromkeys(a.failure for a in theirs if key_of(a.failure).in_any_job not in shown)
         if failures := merge([*lint, *own]):
             yield f"#### For the author: {tally(failures)}"
             yield cause_items(failures, plan, self._detail)

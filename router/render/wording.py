@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from router.model.failure import Failure, Kind, Place, Verdict
+from router.plan.notices import Decision
 
 _NOUNS = {
     Kind.TEST: "failing test",
@@ -38,6 +40,17 @@ def total(failures: Iterable[Failure]) -> int:
 
 def position(place: Place) -> str:
     return f"{place.path}:{place.line}" if place.line else place.path
+
+
+def moment(at: int) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def ending(decision: Decision) -> str:
+    """What ends a silence, as "until …". Empty for a ping."""
+    silence = decision.reason.silence
+    when = f" ({moment(decision.ends_at)})" if decision.ends_at else ""
+    return f"until {silence.until}{when}" if silence else ""
 
 
 def sentence(clause: str) -> str:

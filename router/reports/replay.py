@@ -8,14 +8,15 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
+from router.model.accounts import Destination
 from router.model.errors import ServiceError
 from router.model.failure import Failure, Problem
 from router.model.github import Pull, Run, seconds
 from router.model.history import History
-from router.model.ledger import Destination, Ledger
+from router.model.ledger import Ledger
 from router.plan.decide import Plan, decide
 from router.plan.incidents import IncidentIssue
-from router.plan.notices import Reason
+from router.plan.reasons import Reason
 from router.plan.situation import Situation
 from router.plan.standing import DAY_SECONDS, file_problems, standing_problems
 from router.reconcile.judge import Judge

@@ -64,6 +64,9 @@ class Team(Struct, frozen=True, kw_only=True):
     ] = ()
     jobs: Annotated[Strings, Key(values.WORDS, "Whole words in a job's name.")] = ()
     cc: Annotated[Strings, Key(values.HANDLES, "The GitHub users and org/teams to mention.")] = ()
+    members: Annotated[
+        Strings, Key(values.HANDLES, "Who else is on the team. They are never mentioned for it.")
+    ] = ()
     labels: Annotated[
         Strings, Key(values.NAMES, "Labels added to the pull request with the ping.")
     ] = ()
@@ -91,7 +94,7 @@ class Rules(Struct, frozen=True, kw_only=True):
         int, Key(values.COUNT, "A cause that hits more teams than this goes to the fallback alone.")
     ] = 4
     incidents: Annotated[
-        bool, Key(values.SWITCH, "Open an issue when the default branch stays red.")
+        bool, Key(values.SWITCH, "Open an issue when a watched branch stays red.")
     ] = True
     author_first: Annotated[
         bool,
@@ -100,6 +103,14 @@ class Rules(Struct, frozen=True, kw_only=True):
     retry: Annotated[
         bool, Key(values.SWITCH, "Run a failed job again, once, where chance could explain it.")
     ] = False
+    branches: Annotated[
+        Strings,
+        Key(values.REFS, "Shell-style patterns for more branches and tags to watch."),
+    ] = ("nightly", "release/*", "release-*", "v[0-9]*")
+    checks: Annotated[
+        Strings,
+        Key(values.WORDS, "Whole words that name other CI's check runs and statuses to read."),
+    ] = ()
     bot_logins: Annotated[
         Strings, Key(values.LOGINS, "Logins that the bot posted under before.")
     ] = ()

@@ -66,6 +66,12 @@ def _path(text: str) -> str:
     return "/".join(part for part in parts if part not in ("", ".")) or "**"
 
 
+def _ref(text: str) -> str:
+    if text.startswith("!"):
+        raise ValueError(f"'{text}': a pattern cannot exclude; list the branches to watch")
+    return re.sub("^refs/(heads|tags)/", "", text)
+
+
 def _channel(text: str) -> str:
     if re.fullmatch(f"[CGD]{_SLACK_ID}", text):
         return text
@@ -124,6 +130,7 @@ NAME = ValueType(str, "dev-infra")
 NAMES = ValueType(str, "[one, two]", many=True)
 TEAMS = ValueType(str, "[one-team, another]", many=True, separator=r"[\n,]")
 WORDS = ValueType(str, "[arm, ethos-u]", many=True)
+REFS = ValueType(_ref, '[nightly, "release/*"]', many=True, separator=_SEPARATORS)
 PATH = ValueType(_path, "ci/flaky-rules.json")
 PATHS = ValueType(_path, "[backends/arm]", many=True, separator=r"\n|,\s")
 HANDLES = ValueType(_handle, "[some-user, org/team]", many=True, separator=_SEPARATORS)

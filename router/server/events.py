@@ -133,4 +133,4 @@ def _comment_trigger(
     # An edit that removes a command takes it back.
     former = replace(comment, body=edit.body.before) if edit else comment
     commenter = "" if command_lines(comment) or command_lines(former) else comment.author
-    return Trigger(delivery, repo, Reconcile(repo, target.pr), delivery, commenter=commenter)
+    return Trigger(delivery, repo, Reconcile.of(target), delivery, commenter=commenter)

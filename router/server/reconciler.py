@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
+from router.model.accounts import Destination
 from router.model.errors import BrokenRulesError, MissingRulesError, ServiceError
-from router.model.ledger import Destination
+from router.model.targets import PullTarget, Target
 from router.reconcile import reconcile
-from router.reconcile.outcome import Outcome, Target
+from router.reconcile.outcome import Outcome
 from router.reconcile.runtime import Runtime
 from router.reconcile.targets import targets_of_run
 from router.server import metrics
@@ -36,7 +38,7 @@ class Reconciler:
         run = work.run or repository.run(work.run_id)
         targets = targets_of_run(repository, run)
         due = task.due + self.settings.group_wait
-        found = [Reconcile(work.repo, target.pr) for target in targets]
+        found = [replace(Reconcile.of(target), repo=work.repo) for target in targets]
 
         def queue(connection: sa.Connection) -> None:
             remember_runs(self.database, connection, [(each, run) for each in found])
@@ -58,7 +60,7 @@ class Reconciler:
         )
 
     def reconcile(self, work: Reconcile) -> Outcome:
-        target, started = Target(work.repo, work.pr), self.database.now()
+        target, started = work.target, self.database.now()
         prompts = Prompts(self.database, work)
         forget_repliers(self.database, work)
         try:
@@ -91,10 +93,12 @@ class Reconciler:
 
     def _clear_if_closed(self, target: Target) -> None:
         """A closed pull request has no open failures, and it takes no rules to tell that."""
-        known = watched.select().filter_by(repository=target.repo.lower(), number=target.pr)
-        if not (target.pr and self.database.read(known)):
+        if not isinstance(target, PullTarget):
             return
-        if self.runtime.repository(target.repo).pull(target.pr).state == "closed":
+        known = watched.select().filter_by(repository=target.repo.lower(), number=target.number)
+        if not self.database.read(known):
+            return
+        if self.runtime.repository(target.repo).pull(target.number).state == "closed":
             retry_through_outage(
                 lambda: self.status.record(target, Outcome(), self.runtime.clock())
             )
@@ -115,7 +119,7 @@ class Reconciler:
             asked = self.database.insert_new(received).returning(received.c.key)
             if not connection.execute(asked, {"key": key, "at": now}).first():
                 return
-        following = (Reconcile(work.repo, target.pr) for target in outcome.follow_ups)
+        following = (replace(Reconcile.of(target), repo=work.repo) for target in outcome.follow_ups)
         for each in sorted(following, key=key_of):
             self.queues.place(connection, Task(each, now + self.settings.group_wait))
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from router.reconcile import Outcome, Runtime, Target
+from router.model.targets import BranchTarget
+from router.reconcile import Outcome, Runtime
 from router.server import tables
 from router.server.database import Database, retry_through_outage
 from router.server.logs import log
@@ -41,10 +42,10 @@ class Renamer:
             moved = Lookup(new, work.run_id) if isinstance(work, Lookup) else Sweep(new)
             self.queues.submit(replace(task, work=moved, due=now))
         for each in red:
-            self._move_reconcile(each, Task(Reconcile(new, each.pr), now, task.delivery))
+            self._move_reconcile(each, Task(replace(each, repo=new), now, task.delivery))
         # Trunk has rows on the status page even without an incident, and so have the teams.
         retry_through_outage(
-            lambda: self.status.record(Target(old), Outcome(teams=()), self.runtime.clock())
+            lambda: self.status.record(BranchTarget(old), Outcome(teams=()), self.runtime.clock())
         )
         self.database.transact(lambda connection: self._move_repository(connection, old, new))
 
@@ -59,7 +60,7 @@ class Renamer:
             self.queues.place(connection, task)
 
         self.database.transact(move)
-        target = Target(old.repo, old.pr)
+        target = old.target
         retry_through_outage(lambda: self.status.record(target, Outcome(), self.runtime.clock()))
 
     def _move_repository(self, connection: sa.Connection, old: str, new: str) -> None:

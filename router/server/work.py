@@ -7,15 +7,33 @@ from msgspec import Struct
 
 from router.model.github import Run
 from router.model.ledger import Click
+from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Target
 
 
-class Reconcile(Struct, frozen=True, tag="reconcile"):
+class Reconcile(Struct, frozen=True, tag="reconcile", omit_defaults=True):
+    """The stored form of a target."""
+
     repo: str
-    # None for trunk.
     pr: int | None = None
+    # Counts only where there is no pull request.
+    branch: str = DEFAULT_BRANCH
+
+    @property
+    def target(self) -> Target:
+        return PullTarget(self.repo, self.pr) if self.pr else BranchTarget(self.repo, self.branch)
+
+    @classmethod
+    def of(cls, target: Target) -> "Reconcile":
+        if isinstance(target, PullTarget):
+            return cls(target.repo, target.number)
+        return cls(target.repo, branch=target.name)
 
     def __str__(self) -> str:
-        return f"{self.repo}#{self.pr}" if self.pr else f"{self.repo} trunk"
+        if self.pr:
+            return f"{self.repo}#{self.pr}"
+        return (
+            f"{self.repo} {'trunk' if self.branch == DEFAULT_BRANCH else f'branch {self.branch}'}"
+        )
 
 
 class Lookup(Struct, frozen=True, tag="lookup"):

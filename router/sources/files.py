@@ -7,9 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from router.attribute import Ownership, failure_key, merge
+from router.attribute import Ownership, merge
 from router.model.errors import RouterError
 from router.model.failure import Failure, Finding, Parsed, Problem, Result, Verdict
+from router.model.identity import key_of
 from router.rules.words import matches_words
 from router.sources import checkout
 
@@ -98,13 +99,15 @@ def _last_attempts(failures: list[Failure]) -> list[Failure]:
     """Within a named job, the last word on a test decides whether it recovered."""
     latest: dict[Hashable, Failure] = {}
     for failure in failures:
-        latest[failure.jobs, failure.test] = latest[failure.jobs, failure_key(failure)] = failure
+        latest[failure.jobs, failure.test] = latest[failure.jobs, key_of(failure).in_any_job] = (
+            failure
+        )
     decided = []
     for failure in failures:
         if failure.jobs and failure.test:
             last = latest[failure.jobs, failure.test]
             if last.verdict is not Verdict.FLAKY or last.path != failure.path:
-                last = latest[failure.jobs, failure_key(failure)]
+                last = latest[failure.jobs, key_of(failure).in_any_job]
             failure = replace(failure, verdict=last.verdict, evidence=last.evidence)
         decided.append(failure)
     return decided

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from router.model.github import Run, seconds
 from router.model.history import WINDOW_SECONDS, History, Sighting
+from router.model.job_names import job_key
 from router.services.github.repository import Repository
 from router.sources.actions.results import JobReader
 from router.sources.posts import summaries
-from router.triage.jobs import job_key
 from router.triage.sightings import with_pass, with_pulls
 
 # A listing may show a change a little later than its time says.

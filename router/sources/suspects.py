@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from router.model.failure import Failure
 from router.model.github import ChangedFile, Commit
+from router.model.incident import Incident, SuspectCommit
 from router.model.inert import plain, shorten
-from router.model.ledger import Incident, SuspectCommit
 from router.rules import Rules
 from router.services.github.repository import MAX_COMMIT_FILES
 from router.services.parallel import each

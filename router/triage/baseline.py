@@ -5,24 +5,17 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from router.attribute import failure_key
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.triage.jobs import (
-    JobProgress,
-    JobResult,
-    JobState,
-    by_key,
-    is_specific,
-    job_key,
-    shards_of,
-)
+from router.model.identity import key_of
+from router.model.job_names import by_key, job_key, shards_of
+from router.triage.jobs import JobProgress, JobResult, JobState, is_specific
 
 Comparison = tuple[Verdict, Evidence]
 
 
 def _provable(failures: Iterable[Failure]) -> set[Hashable]:
     """The identities of those that are specific enough to be recognised elsewhere."""
-    return {failure_key(failure) for failure in failures if is_specific(failure)}
+    return {key_of(failure).in_any_job for failure in failures if is_specific(failure)}
 
 
 class TrunkResult:
@@ -42,11 +35,11 @@ class TrunkResult:
 
     def same(self, failure: Failure, result: JobResult | None) -> Comparison | None:
         """`result` is the job that shows the failure."""
-        key, text = failure_key(failure), f"it fails the same way {self.where}"
+        key, text = key_of(failure).in_any_job, f"it fails the same way {self.where}"
         if key in self._urls:
             return Verdict.BROKEN_TRUNK, Evidence(text, self._urls[key])
         for shard in self.shards:
-            if is_specific(failure) and hash(key) in shard.omitted:
+            if is_specific(failure) and key_of(failure).fingerprint in shard.omitted:
                 return Verdict.BROKEN_TRUNK, Evidence(text, shard.url)
             if result and _fail_alike(failure, result, shard):
                 text = f"the job fails at the same step {self.where}, with no specific error"

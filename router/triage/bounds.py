@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 
-from router.attribute import failure_key
 from router.model.failure import Failure
+from router.model.identity import key_of
 from router.triage.jobs import JobResult
 
 # Up to this many, a job's failures are all kept.
@@ -37,7 +37,7 @@ def bounded(result: JobResult, failures: Iterable[Failure], jobs: int = 1) -> Jo
             is_new = cause not in stand_in
             if causes[owner] >= most_causes if is_new else tests[cause] >= TESTS_PER_CAUSE:
                 counts[stand_in[owner if is_new else cause]] += 1 + failure.omitted
-                omitted.add(hash(failure_key(failure)))
+                omitted.add(key_of(failure).fingerprint)
                 continue
             causes[owner] += is_new
         tests[cause] += 1

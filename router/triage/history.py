@@ -6,10 +6,12 @@ from functools import cached_property
 
 from router.model.failure import Failure, Kind, Verdict
 from router.model.history import Fix, History, PullFacts, Sighting
+from router.model.identity import ProblemKey, key_of
+from router.model.job_names import job_key
 from router.rules import Rules
 from router.rules.words import matches_words
-from router.triage.jobs import JobResult, is_vague, job_key
-from router.triage.sightings import Key, by_problem, key_of
+from router.triage.jobs import JobResult, is_vague
+from router.triage.sightings import by_problem
 
 _CERTAIN = (
     *("ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError", "NameError"),
@@ -55,7 +57,7 @@ class Witnesses:
     own_commits: Collection[str] = ()
 
     @cached_property
-    def _independent(self) -> dict[Key, list[Sighting]]:
+    def _independent(self) -> dict[ProblemKey, list[Sighting]]:
         pulls = {
             n for n, other in self.history.pulls.items() if other.is_independent_of(self.facts)
         }

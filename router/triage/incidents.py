@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterable
 
 from router.model.failure import Failure, Verdict
 from router.model.github import Issue
-from router.model.ledger import Incident, IssueKind, Ledger, TrackedFailure
-from router.triage.jobs import JobResult, is_vague, job_key
-from router.triage.sightings import Key, key_of, problem_key
+from router.model.identity import ProblemKey, key_of
+from router.model.incident import Incident, IssueKind
+from router.model.job_names import job_key
+from router.model.ledger import Ledger, TrackedFailure
+from router.triage.jobs import JobResult, is_vague
 
 
 class OpenIssues:
@@ -20,16 +22,16 @@ class OpenIssues:
         own_commits: Collection[str] | None = (),
     ) -> None:
         """`own_commits` is None while they are not known. Then the issue itself has to tell."""
-        self._listed: dict[Key, Issue] = {}
+        self._listed: dict[ProblemKey, Issue] = {}
         self._by_cause: dict[str, Issue] = {}
-        self._breaks: dict[Key, list[tuple[TrackedFailure, Issue]]] = defaultdict(list)
+        self._breaks: dict[ProblemKey, list[tuple[TrackedFailure, Issue]]] = defaultdict(list)
         for issue, ledger in issues:
             if (incident := ledger.incident) is None or _is_own(incident, pull, own_commits):
                 continue
             is_break = incident.kind is IssueKind.TRUNK
             self._by_cause.update(dict.fromkeys(incident.causes if is_break else (), issue))
             for entry in ledger.seen:
-                key = problem_key(entry.test, entry.cause, entry.job)
+                key = entry.key
                 self._listed[key] = issue
                 if is_break and entry.state == "failing":
                     self._breaks[key].append((entry, issue))

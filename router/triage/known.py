@@ -11,9 +11,9 @@ import re2
 from router.model.causes import error_text
 from router.model.failure import Evidence, Failure, Problem
 from router.model.github import Issue, Pull
+from router.model.job_names import job_key
 from router.rules.text import lines_of
 from router.rules.words import matches_words
-from router.triage.jobs import job_key
 
 # Anyone can open an issue with such a title, but only a maintainer can label it.
 UNSTABLE_LABEL = "unstable"

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from router.model.failure import Failure, Verdict
 from router.model.github import Commit
 from router.model.history import WINDOW_SECONDS, Fix, History, PullFacts, Sighting
+from router.model.identity import ProblemKey, key_of
 from router.model.inert import shorten
-from router.triage.jobs import JobProgress, JobResult, by_key, job_key
+from router.model.job_names import by_key, job_key
+from router.triage.jobs import JobProgress, JobResult
 
 # A cause that fails more tests than this in one job is remembered, and judged, by the first ones.
 TESTS_PER_CAUSE = 5
@@ -19,20 +21,9 @@ MAX_PER_PULL = 60
 MAX_FILES = 300
 MAX_MET_BY = 200
 
-Key = tuple[str, str]
 
-
-def problem_key(test: str | None, cause: str, job: str) -> Key:
-    """Failures are compared by test and cause or, with no test, by job and cause."""
-    return test or job_key(job), cause
-
-
-def key_of(failure: Failure) -> Key:
-    return problem_key(failure.test, failure.cause, next(iter(failure.jobs), ""))
-
-
-def by_problem(sightings: Iterable[Sighting]) -> dict[Key, list[Sighting]]:
-    found: dict[Key, list[Sighting]] = defaultdict(list)
+def by_problem(sightings: Iterable[Sighting]) -> dict[ProblemKey, list[Sighting]]:
+    found: dict[ProblemKey, list[Sighting]] = defaultdict(list)
     for sighting in sightings:
         found[key_of(sighting.failure)].append(sighting)
     return dict(found)
@@ -71,7 +62,7 @@ def sighting_of(failure: Failure, result: JobResult, pull: int, now: int) -> Sig
     )
 
 
-def _identity(sighting: Sighting) -> tuple[int, str, str, Key]:
+def _identity(sighting: Sighting) -> tuple[int, str, str, ProblemKey]:
     return sighting.pull, sighting.commit, sighting.job, key_of(sighting.failure)
 
 

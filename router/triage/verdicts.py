@@ -9,15 +9,17 @@ from msgspec.structs import replace
 
 from router.model.failure import Evidence, Failure, Kind, Verdict
 from router.model.history import Fix, Sighting
+from router.model.identity import ProblemKey, key_of
+from router.model.job_names import job_key
 from router.rules import Rules
 from router.rules.patterns import matches_path
 from router.rules.words import matches_words
 from router.triage.baseline import Baseline, Baselines
 from router.triage.history import Witnesses, came_and_went, can_be_flaky, fix_of, still_failing
 from router.triage.incidents import OpenIssues
-from router.triage.jobs import JobResult, job_key
+from router.triage.jobs import JobResult
 from router.triage.known import KnownIssues
-from router.triage.sightings import MAX_PER_JOB, Key, by_problem, key_of, samples, sighting_of
+from router.triage.sightings import MAX_PER_JOB, by_problem, samples, sighting_of
 
 UNEXCUSED = (Verdict.NEW, Verdict.UNKNOWN)
 
@@ -93,7 +95,7 @@ class Triage:
             failures=tuple(map(ruled, rulings)),
             sightings=tuple(sightings)[:MAX_PER_JOB],
             fixes=tuple(dict.fromkeys(r.evidence for r in rulings.values() if r.is_fixed)),
-            repeated=frozenset((f.test, f.cause) for f in rulings if self._has_repeated(f, result)),
+            repeated=frozenset(key_of(f) for f in rulings if self._has_repeated(f, result)),
             awaits_evidence=self.baselines.interrupted and unread,
         )
 
@@ -103,7 +105,7 @@ class Triage:
 
     def _has_repeated(self, failure: Failure, result: JobResult) -> bool:
         """Whether the job's attempt or push before this one showed it too."""
-        if (failure.test, failure.cause) in result.repeated:
+        if key_of(failure) in result.repeated:
             return True
         job = job_key(result.name)
         return any(
@@ -112,7 +114,7 @@ class Triage:
         )
 
     @cached_property
-    def _earlier(self) -> dict[Key, list[Sighting]]:
+    def _earlier(self) -> dict[ProblemKey, list[Sighting]]:
         return by_problem(self.earlier)
 
     def _rule(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.triage.jobs import job_key
+from router.model.job_names import job_key
 from tests.fakes import cancelled, failed, passed, pending, timed_out
 from tests.notify.world import (
     ARM,

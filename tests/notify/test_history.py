@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from router.model.marker import MAX_MARKER, read_marker
-from router.reconcile import LocalFiles, Target, reconcile_and_follow_up
+from router.model.targets import PullTarget
+from router.reconcile import LocalFiles, reconcile_and_follow_up
 from tests.fakes import failed, passed
 from tests.notify.world import (
     ARM,
@@ -294,7 +295,7 @@ def with_file(world, path, text):
     pr = world.repo.open_pr(author=f"dev-{number}", files={f"core/{number}.py": ""})
     path.write_text(text)
     local = LocalFiles([str(path)], "test-arm")
-    reconcile_and_follow_up(world.runtime(), Target(NAME, pr.number), local=local)
+    reconcile_and_follow_up(world.runtime(), PullTarget(NAME, pr.number), local=local)
     return pr
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from router.model.ledger import MAX_PINGS, Account, Delivered, Ledger
+from router.model.accounts import MAX_PINGS, Account, Delivered
+from router.model.ledger import Ledger
 from router.model.marker import MAX_MARKER, read_marker, write_marker
 
 MARKERS = Path(__file__).parents[1] / "fixtures/markers"

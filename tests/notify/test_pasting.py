@@ -14,7 +14,7 @@ from router.action import steps
 from router.attribute.rerun import rerun_command
 from router.cli.outcome import outcome_json, outcome_text
 from router.model.failure import Failure, Kind, Result
-from router.reconcile import Target
+from router.model.targets import PullTarget
 from router.render.json import render_json
 from router.render.offers import disabled_title
 from router.render.preview import preview_markdown, preview_slack
@@ -115,7 +115,7 @@ def step_summary(world, pr, folder):
 
 def status_page(world, pr, outcome, folder):
     store = new_store(f"sqlite:///{folder}/status.db")
-    store.record(Target(NAME, pr.number), outcome, world.clock())
+    store.record(PullTarget(NAME, pr.number), outcome, world.clock())
     page = markup(store, failure=listed(store)[0])
     store.engine.dispose()
     return [html.unescape(code) for code in re.findall(r">(pytest [^<]*)<", page)]

@@ -5,10 +5,10 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from router.model.marker import read_marker, write_marker
-from router.reconcile import Freshness, Target, reconcile
+from router.reconcile import Freshness, reconcile
 from router.services.cache import ProcessCache
 from tests.fakes import failed, passed, pending
-from tests.notify.world import ARM, ARM_LOG, ARM_TEST, NAME, RULES, XNN_LOG, summary
+from tests.notify.world import ARM, ARM_LOG, ARM_TEST, RULES, XNN_LOG, summary, target_of
 
 RED, GREEN = {"unittest": failed(ARM_LOG)}, {"unittest": passed()}
 SLOW = {"slow": pending()}
@@ -24,7 +24,7 @@ def tell(request, world):
         world.clock.advance(5)
         world.github.requests.clear()
         freshness = Freshness(3600, {run.id for run in news})
-        outcome = reconcile(runtime, Target(NAME, pr and pr.number), freshness=freshness)
+        outcome = reconcile(runtime, target_of(pr), freshness=freshness)
         paths = (r.path.split("/") for r in world.github.requests)
         run.listed = {int(path[-2]) for path in paths if path[-1] == "jobs"}
         return outcome

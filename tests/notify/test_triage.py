@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from router.triage.jobs import job_key
+from router.model.job_names import job_key
 from tests.fakes import cancelled, failed, passed, pending, skipped
 from tests.notify.world import (
     ARM,

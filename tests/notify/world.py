@@ -7,7 +7,8 @@ import sys
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from router.reconcile import Runtime, Target, reconcile, reconcile_and_follow_up
+from router.model.targets import BranchTarget, PullTarget
+from router.reconcile import Runtime, reconcile, reconcile_and_follow_up
 from tests.fakes import Clock, FakeGitHub, FakeSlack, passed
 
 NAME = "acme/widgets"
@@ -80,6 +81,10 @@ def raised(test, path, error="ValueError: bad stride"):
 def word(number):
     """Distinct for each number, and not a number, which a cause would ignore."""
     return "".join("ghijklmnop"[int(digit)] for digit in str(number))
+
+
+def target_of(pr):
+    return PullTarget(NAME, pr.number) if pr else BranchTarget(NAME)
 
 
 class World:
@@ -165,14 +170,14 @@ class World:
     def notify(self, pr=None, clicks=(), **options):
         """A fresh process's reconcile of a pull request, or of trunk."""
         self.clock.advance(5)
-        return reconcile(self.runtime(**options), Target(NAME, pr and pr.number), clicks=clicks)
+        return reconcile(self.runtime(**options), target_of(pr), clicks=clicks)
 
     def follow(self, pr=None, run=None, **options):
         """The same as the command line does it, with the reconciles that follow from it."""
         self.clock.advance(5)
         runtime = self.runtime(**options)
         run = run and runtime.repository(NAME).run(run.id)
-        return reconcile_and_follow_up(runtime, Target(NAME, pr and pr.number), run=run)
+        return reconcile_and_follow_up(runtime, target_of(pr), run=run)
 
     def pinged(self):
         """Every handle that was notified anywhere on GitHub, with repeats."""

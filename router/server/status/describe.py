@@ -1,19 +1,25 @@
 """Puts what the plan has stated into the records that the page stores. It decides nothing."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from router.attribute import entry_key, failure_key
+from router.attribute import entry_key
+from router.model.accounts import Destination
 from router.model.causes import error_text
 from router.model.failure import Failure, Kind, Place
-from router.model.ledger import Destination, IssueKind, TrackedFailure
+from router.model.identity import ProblemKey, key_of
+from router.model.incident import IssueKind
+from router.model.job_names import job_key
+from router.model.ledger import TrackedFailure
+from router.model.targets import DEFAULT_BRANCH, PullTarget, Target
 from router.plan.health import HealthItem
-from router.plan.notices import Reason, Subject
+from router.plan.notices import Subject
+from router.plan.reasons import Reason
 from router.plan.status import DestinationState, FailureState, OwnerState, State, problem_keys
-from router.reconcile.outcome import Outcome, Target
+from router.reconcile.outcome import Outcome
 from router.render.places import source_url
 from router.render.wording import position
 from router.server.status.records import (
@@ -28,8 +34,6 @@ from router.server.status.records import (
     clean,
     identity,
 )
-from router.triage.jobs import job_key
-from router.triage.sightings import Key, key_of
 
 MAX_JOBS = 20
 MAX_STANDING = 1000
@@ -37,7 +41,10 @@ _STANDING_ORDER = (IssueKind.TRUNK, IssueKind.ELSEWHERE, IssueKind.FLAKY)
 
 
 def target_key(target: Target) -> str:
-    return f"{target.repo.lower()}#{target.pr or 'trunk'}"
+    if isinstance(target, PullTarget):
+        return f"{target.repo.lower()}#{target.number}"
+    name = "trunk" if target.name == DEFAULT_BRANCH else f"branch {target.name}"
+    return f"{target.repo.lower()}#{name}"
 
 
 @dataclass
@@ -75,8 +82,10 @@ class Description:
         return [self._recurring(item, owners) for item in items[:MAX_STANDING]]
 
     def _id(self, failure: Failure) -> str:
-        key: Hashable = failure_key(failure)
-        id_ = identity(target_key(self.target), *(key if isinstance(key, tuple) else (key,)))
+        key = key_of(failure).in_any_job
+        # Ids are stored and are part of the page's addresses, so their parts stay as they are.
+        parts = (key.test, key.place) if key.test else (failure.kind, failure.path)
+        id_ = identity(target_key(self.target), *parts, key.cause)
         if entry_key(failure) == key:
             return id_
         # Any job can end in a generic line, so the job is part of the id. In the first release it
@@ -86,7 +95,7 @@ class Description:
         return id_ if is_known else identity(id_, job)
 
     def _described(self, state: FailureState) -> OpenFailure:
-        failure, repo, pr = state.failure, self.target.repo, self.target.pr
+        failure, repo, pr = state.failure, self.target.repo, self._number
         commit = next((self._jobs[j][1] for j in failure.jobs if j in self._jobs), "")
         commit, evidence = commit or self._pull.commit, failure.evidence
         return OpenFailure(
@@ -116,7 +125,7 @@ class Description:
         )
 
     def _recurring(
-        self, item: HealthItem, owners: Mapping[Key, tuple[OwnerState, ...]]
+        self, item: HealthItem, owners: Mapping[ProblemKey, tuple[OwnerState, ...]]
     ) -> RecurringFailure:
         failure = item.failure
         names = _names(failure.teams or failure.cc) or (_nobody(failure),)
@@ -177,10 +186,14 @@ class Description:
     def _file(self, place: Place, commit: str) -> Link:
         return _link(position(place), source_url(self.outcome.repository_url, commit, place))
 
+    @property
+    def _number(self) -> int | None:
+        return self.target.number if isinstance(self.target, PullTarget) else None
+
     @cached_property
     def _pull(self) -> Subject:
         """A blank one for trunk."""
-        subjects = (report.subject for report in self.outcome.reports if self.target.pr)
+        subjects = (report.subject for report in self.outcome.reports if self._number)
         return next(subjects, Subject(repo=self.target.repo, number=None))
 
     @cached_property

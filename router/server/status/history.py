@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, delete, insert, select
 
 from router.deliver.order import Report
-from router.model.ledger import Delivered
+from router.model.accounts import Delivered
 from router.server.status.records import MAX_NAME, clean, identity
 from router.server.status.tables import answers, pings, tallies
 

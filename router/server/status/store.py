@@ -7,7 +7,8 @@ from uuid import uuid4
 import msgspec
 from sqlalchemy import Connection, Engine, Table, delete, insert, select
 
-from router.reconcile.outcome import Outcome, Target
+from router.model.targets import Target
+from router.reconcile.outcome import Outcome
 from router.server.status import tables
 from router.server.status.activity import DAY
 from router.server.status.bounds import bounded

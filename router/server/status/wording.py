@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from router.model.failure import Verdict
-from router.model.ledger import IssueKind
+from router.model.incident import IssueKind
 from router.plan.status import State
 from router.server.status.activity import DAY, HOUR, MINUTE
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from router.attribute import failure_key
 from router.model.failure import Failure, Kind
 from router.model.github import Artifact
+from router.model.identity import key_of
 from router.sources.actions.attempts import Attempt
 
 _NOISE = {"test", "tests", "junit", "report", "reports", "result", "results", "xml", "job"}
@@ -47,10 +47,12 @@ def is_stale(artifact: Artifact, attempt: Attempt) -> bool:
 def combined(logged: Sequence[Failure], reported: Sequence[Failure]) -> list[Failure]:
     """One account of each test. A report explains a log that shows only a wrapper's line."""
     specific = {failure.test for failure in logged if failure.test and not failure.generic}
-    added = {failure_key(f): f for f in reported if f.test is None or f.test not in specific}
+    added = {key_of(f).in_any_job: f for f in reported if f.test is None or f.test not in specific}
     tests = {None, *(failure.test for failure in added.values())} if added else set()
     kept = (
-        f for f in logged if not (f.generic and f.test in tests) and failure_key(f) not in added
+        f
+        for f in logged
+        if not (f.generic and f.test in tests) and key_of(f).in_any_job not in added
     )
     return [*kept, *added.values()]
 

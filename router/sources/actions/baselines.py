@@ -9,13 +9,14 @@ from itertools import islice
 from msgspec import Struct
 
 from router.model.github import Commit, Pull, Run
+from router.model.job_names import by_key, job_key
 from router.services.github.repository import Repository
 from router.services.parallel import each, pool
 from router.sources.actions.attempts import Attempt
 from router.sources.actions.results import JobReader
 from router.sources.actions.trunk import Trunk
 from router.triage.baseline import Baseline, TrunkResult
-from router.triage.jobs import JobResult, by_key, job_key
+from router.triage.jobs import JobResult
 
 # The merge base and the commits before it are searched in widening steps.
 _STEPS = (slice(0, 1), slice(1, 3), slice(3, 5), slice(5, 10), slice(10, 16))

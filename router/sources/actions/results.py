@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from router.attribute import Ownership
 from router.model.failure import Evidence, Failure, Finding, Kind, Parsed, Verdict
 from router.model.github import Job, JobStep, Run, seconds
+from router.model.identity import key_of
+from router.model.job_names import job_key
 from router.parse.finding import Error, finding
 from router.rules.words import matches_words
 from router.services.parallel import Once, each
@@ -18,7 +20,7 @@ from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
 from router.sources.actions.floods import in_turn
 from router.sources.actions.reader import ActionsReader
 from router.triage.bounds import bounded
-from router.triage.jobs import JobResult, JobState, RunInfo, job_key
+from router.triage.jobs import JobResult, JobState, RunInfo
 
 
 class JobReader:
@@ -87,7 +89,7 @@ class JobReader:
             is_lost = all(failure.kind is Kind.INFRA for failure in result.failures)
             if is_lost or (result.is_unexplained and not before.is_unexplained):
                 return before
-            return replace(result, repeated=frozenset((f.test, f.cause) for f in before.failures))
+            return replace(result, repeated=frozenset(map(key_of, before.failures)))
         found: list[Failure] = []
         if before and not (before.unread or before.no_log):
             evidence = Evidence("it passed on a retry", job.html_url)

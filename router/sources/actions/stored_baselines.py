@@ -34,7 +34,7 @@ class StoredBaselines(Struct, frozen=True):
         return Baselines(jobs, frozenset(self.own_commits), self.interrupted)
 
     def is_whole(self) -> bool:
-        """No log may yet turn up, and none has omitted failures, whose hashes vary by process."""
+        """Whether no log may yet turn up, and no job has too many failures to keep."""
         results = (r for base, others in self.jobs.values() for r in (base, *others) if r)
         shards = (shard for _, shards in results for shard in shards)
         return not self.interrupted and all(

@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 
-from router.attribute import failure_key
 from router.model.failure import Failure, Kind
 from router.model.github import Run
+from router.model.identity import key_of
+from router.model.job_names import job_key
 from router.services.parallel import Once, each
 from router.sources.actions.attempts import may_hold_failures
 from router.sources.actions.results import JobReader
 from router.sources.actions.trunk import Trunk
-from router.triage.jobs import JobProgress, JobResult, JobState, Streak, is_vague, job_key
+from router.triage.jobs import JobProgress, JobResult, JobState, Streak, is_vague
 
 # How many runs of a workflow are searched for a result, or for the start of a failure.
 DEPTH = 15
@@ -175,9 +176,12 @@ class Timelines:
         going = list(failures)
         for shards in results:
             shown = [f for shard in shards if shard.failed for f in shard.lasting]
-            same, causes = set(map(failure_key, shown)), {failure.cause for failure in shown}
+            same, causes = (
+                {key_of(f).in_any_job for f in shown},
+                {failure.cause for failure in shown},
+            )
             progress = JobProgress(shards)
-            repeats = {failure for failure in going if failure_key(failure) in same}
+            repeats = {failure for failure in going if key_of(failure).in_any_job in same}
             lacking.update((failure, lacking[failure] - 1) for failure in repeats)
             going = [
                 failure

@@ -9,14 +9,16 @@ from msgspec.structs import replace
 from sqlalchemy import create_engine
 
 from router.deliver.order import Report
+from router.model.accounts import Account, Delivered, Ping
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.model.ledger import Account, Delivered, Ledger, Ping
+from router.model.ledger import Ledger
+from router.model.targets import BranchTarget, PullTarget
 from router.plan.decide import decide
 from router.plan.notices import Subject
 from router.plan.situation import Situation
 from router.plan.status import failure_states
-from router.reconcile.outcome import Target, outcome_of
+from router.reconcile.outcome import outcome_of
 from router.rules.schema import Rules, SlackSettings, Team
 from router.server.status import StatusStore, status_response
 from router.triage.jobs import JobResult, JobState
@@ -120,7 +122,11 @@ def pinged(failures, at=NOW, ack=None, slack=True, **subject):
 
 
 def record(store, one, at=NOW, **outcome):
-    target = Target(one.subject.repo, None if one.subject.is_incident else one.subject.number)
+    target = (
+        BranchTarget(one.subject.repo)
+        if one.subject.is_incident
+        else PullTarget(one.subject.repo, one.subject.number)
+    )
     whole = outcome_of([one], (), Diagnostics())
     store.record(target, replace(whole, states=one.states, repository_url=HOME, **outcome), at)
 

@@ -7,8 +7,10 @@ import random
 import tempfile
 from datetime import timedelta
 
+from router.model.accounts import Account, Delivered, Ping
 from router.model.failure import Verdict
-from router.model.ledger import Account, Click, Delivered, Incident, IssueKind, Ledger, Ping
+from router.model.incident import Incident, IssueKind
+from router.model.ledger import Click, Ledger
 from router.plan.health import HealthItem
 from router.plan.notices import Ack
 from tests.server.status.browser import chromium, serving

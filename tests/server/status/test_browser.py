@@ -3,10 +3,11 @@
 import pytest
 
 from router.model.failure import Evidence, Place
-from router.model.ledger import IssueKind
+from router.model.incident import IssueKind
+from router.model.targets import BranchTarget
 from router.plan.health import HealthItem
 from router.plan.notices import Ack
-from router.reconcile import Outcome, Target
+from router.reconcile import Outcome
 from router.server.status import FailedWork
 from tests.server.status import showcase
 from tests.server.status.browser import serving
@@ -59,7 +60,9 @@ def urls(tmp_path_factory):
             url=evidence.url,
             issue=(1, evidence.url),
         )
-        store.record(Target(f"odd/{number}"), Outcome(health=(item,), teams=(f"{odd}.",)), NOW)
+        store.record(
+            BranchTarget(f"odd/{number}"), Outcome(health=(item,), teams=(f"{odd}.",)), NOW
+        )
     with serving(store, [FailedWork(MARKUP, MARKUP + LONG, NOW)]) as url:
         yield {
             "overview": url,

@@ -6,9 +6,11 @@ from urllib.parse import parse_qsl
 
 import pytest
 
+from router.model.accounts import Account, Delivered, Ping
 from router.model.failure import Evidence, Kind, Place, Verdict
-from router.model.ledger import Account, Delivered, Ledger, Ping
-from router.plan.notices import Ack, Reason
+from router.model.ledger import Ledger
+from router.plan.notices import Ack
+from router.plan.reasons import Reason
 from router.server.status import FailedWork, status_response
 from router.server.status.selection import SPANS
 from router.server.status.wording import duration

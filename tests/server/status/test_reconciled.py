@@ -2,9 +2,8 @@
 
 import pytest
 
-from router.reconcile import Target
 from tests.fakes import failed, passed, pending
-from tests.notify.world import ARM_LOG, LOST_RUNNER, NAME, XNN_LOG, new_world
+from tests.notify.world import ARM_LOG, LOST_RUNNER, XNN_LOG, new_world, target_of
 from tests.server.status.samples import ago, detail, listed, shown
 
 
@@ -18,7 +17,7 @@ def scene():
 def reconciled(store, scene, pr=None):
     outcome = scene.notify(pr)
     assert not outcome.problems
-    store.record(Target(NAME, pr and pr.number), outcome, scene.clock())
+    store.record(target_of(pr), outcome, scene.clock())
 
 
 def test_a_pull_request_from_its_first_ping_to_its_fix(store, scene):

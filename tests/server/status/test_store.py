@@ -8,19 +8,14 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select, update
 
+from router.model.accounts import MAX_PINGS, Account, Delivered, Ping
 from router.model.failure import Kind, Verdict
-from router.model.ledger import (
-    MAX_PINGS,
-    Account,
-    Delivered,
-    Incident,
-    Ledger,
-    Ping,
-    TrackedFailure,
-)
+from router.model.incident import Incident
+from router.model.ledger import Ledger, TrackedFailure
+from router.model.targets import BranchTarget, PullTarget
 from router.plan.notices import Ack
 from router.plan.status import FailureState, OwnerState
-from router.reconcile.outcome import Outcome, Target
+from router.reconcile.outcome import Outcome
 from router.server.status import bounds
 from tests.server.released import FOLDER as DATABASES
 from tests.server.status.samples import (
@@ -108,10 +103,10 @@ def test_a_generic_line_is_a_failure_of_its_own_in_each_job_that_is_judged_diffe
         return tuple(FailureState(f, (), (OwnerState(owner=f.teams[0]),)) for f in failures)
 
     arm, vulkan = generic("build-arm", "arm"), generic("build-vulkan", "vulkan")
-    store.record(Target(REPO, 1), Outcome(states=states(arm, vulkan)), NOW)
+    store.record(PullTarget(REPO, 1), Outcome(states=states(arm, vulkan)), NOW)
     address = listed(store, team="vulkan")
     assert len(listed(store)) == 2
-    store.record(Target(REPO, 1), Outcome(states=states(vulkan)), NOW)
+    store.record(PullTarget(REPO, 1), Outcome(states=states(vulkan)), NOW)
     assert listed(store) == address
 
 
@@ -141,7 +136,7 @@ def test_the_rows_are_bounded_and_the_counts_are_right(store, monkeypatch):
 def test_a_green_or_closed_pull_request_has_no_open_failures(store, reports):
     record(store, pinged([ADD]))
     record(store, pinged([MUL], number=2))
-    store.record(Target(REPO.upper(), 1), Outcome(reports=reports), NOW)
+    store.record(PullTarget(REPO.upper(), 1), Outcome(reports=reports), NOW)
     assert "test_mul" in detail(store)
     assert "4 pings" in shown(store)
 
@@ -151,7 +146,7 @@ def test_a_reopened_incident_is_timed_from_its_own_ping(store):
     for number, at in ((1, ago(days=5)), (2, ago(days=1))):
         heard = heard.plus(episode(number, at))
         one = incident(number, heard, Ack("arm-owner", seconds(at) + 600))
-        store.record(Target(REPO), Outcome(reports=(one,)), NOW)
+        store.record(BranchTarget(REPO), Outcome(reports=(one,)), NOW)
     assert "2 pings and 2 acknowledgements" in shown(store)
     assert "Time to acknowledge 10m" in shown(store)
 

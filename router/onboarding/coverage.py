@@ -70,7 +70,7 @@ def cover_jobs(rules: Rules, workflows: Iterable[WorkflowFile]) -> JobCoverage:
     total, unowned = 0, []
     shared: dict[str, tuple[str, ...]] = {}
     ci = (workflow for workflow in workflows if workflow.has_runs and not is_own(workflow))
-    for job in (job for workflow in ci for job in workflow.jobs):
+    for job in (job for workflow in ci for job in workflow.jobs if not job.is_gate):
         names = [name for name in job.names if not matches_words(rules.ignore_jobs, name)]
         claims = {name: _claimants(rules, name) for name in names}
         total += bool(names)

@@ -34,6 +34,8 @@ def job_words(
         for path in team.paths
         if team.line is None and "*" not in path
     }
+    # A gate is red whenever another job is, so its name says nothing of an owner.
+    jobs = [job for job in jobs if not job.is_gate]
     jobs_with = defaultdict(list)
     for job in jobs:
         # A word from the matrix, such as a platform, is in only some of the job's names.

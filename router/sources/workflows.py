@@ -20,6 +20,9 @@ MAX_WORKFLOW_BYTES = 1_000_000
 # It leaves every value as text, so the key `on` does not become True nor 3.10 a number.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
+_READS_RESULTS = re.compile(r"(?i)tojson\(needs\)|needs\.[\w*-]+\.result")
+_RUNS_AFTER_FAILURE = re.compile(r"(?:always|cancelled|failure)\(\)")
+_ONLY_ECHOES = re.compile(r"(?:echo\b[^;&|]*|exit \d+|true|false|#.*)?")
 
 
 class WorkflowJob(Struct, frozen=True):
@@ -29,6 +32,8 @@ class WorkflowJob(Struct, frozen=True):
     names: tuple[str, ...]
     # The commands, inputs and working directories of its steps.
     script: str
+    # It only reports on the jobs that it `needs`.
+    is_gate: bool = False
 
 
 class WorkflowFile(Struct, frozen=True):
@@ -47,12 +52,18 @@ class WorkflowFile(Struct, frozen=True):
 
 class _StepEntry(Struct, rename="kebab"):
     run: str = ""
+    uses: str = ""
+    condition: str = field(name="if", default="")
+    env: Any = None
     working_directory: str = ""
     inputs: Any = field(name="with", default=None)
 
 
 class _JobEntry(Struct):
     name: str = ""
+    needs: Any = None
+    condition: str = field(name="if", default="")
+    env: Any = None
     strategy: Any = None
     defaults: Any = None
     steps: list[_StepEntry] = []
@@ -84,7 +95,9 @@ def read_workflows(root: Path) -> tuple[list[WorkflowFile], list[Problem]]:
 def _workflow(path: str, file: _WorkflowYaml) -> WorkflowFile:
     name = file.name or path
     jobs = tuple(
-        WorkflowJob(tuple(f"{name} / {each}" for each in _job_names(key, job)), _script(job))
+        WorkflowJob(
+            tuple(f"{name} / {each}" for each in _job_names(key, job)), _script(job), _is_gate(job)
+        )
         for key, job in file.jobs.items()
     )
     return WorkflowFile(
@@ -131,6 +144,18 @@ def _filled(name: str, values: dict[str, Any]) -> str:
         return found if isinstance(found, str) else "…"
 
     return _EXPRESSION.sub(value, name)
+
+
+def _is_gate(job: _JobEntry) -> bool:
+    """Whether the job waits for others, and then passes their results on or does nothing."""
+    if not (job.needs and job.steps):
+        return False
+    texts = [_script(job), *_texts(job.env)]
+    texts += [text for step in job.steps for text in (step.condition, *_texts(step.env))]
+    if _RUNS_AFTER_FAILURE.search(job.condition) and any(map(_READS_RESULTS.search, texts)):
+        return True
+    lines = (line.strip() for step in job.steps for line in step.run.splitlines())
+    return not any(step.uses for step in job.steps) and all(map(_ONLY_ECHOES.fullmatch, lines))
 
 
 def _script(job: _JobEntry) -> str:

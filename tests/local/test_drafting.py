@@ -1,5 +1,6 @@
 """What `init` takes from CODEOWNERS, the history and the workflows."""
 
+import json
 import random
 from pathlib import Path
 
@@ -143,3 +144,32 @@ def test_a_folder_s_name_is_a_jobs_word_if_a_job_has_it(folder, job, words):
     folder.touch("services/billing/a.go", "services/mail/a.go")
     folder.write(".github/workflows/ci.yml", f"on: push\njobs: {{{job}: {{}}}}")
     assert drafted(folder)[0].teams["billing"].jobs == words
+
+
+RESULTS = "${{ toJson(needs) }}"
+AFTER_BUILD = {"needs": ["build"], "if": "always()"}
+
+
+@pytest.mark.parametrize(
+    ("job", "is_gate"),
+    [
+        (
+            AFTER_BUILD | {"steps": [{"uses": "actions/checkout@v4"}, {"run": f"jq {RESULTS}"}]},
+            True,
+        ),
+        (AFTER_BUILD | {"steps": [{"uses": "acme/green@v1", "with": {"jobs": RESULTS}}]}, True),
+        (AFTER_BUILD | {"steps": [{"run": "./judge", "env": {"ALL": RESULTS}}]}, True),
+        (AFTER_BUILD | {"steps": [{"if": "needs.build.result != 'success'", "run": "./no"}]}, True),
+        ({"needs": "build", "steps": [{"run": "echo All passed\nexit 0"}]}, True),
+        (AFTER_BUILD | {"steps": [{"run": "make ${{ needs.build.outputs.target }}"}]}, False),
+        (AFTER_BUILD | {"uses": "./.github/workflows/test.yml"}, False),
+        ({"needs": "build", "steps": [{"run": "echo Testing && make"}]}, False),
+        ({"needs": "build", "steps": [{"uses": "./.github/actions/test"}]}, False),
+    ],
+)
+def test_a_gate_gives_no_jobs_word_and_needs_no_owner(folder, job, is_gate):
+    folder.touch("services/billing/a.go", "services/mail/a.go")
+    workflow = {"on": "push", "jobs": {"build": {}, "billing-done": job}}
+    folder.write(".github/workflows/ci.yml", json.dumps(workflow))
+    assert drafted(folder)[0].teams["billing"].jobs == (() if is_gate else ("billing",))
+    assert ("0 of 1 job " if is_gate else "0 of 2 jobs") in folder.run("check", "--coverage").stdout

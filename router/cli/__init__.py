@@ -13,9 +13,11 @@ from typing import NoReturn
 import click
 
 from router.cli.output import complain
+from router.cli.saved import use_saved
 from router.model.errors import RouterError
 
-COMMANDS = ("route", "who", "check", "init", "notify", "replay", "digest", "serve")
+COMMANDS = ("route", "who", "check", "init", "setup", "notify", "replay", "digest", "serve")
+_USE_CREDENTIALS = ("notify", "replay", "digest", "serve")
 
 
 class _LazyGroup(click.Group):
@@ -31,8 +33,11 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="owner-router")
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """Route CI failures to their owners: the right team, the real error, once."""
+    if context.invoked_subcommand in _USE_CREDENTIALS:
+        use_saved()
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """`owner-router check`: is owners.yaml valid, and does it fit the repository?"""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,11 +9,12 @@ import click
 from router.attribute import Ownership
 from router.cli import options
 from router.cli.output import complain, emit, finish, warn
+from router.cli.saved import use_saved
 from router.model.inert import plain
 from router.onboarding import audit
 from router.onboarding.coverage import FileCoverage, JobCoverage, cover_jobs, cover_tests
 from router.render.wording import counted
-from router.rules import InvalidRulesError
+from router.rules import InvalidRulesError, Rules
 from router.sources import checkout
 from router.sources.files import find_checkout, local_ownership
 from router.sources.workflows import read_workflows
@@ -27,8 +29,15 @@ from router.sources.workflows import read_workflows
 @click.option(
     "--online",
     is_flag=True,
-    help="Ask GitHub and Slack about the token, each handle and each channel. Writes nothing.",
+    help="Ask the services about the token, each handle and each channel.",
 )
+@click.option(
+    "--send",
+    is_flag=True,
+    help="With --online and --pr: post, edit and read back a test message there and in each "
+    "team's channel, and read a failed job's log. It mentions nobody.",
+)
+@click.option("--pr", type=click.IntRange(1), metavar="N", help="The pull request for --send.")
 @click.option(
     "--repo",
     metavar="OWNER/NAME",
@@ -37,7 +46,13 @@ from router.sources.workflows import read_workflows
 @options.owners_option
 @options.repo_root_option
 def check(
-    coverage: bool, online: bool, repo: str | None, owners: Path | None, repo_root: Path | None
+    coverage: bool,
+    online: bool,
+    send: bool,
+    pr: int | None,
+    repo: str | None,
+    owners: Path | None,
+    repo_root: Path | None,
 ) -> None:
     """Validate owners.yaml, and hold it against the checkout.
 
@@ -46,6 +61,8 @@ def check(
     """
     if repo and not online:
         raise click.UsageError("--repo is for --online; add that, or leave --repo out.")
+    if (send or pr) and not (online and send and pr):
+        raise click.UsageError("The live trial takes all of --online, --send and --pr N.")
     try:
         ownership = local_ownership(owners, repo_root)
     except InvalidRulesError as invalid:
@@ -62,7 +79,7 @@ def check(
     if coverage:
         _report_coverage(ownership, root)
     if online:
-        _check_online(ownership, repo, root)
+        _check_online(ownership, repository_name(repo, ownership.rules, root), pr)
 
 
 def _tests_report(tests: FileCoverage, fallback: str | None) -> Iterator[str]:
@@ -104,17 +121,30 @@ def _report_coverage(ownership: Ownership, root: Path) -> None:
     emit("\n".join(lines))
 
 
-def _check_online(ownership: Ownership, repo: str | None, root: Path) -> None:
-    repo = repo or ownership.rules.repository or checkout.remote_repository(root)
-    if not repo:
-        raise click.UsageError("--online needs --repo OWNER/NAME, or `repository:` in the rules.")
+def repository_name(given: str | None, rules: Rules, root: Path) -> str:
+    """The repository that --repo names, or else the rules, or else the checkout's remote."""
+    if not (name := given or rules.repository or checkout.remote_repository(root)):
+        raise click.UsageError("This needs --repo OWNER/NAME, or `repository:` in the rules.")
+    return name
+
+
+def _check_online(ownership: Ownership, repo: str, trial_pull: int | None) -> None:
+    # Imported here because the services' clients take half a second to load.
     from router.onboarding.online import check_online
     from router.onboarding.permissions import needed_permissions
+    from router.onboarding.trial import run_trial
+    from router.reconcile import Runtime
 
+    use_saved()
+    runtime, rules = Runtime(environment=os.environ, send=bool(trial_pull)), ownership.rules
+    needed = needed_permissions(rules, ownership.codeowners)
     emit("\nThe GitHub token needs:")
-    for permission in needed_permissions(ownership.rules):
+    for permission in needed:
         emit(f"  {permission!s:<21} {permission.purpose}")
-    problems, warnings = check_online(ownership.rules, repo)
+    problems, warnings = check_online(runtime, rules, needed, repo)
     warn(warnings)
+    if trial_pull:
+        emit("\nThe live trial:")
+        problems += run_trial(runtime, rules, repo, trial_pull, lambda s: emit(f"  {plain(s)}"))
     finish(problems)
     emit(f"The online checks for {plain(repo)} found no problem.")

@@ -1,13 +1,12 @@
 """`check --online`: holds the rules against GitHub and Slack. It writes nothing."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
 from router.model.errors import ServiceError
 from router.model.failure import Problem
-from router.onboarding.permissions import check_permissions
+from router.onboarding.permissions import Permission, check_permissions
 from router.reconcile import Runtime
 from router.rules import Rules
 from router.services.github.auth import ACTIONS_BOT
@@ -18,14 +17,15 @@ from router.services.slack import SlackClient
 _HISTORY_SCOPES = {"channels:history", "groups:history"}
 
 
-def check_online(rules: Rules, repo: str) -> tuple[list[Problem], list[str]]:
+def check_online(
+    runtime: Runtime, rules: Rules, needed: Sequence[Permission], repo: str
+) -> tuple[list[Problem], list[str]]:
     """The problems, and warnings of what could not be checked."""
-    runtime = Runtime(environment=os.environ)
     repository = runtime.repository(repo)
     login = runtime.github.login(repository.client.retries)
     problems = list(_token_problems(repository, rules))
     warnings: list[str] = []
-    problems += check_permissions(runtime.github, repository, rules, warnings.append)
+    problems += check_permissions(runtime.github, repository, needed, warnings.append)
 
     listed = {
         handle: name
@@ -74,7 +74,7 @@ def _handle_fault(repository: Repository, login: str, handle: str) -> str | None
             if repository.permission(name) == "none":
                 return "cannot see the repository, so a mention is lost. Give them access."
         elif login == ACTIONS_BOT:
-            return "with the Actions token, a team mention notifies nobody. List people instead."
+            return "the Actions token cannot notify a team. List people, or run `setup`."
         elif not repository.team_members(handle):
             return "the team has no members, so nobody is notified."
     except ServiceError as error:

@@ -1,9 +1,10 @@
 """The GitHub permissions that the rules need, and what reading alone can tell of a token's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
+from router.attribute import CodeOwners
 from router.model.errors import ServiceError
 from router.model.failure import Problem
 from router.rules import Rules
@@ -20,11 +21,17 @@ class Permission(Struct, frozen=True):
     # Without an optional one, only its purpose is lost.
     required: bool = True
 
+    @property
+    def is_requested(self) -> bool:
+        """Whether an App or a workflow asks for it. Neither gets a write that it can do without."""
+        return self.required or self.level == "read"
+
     def __str__(self) -> str:
         return f"{self.name}: {self.level}"
 
 
-def needed_permissions(rules: Rules) -> list[Permission]:
+def needed_permissions(rules: Rules, codeowners: CodeOwners | None = None) -> list[Permission]:
+    """Where a permission is listed twice, the higher level comes later."""
     reruns = "for `retry: true` and `/router retry`" if rules.retry else "only for `/router retry`"
     timeouts = "to tell a job that ran out of time from a cancelled one"
     needed = [
@@ -34,21 +41,36 @@ def needed_permissions(rules: Rules) -> list[Permission]:
         Permission("issues", "write", "to open and update issues, unless `incidents: false`")
         if rules.incidents
         else Permission("issues", "read", "to read the issues that mark known failures"),
-        Permission("checks", "read", timeouts, required=False),
+        Permission("checks", "read", "for the check runs that `checks` names")
+        if rules.checks
+        else Permission("checks", "read", timeouts, required=False),
         Permission("actions", "write", reruns, required=rules.retry),
     ]
-    if any("/" in handle for team in rules.teams.values() for handle in team.cc):
-        needed.append(Permission("members", "read", "to see who is in an org/team", required=False))
+    if rules.checks:
+        needed.append(Permission("statuses", "read", "for the statuses that `checks` names"))
+    if any("/" in handle for handle in _handles(rules, codeowners)):
+        purpose = "to mention an org/team and see who is in it"
+        needed.append(Permission("members", "read", purpose, required=False))
     return needed
 
 
+def _handles(rules: Rules, codeowners: CodeOwners | None) -> Iterator[str]:
+    for team in rules.teams.values():
+        yield from (*team.cc, *team.members, *(team.escalate.cc if team.escalate else ()))
+    for entry in codeowners.entries if codeowners else ():
+        yield from entry.handles
+
+
 def check_permissions(
-    github: GitHub, repository: Repository, rules: Rules, warn: Callable[[str], None]
+    github: GitHub,
+    repository: Repository,
+    needed: Sequence[Permission],
+    warn: Callable[[str], None],
 ) -> Iterator[Problem]:
     """A required permission that the token lacks is a problem, and an optional one a warning."""
     has = _grants(github, repository)
     unknown = []
-    for permission in needed_permissions(rules):
+    for permission in needed:
         granted = has(permission)
         lack = f"The token lacks `{permission}`, which is needed {permission.purpose}."
         if granted is None:

@@ -147,7 +147,7 @@ def _token_auth(environment: Mapping[str, str]) -> Auth.Token:
     if not token:
         raise RouterError(
             "No GitHub credentials. Set GITHUB_TOKEN (`gh auth token` prints yours), "
-            "or GITHUB_APP_ID with GITHUB_APP_PRIVATE_KEY."
+            "or GITHUB_APP_ID with GITHUB_APP_PRIVATE_KEY, or run `owner-router setup`."
         )
     if not (token.isascii() and token.isprintable()):
         raise RouterError(

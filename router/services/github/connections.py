@@ -49,7 +49,7 @@ class Api:
         # When each download was first found to be missing.
         self.missing_since: Shared[float] = Shared(LRUCache(MAX_MISSING))
 
-    def connect(self, auth: Auth.Auth) -> Github:
+    def connect(self, auth: Auth.Auth | None) -> Github:
         # PyGithub's own retry repeats POSTs, and its pauses would serialise parallel reads.
         return Github(
             auth=auth,
@@ -65,7 +65,7 @@ class Api:
 class Connections:
     """PyGithub clients for one credential. Each holds its request in flight, so none is shared."""
 
-    def __init__(self, auth: Auth.Auth, api: Api) -> None:
+    def __init__(self, auth: Auth.Auth | None, api: Api) -> None:
         self.api = api
         # The requests that were left at the last answer, and when that count starts anew.
         self.rate_limit: tuple[int, int] | None = None

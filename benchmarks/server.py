@@ -1,6 +1,6 @@
 """The webhook server's intake rate, latency, memory and use of GitHub's rate limit.
 
-    python -m benchmarks.server [intake] [latency] [memory] [failures] [requests]
+    python -m benchmarks.server [intake] [latency] [minute] [memory] [failures] [requests]
 
 The real server runs as a process against the fake services. They and the load generator share its
 machine, so the rates are compared with a bare handler's in the same run.
@@ -18,7 +18,7 @@ from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from tests.fakes import delivery, failed, passed
+from tests.fakes import delivery, failed, passed, pending
 from tests.server.harness import RULES, WEBHOOK_SECRET, Server, World, eventually, failure
 from tests.server.postgres import Postgres, find_binaries
 
@@ -169,6 +169,34 @@ def latency():
     )
 
 
+def minute(pulls=20, apart=1.5):
+    """With the defaults. Each pull request's run has more to tell within the group wait."""
+    with new_world() as world:
+        server, began, pinged = start_real(world), {}, {}
+
+        def note(request):
+            for pr in began:
+                if pr.notified and any(f"{pr.html_url}|" in str(m) for m in world.arm.messages):
+                    pinged.setdefault(pr, time.perf_counter())
+
+        world.github.after_request = world.slack.after_request = note
+        for number in range(pulls):
+            pr = world.repo.open_pr(author=f"dev-{number}", files={f"{number}.py": ""})
+            jobs = {"unittest": failure(operator=f"aten.op_{'x' * number}.out"), "slow": pending()}
+            run = world.repo.run(pr, jobs)
+            began = began | {pr: time.perf_counter()}
+            server.deliver(run.job("unittest").event())
+            time.sleep(apart)
+            run.finish("slow", passed())
+            server.deliver(run.event())
+        eventually(lambda: len(pinged) == pulls, 3 * DEFAULT_WAIT)
+    seconds = [pinged[pr] - began[pr] for pr in began]
+    print(
+        f"From a failed job's event to both pings with --group-wait {DEFAULT_WAIT}, {pulls} times: "
+        f"median {statistics.median(seconds):.1f} s, worst {max(seconds):.1f} s"
+    )
+
+
 def memory(total=20_000, step=2_000):
     print("Resident memory, with reconciles running (--group-wait 1)")
     with new_world() as world:
@@ -266,6 +294,6 @@ def requests():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (intake, latency, memory, failures, requests)}
+    parts = {part.__name__: part for part in (intake, latency, minute, memory, failures, requests)}
     for name in sys.argv[1:] or parts:
         (bare_server if name == "bare" else parts[name])()

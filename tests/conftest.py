@@ -5,6 +5,8 @@ import pytest
 # The fakes are never reached through a proxy. Told so, requests also stops searching the whole
 # environment for one at each call, which takes a quarter of a reconcile's time.
 os.environ["no_proxy"] = "127.0.0.1"
+# No test may read the credentials that `owner-router setup` has saved for the developer.
+os.environ["OWNER_ROUTER_CREDENTIALS"] = os.devnull
 
 
 def pytest_itemcollected(item):

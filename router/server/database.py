@@ -32,6 +32,7 @@ class Database:
         url = _parse(address)
         self.is_sqlite = url.drivername == "sqlite"
         if self.is_sqlite:
+            _check_sqlite_version()
             self._claim = _claim_file(str(url.database))
         self.engine = sa.create_engine(
             url,
@@ -112,6 +113,16 @@ def _parse(address: str) -> sa.URL:
     if url.database in (None, "", ":memory:"):
         raise RouterError(f"DATABASE_URL names no file, so a restart would lose events. {_FORMS}")
     return url
+
+
+def _check_sqlite_version() -> None:
+    # The queue and the server's own statements use RETURNING, which came with SQLite 3.35.
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise RouterError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the server needs 3.35 or later. "
+            "Install owner-router into a Python that brings its own SQLite, such as one from "
+            "`uv python install`, or set DATABASE_URL to a PostgreSQL database."
+        )
 
 
 def _claim_file(path: str) -> sqlite3.Connection:

@@ -88,7 +88,7 @@ class _Replica:
     def serve(self) -> NoReturn:
         timings = self._settings.timings
         _every(timings.heartbeat, self._adopt, at_once=True)
-        _every(timings.sweep, self._service.queue_maintenance)
+        _every(timings.sweep, self._service.queue_maintenance, at_once=True)
         host, port = self._listener.getsockname()[:2]
         log.info(
             "listening",

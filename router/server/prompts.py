@@ -13,7 +13,7 @@ from router.model.github import Run
 from router.model.ledger import Click
 from router.reconcile import Freshness
 from router.server.database import Database, hashed
-from router.server.tables import clicks, prompting_runs
+from router.server.tables import clicks, prompting_runs, run_news
 from router.server.work import Reconcile, Trigger, Work, key_of
 from router.sources.actions.listings import latest_states
 
@@ -42,10 +42,9 @@ def remember_runs(
 def note_news(
     database: Database, connection: sa.Connection, run_ids: Iterable[tuple[Work, int]]
 ) -> None:
-    """Has the jobs of these runs listed anew. Each gets a row with attempt 0 and no state."""
+    """Make the next reconcile list the jobs of these runs anew."""
     for key, run_id in sorted({(key_of(work), run_id) for work, run_id in run_ids}):
-        row = {"key": key, "run_id": run_id, "attempt": 0, "ended": False, "run": ""}
-        connection.execute(database.upsert(prompting_runs, **row, at=database.now()))
+        connection.execute(database.upsert(run_news, key=key, run_id=run_id, at=database.now()))
 
 
 class Prompts:
@@ -57,8 +56,10 @@ class Prompts:
         self._clicks = database.read(theirs)
         self.clicks = [msgspec.json.decode(row.click, type=Click) for row in self._clicks]
         rows = database.read(prompting_runs.select().filter_by(key=self._key))
+        # During an upgrade, a replica of de43bf4 still writes rows with no run.
         self.runs = latest_states(msgspec.json.decode(r.run, type=Run) for r in rows if r.run)
-        self._news = {row.run_id: row.at for row in rows if not row.run}
+        news = database.read(run_news.select().filter_by(key=self._key))
+        self._news = {row.run_id: row.at for row in news}
         self.freshness = Freshness(MAX_LISTING_AGE, self._news.keys())
 
     def forget(self) -> None:
@@ -70,13 +71,10 @@ class Prompts:
                 connection.execute(clicks.delete().filter_by(id=row.id))
             for run in ended:
                 states = prompting_runs.delete().filter_by(key=self._key, run_id=run.id)
-                connection.execute(
-                    states.where(prompting_runs.c.attempt.between(1, run.run_attempt))
-                )
+                connection.execute(states.where(prompting_runs.c.attempt <= run.run_attempt))
             # News that has arrived meanwhile has a later time, and stays.
             for run_id, at in sorted(self._news.items()):
-                news = {"key": self._key, "run_id": run_id, "attempt": 0, "at": at}
-                connection.execute(prompting_runs.delete().filter_by(**news))
+                connection.execute(run_news.delete().filter_by(key=self._key, run_id=run_id, at=at))
 
         if self._clicks or self._news or ended:
             self._database.transact(delete)

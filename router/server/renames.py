@@ -53,9 +53,8 @@ class Renamer:
         def move(connection: sa.Connection) -> None:
             was, now = key_of(old), key_of(task.work)
             connection.execute(tables.clicks.update().filter_by(key=was).values(key=now))
-            runs = tables.prompting_runs
-            for row in connection.execute(runs.delete().filter_by(key=was).returning(runs)).all():
-                connection.execute(self.database.insert_new(runs), {**row._asdict(), "key": now})
+            for table in (tables.prompting_runs, tables.run_news):
+                self._rekey(connection, table, was, now)
             connection.execute(tables.failed.delete().filter_by(key=was))
             self.queues.place(connection, task)
 
@@ -69,3 +68,9 @@ class Renamer:
         swept_at = connection.scalar(known.delete().filter_by(key=old).returning(known.c.swept_at))
         row = {"key": new.lower(), "name": new, "swept_at": swept_at}
         connection.execute(self.database.insert_new(known), row)
+        self._rekey(connection, tables.run_scans, old, new.lower())
+
+    def _rekey(self, connection: sa.Connection, table: sa.Table, old: str, new: str) -> None:
+        """Move rows to another key. Where that key has such a row already, it is kept."""
+        for row in connection.execute(table.delete().filter_by(key=old).returning(table)).all():
+            connection.execute(self.database.insert_new(table), {**row._asdict(), "key": new})

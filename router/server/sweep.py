@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from itertools import islice, takewhile
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from router.model.errors import NotFoundError, ServiceError
-from router.model.github import Comment, Run
+from router.model.github import Comment, seconds
 from router.model.marker import has_marker
 from router.plan.commands import command_lines
 from router.reconcile.runtime import Runtime
@@ -21,16 +22,15 @@ from router.server.failed import clear_failure, list_failure
 from router.server.intake import BATCH, Intake, Receipt
 from router.server.logs import describe, log
 from router.server.queues import Queues
+from router.server.run_scan import Progress, scan_runs
 from router.server.status import StatusStore
 from router.server.work import Reconcile, Sweep, Task
 from router.services.github.repository import Repository
 
 HOUR = 3600
 DAY = 24 * HOUR
-# Runs are listed by when they began. GitHub ends a hosted job after six hours.
-LONGEST_RUN = 8 * HOUR
-# After an outage. Well within the time for which received events are remembered.
-FURTHEST_BACK = 3 * DAY
+# How far the first sweep of a repository looks back, on a server that has been running for longer.
+FIRST_LOOK_BACK = 3 * DAY
 # Allows for a clock that differs from GitHub's.
 OVERLAP = 60
 
@@ -41,7 +41,7 @@ KEEP = {
     tables.prompting_runs: 30 * DAY,
     tables.cache: 30 * DAY,
     tables.failed: 30 * DAY,
-    tables.watched: 30 * DAY,
+    tables.run_news: 30 * DAY,
     tables.repliers: 30 * DAY,
 }
 KEEP_WORKFLOWS = DAY
@@ -59,8 +59,8 @@ class Sweeper:
 
     def maintain(self) -> None:
         now = self.database.now()
-        for table, seconds in KEEP.items():
-            self.database.write(table.delete().where(table.c.at < now - seconds))
+        for table, age in KEEP.items():
+            self.database.write(table.delete().where(table.c.at < now - age))
         self.queues.workflows.prune(now - KEEP_WORKFLOWS)
         self.status.prune(_moment(now - KEEP_STATUS))
         for name in self._repositories():
@@ -97,16 +97,15 @@ class Sweeper:
         now, known = self.database.now(), tables.repositories
         this = known.c.key == name.lower()
         rows = self.database.read(known.select().where(this))
-        last = max((rows and rows[0].swept_at) or self.first_start, now - FURTHEST_BACK)
+        last = (rows and rows[0].swept_at) or max(self.first_start, now - FIRST_LOOK_BACK)
         try:
             repository = self.runtime.repository(name)
             _ = repository.about  # Raises RenamedError for a former name.
-            # GitHub's times are whole seconds.
-            since = int(max(self.first_start, last - LONGEST_RUN))
-            missed = self._queue_missed_runs(repository, since)
+            missed = self._queue_missed_runs(repository, last, now)
         except NotFoundError:
             log.warning("no longer swept: the repository is gone, or hidden from this token")
             self.database.write(known.delete().where(this))
+            self.database.write(tables.run_scans.delete().filter_by(key=name.lower()))
             self.database.write(tables.watched.delete().filter_by(repository=name.lower()))
             return
         for work in self._changed_threads(repository, _moment(last - OVERLAP)):
@@ -115,12 +114,20 @@ class Sweeper:
         self.database.write(self.database.upsert(known, key=name.lower(), name=name, swept_at=now))
         log.info("swept", missed=missed)
 
-    def _queue_missed_runs(self, repository: Repository, since: float) -> int:
-        triggers = (run_trigger(repository.name, run) for run in _ended(repository, _moment(since)))
+    def _queue_missed_runs(self, repository: Repository, last: float, now: float) -> int:
+        key, progress = repository.name.lower(), Progress(seen_until=last, lap_began=now)
+        for row in self.database.read(tables.run_scans.select().filter_by(key=key)):
+            progress = msgspec.json.decode(row.progress, type=Progress)
+        ended, progress = scan_runs(repository, progress, last, now)
+        # Switching the server on pings nobody about old runs. GitHub's times are whole seconds.
+        ours = (run for run in ended if seconds(run.updated_at) >= int(self.first_start))
+        triggers = (run_trigger(repository.name, run) for run in ours)
         missed = 0
         while batch := list(islice(triggers, BATCH)):
             receipts = self.database.transact(lambda link: self.intake.store(link, batch))
             missed += receipts.count(Receipt.QUEUED)
+        encoded = msgspec.json.encode(progress).decode()
+        self.database.write(self.database.upsert(tables.run_scans, key=key, progress=encoded))
         return missed
 
     def _changed_threads(self, repository: Repository, since: datetime) -> set[Reconcile]:
@@ -141,21 +148,15 @@ class Sweeper:
         return self.database.transact(lambda link: is_bystander(link, work, comment.author))
 
 
-def _ended(repository: Repository, since: datetime) -> Iterator[Run]:
-    """Newest first. The listing is not filtered, since a filtered one can be days behind."""
-    recent = takewhile(lambda run: (run.created_at or since) >= since, repository.runs())
-    return (run for run in recent if run.status == "completed")
-
-
 def _unseen_comments(
     repository: Repository, since: datetime, watched: Mapping[int, Any]
 ) -> Iterator[Comment]:
-    """Those that their thread's last reconcile may not have seen."""
+    """The comments that were written or edited since their thread's last reconcile began."""
     for comment in repository.comments_since(since):
-        if comment.number not in watched or has_marker(comment.body) or not comment.created_at:
+        if comment.number not in watched or has_marker(comment.body):
             continue
         # GitHub's times are whole seconds.
-        if comment.created_at.timestamp() >= int(watched[comment.number].at):
+        if seconds(comment.updated_at or comment.created_at) >= int(watched[comment.number].at):
             yield comment
 
 
@@ -168,5 +169,5 @@ def _moved(repository: Repository, since: datetime, watched: Mapping[int, Any]) 
             yield pull.number
 
 
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def _moment(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC)

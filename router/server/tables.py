@@ -62,10 +62,16 @@ prompting_runs = _keyed(
     _column("run", Text),
     _column("at", Double),
 )
+# The runs whose jobs must be listed anew, because an event has said that one of them ended.
+run_news = _keyed(
+    "router_run_news", _column("run_id", sa.BigInteger, primary_key=True), _column("at", Double)
+)
 # For a pull request: a JSON list of the logins whose reply answers a ping. See bystanders.py.
 repliers = _keyed("router_repliers", _column("logins", Text), _column("at", Double))
 locks = _keyed("router_locks", _column("replica", Text), _column("holder", Text))
 repositories = _keyed("router_repositories", _column("name", Text), sa.Column("swept_at", Double))
+# For a repository: the JSON of a `run_scan.Progress`.
+run_scans = _keyed("router_run_scans", _column("progress", Text))
 # Open pull requests and incidents with failures, where a missed comment or change matters.
 watched = sa.Table(
     "router_watched",
@@ -98,7 +104,15 @@ def prepare(database: Database, more: sa.MetaData) -> float:
             )
         metadata.create_all(connection)
         more.create_all(connection)
+        _move_run_news(database, connection)
         if version is None:
             row = {"schema_version": VERSION, "first_start": database.now()}
             connection.execute(installation.insert(), row)
         return float(connection.execute(sa.select(installation.c.first_start)).scalar_one())
+
+
+def _move_run_news(database: Database, connection: sa.Connection) -> None:
+    """Releases up to de43bf4 kept these among the prompting runs, as rows with no `run`."""
+    old = prompting_runs.delete().filter_by(run="").returning(prompting_runs)
+    for row in connection.execute(old).all():
+        connection.execute(database.upsert(run_news, key=row.key, run_id=row.run_id, at=row.at))

@@ -134,6 +134,8 @@ class World(ExitStack):
         inherited = {name: os.environ.get(name) for name in ("PATH", "HOME", "LD_LIBRARY_PATH")}
         ours = {
             "PYTHONPATH": str(ROOT),
+            "OWNER_ROUTER_CREDENTIALS": os.devnull,
+            "no_proxy": "127.0.0.1",
             "DATABASE_URL": self.database_url,
             "GITHUB_API_URL": self.github.url,
             "GITHUB_TOKEN": self.github.token,

@@ -109,7 +109,8 @@ class LocalWorld(World):
         self.callback(self.server.kill)
         self.servers.append(self.server)
         self._sweep_every = (timings or {}).get("sweep", Timings().sweep)
-        self._next_sweep = self.now + self._sweep_every
+        self._next_sweep = self.now
+        self.wait()
         return self.server
 
     def wait(self, seconds=0, **units):

@@ -74,6 +74,8 @@ class Scene:
                 connection.executescript(dump.read_text())
         else:
             self._postgres("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={dump}")
+        # No sweep may make up for stored work: it skips the runs from before the first start.
+        world.sql("UPDATE router_installation SET first_start = 1e10")
         self._fail_early()
         posts = json.loads(self._file(name, "json").read_text())
         if name == "schema-1":

@@ -1,5 +1,6 @@
 """What keeps the server from starting, and what is off until it is configured."""
 
+import sqlite3
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -66,6 +67,13 @@ def test_a_bad_database_address_is_explained(address, advice):
 def test_the_database_password_is_scrubbed(monkeypatch, address):
     monkeypatch.setenv("DATABASE_URL", address)
     assert scrub("tried p/word,\nthen p%2Fword") == "tried ***, then ***"
+
+
+def test_an_sqlite_that_is_too_old_is_refused_before_a_file_is_made(monkeypatch, tmp_path):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(RouterError, match=r"needs 3\.35 or later.*PostgreSQL"):
+        Database(f"sqlite:///{tmp_path}/router.db")
+    assert not list(tmp_path.iterdir())
 
 
 def test_slack_repositories_are_whole_names_in_any_case():

@@ -15,13 +15,16 @@ from tests.fakes.server import real_time
 from tests.server.harness import ARM_ON_GITHUB, ARM_ON_SLACK, QUICK, World, failure
 from tests.server.released import RECORDED, Scene
 
+# The repository whose rules are broken soon stops trying.
+TIMINGS = QUICK | {"retries": [0.1] * 3}
+
 
 @pytest.fixture
 def then(tmp_path, database_url):
     """A world whose clock has been set back to when de43bf4's databases were recorded."""
     shift = RECORDED - real_time()
     with World(tmp_path, database_url, lambda: real_time() + shift) as world:
-        world.serve = partial(world.serve, timings=QUICK | {"clock_shift": shift.total_seconds()})
+        world.serve = partial(world.serve, timings=TIMINGS | {"clock_shift": shift.total_seconds()})
         yield world
 
 
@@ -32,7 +35,7 @@ def test_a_database_of_schema_1_shows_its_failures_and_its_work_is_finished(eith
     scene.restore("schema-1")
     prs = (scene.pinged, scene.interrupted, scene.waiting)
     assert [pr.notified for pr in prs] == [[ARM_ON_GITHUB], [ARM_ON_GITHUB], []]
-    server = either_process.serve()
+    server = either_process.serve(timings=TIMINGS)
     page = server.get("/").text.replace("<wbr>", "")
     for text in (
         scene.pinged.html_url,

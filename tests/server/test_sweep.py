@@ -4,8 +4,9 @@ import time
 
 import pytest
 
-from router.server import sweep
-from tests.server.harness import ARM_ON_GITHUB, QUICK, eventually
+from router.server import run_scan, sweep
+from tests.fakes import passed, pending
+from tests.server.harness import ARM_ON_GITHUB, QUICK, eventually, failure
 
 
 def hello(repo):
@@ -53,7 +54,6 @@ def test_old_records_are_pruned_and_a_vanished_repository_is_forgotten(either_pr
     long_ago = int(time.time()) - 100 * sweep.DAY
     aged = {
         "router_taken": "at",
-        "router_watched": "at",
         "router_memory": "at",
         either_process.workflows: "created_at",
     }
@@ -84,3 +84,92 @@ def test_a_missed_reply_is_caught_but_a_bystanders_comment_starts_nothing(world)
     pr.comment("arm-owner", "Looking.")
     world.wait(minutes=10)
     assert "`arm-owner` is on it" in pr.comments[0].body
+
+
+def test_a_command_that_a_missed_edit_added_is_caught(world, server):
+    pr, run = world.red_pr()
+    comment = pr.comment("arm-owner", "Hm.")
+    world.clock.advance(60)
+    server.deliver(run.event())
+    world.settle()
+    comment.edit("/router ack")
+    world.wait(minutes=10)
+    assert comment.reactions
+
+
+def test_a_draft_that_was_red_for_months_pings_when_its_end_is_missed(world, server):
+    pr, run = world.red_pr(draft=True)
+    server.deliver(run.event())
+    world.settle()
+    world.clock.advance(days=60)
+    world.wait()
+    pr.draft = False
+    pr.touch()
+    world.wait(minutes=10)
+    assert pr.notified == [ARM_ON_GITHUB]
+
+
+@pytest.fixture
+def bury(world, server, monkeypatch):
+    """Adds runs that push the earlier ones beyond what two sweeps read of a lap."""
+    monkeypatch.setattr(run_scan, "LAP_RUNS_PER_SWEEP", 100)
+    server.deliver(hello(world.repo))
+
+    def bury():
+        # They seem to have ended before the first start, so they start no work.
+        for _ in range(210):
+            world.repo.run(world.repo.head, {"a": passed()}, "other").updated_at = long_ago
+        world.clock.advance(hours=15)
+        world.wait()
+
+    long_ago = world.clock().replace(year=2000)
+    return bury
+
+
+def test_a_run_that_lasts_15_hours_is_caught_by_the_sweep_after_its_end(world, bury):
+    pr = world.repo.open_pr()
+    run = world.repo.run(pr, {"unittest": pending()})
+    world.wait(minutes=10)
+    bury()
+    run.finish("unittest", failure())
+    world.wait(minutes=10)
+    assert pr.notified == [ARM_ON_GITHUB]
+
+
+@pytest.mark.parametrize("sweeps_before", range(3))
+def test_a_rerun_of_a_month_old_run_is_caught_within_a_lap(world, server, bury, sweeps_before):
+    pr = world.repo.open_pr()
+    run = world.repo.run(pr, {"unittest": passed()})
+    server.deliver(run.event())
+    bury()
+    world.clock.advance(days=29)
+    world.wait(minutes=10 * sweeps_before)
+    run.rerun({"unittest": failure()})
+    world.wait(minutes=30)
+    assert pr.notified == [ARM_ON_GITHUB]
+
+
+def test_a_run_that_was_heard_of_starts_nothing_once_its_event_is_forgotten(world, server):
+    server.deliver(world.red_pr()[1].event())
+    world.wait(hours=2)
+    world.clock.advance(days=8)
+    world.wait(minutes=20)
+    assert len(server.logged("reconciled")) == 1
+
+
+def test_a_start_after_ten_days_down_catches_up_at_once(world, server):
+    server.deliver(hello(world.repo))
+    world.wait(minutes=10)
+    server.kill()
+    pr, _ = world.red_pr()
+    world.clock.advance(days=10)
+    world.serve()
+    assert pr.notified == [ARM_ON_GITHUB]
+
+
+def test_a_lap_ends_where_github_s_listing_does(world, bury, monkeypatch):
+    monkeypatch.setattr(run_scan, "LISTED_RUNS", 200)
+    bury()
+    world.github.requests.clear()
+    world.wait(minutes=40)
+    assert {request.query.get("page") for request in world.github.requests} == {None, "2"}

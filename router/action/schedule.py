@@ -71,7 +71,7 @@ class _OpenPulls:
         comments, self.posted = self._read_comments()
         self._new_comments = [c for c in comments if self._is_new(c.created_at)]
         for posted in self.posted.values():
-            services.logs.recall(posted.ledger.cache)
+            services.kept.recall(posted.ledger.cache)
 
     @property
     def spare_requests(self) -> float:

@@ -157,7 +157,7 @@ class Judge:
             return OwnIssues()
         own = posts.own_issues(self.services.repository, self.config.bots, "open")
         # What trunk's reconcile has read, such as its newest runs, is of use here too.
-        self.services.logs.recall(own.health[1].cache if own.health else {})
+        self.services.kept.recall(own.health[1].cache if own.health else {})
         return own
 
     def _history(self, own: OwnIssues) -> History:

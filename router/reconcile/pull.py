@@ -23,10 +23,10 @@ from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
 from router.services.parallel import pool
 from router.sources import posts
-from router.sources.actions.reader import NO_RUN
 from router.sources.actions.source import ActionsSource, runs_of_pull
 from router.sources.actions.unfinished import ALL_FRESH
 from router.sources.config import Config
+from router.sources.kept import NO_RUN
 from router.sources.local import FileSource
 from router.sources.source import Sources
 from router.sources.stacks import Stack

@@ -18,6 +18,7 @@ from router.services.cache import ProcessCache
 from router.services.github.auth import ACTIONS_BOT
 from router.sources.actions.reader import ActionsReader
 from router.sources.config import Config, load_config, refuse_other_repository
+from router.sources.kept import Kept
 from router.sources.posts import summaries
 
 
@@ -31,7 +32,8 @@ class Services:
         self.repository = runtime.repository(repo)
         if runtime.send and runtime.rule_file:
             refuse_other_repository(runtime.rule_file, self.repository)
-        self.logs = ActionsReader(self.repository, runtime.cache, self.diagnostics, self.now)
+        self.kept = Kept(self.repository, runtime.cache)
+        self.logs = ActionsReader(self.kept, self.diagnostics, self.now)
         self.late_posts = LatePosts(self.repository, runtime.cache, self.now)
         self.slack = SlackSender(
             runtime.slack(repo),
@@ -46,8 +48,8 @@ class Services:
         runtime, repository = self.runtime, self.repository
         login = runtime.github.login(repository.client.retries)
         for _, ledger in summaries(comments, [login.lower()]):
-            self.logs.recall(ledger.cache)
-        config = load_config(self.logs, login, runtime.rule_file, runtime.checkout)
+            self.kept.recall(ledger.cache)
+        config = load_config(self.kept, login, runtime.rule_file, runtime.checkout)
         if runtime.send:
             refuse_other_repository(config.ownership.rule_file, repository)
         self.diagnostics.problems += config.flaky.problems
@@ -56,7 +58,7 @@ class Services:
     def with_cache(self, ledger: Ledger, runs: Iterable[int]) -> Ledger:
         """Keeps what was read of these runs in the marker, if the cache ends with the process."""
         is_needed = isinstance(self.runtime.cache, ProcessCache)
-        return ledger.with_cache(self.logs.worth_keeping(runs)) if is_needed else ledger
+        return ledger.with_cache(self.kept.worth_keeping(runs)) if is_needed else ledger
 
     def carry_out(self, plan: Plan, post: Comment | Issue | None, config: Config) -> Report:
         """`post` holds the ledger, once there is one."""

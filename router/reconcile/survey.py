@@ -102,7 +102,7 @@ def survey_trunk(services: Services, config: Config, prompt: Prompt) -> Survey:
     if health is None and any(map(may_hold_failures, trunk.runs)):
         health, stored = closed().health or (None, stored)
     history = stored.history or History()
-    services.logs.recall(stored.cache)
+    services.kept.recall(stored.cache)
     services.logs.unfinished.follow(trunk.runs, prompt.freshness, entries)
 
     reader = JobReader(services.logs, config.ownership)

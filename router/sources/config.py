@@ -13,8 +13,8 @@ from router.rules import RuleFile, Rules, load_rules
 from router.services.github.repository import Repository
 from router.services.parallel import pool
 from router.sources import checkout
-from router.sources.actions.reader import NO_RUN, ActionsReader
 from router.sources.checkout import RULES_PLACES
+from router.sources.kept import NO_RUN, Kept
 from router.triage.known import FlakyRules
 
 FLAKY_RULES_PLACES = ("flaky-rules.json", ".github/flaky-rules.json")
@@ -45,18 +45,16 @@ class Config(Struct, frozen=True):
         return {login.removeprefix("@").lower() for login in (self.login, *self.rules.bot_logins)}
 
 
-def load_config(
-    reader: ActionsReader, login: str, rule_file: RuleFile | None, root: Path | None
-) -> Config:
+def load_config(kept: Kept, login: str, rule_file: RuleFile | None, root: Path | None) -> Config:
     """`rule_file` and the checkout at `root` stand in for what the branch holds."""
-    repository = reader.repository
+    repository = kept.repository
     listed = repository.blobs(repository.default_branch)
     files = None if listed is None else list(listed)
     is_local = rule_file is not None
     with pool() as threads:
-        found = None if root else threads.submit(_first, reader, CODEOWNERS_PLACES, listed)
-        rule_file = rule_file or _rules(reader, listed)
-        flaky = _flaky_rules(reader, rule_file.rules, listed)
+        found = None if root else threads.submit(_first, kept, CODEOWNERS_PLACES, listed)
+        rule_file = rule_file or _rules(kept, listed)
+        flaky = _flaky_rules(kept, rule_file.rules, listed)
     page = f"{repository.about.html_url}/blob/{repository.default_branch}/{rule_file.source}"
     url = None if is_local else page
     if root:
@@ -81,38 +79,36 @@ def refuse_other_repository(rule_file: RuleFile, repository: Repository) -> None
         )
 
 
-def _first(
-    reader: ActionsReader, places: Sequence[str], listed: _Blobs
-) -> tuple[bytes, str] | None:
+def _first(kept: Kept, places: Sequence[str], listed: _Blobs) -> tuple[bytes, str] | None:
     for place in places:
         if listed is None or place in listed:
-            data = _read(reader, place, listed[place] if listed else "")
+            data = _read(kept, place, listed[place] if listed else "")
             if data is not None:
                 return data, place
     return None
 
 
-def _read(reader: ActionsReader, place: str, sha: str) -> bytes | None:
+def _read(kept: Kept, place: str, sha: str) -> bytes | None:
     """A kept copy counts only if it has the branch's hash, so no marker can change the rules."""
-    repository = reader.repository
+    repository = kept.repository
 
     def is_the_file(data: bytes) -> bool:
         blob = b"blob %d\0%b" % (len(data), data)
         return len(data) <= MAX_KEPT_BYTES and sha1(blob).hexdigest() == sha
 
     # This encoding takes any bytes, and leaves them as easy to compress as they were.
-    kept = reader.stored(NO_RUN, f"file/{sha}", str) or ""
-    if is_the_file(data := kept.encode("latin-1", "replace")):
+    copy = kept.stored(NO_RUN, f"file/{sha}", str) or ""
+    if is_the_file(data := copy.encode("latin-1", "replace")):
         return data
     fetched = repository.file(place, repository.default_branch)
     if fetched is not None and is_the_file(fetched):
-        reader.store(NO_RUN, f"file/{sha}", fetched.decode("latin-1"))
+        kept.store(NO_RUN, f"file/{sha}", fetched.decode("latin-1"))
     return fetched
 
 
-def _rules(reader: ActionsReader, listed: _Blobs) -> RuleFile:
-    repository = reader.repository
-    source = _first(reader, RULES_PLACES, listed) or _first(reader, RULES_PLACES, None)
+def _rules(kept: Kept, listed: _Blobs) -> RuleFile:
+    repository = kept.repository
+    source = _first(kept, RULES_PLACES, listed) or _first(kept, RULES_PLACES, None)
     if source is None:
         raise MissingRulesError(
             f"{repository.name} has no {' or '.join(RULES_PLACES)} on {repository.default_branch} "
@@ -125,10 +121,10 @@ def _rules(reader: ActionsReader, listed: _Blobs) -> RuleFile:
         raise BrokenRulesError(f"{repository.name}: {error}") from None
 
 
-def _flaky_rules(reader: ActionsReader, rules: Rules, listed: _Blobs) -> FlakyRules:
-    repository = reader.repository
+def _flaky_rules(kept: Kept, rules: Rules, listed: _Blobs) -> FlakyRules:
+    repository = kept.repository
     places = (rules.flaky_rules,) if rules.flaky_rules else FLAKY_RULES_PLACES
-    if source := _first(reader, places, listed):
+    if source := _first(kept, places, listed):
         page = f"{repository.about.html_url}/blob/{repository.default_branch}/{source[1]}"
         return FlakyRules(*source, url=page)
     flaky = FlakyRules()

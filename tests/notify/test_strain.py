@@ -7,6 +7,7 @@ import pytest
 
 from router.model.errors import ServiceError
 from router.model.failure import Failure, Kind
+from router.model.ledger import READING
 from router.services.cache import ProcessCache
 from router.sources.actions import floods
 from router.triage.bounds import FULL_JOBS, MAX_FAILURES, bounded
@@ -285,7 +286,7 @@ def test_past_its_room_a_reconcile_stores_only_the_logs_with_few_failures(world,
     pr = world.pull({**{f"job-{number}": many for number in range(4)}, **RED})
     cache = ProcessCache()
     world.notify(pr, cache=cache)
-    *large, small = (job.name for job in pr.run.jobs if cache.get(f"log/{NAME}/{job.id}"))
+    *large, small = (job.name for job in pr.run.jobs if cache.get(f"log/{NAME}/{job.id}@{READING}"))
     assert (len(large) <= 1, small) == (True, "unittest")
 
 

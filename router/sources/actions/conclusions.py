@@ -27,7 +27,7 @@ def timed_out(reader: ActionsReader, jobs: Sequence[Job]) -> dict[int, Job]:
         def fetch() -> bool:
             return any(_TIMED_OUT in text for text in reader.repository.annotations(job.id))
 
-        return reader.kept(job.run_id, f"timeout/{job.id}", bool, fetch)
+        return reader.kept.get(job.run_id, f"timeout/{job.id}", bool, fetch)
 
     # A job that never had a runner, or ran for less than the shortest limit, was cancelled.
     cancelled = [j for j in jobs if j.conclusion == "cancelled" and j.runner_name]
@@ -64,7 +64,7 @@ def tolerated(reader: ActionsReader, run: Run, jobs: Sequence[Job]) -> dict[int,
 
     # The file seldom changes, so the runs that began in one hour share a reading of it.
     key = f"tolerated/{run.workflow_id}/{seconds(run.created_at) // 3600}"
-    patterns = reader.kept(run.id, key, list[str], fetch)
+    patterns = reader.kept.get(run.id, key, list[str], fetch)
     allowed = (job for job in failed if any(re.fullmatch(p, job.name or "") for p in patterns))
     return {job.id: replace(job, conclusion=None) for job in allowed}
 

@@ -1,12 +1,7 @@
 """Fetches job lists, logs and artifacts, each once."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Callable
 
-import msgspec
-from msgspec import Raw
 from msgspec.structs import replace
 
 from router.model.diagnostics import Diagnostics
@@ -14,14 +9,11 @@ from router.model.errors import GoneError, NotFoundError, ServiceError
 from router.model.failure import Parsed, Problem
 from router.model.github import Artifact, ChangedFile, Job, Run, seconds
 from router.parse import parse_stream
-from router.services.cache import Cache
-from router.services.github.repository import Repository
 from router.services.parallel import Once
 from router.sources.actions.attempts import workflow_stem
 from router.sources.actions.listings import run_or_none
 from router.sources.actions.unfinished import UnfinishedRuns
-
-T = TypeVar("T")
+from router.sources.kept import Kept
 
 # A log with more failures than this is read again each time, rather than kept in any cache.
 MAX_CACHED_FINDINGS = 2000
@@ -30,42 +22,25 @@ MAX_CACHED_IN_ALL = 10_000
 FEW_FINDINGS = 100
 # A log can lag a moment behind its job's end.
 EMPTY_PAUSE_SECONDS = 2.0
-# In place of a run's id, for what is kept of the repository itself.
-NO_RUN = 0
 
 
 class ActionsReader:
-    """What cannot be read goes into the diagnostics, and stops nothing else.
+    """Reads from Actions. What cannot be read goes into the diagnostics, and stops nothing else."""
 
-    What is finished never changes, so it is kept in the process's cache and in the bot's markers.
-    """
-
-    def __init__(
-        self, repository: Repository, cache: Cache, diagnostics: Diagnostics, now: int
-    ) -> None:
-        self.repository = repository
+    def __init__(self, kept: Kept, diagnostics: Diagnostics, now: int) -> None:
+        self.kept = kept
+        self.repository = kept.repository
         self.diagnostics = diagnostics
         # Some input is missing that may be there later.
         self.interrupted = False
         self.now = now
-        self.unfinished = UnfinishedRuns(self, now)
-        self._cache = cache
-        self._marked: dict[str, Raw] = {}
-        self._by_run: dict[int, dict[str, Raw]] = defaultdict(dict)
+        self.unfinished = UnfinishedRuns(kept, self.jobs, now)
         self._findings: dict[str, int] = {}
         self._jobs: Once[list[Job]] = Once()
         self._artifacts: Once[list[Artifact]] = Once()
         self._files: Once[tuple[ChangedFile, ...] | None] = Once()
         self._workflow_files: Once[bytes | None] = Once()
         self._names: Once[dict[int, str]] = Once()
-
-    def recall(self, entries: Mapping[str, Raw]) -> None:
-        """Takes what a marker has kept."""
-        self._marked.update(entries)
-
-    def worth_keeping(self, runs: Iterable[int]) -> dict[str, Raw]:
-        """What was read of these runs, for a marker."""
-        return dict(sorted(item for run in runs for item in self._by_run[run].items()))
 
     def workflow_name(self, run: Run) -> str:
         """A run is named after its workflow, unless `run-name:` gave it its title for a name."""
@@ -83,7 +58,7 @@ class ActionsReader:
             try:
                 if run.pending:
                     return self.unfinished.jobs(run, fetch)
-                return self.kept(run.id, _listing_key(run), list[Job], fetch)
+                return self.kept.get(run.id, _listing_key(run), list[Job], fetch)
             except NotFoundError:
                 # An event or a stale listing can name a run that has been deleted since.
                 if run_or_none(self.repository, run.id):
@@ -131,43 +106,6 @@ class ActionsReader:
 
         return self._read(run.id, f"artifact/{artifact.id}", source, fetch, may_be_empty=True)
 
-    def kept(
-        self,
-        run: int,
-        key: str,
-        shape: type[T],
-        fetch: Callable[[], T],
-        is_final: Callable[[T], bool] = lambda _: True,
-    ) -> T:
-        """A value from a marker or the cache, or else from `fetch`."""
-        value = self.stored(run, key, shape)
-        if value is None or not is_final(value):
-            self._by_run[run].pop(key, None)
-            if is_final(value := fetch()):
-                self.store(run, key, value)
-        return value
-
-    def stored(self, run: int, key: str, shape: type[T]) -> T | None:
-        value = None
-        # Another release may have written it in another shape.
-        with suppress(msgspec.DecodeError):
-            if key in self._marked:
-                value = msgspec.json.decode(self._marked[key], type=shape)
-            elif found := self._cache.get(self._cache_key(key)):
-                value = msgspec.msgpack.decode(found, type=shape)
-        if value is not None:
-            self._by_run[run][key] = Raw(msgspec.json.encode(value))
-        return value
-
-    def store(self, run: int, key: str, value: object) -> None:
-        self._marked.pop(key, None)
-        self._cache.put(self._cache_key(key), msgspec.msgpack.encode(value))
-        self._by_run[run][key] = Raw(msgspec.json.encode(value))
-
-    def _cache_key(self, key: str) -> str:
-        kind, _, rest = key.partition("/")
-        return f"{kind}/{self.repository.name}/{rest}"
-
     def _read(
         self, run: int, key: str, source: str, fetch: Callable[[], Parsed], *, may_be_empty: bool
     ) -> Parsed | None:
@@ -178,7 +116,7 @@ class ActionsReader:
             return (not may_be_empty) <= len(parsed.findings) <= most
 
         try:
-            parsed = self.kept(run, key, Parsed, fetch, is_final)
+            parsed = self.kept.get(run, key, Parsed, fetch, is_final)
         except NotFoundError:
             return Parsed()
         except GoneError:

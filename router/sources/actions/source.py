@@ -70,7 +70,7 @@ class ActionsSource:
         each(self.reader.jobs, filter(may_hold_failures, self.runs))
 
     def results(self, ownership: Ownership, ledger: Ledger) -> list[JobResult]:
-        self.reader.recall(ledger.cache)
+        self.reader.kept.recall(ledger.cache)
         # A run that has shown a failure stays known, whatever the listing says.
         listed = {run.id for run in self.runs}
         failed = {entry.run for entry in ledger.seen if entry.state == "failing" and entry.run}
@@ -105,7 +105,7 @@ class ActionsSource:
         key = (
             f"baselines/{blake2s(repr(facts).encode()).hexdigest()[:16]}/{self.reader.now // 3600}"
         )
-        return self.reader.kept(
+        return self.reader.kept.get(
             max(result.run.id for result in failed if result.run),
             key,
             StoredBaselines,

@@ -6,13 +6,13 @@ a busy repository's requests. A caller that hears of each failed job can do with
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from typing import Protocol
 
 from msgspec import Struct
 
 from router.model.github import Job, Run, seconds
 from router.model.ledger import TrackedFailure
 from router.services.parallel import each
+from router.sources.kept import Kept
 
 
 class Freshness(Struct, frozen=True):
@@ -34,21 +34,11 @@ class _JobListing(Struct, frozen=True):
     jobs: list[Job]
 
 
-class _Reader(Protocol):
-    """The part of `ActionsReader` that is used here."""
-
-    def jobs(self, run: Run) -> list[Job]: ...
-
-    def stored(self, run: int, key: str, shape: type[_JobListing]) -> _JobListing | None: ...
-
-    def store(self, run: int, key: str, value: object) -> None: ...
-
-
 class UnfinishedRuns:
     """The jobs of unfinished runs, as they were last listed."""
 
-    def __init__(self, reader: _Reader, now: int) -> None:
-        self._reader, self._now = reader, now
+    def __init__(self, kept: Kept, list_jobs: Callable[[Run], list[Job]], now: int) -> None:
+        self._kept, self._list_jobs, self._now = kept, list_jobs, now
         self._standing: dict[int, list[Job]] = {}
         # For each run that is followed: the time that a listing of it is stored with.
         self._listed_at: dict[int, int] = {}
@@ -71,7 +61,7 @@ class UnfinishedRuns:
         jobs = fetch()
         if run.id in self._listed_at:
             listing = _JobListing(self._listed_at[run.id], jobs)
-            self._reader.store(run.id, _key(run), listing)
+            self._kept.store(run.id, _key(run), listing)
         return jobs
 
     def _spared(
@@ -83,7 +73,7 @@ class UnfinishedRuns:
         quiet = [run for run in pending if run.id not in freshness.news]
         if not quiet or any(run.run_attempt > 1 for run in quiet):
             return {}
-        found = ((run.id, self._reader.stored(run.id, _key(run), _JobListing)) for run in pending)
+        found = ((run.id, self._kept.stored(run.id, _key(run), _JobListing)) for run in pending)
         stored = {run_id: listing for run_id, listing in found if listing}
         # A run that was never listed has had no news since it began.
         began = min(seconds(run.created_at) for run in pending)
@@ -100,7 +90,7 @@ class UnfinishedRuns:
         self._listed_at.update((run.id, listed_at) for run in pending if run not in quiet)
         news = [run for run in runs if run not in quiet and not run.passed]
         recent = (run for run in news if run.pending or seconds(run.updated_at) >= listed_at)
-        names = {job.name for run in recent for job in self._reader.jobs(run) if job.failed}
+        names = {job.name for run in recent for job in self._list_jobs(run) if job.failed}
         known = [entry.job for entry in failing if entry.workflow == runs[0].workflow_id]
         is_known = all(any(job.endswith(f" / {name}") for job in known) for name in names)
         return jobs if is_known else {}

@@ -10,6 +10,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from router.model.failure import Failure
+from router.model.snoozes import Snooze
 from router.model.stored import Stored
 
 WINDOW_SECONDS = 7 * 24 * 3600
@@ -103,6 +104,8 @@ class History(Stored, frozen=True):
     runs_read: dict[int, int] = field(default_factory=dict)
     # When trunk's reconcile found each pull request's summary out of date.
     outdated: dict[int, int] = field(default_factory=dict)
+    # Those of every pull request and issue.
+    snoozes: tuple[Snooze, ...] = ()
 
     def with_sightings(self, sightings: list[Sighting]) -> "History":
         numbers = {sighting.pull for sighting in sightings}

@@ -15,6 +15,7 @@ from router.model.failure import Failure, Kind, Verdict
 from router.model.history import History, PullFacts, Sighting
 from router.model.identity import ProblemKey, problem_key
 from router.model.incident import Incident
+from router.model.snoozes import Snooze
 from router.model.stored import Stored
 
 MAX_CLICKS = 50
@@ -119,6 +120,8 @@ class Ledger(Stored, frozen=True):
     # What this pull request adds to the history, newest first.
     sightings: tuple[Sighting, ...] = ()
     pull: PullFacts | None = None
+    # Those that were given here, or that have held a failure here back.
+    snoozes: tuple[Snooze, ...] = ()
     # Only in the CI health issue.
     history: History | None = None
     # Job lists and parsed logs, which save reading them again. Any entry may be left out.

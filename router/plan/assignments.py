@@ -1,5 +1,6 @@
 """Sorts failures by owner, into those that are theirs to fix and those that ping nobody."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
@@ -9,7 +10,7 @@ from router.model.failure import Failure, Kind, Verdict
 from router.plan.reasons import UNDECIDED, Reason
 from router.plan.situation import Situation
 from router.rules import Rules
-from router.rules.patterns import matches_path
+from router.rules.patterns import matches_path, path_pattern
 from router.triage.jobs import JobResult, JobState
 
 # One team, or the handles of one CODEOWNERS rule.
@@ -26,6 +27,8 @@ _BOTS = (
     "pytorchbot",
     "pytorchmergebot",
 )
+# Not `.txt`, which is how requirements and CMake's lists end.
+_DOCUMENTATION = re.compile(r"(?i)\.(?:mdx?|rst|adoc)$|^docs?/")
 _EXCUSES = {
     Verdict.ELSEWHERE: Reason.ELSEWHERE,
     Verdict.BROKEN_TRUNK: Reason.BROKEN_TRUNK,
@@ -78,10 +81,17 @@ def handles_of(owner: str, rules: Rules) -> tuple[str, ...]:
     return team.cc if team else (owner,) if owner.startswith("@") else ()
 
 
+def people_of(owner: str, rules: Rules) -> tuple[str, ...]:
+    """The handles of everyone on the team, whether or not its pings mention them."""
+    team = rules.teams.get(owner)
+    return (*handles_of(owner, rules), *(team.members if team else ()))
+
+
 def is_bot(login: str, situation: Situation) -> bool:
     name = login.removeprefix("@").lower()
     is_ours = name in situation.bots or f"{name}[bot]" in situation.bots
-    return is_ours or name.endswith("[bot]") or name in _BOTS
+    is_typed = situation.subject.author_is_bot and name == situation.subject.author.lower()
+    return is_ours or is_typed or name.endswith("[bot]") or name in _BOTS
 
 
 def assign_failures(results: Sequence[JobResult], situation: Situation) -> list[Assignment]:
@@ -90,6 +100,7 @@ def assign_failures(results: Sequence[JobResult], situation: Situation) -> list[
     counting = (failure for failure, excuse, _ in excused if excuse is None or excuse in UNDECIDED)
     shared = {*situation.ledger.shared, *shared_causes(counting, rules)}
     in_reach = _teams_in_reach(situation)
+    inside = _teams_around(changed, rules) if excused else set()
 
     assignments: list[Assignment] = []
     for failure, excuse, url in excused:
@@ -109,7 +120,7 @@ def assign_failures(results: Sequence[JobResult], situation: Situation) -> list[
         assignments += [
             Assignment(name, failure, withheld[name], situation.rules_url)
             if name in withheld
-            else _author_first(name, failure, changed, situation)
+            else _author_first(name, failure, changed, name in inside, situation)
             for name in names
         ]
     return assignments
@@ -139,10 +150,30 @@ def _teams_in_reach(situation: Situation) -> set[str] | None:
     return inside | dependent if inside else None
 
 
+def _teams_around(changed: Iterable[str], rules: Rules) -> set[str]:
+    """The teams whose paths hold the whole change, documentation aside.
+
+    A file belongs to its most specific pattern, so a team that owns `backends` is still pinged
+    for a change to another team's `backends/arm`.
+    """
+    patterns = [(name, path_pattern(p)) for name, team in rules.teams.items() for p in team.paths]
+    files = [path.split("/") for path in changed if not _DOCUMENTATION.search(path)]
+    teams = set(rules.teams if files else ())
+    while teams and files:
+        parts = files.pop()
+        matches = [(p.specificity, name) for name, p in patterns if p.matches(parts)]
+        teams &= {name for specificity, name in matches if specificity == max(matches)[0]}
+    return teams
+
+
 def _author_first(
-    owner: str | None, failure: Failure, changed: Collection[str], situation: Situation
+    owner: str | None,
+    failure: Failure,
+    changed: Collection[str],
+    is_inside: bool,
+    situation: Situation,
 ) -> Assignment:
-    """Nobody watches a bot's pull request, so a failure there is never left to the author."""
+    """Leaves the failure to the author where it is their own. Nobody watches a bot's change."""
     rules, subject = situation.rules, situation.subject
     team = rules.teams.get(owner or "")
     applies = rules.author_first if team is None or team.author_first is None else team.author_first
@@ -151,6 +182,8 @@ def _author_first(
     if failure.raised_at and failure.raised_at.path in changed:
         return Assignment(owner, failure, Reason.RAISED_IN_CHANGE, f"{subject.url}/files")
     party = next((party for party in parties(failure, rules) if owner in party), ())
-    if situation.rights.is_listed(subject.author, team.cc if team else party):
+    if situation.rights.is_listed(subject.author, team.cc + team.members if team else party):
         return Assignment(owner, failure, Reason.OWN_TEAM, situation.rules_url)
+    if is_inside:
+        return Assignment(owner, failure, Reason.INSIDE_PATHS, f"{subject.url}/files")
     return Assignment(owner, failure)

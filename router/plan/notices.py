@@ -75,6 +75,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     url: str = ""
     commit: str = ""
     author: str = ""
+    author_is_bot: bool = False
     # The branch that it is judged against, or that is broken.
     trunk: str = ""
     is_incident: bool = False

@@ -145,6 +145,7 @@ class Reason(StrEnum):
         _until("it is merged red"),
     )
     OWN_TEAM = "own_team", "the author is on this team", _MERGED
+    INSIDE_PATHS = "inside_paths", "the change lies wholly inside this team's paths", _MERGED
     RAISED_IN_CHANGE = (
         "raised_in_change",
         "it is raised in a file that the pull request changes",
@@ -160,4 +161,4 @@ class Reason(StrEnum):
 # These failures may yet turn out to be someone's to fix.
 UNDECIDED = (Reason.RERUNNING, Reason.AWAITS_EVIDENCE, Reason.UNREAD)
 # These are the author's to fix, unless someone calls the owners with `/router ping`.
-AUTHORS = (Reason.OWN_TEAM, Reason.RAISED_IN_CHANGE)
+AUTHORS = (Reason.OWN_TEAM, Reason.INSIDE_PATHS, Reason.RAISED_IN_CHANGE)

@@ -93,6 +93,7 @@ def subject_of(repo: str, pull: Pull) -> Subject:
         url=pull.html_url,
         commit=pull.head.sha,
         author=pull.author,
+        author_is_bot=pull.user is not None and pull.user.type == "Bot",
         trunk=pull.base.ref,
         draft=pull.draft,
         closed=pull.state == "closed",

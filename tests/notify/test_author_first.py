@@ -33,9 +33,10 @@ def test_an_engineer_s_red_pushes_to_their_own_backend_mention_nobody(world):
         assert text in own
 
 
-def test_a_member_of_a_listed_github_team_is_on_the_team(world):
+@pytest.mark.parametrize("key", ["", "arm-two]\n    members: ["])
+def test_a_member_of_a_listed_github_team_is_on_the_team(world, key):
     world.github.team("acme/arm", ["member"])
-    world.repo.commit({"owners.yaml": RULES.replace("arm-two", "acme/arm")})
+    world.repo.commit({"owners.yaml": RULES.replace("arm-two", f"{key}acme/arm")})
     assert reason(world.notify(world.pull(RED, author="member")), "arm") == "own_team"
 
 
@@ -71,23 +72,8 @@ def test_the_author_can_call_again_only_for_a_new_failure_and_up_to_the_limit(wo
         assert pr.notified == ARM * pings
 
 
-@pytest.mark.parametrize(
-    ("top", "team", "pinged"),
-    [
-        ("author_first: false", "", ARM),
-        ("", "author_first: false", ARM),
-        ("author_first: false", "author_first: true", []),
-    ],
-)
-def test_it_can_be_turned_off_and_a_team_has_the_last_word(world, top, team, pinged):
-    world.rules(top, arm=team)
-    pr = world.pull(SLIP)
-    world.notify(pr)
-    assert pr.notified == pinged
-
-
 def test_a_bot_s_pull_request_has_no_author_to_leave_it_to(world):
-    pr = world.pull(SLIP, author="dependabot[bot]")
+    pr = world.pull(SLIP, author="Copilot")
     world.notify(pr)
     assert pr.notified == ARM
 

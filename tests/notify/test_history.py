@@ -149,7 +149,7 @@ def test_a_flake_that_fails_twice_running_beside_its_team_s_code_pings(world, pa
 
 def test_so_does_one_that_trunk_showed_once_and_that_has_passed_elsewhere_since(world):
     world.play(RED)
-    pr = world.stranger(RED, files={"backends/arm/ops.py": "changed"})
+    pr = world.stranger(RED, files={"backends/arm/ops.py": "changed", "setup.py": ""})
     for others, pinged in ((RED, []), (GREEN, ARM)):
         world.stranger(others)
         world.push(pr, RED)

@@ -150,7 +150,7 @@ def test_a_self_contained_change_pings_other_teams_only_through_a_changed_file(w
     jobs = {**RED, "other": failed(XNN_LOG), "third": failed(through)}
     pr = world.pull(jobs, files={"backends/arm/ops.py": "new"})
     assert reason(world.notify(pr), "xnnpack") == "outside_change"
-    assert pr.notified == [*ARM, "@qnn-one"]
+    assert pr.notified == ["@qnn-one"]
     assert XNN_TEST in summary(pr)
 
 

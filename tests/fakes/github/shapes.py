@@ -25,7 +25,7 @@ def user(github, login):
     return login and {
         "login": login,
         "id": number_for(login),
-        "type": "Bot" if login.endswith("[bot]") else "User",
+        "type": "Bot" if login.endswith("[bot]") or login == "Copilot" else "User",
         "url": f"{github.url}/users/{login}",
         "html_url": f"{github.web_url}/{login}",
     }

@@ -168,8 +168,8 @@ class Run(RunOrJob, frozen=True, kw_only=True):
     run_started_at: datetime | None = None
     event: str = ""
     head_repository: Repo | None = None
-    # Empty for a fork's branch.
-    pull_requests: tuple[PullLink, ...] | None = None
+    # Empty for a fork's branch. GitHub's schema allows a null among them.
+    pull_requests: tuple[PullLink | None, ...] | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
 

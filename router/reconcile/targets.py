@@ -100,7 +100,7 @@ def _linked(repository: Repository, run: Run) -> list[Pull]:
         return []
     return [
         Pull(number=link.number, head=replace(link.head, repo=origin), base=link.base)
-        for link in run.pull_requests or ()
+        for link in filter(None, run.pull_requests or ())
         if link.base.repo and link.base.repo.id == origin.id
         if (link.head.ref, link.head.sha) == (run.head_branch, run.head_sha)
     ]

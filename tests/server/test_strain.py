@@ -86,8 +86,12 @@ def test_a_last_try_that_meets_a_rate_limit_is_queued_for_its_reset(world, metho
 
 
 def test_a_rate_limited_repository_keeps_no_worker_from_the_others(world):
-    server, limited = world.serve(), world.new_repo("limited/project")
-    world.github.rate_limit("GET", "/limited/project", retry_after=170, times=None)
+    (app, as_app), limited = world.github.new_app(), world.new_repo("limited/project")
+    # Each installation has a rate limit of its own.
+    app.install(limited)
+    app.install(world.repo)
+    server = world.serve(**as_app)
+    world.github.rate_limit("GET", "/limited/project/pulls", retry_after=170, times=None)
     for _ in range(WORKERS + 1):
         server.deliver(world.red_pr(limited)[0].event())
     pr, run = world.red_pr()

@@ -6,6 +6,7 @@ import pytest
 
 from router.model import errors
 from router.services.github import connections
+from router.services.parallel import each
 from tests.services.setting import NAME
 
 
@@ -105,3 +106,16 @@ def test_a_slack_message_that_is_closed_for_good_is_gone(setting, name):
     setting.slack.fail_with("chat.postMessage", name)
     with pytest.raises(errors.GoneError):
         setting.runtime().slack(NAME).post("C1", "Hello", [], {}, thread="1.0")
+
+
+def test_after_a_rate_limit_no_other_request_goes_out_until_it_ends(setting):
+    pr, repository = setting.repo.open_pr(), setting.repository()
+    setting.github.rate_limit("GET", "/pulls/", retry_after=3000)
+    with pytest.raises(errors.RateLimitError):
+        repository.pull(pr.number)
+    setting.github.requests.clear()
+    with pytest.raises(errors.RateLimitError, match="run again in 3000 s"):
+        each(repository.comments, [pr.number] * 50)
+    assert setting.github.requests == []
+    setting.clock.advance(3000)
+    assert repository.comments(pr.number) == []

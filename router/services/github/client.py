@@ -12,7 +12,7 @@ from requests.utils import parse_header_links
 
 from router.model.errors import NotFoundError, ServiceError, UnprocessableError
 from router.services.github.connections import Connections, Reply, StoredReply
-from router.services.github.refusals import refusal
+from router.services.github.refusals import rate_limited, refusal, wait_asked
 from router.services.retry import RetryPolicy
 
 T = TypeVar("T")
@@ -111,8 +111,12 @@ class Client:
     ) -> Reply:
         try:
             with connections.borrow() as github:
+                self._await_pause(connections)
                 self.retries.hold()
                 reply = Reply(*github.requester.requestJson(verb, url, None, dict(headers), body))
+                # Noted before the next thread can take this connection.
+                if (wait := wait_asked(*reply, now := self.retries.now())) is not None:
+                    connections.paused_until = max(connections.paused_until, now + wait)
         except GithubException as error:
             # Only asking for an App's token raises. Its 404 means that the installation is gone.
             status = 401 if error.status == 404 else error.status
@@ -122,6 +126,12 @@ class Client:
             return Reply(0, {}, f"{type(error).__name__} from {self.api.url}")
         connections.note_rate_limit(reply.headers)
         return reply
+
+    def _await_pause(self, connections: Connections) -> None:
+        """Waits out a rate limit that another thread has met. Going on can get a token banned."""
+        wait = connections.paused_until - (now := self.retries.now())
+        if wait > 0 and not self.retries.wait(wait):
+            raise rate_limited("GitHub has refused another request.", wait, now)
 
 
 def _next_page(url: str) -> str:

@@ -69,6 +69,8 @@ class Connections:
         self.api = api
         # The requests that were left at the last answer, and when that count starts anew.
         self.rate_limit: tuple[int, int] | None = None
+        # After a rate limit, GitHub wants no request from this credential until then.
+        self.paused_until = 0.0
         self._auth = auth
         self._idle: list[Github] = []
         self._slots = BoundedSemaphore(WIDTH)

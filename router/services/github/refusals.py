@@ -38,7 +38,7 @@ _PERMISSIONS = (
 )
 
 
-def _wait_asked(status: int, headers: Mapping[str, str], body: str, now: float) -> float | None:
+def wait_asked(status: int, headers: Mapping[str, str], body: str, now: float) -> float | None:
     """Seconds to wait if this answer is a rate limit, which may come as a 403 too."""
     if status not in (403, 429):
         return None
@@ -50,14 +50,18 @@ def _wait_asked(status: int, headers: Mapping[str, str], body: str, now: float) 
     return DEFAULT_WAIT_SECONDS if status == 429 or "rate limit" in body.lower() else None
 
 
+def rate_limited(said: str, wait: float, now: float) -> RateLimitError:
+    advice = f"The token is rate limited: run again in {wait:.0f} s, and nothing is lost."
+    return RateLimitError(f"{said} {advice}", 429, wait, now)
+
+
 def refusal(
     verb: str, url: str, status: int, headers: Mapping[str, str], body: str, now: float
 ) -> ServiceError:
     path = urlsplit(url).path
     said = f"GitHub answered {verb} {path} with {status} ({_message(body)})."
-    if (wait := _wait_asked(status, headers, body, now)) is not None:
-        advice = f"The token is rate limited: run again in {wait:.0f} s, and nothing is lost."
-        return RateLimitError(f"{said} {advice}", 429, wait, now)
+    if (wait := wait_asked(status, headers, body, now)) is not None:
+        return rate_limited(said, wait, now)
     if status == 0:
         message = f"GitHub did not answer {verb} {path} ({body}). Check GITHUB_API_URL, or retry."
         return ServiceError(message, transient=True, unsure=True)

@@ -31,6 +31,9 @@ inputs:
   slack-token:
     description: A Slack bot token. Without it, Slack is left out.
     default: ""
+  discord-webhooks:
+    description: Discord's webhooks, as `name=address` pairs. Without them, Discord is left out.
+    default: ""
 
 outputs:
   targets:
@@ -40,23 +43,24 @@ outputs:
 runs:
   using: composite
   steps:
-    # -I keeps Python from importing anything out of the workspace.
-    - id: python
-      name: Look for Python 3.11 or newer, with pip
+    # The runner's own Python saves a download, but the lock may have no wheels for it.
+    - id: own
+      name: Install owner-router
       shell: bash
       run: |
-        if python3 -I -c 'import pip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-          echo "found=true" >>"$GITHUB_OUTPUT"
+        if bash "$GITHUB_ACTION_PATH/action/install.sh" "$RUNNER_TEMP/owner-router"; then
+          echo "installed=true" >>"$GITHUB_OUTPUT"
         fi
 
     # It has to update the environment: on a self-hosted Linux runner, its Python starts only with
     # the LD_LIBRARY_PATH that it sets.
-    - if: steps.python.outputs.found != 'true'
+    - if: steps.own.outputs.installed != 'true'
       uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
       with:
         python-version: "3.12"
 
-    - name: Install owner-router
+    - if: steps.own.outputs.installed != 'true'
+      name: Install owner-router with that Python
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$RUNNER_TEMP/owner-router"
 
@@ -72,5 +76,6 @@ runs:
         GITHUB_APP_ID: ${{ inputs.app-id }}
         GITHUB_APP_PRIVATE_KEY: ${{ inputs.app-private-key }}
         SLACK_BOT_TOKEN: ${{ inputs.slack-token }}
+        DISCORD_WEBHOOKS: ${{ inputs.discord-webhooks }}
       run: |
         "$RUNNER_TEMP/owner-router/venv/bin/python" -I -m router.action

@@ -10,7 +10,9 @@ locked=(--quiet --require-hashes --only-binary :all: --no-deps)
 # Away from the workspace, none of its settings or modules can be picked up.
 mkdir -p "$1"
 cd "$1"
-python=$(python3 -I -c 'import sys; print(sys.executable)')
+trap 'echo "owner-router did not install with this Python. It needs CPython 3.11 to 3.14 with pip," \
+  "on Linux with glibc 2.28 or newer (not musl, as in Alpine) or macOS 15 on Arm." >&2' ERR
+python=$(python3 -I -c 'import sys; print(sys.executable); sys.exit(sys.version_info < (3, 11))')
 
 # A job that uses the Action twice installs it once.
 [[ $(cat installed 2>/dev/null) != "$here" ]] || exit 0

@@ -13,6 +13,7 @@ from router.cli.saved import use_saved
 from router.model.inert import plain
 from router.onboarding import audit
 from router.onboarding.coverage import FileCoverage, JobCoverage, cover_jobs, cover_tests
+from router.onboarding.workflow import reference_warnings
 from router.render.wording import counted
 from router.rules import InvalidRulesError, Rules
 from router.sources import checkout
@@ -71,11 +72,12 @@ def check(
         raise SystemExit(1) from None
     warnings = [*ownership.rule_file.warnings, *audit.dead_paths(ownership)]
     warnings += ownership.codeowners.warnings if ownership.codeowners else ()
+    _, root = find_checkout(owners, repo_root)
+    warnings += reference_warnings(root)
     warn(warnings)
     teams = counted(len(ownership.rules.teams), "team")
     notes = f", {counted(len(warnings), 'warning')}" if warnings else ""
     emit(f"{plain(ownership.rule_file.source)} is valid: {teams}{notes}.")
-    _, root = find_checkout(owners, repo_root)
     if coverage:
         _report_coverage(ownership, root)
     if online:

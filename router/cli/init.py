@@ -10,7 +10,14 @@ from router.model.errors import RouterError
 from router.model.inert import plain
 from router.onboarding.draft import Draft, draft_text
 from router.onboarding.propose import propose
-from router.onboarding.workflow import WORKFLOW_PATH, workflow_text, workflows_to_follow
+from router.onboarding.workflow import (
+    PINNED,
+    UNFILLED,
+    WORKFLOW_PATH,
+    installed_action,
+    workflow_text,
+    workflows_to_follow,
+)
 from router.render.wording import counted
 from router.sources import checkout
 
@@ -28,7 +35,12 @@ from router.sources import checkout
     metavar="DIR",
     help="The checkout to look at. Default: the one you are in.",
 )
-def init(owners: Path | None, repo_root: Path | None) -> None:
+@click.option(
+    "--action",
+    metavar="OWNER/NAME@COMMIT",
+    help="The Action for the workflow to run. Default: the commit that this copy came from.",
+)
+def init(owners: Path | None, repo_root: Path | None, action: str | None) -> None:
     """Draft owners.yaml and the workflow from the checkout. Start here.
 
     Each backend, package or top folder becomes a team, with the people that CODEOWNERS names for
@@ -36,6 +48,8 @@ def init(owners: Path | None, repo_root: Path | None) -> None:
     set, GitHub is asked for their logins. The workflow that runs owner-router starts as a dry
     run. Only what is missing is written, and nothing is overwritten.
     """
+    if action and not PINNED.fullmatch(action):
+        raise click.UsageError("--action takes OWNER/NAME@COMMIT, with the commit's full id.")
     root = repo_root or checkout.checkout_around(owners.parent if owners else Path.cwd())
     usual = [root / place for place in checkout.RULES_PLACES]
     places = [owners] if owners else usual
@@ -53,15 +67,19 @@ def init(owners: Path | None, repo_root: Path | None) -> None:
         emit(f"{plain(str(existing))} already exists, and was left as it is.")
     steps = [] if existing else _next_steps(_write_rules(path, root))
     if ci:
-        workflow = root / WORKFLOW_PATH
-        _create(workflow, workflow_text(ci, checkout.read_rules(path, root).rules))
+        workflow, rules = root / WORKFLOW_PATH, checkout.read_rules(path, root).rules
+        action, branch = action or installed_action(), checkout.default_branch(root) or "main"
+        _create(workflow, workflow_text(ci, rules, action=action, branch=branch))
         emit(
             f"Wrote {plain(str(workflow))}: a dry run that follows {counted(len(ci), 'workflow')}."
         )
-        steps += [
-            "In the workflow, put owner-router's repository and a commit in both `uses:` lines",
-            "Merge it, read its step summaries for a few days, and then set `send: true`",
-        ]
+        if action == UNFILLED:
+            steps.append("Put owner-router's repository and a commit id in both `uses:` lines")
+    steps += [
+        "Make the App and its secrets:   GITHUB_TOKEN=$(gh auth token) owner-router setup",
+        "Try them on a pull request:     owner-router check --online --send --pr N",
+    ]
+    steps += ["Set `send: true` in the workflow, and merge both files"] if ci else []
     emit("\n".join(["", "Next:", *(f"  {n}. {step}" for n, step in enumerate(steps, 1))]))
 
 
@@ -85,7 +103,6 @@ def _create(path: Path, text: str, advice: str = "; correct that, and run init a
 
 
 def _next_steps(draft: Draft) -> list[str]:
-    repository = draft.repository or "OWNER/NAME"
     steps = []
     if ownerless := [team.name for team in draft.ownerless]:
         step = f"Fill in `cc` for the teams with no owner: {', '.join(ownerless)}"
@@ -94,10 +111,4 @@ def _next_steps(draft: Draft) -> list[str]:
         steps.append(step)
     if not draft.has_fallback:
         steps.append("Set `fallback`, so that what no rule covers reaches someone")
-    steps += [
-        "See what has no owner:          owner-router check --coverage",
-        "Try a failed job's log:         owner-router route job.log",
-        "Check the handles and token:    owner-router check --online",
-        f"Push it, and preview the pings: owner-router replay --repo {repository} --last 20",
-    ]
-    return steps
+    return [*steps, "See what has no owner:          owner-router check --coverage"]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -11,12 +11,19 @@ import yaml
 
 from router.onboarding.permissions import needed_permissions
 from router.rules import Rules
+from router.services.installation import installed_from
+from router.sources import checkout
 from router.sources.actions.attempts import OWN_WORKFLOW
 from router.sources.workflows import WORKFLOWS_FOLDER, WorkflowFile, read_workflows
 
 WORKFLOW_PATH = f"{WORKFLOWS_FOLDER}/{OWN_WORKFLOW}.yml"
+# No account can have this name, so a workflow that is merged unedited runs nobody's code.
+UNFILLED = "<OWNER>/owner-router@<COMMIT>"
+PINNED = re.compile(r"(?!OWNER/)\w[\w-]*/[\w.-]+@[0-9a-f]{40}", re.ASCII)
 
 _CI_TRIGGERS = {"push", "pull_request", "pull_request_target", "merge_group", "schedule"}
+_CI_TRIGGERS |= {"workflow_dispatch", "workflow_run", "repository_dispatch", "release"}
+_USES = re.compile(r"""[\s-]*uses:\s*["']?([^\s"']+)""")
 # GitHub reads the names as patterns, and refuses the whole file over "C++" (actions/runner#3763).
 _PATTERN_CHARACTER = re.compile(r"[\\*?+\[\]!]")
 
@@ -34,13 +41,45 @@ def workflows_to_follow(root: Path) -> list[str]:
     return [_PATTERN_CHARACTER.sub(r"\\\g<0>", name) for name in names]
 
 
-def workflow_text(ci: Sequence[str], rules: Rules, *, send: bool = False) -> str:
+def installed_action() -> str:
+    """The `uses:` reference to this very copy of owner-router, or else UNFILLED."""
+    origin = installed_from()
+    reference = f"{origin.repository}@{origin.commit}"
+    if folder := origin.folder:
+        reference = f"{checkout.remote_repository(folder)}@{checkout.pushed_head(folder)}"
+    return reference if PINNED.fullmatch(reference) else UNFILLED
+
+
+def reference_warnings(root: Path) -> Iterator[str]:
+    """One for each `uses:` of owner-router that is not filled in, or not pinned to a commit."""
+    for workflow in read_workflows(root)[0]:
+        lines = (root / workflow.path).read_text("utf-8", "replace").splitlines()
+        for number, used in enumerate(map(_USES.match, lines), 1):
+            if not used or used[1].startswith("./") or PINNED.fullmatch(used[1]):
+                continue
+            if "/owner-router@" in used[1] or is_own(workflow):
+                is_unfilled = "<" in used[1] or used[1].startswith("OWNER/")
+                fault = "is not filled in" if is_unfilled else "is not pinned to a commit"
+                yield (
+                    f"{workflow.path}:{number}: `uses: {used[1]}` {fault}. It runs with a write "
+                    "token, so name a repository that you trust and a full commit id."
+                )
+
+
+def workflow_text(
+    ci: Sequence[str],
+    rules: Rules,
+    *,
+    action: str = UNFILLED,
+    branch: str = "main",
+    send: bool = False,
+) -> str:
     """`ci` are patterns for the names of the workflows whose runs start it."""
     # A workflow cannot be granted `members`. Of two levels, the later one is the higher.
     levels = {
         permission.name: permission.level
         for permission in needed_permissions(rules)
-        if permission.name != "members" and (permission.required or permission.level == "read")
+        if permission.name != "members" and permission.is_requested
     }
     template = Template(files(__package__).joinpath("workflow.yml").read_text(encoding="utf-8"))
     # safe_substitute leaves GitHub's own `${{ }}` as it is.
@@ -53,6 +92,7 @@ def workflow_text(ci: Sequence[str], rules: Rules, *, send: bool = False) -> str
                 *(f"{name}: {levels[name]}" for name in sorted(levels)),
             ]
         ),
+        action=action,
         send=str(send).lower(),
     )
 

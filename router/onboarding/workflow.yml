@@ -42,9 +42,12 @@ jobs:
       targets: ${{ steps.find.outputs.targets }}
     steps:
       - id: find
-        uses: OWNER/owner-router@main
+        uses: $action
         with:
           step: find
+          # Without these two secrets, it uses the job's own token.
+          app-id: ${{ secrets.OWNER_ROUTER_APP_ID }}
+          app-private-key: ${{ secrets.OWNER_ROUTER_APP_PRIVATE_KEY }}
 
   notify:
     needs: find
@@ -66,9 +69,12 @@ jobs:
       group: owner-router-${{ matrix.target.group }}
       cancel-in-progress: false
     steps:
-      - uses: OWNER/owner-router@main
+      - uses: $action
         with:
           target: ${{ toJSON(matrix.target) }}
           # With false, it is a dry run: the step summary shows what it would send.
           send: $send
+          app-id: ${{ secrets.OWNER_ROUTER_APP_ID }}
+          app-private-key: ${{ secrets.OWNER_ROUTER_APP_PRIVATE_KEY }}
           slack-token: ${{ secrets.SLACK_BOT_TOKEN }}
+          discord-webhooks: ${{ secrets.DISCORD_WEBHOOKS }}

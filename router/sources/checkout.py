@@ -75,6 +75,18 @@ def remote_repository(root: Path) -> str | None:
     return found[1] if found else None
 
 
+def pushed_head(root: Path) -> str | None:
+    """The id of the commit that is checked out, if a branch of a remote has it."""
+    is_pushed = _git(root, "for-each-ref", "--contains=HEAD", "refs/remotes")
+    return (_git(root, "rev-parse", "HEAD") or "").strip() if is_pushed else None
+
+
+def default_branch(root: Path) -> str | None:
+    """The remote's default branch, which git notes in a clone."""
+    name = _git(root, "symbolic-ref", "refs/remotes/origin/HEAD")
+    return name and name.strip().removeprefix("refs/remotes/origin/")
+
+
 def recent_commits(root: Path, days: int) -> list[LoggedCommit]:
     """The commits of so many days before the newest one, newest first and without merges."""
     log = ("log", "--no-show-signature")

@@ -15,10 +15,12 @@ from pathlib import Path
 
 import pytest
 
+from router.onboarding.workflow import UNFILLED
 from tests.action.runner import EXAMPLE, ROOT, SCHEDULE
 from tests.fakes import failed, passed, pending
 from tests.notify.world import ARM, ARM_LOG, NAME, summary
 
+REFERENCE = f"acme/owner-router@{40 * 'a'}"
 SETUP_PYTHON = re.search(r"actions/setup-python@\w+", (ROOT / "action.yml").read_text())[0]
 # The real one downloads Python. This one only puts the tests' own first on the path.
 STAND_IN = f"""\
@@ -45,7 +47,9 @@ def act(world, tmp_path, need):
     setup.mkdir()
     (setup / "action.yml").write_text(STAND_IN)
     (workspace / ".github/workflows").mkdir(parents=True)
-    (workspace / ".github/workflows/owner-router.yml").write_text(EXAMPLE)
+    (workspace / ".github/workflows/owner-router.yml").write_text(
+        EXAMPLE.replace(UNFILLED, REFERENCE)
+    )
 
     def run(event, **environment):
         """Returns act's log."""
@@ -58,7 +62,7 @@ def act(world, tmp_path, need):
             "--no-cache-server",
             "--action-offline-mode",
             f"--action-cache-path={tmp_path / 'cache'}",
-            f"--local-repository=OWNER/owner-router@main={action}",
+            f"--local-repository={REFERENCE}={action}",
             f"--local-repository={SETUP_PYTHON}={setup}",
             f"--secret=GITHUB_TOKEN={world.github.add_token(kind='actions')}",
             f"--secret=SLACK_BOT_TOKEN={world.slack.token}",
@@ -103,7 +107,8 @@ def test_a_green_run_and_a_bystander_s_comment_install_nothing_and_ask_nothing(w
 
 def test_the_schedule_pings_during_a_run_on_a_runner_whose_python_is_unfit(world, act, tmp_path):
     (unfit := tmp_path / "bin/python3").parent.mkdir()
-    unfit.write_text("#!/bin/sh\nexit 1\n")
+    # It is new enough and has pip, but like a Python that is too new it finds no wheels.
+    unfit.write_text(f'#!/bin/sh\ncase "$*" in *"pip install"*) exit 1;; esac\necho {unfit}\n')
     unfit.chmod(0o755)
     pr = world.pull({"unittest": failed(ARM_LOG), "slow": pending()})
     act(SCHEDULE, PATH=f"{unfit.parent}{os.pathsep}{os.environ['PATH']}")

@@ -10,7 +10,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from router.onboarding.workflow import workflow_text
+from router.onboarding.workflow import UNFILLED, workflow_text
 from router.rules import load_rules
 from tests.action.runner import ACTION, EXAMPLE, ROOT
 
@@ -39,7 +39,7 @@ def test_nested_actions_are_pinned_to_a_commit():
 
 def test_the_example_never_checks_out_code_or_puts_an_expression_in_a_script():
     steps = [step for job in yaml.safe_load(EXAMPLE)["jobs"].values() for step in job["steps"]]
-    assert {step["uses"] for step in steps} == {"OWNER/owner-router@main"}
+    assert {step["uses"] for step in steps} == {UNFILLED}
     assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
 
 
@@ -55,7 +55,7 @@ def test_actionlint_accepts_the_workflow_with_the_action(tmp_path, need):
     (tmp_path / ".github/workflows").mkdir(parents=True)
     shutil.copy(ROOT / "action.yml", tmp_path)
     # As a local action, its metadata, inputs and outputs are checked too.
-    workflow = EXAMPLE.replace("OWNER/owner-router@main", "./")
+    workflow = EXAMPLE.replace(UNFILLED, "./")
     # actionlint reads a composite action's steps only as a workflow's.
     inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
     job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}

@@ -1,7 +1,12 @@
 """`init` writes the workflow that runs the Action."""
 
+import json
+import subprocess
+
 import pytest
 import yaml
+
+from router.onboarding.workflow import UNFILLED
 
 WORKFLOW = ".github/workflows/owner-router.yml"
 RULES = "version: 1\n{}\nteams:\n  core: {{paths: [core], cc: [some-org/core]}}\n"
@@ -88,3 +93,89 @@ def test_no_second_sender_is_written_beside_one_in_another_file(project):
 def test_a_draft_in_a_place_that_the_action_does_not_read_gets_no_workflow(project):
     assert project.run("init", "--owners", "trial.yaml").exit_code == 0
     assert not (project.path / WORKFLOW).exists()
+
+
+COMMIT = 40 * "c"
+
+
+def references(folder):
+    return {step["uses"] for job in written(folder)["jobs"].values() for step in job["steps"]}
+
+
+@pytest.fixture
+def install(tmp_path_factory, monkeypatch):
+    """Leaves the record that an installer writes of where the package came from."""
+
+    def write(record):
+        site = tmp_path_factory.mktemp("site")
+        (folder := site / "owner_router-1.dist-info").mkdir()
+        (folder / "METADATA").write_text("Name: owner-router\n")
+        if record:
+            (folder / "direct_url.json").write_text(json.dumps(record))
+        monkeypatch.syspath_prepend(site)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://github.com/acme/pings.git", f"acme/pings@{COMMIT}"),
+        ("ssh://git@github.com/acme/owner-router", f"acme/owner-router@{COMMIT}"),
+        ("https://notgithub.com/acme/owner-router", UNFILLED),
+        (None, UNFILLED),
+    ],
+)
+def test_it_runs_the_commit_that_was_installed_or_nothing(project, install, url, expected):
+    install(url and {"url": url, "vcs_info": {"vcs": "git", "commit_id": COMMIT}})
+    said = project.run("init").stdout
+    assert references(project) == {expected}
+    assert ("`uses:`" in said) == (expected == UNFILLED)
+
+
+@pytest.mark.parametrize("is_pushed", [True, False])
+def test_an_installed_clone_counts_if_its_commit_is_pushed(
+    project, install, tmp_path_factory, is_pushed
+):
+    clone = tmp_path_factory.mktemp("a clone")
+
+    def git(*arguments):
+        command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *arguments]
+        return subprocess.check_output(command, cwd=clone, text=True).strip()
+
+    git("init", "-q")
+    git("remote", "add", "origin", "git@github.com:acme/owner-router.git")
+    git("commit", "-q", "--allow-empty", "-m", "Pushed")
+    git("update-ref", "refs/remotes/origin/main", "HEAD")
+    if not is_pushed:
+        git("commit", "-q", "--allow-empty", "-m", "Local")
+    install({"url": clone.as_uri(), "dir_info": {}})
+    project.run("init")
+    pinned = f"acme/owner-router@{git('rev-parse', 'HEAD')}"
+    assert references(project) == {pinned if is_pushed else UNFILLED}
+
+
+def test_an_option_names_the_action_but_only_by_a_commit(project):
+    assert project.run("init", "--action", "acme/pings@main").exit_code == 2
+    assert project.run("init", "--action", f"acme/pings@{COMMIT}").exit_code == 0
+    assert references(project) == {f"acme/pings@{COMMIT}"}
+
+
+@pytest.mark.parametrize(
+    ("reference", "fault"),
+    [
+        (UNFILLED, "is not filled in"),
+        ("OWNER/owner-router@main", "is not filled in"),
+        (f"OWNER/owner-router@{COMMIT}", "is not filled in"),
+        ("acme/owner-router@main", "is not pinned"),
+        ("'acme/pings@ccccccc'", "is not pinned"),
+        (f"acme/pings@{COMMIT} # v1", None),
+        ("./tools/owner-router", None),
+    ],
+)
+def test_check_reports_a_reference_that_is_unfilled_or_unpinned(project, install, reference, fault):
+    install(None)
+    project.run("init")
+    project.write(WORKFLOW, (project.path / WORKFLOW).read_text().replace(UNFILLED, reference))
+    said = [line for line in project.run("check").stderr.splitlines() if WORKFLOW in line]
+    assert [fault in line for line in said] == ([True, True] if fault else [])

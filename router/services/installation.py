@@ -1,0 +1,33 @@
+"""Where this copy of owner-router was installed from, as its installer recorded it (PEP 610)."""
+
+import re
+from importlib.metadata import distributions
+from pathlib import Path
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Struct
+
+
+class Origin(Struct, frozen=True):
+    """What is not known is empty, as after installing a wheel."""
+
+    # OWNER/NAME on GitHub.
+    repository: str = ""
+    commit: str = ""
+    folder: Path | None = None
+
+
+class _DirectUrl(Struct):
+    url: str = ""
+    vcs_info: dict[str, str] = {}
+    dir_info: dict[str, bool] | None = None
+
+
+def installed_from() -> Origin:
+    records = (found.read_text("direct_url.json") for found in distributions(name="owner-router"))
+    record = msgspec.json.decode(next(records, None) or "{}", type=_DirectUrl)
+    if record.dir_info is not None:
+        return Origin(folder=Path(unquote(record.url.removeprefix("file://"))))
+    found = re.search(r"[/@]github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", record.url, re.ASCII)
+    return Origin(found[1], record.vcs_info.get("commit_id", "")) if found else Origin()

@@ -85,6 +85,7 @@ class Pull(Issue, frozen=True, kw_only=True):
     head: Branch
     base: Branch
     draft: bool = False
+    merged_at: datetime | None = None
 
     @property
     def is_from_fork(self) -> bool:
@@ -162,6 +163,7 @@ class Run(RunOrJob, frozen=True, kw_only=True):
     """With `run-name:`, its `name` varies from run to run, so only the id tells the workflow."""
 
     workflow_id: int = 0
+    check_suite_id: int = 0
     path: str = ""
     display_title: str | None = None
     # When its newest attempt began.
@@ -196,6 +198,17 @@ class Job(RunOrJob, frozen=True, kw_only=True):
     def failed_step(self) -> JobStep | None:
         ended = (*_FAILED, "cancelled")
         return next((step for step in self.steps or () if step.conclusion in ended), None)
+
+
+class CheckSuite(Record, frozen=True):
+    id: int = 0
+
+
+class CheckRun(RunOrJob, frozen=True, kw_only=True):
+    """Each job of Actions is one, with the job's id, and so is a result that an App reports."""
+
+    check_suite: CheckSuite | None = None
+    completed_at: datetime | None = None
 
 
 class Artifact(Record, frozen=True):

@@ -25,7 +25,7 @@ ERROR_TYPES: dict[int, type[ServiceError]] = {
 # The route, then the permission that reading it needs, and the one for writing.
 _PERMISSIONS = (
     (r"/actions/", "`actions: read`", "`actions: write`"),
-    (r"/check-runs/", "`checks: read`", ""),
+    (r"/check-runs", "`checks: read`", ""),
     (r"/pulls", "`pull-requests: read`", ""),
     (
         r"/issues/.*(comments|labels)|/issues/comments",

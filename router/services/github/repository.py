@@ -18,6 +18,7 @@ from router.model.github import (
     Artifact,
     Authored,
     ChangedFile,
+    CheckRun,
     Comment,
     Commit,
     Issue,
@@ -167,8 +168,11 @@ class Repository:
     def run(self, run_id: int) -> Run:
         return self.client.get(Run, f"{self._root}/actions/runs/{run_id}")
 
-    def runs(self, **filters: str) -> Iterator[Run]:
-        return self.client.pages(Run, f"{self._root}/actions/runs", "workflow_runs", **filters)
+    def runs(self, workflow_file: str = "", **filters: str) -> Iterator[Run]:
+        """Newest first: those of all workflows, or of the one in this file."""
+        scope = f"/workflows/{quote(workflow_file)}" if workflow_file else ""
+        path = f"{self._root}/actions{scope}/runs"
+        return self.client.pages(Run, path, "workflow_runs", **filters)
 
     def jobs(self, run_id: int) -> list[Job]:
         # After a partial re-run, `latest` has been seen to omit the jobs that were not re-run.
@@ -183,6 +187,10 @@ class Repository:
 
     def workflows(self) -> list[Workflow]:
         return list(self.client.pages(Workflow, f"{self._root}/actions/workflows", "workflows"))
+
+    def check_runs(self, sha: str, **filters: str) -> list[CheckRun]:
+        path = f"{self._root}/commits/{sha}/check-runs"
+        return list(self.client.pages(CheckRun, path, "check_runs", **filters))
 
     def annotations(self, job_id: int) -> list[str]:
         path = f"{self._root}/check-runs/{job_id}/annotations"

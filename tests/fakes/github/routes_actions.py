@@ -103,6 +103,14 @@ def get_log(call, id):
     return call.github.storage.redirect(f"/logs/{id}", log)
 
 
+@route("GET R/commits/{s}/check-runs", "checks")
+def list_check_runs(call, sha):
+    runs = [run for run in call.repo.runs.values() if run.commit.sha == sha]
+    jobs = [job for run in runs for job in run.newest_jobs().values()]
+    wanted = [job for job in jobs if call.query.get("status", job.status) == job.status]
+    return call.page(wanted, shapes.check_run_of_job, "check_runs")
+
+
 @route("GET R/check-runs/{n}/annotations", "checks")
 def list_annotations(call, id):
     common = {"path": ".github", "start_line": 1, "annotation_level": "failure", "title": ""}

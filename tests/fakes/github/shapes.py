@@ -209,6 +209,7 @@ def run(of, attempt=None):
         "display_title": of.name or head.message.partition("\n")[0],
         "path": workflow(repo, of.workflow)["path"],
         "workflow_id": of.workflow_id,
+        "check_suite_id": -of.id,
         "run_number": of.number,
         "run_attempt": attempt or of.attempt,
         "event": of.trigger,
@@ -262,6 +263,21 @@ def job(of):
         "run_url": f"{url}/actions/runs/{of.run.id}",
         "check_run_url": f"{url}/check-runs/{of.id}",
         "html_url": of.html_url,
+    }
+
+
+def check_run_of_job(of):
+    return stamps(of, "started_at", "completed_at") | {
+        "id": of.id,
+        "name": of.name,
+        "head_sha": of.run.commit.sha,
+        "status": of.status,
+        "conclusion": of.conclusion,
+        "app": {"slug": "github-actions"},
+        "check_suite": {"id": -of.run.id},
+        "html_url": of.html_url,
+        "details_url": of.html_url,
+        "output": {"title": None, "summary": None, "text": None},
     }
 
 

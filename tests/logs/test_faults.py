@@ -1,138 +1,76 @@
-"""Faults of the machine and the clock. The lines are written to each tool's wording."""
+"""Faults of the machine and the clock, and errors of the code that use the same words."""
 
 import pytest
 
 from router.model.failure import Kind
 from router.parse import faults
 from router.parse.faults import fault_kind
-from tests.logs.reading import EXIT, only, step, traceback
+from tests.logs.reading import EXIT, FIXTURES, only, step, traceback
 
-TIMEOUTS = """\
-The job running on runner big-7 has exceeded the maximum execution time of 90 minutes.
-The job exceeded the maximum time limit for jobs, and has been terminated.
-The action 'Build' has timed out after 5 minutes.
-Final attempt failed. Timeout of 600000ms hit
-Command took >30min, returning 124
-ERROR: Job failed: execution took longer than 1h0m0s seconds
-No output has been received in the last 10m0s, this potentially indicates a stalled build
-Too long with no output (exceeded 10m0s): context deadline exceeded
-Process completed with exit code 124.
-""".splitlines()
-INFRA = """\
-tar: sdk/lib.a: Cannot write: No space left on device
-There is not enough space on the disk.
-cp: error writing 'out/a.bin': Disk quota exceeded
-OSError: [Errno 5] Input/output error: '/data/a.bin'
-The runner has received a shutdown signal.
-The self-hosted runner: big-7 lost communication with the server.
-The job was not acquired by Runner of type hosted even after multiple attempts
-The hosted runner encountered an error while running your job. (Error Type: Disconnect).
-Failed to initialize container postgres:16
-One or more containers failed to start.
-Pod big-7-workflow is unhealthy with phase status Failed
-Error: pod failed to come online with error: Error: Pod is gone
-Error: backoff timeout
-NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.
-Failed to initialize NVML: Driver/library version mismatch
-nvidia-container-cli: initialization error: nvml error: driver not loaded
-could not select device driver "" with capabilities: [[gpu]]
-Error: Failed to detect GPUs on the runner
-RuntimeError: No CUDA GPUs are available
-RuntimeError: No HIP GPUs are available
-RuntimeError: Found no NVIDIA driver on your system.
-RuntimeError: CUDA error: uncorrectable ECC error encountered
-Unable to determine the device handle for GPU0000:00:1E.0: Unknown Error
-NVRM: GPU 0000:00:1e.0: GPU has fallen off the bus.
-RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable
-RuntimeError: CUDA driver initialization failed, you might not have a CUDA gpu.
-E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 7
-File was unable to be removed Error: EACCES: permission denied, unlink 'out/a.o'
-curl: (6) Could not resolve host: files.example
-wget: unable to resolve host address 'files.example'
-socket.gaierror: [Errno -3] Temporary failure in name resolution
-Err:1 http://files.example stable InRelease Temporary failure resolving 'files.example'
-socket.gaierror: [Errno -2] Name or service not known
-socket.gaierror: [Errno 8] nodename nor servname provided, or not known
-Error: getaddrinfo ENOTFOUND files.example
-OSError: [Errno 101] Network is unreachable
-OSError: [Errno 113] No route to host
-ConnectionResetError(104, 'Connection reset by peer')
-ssh: connect to host git.example port 22: Connection timed out
-ProtocolError: ('Connection broken: 7 bytes more were expected')
-ConnectionError: ('Connection aborted.', BadStatusLine(''))
-http.client.RemoteDisconnected: Remote end closed connection without response
-ReadTimeoutError: HTTPSConnectionPool(host='files.example', port=443): Read timed out.
-TimeoutError: The read operation timed out
-dial tcp 192.0.2.7:443: i/o timeout
-Get "https://images.example/v2/": net/http: TLS handshake timeout
-Error: socket hang up
-Error: read ECONNRESET
-Error: connect ETIMEDOUT 192.0.2.7:443
-npm error code EAI_AGAIN
-http.client.IncompleteRead: IncompleteRead(7 bytes read, 9 more expected)
-HTTPSConnectionPool(host='files.example', port=443): Max retries exceeded with url: /a
-OSError: We couldn't connect to 'https://models.example' to load this file
-Could not connect to files.example:80 (192.0.2.7).
-curl: (7) Failed to connect to files.example port 443
-CondaHTTPError: HTTP 520 for url <https://files.example/noarch>
-HTTP 000 CONNECTION FAILED for url <https://files.example/noarch>
-HTTP Error 502: Bad Gateway
-HTTP Error 503: Service Unavailable
-HTTP Error 504: Gateway Timeout
-received unexpected HTTP status: 504 Gateway Time-out
-received unexpected HTTP status: 500 Internal Server Error
-HTTP Error 500: Internal Server Error
-HTTPError: 500 Server Error for url: https://files.example/a
-curl: (22) The requested URL returned error: 502
-curl: (22) The requested URL returned error: 429
-HTTP Error 429: Too Many Requests
-toomanyrequests: You have reached your pull rate limit.
-API rate limit exceeded for installation ID 7.
-An error occurred (SlowDown) when calling PutObject: Please reduce your request rate.
-Failed to download action 'https://files.example/a.tar.gz'.
-Unable to download artifact(s): the server closed the stream
-Action 'https://files.example/a.tar.gz' download has timed out.
-E: Failed to fetch http://files.example/till.deb  Hash Sum mismatch
-E: Unable to fetch some archives, maybe run apt-get update or try with --fix-missing?
-Failed to resolve action download info. Error: Internal Server Error
-Failed to CreateArtifact: Unable to make request
-Failed to FinalizeArtifact: Unable to make request
-Request timeout: /results/ArtifactService/ListArtifacts
-sccache: error: Server startup failed: cache storage failed to read
-sccache: error: Timed out waiting for server startup.
-fatal: unable to access 'https://git.example/shop/': Empty reply from server
-error: RPC failed; curl 92 HTTP/2 stream 0 was not closed cleanly
-fatal: early EOF
-fatal: the remote end hung up unexpectedly
-fatal: Could not read from remote repository.
-fatal: couldn't find remote ref refs/pull/7/merge
-fatal: remote error: upload-pack: not our ref 1a2b3c4
-fatal: reference is not a tree: 1a2b3c4
-fatal: clone of 'https://git.example/till' into submodule path 'till' failed
-The process '/usr/bin/git' failed with exit code 128
-The process 'C:\\Git\\bin\\git.exe' failed with exit code 128
-docker: Error response from daemon: no such image.
-Cannot connect to the Docker daemon at unix:///var/run/docker.sock.
-Docker pull failed with exit code 1
-Docker login for 'images.example' failed with exit code 1
-reading manifest latest in images.example/shop: manifest unknown
-error pulling image configuration: unknown blob
-container "job" is waiting to start: ImagePullBackOff
-Credentials could not be loaded, please check your action inputs
-Could not assume role with OIDC: Not authorized
-The security token included in the request is expired
-""".splitlines()
-PHRASES = (*faults.TIMEOUT, *faults.DISK, *faults.INFRA)
+PHRASES = faults.TIMEOUT | faults.DISK | faults.GPU | faults.INFRA
+TABLE = (FIXTURES.parent / "faults.txt").read_text(encoding="utf-8").split("\n\n")[1:]
+ROWS = [row.splitlines() for row in TABLE]
 
 
-def test_each_line_is_a_fault_of_its_kind():
-    assert [line for line in TIMEOUTS if fault_kind(line) is not Kind.TIMEOUT] == []
-    assert [line for line in INFRA if fault_kind(line) is not Kind.INFRA] == []
+def test_each_phrase_has_a_row():
+    assert [phrase.strip() for phrase in PHRASES] == [row[0] for row in ROWS]
 
 
-def test_each_phrase_has_a_line_that_needs_it():
-    held = [[phrase for phrase in PHRASES if phrase in line.lower()] for line in TIMEOUTS + INFRA]
-    assert [phrase for phrase in PHRASES if [phrase] not in held] == []
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
+def test_a_tools_line_is_a_fault_and_a_near_miss_is_not(row):
+    phrase, *lines = row
+    kind = Kind.TIMEOUT if phrase in faults.TIMEOUT else Kind.INFRA
+    assert all(phrase in line.lower() for line in lines)
+    assert {line[0] == "-" for line in lines} == {True, False}
+    assert {x: fault_kind(x[2:]) for x in lines} == {
+        x: None if x[0] == "-" else kind for x in lines
+    }
+
+
+@pytest.mark.parametrize("error_type", ["ValueError", "RuntimeError"])
+def test_no_phrase_makes_a_fault_of_the_codes_own_exception(error_type):
+    messages = [f"{phrase.strip()} must be set for node 3" for phrase in PHRASES]
+    messages += ["service unavailable", "i/o timeout", "failed to fetch https://a.example/b"]
+    kinds = {x: only(step(traceback(f"{error_type}: {x}") + EXIT)).kind for x in messages}
+    assert [message for message, kind in kinds.items() if kind is not Kind.ERROR] == []
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        ("ConnectionError: the mirror went away", Kind.INFRA),
+        ("ConnectionError: localhost went away", Kind.ERROR),
+        ("GraphConnectionError: failed to connect to node 3", Kind.ERROR),
+        ("RuntimeError: no weights: <urlopen error [Errno 113] No route to host>", Kind.INFRA),
+        ("RuntimeError: cannot write a.pte: No space left on device", Kind.INFRA),
+        ("RuntimeError: No CUDA GPUs are available", Kind.INFRA),
+        ("RuntimeError: expected 200, got 503 Service Unavailable", Kind.ERROR),
+        ("RuntimeError: conv: input/output error", Kind.ERROR),
+        ("RuntimeError: the search timed out after 5 steps", Kind.ERROR),
+        ("subprocess.TimeoutExpired: Command 'make' timed out after 5 seconds", Kind.TIMEOUT),
+    ],
+)
+def test_an_exception_is_a_fault_by_its_type_or_by_what_it_quotes(error, kind):
+    assert only(step(traceback(error) + EXIT)).kind is kind
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "java.lang.IllegalStateException: failed to fetch https://a.example/b",
+        "RangeError: read timed out",
+        "  what():  no route to host",
+        "a.rb:3:in `go': connection timed out (ArgumentError)",
+        "panic: i/o timeout",
+    ],
+)
+def test_an_exception_of_another_language_is_the_codes_own(line):
+    assert fault_kind(line) is None
+
+
+def test_a_missing_gpu_is_a_fault():
+    found = only(step("No devices were found\n" + EXIT, "nvidia-smi"))
+    assert (found.kind, found.message) == (Kind.INFRA, "No devices were found")
 
 
 @pytest.mark.parametrize(

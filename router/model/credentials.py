@@ -1,6 +1,7 @@
 """Keeps this process's own secrets out of everything that it writes."""
 
 import os
+from collections.abc import Iterator
 
 from router.model.inert import MASK
 
@@ -17,8 +18,24 @@ _SHORTEST = 8
 
 
 def redact(text: str) -> str:
-    for name in _VARIABLES:
-        secret = os.environ.get(name, "").strip()
+    """The text with `MASK` in the place of each credential that the environment holds."""
+    secrets = [os.environ.get(name, "").strip() for name in _VARIABLES]
+    secrets += _webhook_secrets(os.environ.get("DISCORD_WEBHOOKS", ""))
+    # The longest goes first, since one secret may hold another.
+    for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, MASK)
     return text
+
+
+def _webhook_secrets(pairs: str) -> Iterator[str]:
+    """Each address of the `name=address` pairs, and the token that ends its path.
+
+    An HTTP client's error may quote the path without the host. A pair that lacks its name is a
+    mistake that gets reported, so its address counts too.
+    """
+    for pair in pairs.split():
+        name, _, address = pair.partition("=")
+        address = pair if "/" in name else address
+        without_query = address.partition("?")[0].rstrip("/")
+        yield from (address, without_query, without_query.rpartition("/")[2])

@@ -169,11 +169,22 @@ class Run(RunOrJob, frozen=True, kw_only=True):
     # When its newest attempt began.
     run_started_at: datetime | None = None
     event: str = ""
+    repository: Repo | None = None
     head_repository: Repo | None = None
     # Empty for a fork's branch. GitHub's schema allows a null among them.
     pull_requests: tuple[PullLink | None, ...] | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
+
+    @property
+    def is_from_fork(self) -> bool:
+        head, base = self.head_repository, self.repository
+        return head is not None and base is not None and head.id != base.id
+
+    @property
+    def is_rerun(self) -> bool:
+        """Whether it surely ran before. A fork's first run is attempt 2 if it needed approval."""
+        return self.run_attempt > (2 if self.is_from_fork else 1)
 
 
 class Workflow(Record, frozen=True):
@@ -193,6 +204,23 @@ class Job(RunOrJob, frozen=True, kw_only=True):
     started_at: datetime | None = None
     completed_at: datetime | None = None
     steps: tuple[JobStep, ...] | None = None
+    # Its `runs-on`.
+    labels: tuple[str, ...] | None = None
+
+    @property
+    def duration(self) -> int:
+        """In seconds, or 0 where a time is missing."""
+        start, end = self.started_at, self.completed_at
+        return seconds(end) - seconds(start) if start and end else 0
+
+    @property
+    def timed_out(self) -> bool:
+        return self.conclusion == "timed_out"
+
+    @property
+    def never_ran(self) -> bool:
+        """True of a job that got no runner, and of a check that another job's step created."""
+        return not (self.runner_name or self.steps)
 
     @property
     def failed_step(self) -> JobStep | None:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from router.model.accounts import MAX_CAUSES, Destination
-from router.model.failure import Failure
+from router.model.failure import Failure, Kind
 from router.model.job_names import job_key
 from router.model.ledger import READING, Ledger, TrackedFailure
 from router.plan.assignments import owners
 from router.rules import Rules
-from router.triage.jobs import JobResult
+from router.triage.jobs import NO_LOG_CAUSE, JobResult
 
 MAX_REREAD = 200
 
@@ -76,7 +76,8 @@ def with_rereadings(ledger: Ledger, results: Sequence[JobResult], rules: Rules) 
     is_upgrade = ledger.reading < READING
     entries: dict[tuple[str, str], list[TrackedFailure]] = defaultdict(list)
     for entry in ledger.seen:
-        entries[entry.job, entry.commit] += [entry] if entry.is_open else []
+        if entry.is_open and entry.kind is not Kind.INFRA:
+            entries[entry.job, entry.commit].append(entry)
     for result in results:
         before = entries[result.name, result.commit]
         ids = {entry.job_id for entry in before}
@@ -99,7 +100,8 @@ def with_rereadings(ledger: Ledger, results: Sequence[JobResult], rules: Rules) 
             if (owner, cause) in pairs or (cause in causes and not is_upgrade) or "" in causes:
                 continue
             places = [where for where in Destination if (owner, where) in heard]
-            reread += [] if places else [(result.commit, owner, cause)]
+            # A log that has only now turned up is read for the first time, and is news to others.
+            reread += [] if places or causes == {NO_LOG_CAUSE} else [(result.commit, owner, cause)]
             for destination in places:
                 told = ledger.account(owner).at(destination)
                 topics = tuple(dict.fromkeys([*told.topics, cause]))[:MAX_CAUSES]

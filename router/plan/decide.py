@@ -26,8 +26,6 @@ from router.triage.jobs import JobResult
 from router.triage.sightings import pull_sightings
 from router.triage.verdicts import UNEXCUSED
 
-# When a job that left no log is looked at again, in case its log was only late.
-LATE_LOG_SECONDS = 600
 # Reactions count against GitHub's hourly limit on new content, which pings need.
 MAX_REACTIONS = 10
 
@@ -88,7 +86,7 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     rules = PingRules(situation, said)
     notices = rules.notices(assignments)
 
-    late_logs = (result.ended_at + LATE_LOG_SECONDS for result in results if result.no_log)
+    late_logs = (at for result in results for at in result.wake_times)
     moments = (rules.wake_at(notices), reruns.wake_at, *late_logs)
     wake_at = min((at for at in moments if at and at > situation.now), default=None)
     mistakes = {

@@ -96,7 +96,7 @@ def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[Tra
             commit=result.commit,
             workflow=result.run.workflow if result.run else 0,
             run=result.run.id if result.run else 0,
-            job_id=result.job_id if result.complete else 0,
+            job_id=result.job_id if result.complete or result.no_log else 0,
             step=result.step.name,
             path=failure.path,
         )

@@ -1,7 +1,9 @@
-"""A checkout's GitHub Actions workflows, and the names that their jobs have in a run."""
+"""Reads GitHub Actions workflow files: their jobs, and the names that those have in a run."""
 
+import glob
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ WORKFLOWS_FOLDER = ".github/workflows"
 # GitHub Docs, "Actions limits": a matrix makes at most 256 jobs.
 MAX_MATRIX_JOBS = 256
 MAX_WORKFLOW_BYTES = 1_000_000
+# GitHub Docs, "Workflow syntax": the default of `timeout-minutes`.
+DEFAULT_TIMEOUT_MINUTES = 360
 
 # It leaves every value as text, so the key `on` does not become True nor 3.10 a number.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -50,6 +54,44 @@ class WorkflowFile(Struct, frozen=True):
         return self.triggers != ("workflow_call",)
 
 
+class DeclaredJob(Struct, frozen=True, omit_defaults=True):
+    """What a workflow's file says about how a job can end."""
+
+    key: str
+    # Its name as a glob, with "*" for each expression.
+    pattern: str
+    needs: tuple[str, ...] = ()
+    # None where an expression or a called workflow sets it.
+    timeout_minutes: float | None = DEFAULT_TIMEOUT_MINUTES
+    # It sets `continue-on-error`.
+    may_fail: bool = False
+    calls_workflow: bool = False
+    # None for a job that is no gate.
+    gate_script: str | None = None
+
+
+class DeclaredJobs(Struct, frozen=True):
+    """The jobs of one workflow file, found by the names that they have in a run."""
+
+    jobs: tuple[DeclaredJob, ...] = ()
+
+    def find(self, name: str | None) -> DeclaredJob | None:
+        """GitHub adds a matrix's values, or the name of a called workflow's job."""
+        fitting = (
+            job
+            for job in self.jobs
+            if any(fnmatchcase(name or "", job.pattern + end) for end in ("", " (*", " / *"))
+        )
+        return max(fitting, key=lambda job: len(job.pattern), default=None)
+
+    def needs(self, job: DeclaredJob, name: str | None) -> bool:
+        """Whether `job` waits for the job of this name, directly or through others."""
+        needed, other = set(job.needs), self.find(name)
+        while more := {key for j in self.jobs if j.key in needed for key in j.needs} - needed:
+            needed |= more
+        return other is not None and other.key in needed
+
+
 class _StepEntry(Struct, rename="kebab"):
     run: str = ""
     uses: str = ""
@@ -59,9 +101,12 @@ class _StepEntry(Struct, rename="kebab"):
     inputs: Any = field(name="with", default=None)
 
 
-class _JobEntry(Struct):
+class _JobEntry(Struct, rename="kebab"):
     name: str = ""
-    needs: Any = None
+    needs: str | list[str] = []
+    uses: str = ""
+    timeout_minutes: str = ""
+    continue_on_error: str = "false"
     condition: str = field(name="if", default="")
     env: Any = None
     strategy: Any = None
@@ -90,6 +135,33 @@ def read_workflows(root: Path) -> tuple[list[WorkflowFile], list[Problem]]:
             cause = " ".join(str(error).replace('in "<byte string>",', "at").split())
             problems.append(Problem(path, f"not a readable workflow, so it is left out: {cause}"))
     return workflows, problems
+
+
+def declared_jobs(data: bytes) -> DeclaredJobs:
+    """Empty for a file that is no workflow, since that started no job."""
+    try:
+        document = yaml.load(data[:MAX_WORKFLOW_BYTES], _LOADER)
+        jobs = msgspec.convert(_mapping(document).get("jobs"), dict[str, _JobEntry])
+    except (RecursionError, yaml.YAMLError, msgspec.DecodeError):
+        return DeclaredJobs()
+    return DeclaredJobs(tuple(_declared(key, job) for key, job in jobs.items()))
+
+
+def _declared(key: str, job: _JobEntry) -> DeclaredJob:
+    minutes = job.timeout_minutes or str(DEFAULT_TIMEOUT_MINUTES)
+    if job.uses:
+        # A caller cannot set `timeout-minutes`, so called workflows mostly take it as an input.
+        inputs = _mapping(job.inputs)
+        minutes = str(next((inputs[name] for name in inputs if "timeout" in name.lower()), ""))
+    return DeclaredJob(
+        key=key,
+        pattern="*".join(map(glob.escape, _EXPRESSION.split(job.name or key)[::2])),
+        needs=(job.needs,) if isinstance(job.needs, str) else tuple(job.needs),
+        timeout_minutes=float(minutes) if re.fullmatch(r"\d{1,5}(\.\d+)?", minutes) else None,
+        may_fail=job.continue_on_error.lower() != "false",
+        calls_workflow=bool(job.uses),
+        gate_script=_script(job) if _is_gate(job) else None,
+    )
 
 
 def _workflow(path: str, file: _WorkflowYaml) -> WorkflowFile:

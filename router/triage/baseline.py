@@ -29,9 +29,12 @@ class TrunkResult:
 
     @property
     def is_void(self) -> bool:
-        """The runner failed, so it says nothing about the code."""
-        kinds = {failure.kind for shard in self.shards for failure in shard.failures}
-        return kinds == {Kind.INFRA} and all(shard.complete for shard in self.shards)
+        """The runner failed or the log is gone, so it says nothing about the code."""
+        red = [shard for shard in self.shards if shard.failures]
+        return bool(red) and all(
+            shard.no_log or (shard.complete and all(f.kind is Kind.INFRA for f in shard.failures))
+            for shard in red
+        )
 
     def same(self, failure: Failure, result: JobResult | None) -> Comparison | None:
         """`result` is the job that shows the failure."""

@@ -13,6 +13,12 @@ from router.model.history import Sighting
 from router.model.identity import ProblemKey
 
 _COLLECTION = "collection"
+# When a job that left no log is looked at again, in case its log was only late.
+LATE_LOG_SECONDS = 600
+# How long after a job's end its ping waits for a log that is out of reach.
+LOG_WAIT_SECONDS = 3600
+# The cause of the generic failure that then stands in for the log.
+NO_LOG_CAUSE = "no-log"
 
 
 class JobState(Enum):
@@ -51,7 +57,7 @@ class JobResult(Struct, frozen=True, kw_only=True):
     complete: bool = True
     # Nothing of it could be read, so its one failure only says that.
     unread: bool = False
-    # Its log was missing or empty, and may yet turn up.
+    # Its log was missing, empty or out of reach for an hour, and may yet turn up.
     no_log: bool = False
     # An outage kept its log on trunk from being read, so its verdicts may yet change.
     awaits_evidence: bool = False
@@ -81,6 +87,13 @@ class JobResult(Struct, frozen=True, kw_only=True):
     @property
     def failed(self) -> bool:
         return self.state is JobState.FAILED
+
+    @property
+    def wake_times(self) -> tuple[int, ...]:
+        """When to look at it again for a missing log, though no event comes."""
+        is_waiting = self.no_log or self.unread or self.awaits_evidence
+        waits = (LATE_LOG_SECONDS, LOG_WAIT_SECONDS) if is_waiting else ()
+        return tuple(self.ended_at + wait for wait in waits)
 
     @property
     def step_url(self) -> str | None:

@@ -26,6 +26,9 @@ _PLATFORMS = re.compile(r"(?im)^\W{0,9}platforms?:(.*)$")
 _FIXES = re.compile(
     r"(?i)\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):? (?:#|\S{1,200}/issues/)(\d+)"
 )
+# A whole part of the name, as in "unstable / test" or "test (cpu, unstable)". The job
+# "test-unstable-api" merely tests something of that name.
+_UNSTABLE = re.compile(r"(?i)(?:^| / |[(\[,] ?)unstable(?:$| / | \(|[)\],])")
 _PLATFORM_NAMES = {"mac": "macos", "macos": "mac", "win": "windows", "windows": "win"}
 
 
@@ -114,11 +117,7 @@ class KnownIssues:
     def unstable(self, job: str) -> Evidence | None:
         if issue := _naming(self._unstable, job):
             return Evidence(f"issue {issue.number} marks the job unstable", issue.html_url)
-        return (
-            Evidence("the job's name marks it unstable")
-            if matches_words(["unstable"], job)
-            else None
-        )
+        return Evidence("the job's name marks it unstable") if _UNSTABLE.search(job) else None
 
     def flaky(self, failure: Failure, job: str) -> Evidence | None:
         if issue := _naming(self._disabled_jobs, job) or self._disabling(failure.test or "", job):

@@ -1,9 +1,17 @@
 """Where GitHub's runs and jobs are not what they seem."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from router.model.github import Job
 from router.model.job_names import job_key
-from tests.fakes import cancelled, failed, passed, pending, timed_out
+from router.model.ledger import READING
+from router.sources.actions.conclusions import reached_limit
+from router.sources.workflows import declared_jobs
+from router.triage.known import FlakyRules, KnownIssues
+from tests.fakes import cancelled, expired, failed, passed, pending, timed_out
+from tests.fakes.github.actions import Outcome
 from tests.notify.world import (
     ARM,
     ARM_LOG,
@@ -11,6 +19,7 @@ from tests.notify.world import (
     WRAPPER,
     XNN_LOG,
     XNN_TEST,
+    log,
     reason,
     summary,
 )
@@ -35,13 +44,137 @@ def test_a_timeout_on_trunk_opens_an_issue_and_excuses_pull_requests(world):
     assert world.pinged() == ARM
 
 
-def test_without_the_checks_permission_a_timeout_stays_cancelled_and_a_warning_says_so(world):
+def test_without_the_checks_permission_a_job_s_times_tell_a_timeout(world):
     granted = {"actions": "read", "contents": "read", "pull_requests": "write", "issues": "write"}
     world.environment["GITHUB_TOKEN"] = world.github.add_token(kind="actions", permissions=granted)
-    pr = world.pull({"test-arm": timed_out(""), "other": failed(XNN_LOG)})
+    workflow = "jobs:\n  test-arm: {timeout-minutes: 30}\n  test-qnn: {timeout-minutes: 60}\n"
+    world.repo.commit({".github/workflows/pull.yml": workflow})
+    pr = world.pull({"test-arm": timed_out(""), "test-qnn": cancelled("", minutes=40)})
     outcome = world.notify(pr)
-    assert ("`checks: read`" in outcome.warnings[0], outcome.problems) == (True, ())
-    assert pr.notified == ["@xnn-one"]
+    assert ([f.kind for f in outcome.failures], outcome.problems) == (["timeout"], ())
+    assert pr.notified == ARM
+
+
+def test_a_timeout_is_found_behind_30_jobs_that_were_cancelled_later(world):
+    world.repo.commit({".github/workflows/pull.yml": "jobs:\n  test-arm: {timeout-minutes: 30}\n"})
+    others = {f"slow ({number})": cancelled("", minutes=50) for number in range(30)}
+    pr = world.pull({**others, "test-arm": timed_out("")}, base={})
+    world.notify(pr)
+    assert pr.notified == ARM
+
+
+@pytest.mark.parametrize(
+    ("entry", "name", "seconds", "is_timeout"),
+    [
+        ("t: {timeout-minutes: 20}", "t (linux, 3.12)", 1210, True),
+        ("t: {timeout-minutes: 20}", "t", 1190, False),
+        ("t: {name: 'Test ${{ matrix.os }}', timeout-minutes: 20}", "Test mac", 1210, True),
+        ("t: {runs-on: any}", "t", 1210, False),
+        ("t: {runs-on: any}", "t", 21610, True),
+        ("[not a workflow", "t", 21610, True),
+        ("t: {uses: ./job.yml, with: {timeout: 92}}", "t / linux-job", 5530, True),
+        ("t: {uses: ./job.yml, with: {timeout: 92}}", "t / linux-job", 1210, False),
+        ("t: {uses: ./job.yml}", "t / linux-job", 1210, True),
+        ("t: {timeout-minutes: '${{ matrix.limit }}'}", "t (45)", 2712, True),
+        ("t: {timeout-minutes: '${{ matrix.limit }}'}", "t (45)", 1333, False),
+    ],
+)
+def test_the_limit_of_a_job(entry, name, seconds, is_timeout):
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+    job = Job(id=1, started_at=start, completed_at=start + timedelta(seconds=seconds))
+    declared = declared_jobs(f"jobs:\n  {entry}\n".encode()).find(name)
+    assert reached_limit(job, declared) == is_timeout
+
+
+@pytest.mark.parametrize(
+    ("job", "is_marked"),
+    [
+        ("pull / test (default, 1, 3, runner, unstable)", True),
+        ("pull / test (unstable)", True),
+        ("pull / test [Unstable] / linux", True),
+        ("unstable / test", True),
+        ("pull / test-unstable-api", False),
+        ("pull / Build with unstable features", False),
+        ("pull / build (debian-unstable)", False),
+        ("pull / sort_unstable", False),
+    ],
+)
+def test_only_a_whole_part_of_its_name_marks_a_job_unstable(job, is_marked):
+    assert bool(KnownIssues((), FlakyRules()).unstable(job)) == is_marked
+
+
+def out_of_reach(world, job, how):
+    if how == "outage":
+        world.github.storage.fail("GET", "", status=503, times=None)
+    elif how == "refused":
+        world.github.fail("GET", "/logs$", status=403, times=None)
+    else:
+        job.log = {"missing": None, "expired": expired}[how]
+
+
+@pytest.mark.parametrize("how", ["outage", "refused", "missing", "expired"])
+def test_a_log_out_of_reach_pings_the_job_s_owners_after_an_hour_and_never_again(world, how):
+    both = log((ARM_TEST, "ValueError: bad"), (XNN_TEST, "ValueError: worse"))
+    pr = world.pull({"test-arm": failed(both)})
+    job = pr.run.job("test-arm")
+    out_of_reach(world, job, how)
+    world.clock.advance(1200)
+    (report,) = world.notify(pr).reports
+    assert pr.notified == []
+    assert report.ledger.wake_at <= job.completed_at.timestamp() + 3600
+    world.clock.advance(2400)
+    (failure,) = world.notify(pr).failures
+    assert (failure.kind, failure.generic, pr.notified) == ("error", True, ARM)
+
+    world.github.heal()
+    job.log = both
+    assert set(world.verdicts(pr)) == {ARM_TEST, XNN_TEST}
+    assert (pr.notified, world.arm.notified) == ([*ARM, "@xnn-one"], ["S00000ARM"])
+
+
+def test_a_runner_that_github_says_was_lost_stays_infrastructure_without_a_log(world):
+    lost = "The self-hosted runner: r1 lost communication with the server."
+    pr = world.pull({"test-arm": failed(None, annotations=[lost])})
+    world.clock.advance(3600)
+    assert (world.verdicts(pr), pr.notified) == ({"pull / test-arm": "infra"}, [])
+
+
+def test_an_expired_log_on_trunk_is_no_problem(world):
+    world.trunk({"test-arm": failed(expired)})
+    world.clock.advance(2 * 24 * 3600)
+    assert world.notify().problems == ()
+
+
+def approved(world, jobs):
+    """A fork's pull request, whose first attempt only waited for approval."""
+    world.trunk(GREEN)
+    pr = world.repo.open_pr(fork="stranger", files={"core/graph.py": "changed"})
+    pr.run = world.repo.run(pr, {"unittest": Outcome("action_required", ran=False)}).rerun(jobs)
+    return pr
+
+
+def test_an_approved_fork_s_green_run_costs_no_listing_of_jobs(world):
+    world.notify(approved(world, GREEN))
+    assert len(world.github.requests) == 3
+
+
+def test_an_approved_fork_gets_its_one_rerun(world):
+    world.rules("retry: true")
+    pr = approved(world, {"unittest": failed(XNN_LOG)})
+    world.notify(pr)
+    assert (pr.run.attempt, pr.notified) == (3, [])
+    pr.run.finish("unittest", failed(XNN_LOG))
+    world.notify(pr)
+    assert (pr.run.attempt, pr.notified) == (3, ["@xnn-one"])
+
+
+def test_what_an_earlier_reading_kept_is_not_used(world, monkeypatch):
+    pr = world.pull(RED)
+    world.notify(pr)
+    monkeypatch.setattr("router.sources.kept.READING", READING + 1)
+    world.notify(pr)
+    world.notify(pr)
+    assert (len(world.github.downloads), pr.notified) == (2, ARM)
 
 
 @pytest.mark.parametrize("crowd", [0, 110])

@@ -105,7 +105,7 @@ def test_an_expired_log_neither_pings_again_nor_counts_as_fixed(world):
     world.push(pr, {"test-arm": failed(expired)})
     pr.run.finish("other", failed(XNN_LOG))
     outcome = world.notify(pr)
-    assert "expired" in outcome.problems[0].message
+    assert ("expired" in outcome.warnings[0], outcome.problems) == (True, ())
     assert not outcome.retry
     assert pr.notified == [*ARM, "@xnn-one"]
     assert "Fixed" not in summary(pr)

@@ -45,8 +45,8 @@ def workflow_stem(run: Run) -> str:
 
 
 def is_ci(run: Run) -> bool:
-    is_own = OWN_WORKFLOW in (run.name, workflow_stem(run))
-    return not is_own and run.event not in ("workflow_run", "issue_comment")
+    """False for the bot's own runs, and for a comment's, which GitHub files under trunk."""
+    return OWN_WORKFLOW not in (run.name, workflow_stem(run)) and run.event != "issue_comment"
 
 
 def queued_pull(run: Run) -> int | None:
@@ -56,7 +56,7 @@ def queued_pull(run: Run) -> int | None:
 
 
 def may_hold_failures(run: Run) -> bool:
-    return run.conclusion not in ("success", "skipped", "action_required") or run.run_attempt > 1
+    return run.conclusion not in ("success", "skipped", "action_required") or run.is_rerun
 
 
 def last_attempts(runs: Iterable[ListedRun]) -> list[Attempt]:
@@ -66,7 +66,8 @@ def last_attempts(runs: Iterable[ListedRun]) -> list[Attempt]:
     by_id = {listed.run.id: listed for listed in runs}
     for listed in by_id.values():
         run = listed.run
-        for job in listed.jobs:
+        # A job that waited for approval never began, so it is no attempt.
+        for job in (job for job in listed.jobs if job.conclusion != "action_required"):
             which = listed.name_of(job), run.workflow_id, run.event
             rounds[which][run.id, job.run_attempt].append(job)
 

@@ -1,19 +1,21 @@
 """Fetches job lists, logs and artifacts, each once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from router.model.diagnostics import Diagnostics
-from router.model.errors import GoneError, NotFoundError, ServiceError
-from router.model.failure import Parsed, Problem
+from router.model.errors import ForbiddenError, GoneError, NotFoundError, ServiceError
+from router.model.failure import Parsed
 from router.model.github import Artifact, ChangedFile, Job, Run, seconds
 from router.parse import parse_stream
 from router.services.parallel import Once
-from router.sources.actions.attempts import workflow_stem
+from router.sources.actions.attempts import is_ci, workflow_stem
 from router.sources.actions.listings import run_or_none
 from router.sources.actions.unfinished import UnfinishedRuns
 from router.sources.kept import Kept
+from router.sources.workflows import DeclaredJobs, declared_jobs
 
 # A log with more failures than this is read again each time, rather than kept in any cache.
 MAX_CACHED_FINDINGS = 2000
@@ -39,7 +41,9 @@ class ActionsReader:
         self._jobs: Once[list[Job]] = Once()
         self._artifacts: Once[list[Artifact]] = Once()
         self._files: Once[tuple[ChangedFile, ...] | None] = Once()
-        self._workflow_files: Once[bytes | None] = Once()
+        self._workflows: Once[DeclaredJobs] = Once()
+        self._runs: Once[list[Run]] = Once()
+        self._may_read_checks = True
         self._names: Once[dict[int, str]] = Once()
 
     def workflow_name(self, run: Run) -> str:
@@ -67,12 +71,31 @@ class ActionsReader:
 
         return self._jobs.get((run.id, run.run_attempt, run.pending), read)
 
-    def workflow_file(self, run: Run) -> bytes | None:
-        """As the default branch has it."""
+    def workflow(self, run: Run, *, of_trunk: bool = False) -> DeclaredJobs:
+        """The run's workflow file at its commit. A fork's file is untrusted, and never read."""
         path, repository = run.path.partition("@")[0], self.repository
-        return self._workflow_files.get(
-            path, lambda: repository.file(path, repository.default_branch)
-        )
+        ref = version = run.head_sha
+        if of_trunk or run.is_from_fork:
+            # The file seldom changes, so the runs that began in one hour share a reading of it.
+            ref, version = repository.default_branch, str(seconds(run.created_at) // 3600)
+
+        def fetch() -> DeclaredJobs:
+            return self._workflows.get(
+                (path, ref), lambda: declared_jobs((path and repository.file(path, ref)) or b"")
+            )
+
+        return self.kept.get(run.id, f"workflow/{run.workflow_id}/{version}", DeclaredJobs, fetch)
+
+    def annotations(self, job: Job) -> list[str] | None:
+        """None where the token lacks `checks: read`."""
+        if self._may_read_checks:
+            with suppress(ForbiddenError):
+                return self.repository.annotations(job.id)
+        self._may_read_checks = False
+        return None
+
+    def runs_on(self, sha: str) -> list[Run]:
+        return self._runs.get(sha, lambda: list(filter(is_ci, self.repository.runs(head_sha=sha))))
 
     def artifacts(self, run: Run) -> list[Artifact]:
         return self._artifacts.get(run.id, lambda: self.repository.artifacts(run.id))
@@ -120,12 +143,13 @@ class ActionsReader:
         except NotFoundError:
             return Parsed()
         except GoneError:
-            self.diagnostics.problems.append(Problem(source, "it has expired. Run the job again."))
+            # No problem, since nobody can mend it, and each later reconcile would fail for it too.
+            self.diagnostics.warnings.append(f"GitHub no longer has {source}: it has expired.")
             return None
         except ServiceError as error:
-            if not error.transient:
+            if not (error.transient or isinstance(error, ForbiddenError)):
                 raise
-            self.interrupted = True
+            self.interrupted |= error.transient
             self.diagnostics.failed(source, error)
             return None
         self.diagnostics.problems += parsed.problems
@@ -138,7 +162,8 @@ def _listing_key(run: Run) -> str:
 
 def _slim(job: Job) -> Job:
     """Only what is used of it, since hundreds go into a marker."""
-    job = replace(job, head_sha="", head_branch=None, status=None)
+    labels = job.labels if job.failed and job.never_ran else None
+    job = replace(job, head_sha="", head_branch=None, status=None, labels=labels)
     if job.passed or job.conclusion == "skipped":
         return replace(job, steps=None, runner_name=None, started_at=None, completed_at=None)
     return replace(job, steps=(job.failed_step,) if job.failed_step else ())

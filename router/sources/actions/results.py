@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
+from io import BytesIO
 
 from msgspec.structs import replace
 
@@ -12,15 +13,24 @@ from router.model.failure import Evidence, Failure, Finding, Kind, Parsed, Verdi
 from router.model.github import Job, JobStep, Run, seconds
 from router.model.identity import key_of
 from router.model.job_names import job_key
+from router.parse import parse_stream
 from router.parse.finding import Error, finding
 from router.rules.words import matches_words
 from router.services.parallel import Once, each
 from router.sources.actions import artifacts, conclusions
 from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
+from router.sources.actions.echoes import is_gate
 from router.sources.actions.floods import in_turn
 from router.sources.actions.reader import ActionsReader
 from router.triage.bounds import bounded
-from router.triage.jobs import JobResult, JobState, RunInfo
+from router.triage.jobs import LOG_WAIT_SECONDS, NO_LOG_CAUSE, JobResult, JobState, RunInfo
+
+_NO_LOG = Finding(
+    kind=Kind.ERROR,
+    cause=NO_LOG_CAUSE,
+    message="The job failed, and its log cannot be read.",
+    generic=True,
+)
 
 
 class JobReader:
@@ -53,7 +63,7 @@ class JobReader:
                 if keys is None or job_key(every.name_of(job)) in keys
                 if not matches_words(self._rules.ignore_jobs, every.name_of(job))
             ]
-            corrected = conclusions.timed_out(self.actions, jobs)
+            corrected = conclusions.timed_out(self.actions, run, jobs)
             jobs = [corrected.get(job.id, job) for job in jobs]
             corrected = {} if as_baseline else conclusions.tolerated(self.actions, run, jobs)
             return replace(every, jobs=[corrected.get(job.id, job) for job in jobs])
@@ -81,8 +91,11 @@ class JobReader:
     def _result(self, attempt: Attempt, retries: bool, green: bool, jobs: int) -> JobResult:
         job, previous = attempt.job, attempt.previous if retries else None
         before = self._failed(attempt, previous, jobs) if previous else None
+        before = before if before and before.failed else None
         if job.failed:
             result = self._failed(attempt, job, jobs)
+            if before and not result.failed:
+                return before
             if before is None or not (before.complete and result.complete):
                 return result
             # A lost runner shows nothing, and nor does a bare exit code after a real error.
@@ -105,17 +118,52 @@ class JobReader:
     def _failed(self, attempt: Attempt, job: Job, jobs: int) -> JobResult:
         def read() -> JobResult:
             result = self._bare(replace(attempt, job=job))
-            if (parsed := self.actions.log(job, attempt.name)) is None:
+            parsed = self.actions.log(job, attempt.name)
+            findings = parsed.findings if parsed else ()
+            if self._is_echo(attempt.run, job, findings):
+                return replace(result, state=JobState.OPEN)
+            if parsed is None and not self._is_overdue(result):
                 return _unread(result)
-            findings = parsed.findings
-            if job.conclusion == "timed_out":
+            if job.timed_out:
                 findings = _with_timeout(findings)
-            result = replace(result, no_log=not findings, complete=not parsed.problems)
-            findings = findings or (finding(Kind.INFRA, Error("The job left no log.")),)
+            result = replace(result, complete=bool(parsed and not parsed.problems))
+            if not findings:
+                findings = (self._without_log(job, result),)
+                is_infra = findings[0].kind is Kind.INFRA
+                result = replace(result, no_log=True, complete=result.complete and is_infra)
             failures = (self._ownership.attribute(f, attempt.name) for f in findings)
             return bounded(result, failures, jobs)
 
         return self._logs.get((job.id, attempt.run.run_attempt), lambda: in_turn(read))
+
+    def _is_echo(self, run: Run, job: Job, findings: Sequence[Finding]) -> bool:
+        """Whether the job is red only because others are."""
+        in_order = sorted(self.jobs(run), key=lambda other: other.run_attempt)
+        latest = {o.name: o.run_attempt for o in in_order if o.run_attempt <= job.run_attempt}
+        others = [o for o in in_order if o.run_attempt == latest.get(o.name) and o.id != job.id]
+        if findings or not job.never_ran:
+            return is_gate(job, findings, others, lambda: self.actions.workflow(run))
+        if job.labels and self.actions.workflow(run).find(job.name):
+            return False
+        # A reporter's check turns red before the job that made it ends, and may join another run
+        # of the commit (dorny/test-reporter#67).
+        return any((o.failed and not o.never_ran) or o.pending for o in others) or any(
+            other.id != run.id and (other.failed or other.pending)
+            for other in self.actions.runs_on(run.head_sha)
+        )
+
+    def _is_overdue(self, result: JobResult) -> bool:
+        return self.actions.now >= result.ended_at + LOG_WAIT_SECONDS
+
+    def _without_log(self, job: Job, result: JobResult) -> Finding:
+        """A runner's fault at first. After an hour its owners hear, unless GitHub says it was."""
+        if job.never_ran and not job.labels:
+            return _NO_LOG
+        if not self._is_overdue(result):
+            return finding(Kind.INFRA, Error("The job left no log."))
+        notes = "\n".join(self.actions.annotations(job) or ())
+        found = parse_stream(BytesIO(notes.encode()), result.name, failed=True).findings
+        return next((f for f in found if f.kind is Kind.INFRA), _NO_LOG)
 
     def _attributed(self, findings: Iterable[Finding], job: str) -> tuple[Failure, ...]:
         return tuple(self._ownership.attribute(found, job) for found in findings)
@@ -172,7 +220,8 @@ class JobReader:
             if attempt is None or artifacts.is_stale(artifact, attempt):
                 continue
             added[attempt] += self._attributed(findings, attempt.name)
-            if parsed is None and attempt.job.id in logged:
+            is_awaited = parsed is None and attempt.job.id in logged
+            if is_awaited and not self._is_overdue(found[attempt.job.id]):
                 found[attempt.job.id] = _awaiting_report(found[attempt.job.id])
         for attempt, failures in added.items():
             result = found.get(attempt.job.id) or self._bare(attempt)
@@ -194,7 +243,7 @@ def _with_timeout(findings: Sequence[Finding]) -> tuple[Finding, ...]:
 
 
 def _unread(result: JobResult) -> JobResult:
-    """Listed, but nobody's: a guess now would be followed by a second ping for the real cause."""
+    """The result while its log may still come: listed, but nobody's."""
     failure = Failure(
         kind=Kind.INFRA,
         cause="unread",

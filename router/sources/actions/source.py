@@ -36,7 +36,8 @@ def runs_of_pull(
 
 def own_runs(pull: Pull, runs: Sequence[Run]) -> list[Run]:
     """Each run once, in its latest state. The merge queue's count until the next push."""
-    latest = latest_states(filter(is_ci, runs))
+    # A run that another started is filed under trunk, which may be a pull request's head too.
+    latest = latest_states(run for run in runs if is_ci(run) and run.event != "workflow_run")
     pushed = min((run.id for run in latest if run.head_sha == pull.head.sha), default=0)
     return [
         run

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from dataclasses import dataclass
+from datetime import timedelta
 
 from ..server import as_bytes, locked
 from . import shapes, webhooks
@@ -17,6 +18,9 @@ class Outcome:
     step: str = "Run tests"
     annotations: tuple = ()  # messages
     allowed: bool = False  # by `continue-on-error`, so that its run can end green
+    minutes: float = 0  # how long it ran
+    labels: tuple = ("ubuntu-latest",)
+    ran: bool = True  # it had a runner and steps
 
 
 def passed(log=""):
@@ -29,15 +33,22 @@ def failed(
     return Outcome("failure", log, step, tuple(annotations), allowed)
 
 
-def timed_out(log):
+def timed_out(log, minutes=30.2):
     """A job that hits `timeout-minutes`. Only its annotation tells it from a cancelled one."""
     annotation = "The job has exceeded the maximum execution time of 30m0s"
     log += "##[error]The operation was canceled.\n"
-    return Outcome("cancelled", log, annotations=(annotation, "The operation was canceled."))
+    return Outcome(
+        "cancelled", log, annotations=(annotation, "The operation was canceled."), minutes=minutes
+    )
 
 
-def cancelled(log=None):
-    return Outcome("cancelled", log, annotations=("The operation was canceled.",))
+def cancelled(log=None, minutes=0):
+    return Outcome("cancelled", log, annotations=("The operation was canceled.",), minutes=minutes)
+
+
+def reported():
+    """The red check that a test reporter's step creates, which GitHub lists as a job."""
+    return Outcome("failure", labels=(), ran=False)
 
 
 def skipped():
@@ -82,6 +93,8 @@ class Job:
         self.run.updated_at = self.repo.github.now()
         self.status = "completed" if self.conclusion else "in_progress"
         self.completed_at = self.run.updated_at if self.conclusion else None
+        if outcome.minutes:
+            self.started_at = self.completed_at - timedelta(minutes=outcome.minutes)
 
     @locked
     def event(self, action=None):

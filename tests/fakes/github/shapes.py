@@ -239,7 +239,7 @@ def run(of, attempt=None):
 
 
 def job(of):
-    url, ran = of.repo.url, of.conclusion != "skipped"
+    url, ran = of.repo.url, of.conclusion != "skipped" and of.outcome.ran
     state = {"status": of.status, "conclusion": of.conclusion}
     state |= stamps(of, "started_at", "completed_at")
     set_up = {"status": "completed", "conclusion": "success", "completed_at": state["started_at"]}
@@ -257,7 +257,7 @@ def job(of):
         "head_branch": of.run.branch,
         "created_at": state["started_at"],
         "runner_name": of.runner_name if ran else None,
-        "labels": ["ubuntu-latest"],
+        "labels": list(of.outcome.labels),
         "steps": steps if ran else [],
         "url": f"{url}/actions/jobs/{of.id}",
         "run_url": f"{url}/actions/runs/{of.run.id}",

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from router.attribute.modules import ModuleResolver
+from router.attribute.modules import BUILT_RUNNERS, ModuleResolver
 from router.attribute.names import function_name
 from router.attribute.paths import PathResolver, as_printed, is_from_root, is_third_party
 from router.model.failure import Finding, Kind, Place
@@ -30,7 +30,7 @@ class Locator:
         """
         if not finding.test and not finding.place and not finding.module:
             return self._deepest_frame(finding.frames)
-        finding = self._without_wrong_root(finding)
+        finding = self._with_source_of_output(self._without_wrong_root(finding))
         named = self._named_file(finding)
         if finding.test and (own := self._own_frame(finding, named)):
             return own
@@ -77,6 +77,17 @@ class Locator:
         exists = files.has(rooted) if files.folders else not self.paths.resolve(listed)
         holds = exists and rooted.endswith(f"/{as_printed(listed)}")
         return finding if holds else replace(finding, place=replace(place, path=listed))
+
+    def _with_source_of_output(self, finding: Finding) -> Finding:
+        """Puts a source in the place of a test program, or of a file that cannot be resolved."""
+        place, module = finding.place, finding.module or ""
+        if finding.runner == "gtest" and place and not place.line and "." not in place.path[-4:]:
+            source = self.modules.resolve(module, "gtest") or self.modules.source_folder(place.path)
+            return replace(finding, place=Place(source) if source else None)
+        if finding.runner in BUILT_RUNNERS and place and not self.paths.resolve(place.path):
+            in_folder = self.modules.resolve(module, finding.runner)
+            return replace(finding, place=None) if in_folder else finding
+        return finding
 
     def _certain(self, printed: str, place: Place | None) -> str | None:
         """A path from the repository's root. It becomes a link, so it is never a guess."""

@@ -6,12 +6,15 @@ from collections import defaultdict
 from functools import cached_property, lru_cache
 
 from router.attribute.files import only
-from router.attribute.paths import MAX_PATH_LENGTH, PathResolver
+from router.attribute.paths import MAX_PATH_LENGTH, PathResolver, as_printed
 from router.model.identity import JVM_SUFFIXES
 
+_DEEPEST = 30
 JVM_RUNNERS = ("maven", "gradle", "android", "junit")
 APPLE_SUFFIXES = (".swift", ".m", ".mm")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm")
+# Their module is the path of what they built or ran, in the build folder.
+BUILT_RUNNERS = ("linker", "twister")
 
 
 class ModuleResolver:
@@ -23,6 +26,8 @@ class ModuleResolver:
     def _resolve(self, module: str, runner: str | None) -> str | None:
         if len(module) > MAX_PATH_LENGTH:
             return None
+        if runner in BUILT_RUNNERS:
+            return self.source_folder(module)
         finders = {
             self._python: ("pytest", "unittest"),
             self._jvm: JVM_RUNNERS,
@@ -36,6 +41,22 @@ class ModuleResolver:
         # A report of unknown origin can be in any language.
         found = (find(module) for find, runners in finders.items() if runner in (*runners, None))
         return only(filter(None, found))
+
+    def source_folder(self, built: str) -> str | None:
+        """The folder whose sources gave a build's output. A build folder mirrors the repository."""
+        *folders, name = as_printed(built).split("/")[-_DEEPEST:]
+        tails = ["/".join(folders[start:]) for start in range(len(folders))]
+        # These are where a build collects its outputs, even if the repository has such a folder.
+        known = (
+            tail for tail in tails if tail in self._files.folders and tail not in ("bin", "lib")
+        )
+        if found := next(known, None):
+            return found
+        if not self._files.folders:
+            return self._paths.resolve("/".join(folders)) if folders else None
+        stem = name.partition(".")[0]
+        sources = (path for end in CPP_SUFFIXES for path in self._files.ending_in(stem + end))
+        return only(map(posixpath.dirname, sources)) or None
 
     def _python(self, module: str) -> str | None:
         # pytest's reports spell `../../dev/test_x.py` as `......dev.test_x`.

@@ -95,6 +95,15 @@ class Ownership:
         # In a bare traceback, a frame in a shared layer says less than the job does.
         if finding.frames and not finding.test and finding.kind is not Kind.BUILD:
             yield self._lookup.by_words("jobs", job)
+        # So does the helper in which a check failed, where the test's own file is unknown.
+        own_file = finding.place and finding.place.line
+        if (
+            finding.runner == "gtest"
+            and not own_file
+            and path in self.locator.traceback_paths(finding)
+        ):
+            yield self._lookup.by_words("tests", name_and_parameters(finding))
+            yield self._lookup.by_words("jobs", job)
         yield self._lookup.by_path(path)
         yield self._lookup.by_words("tests", name_and_parameters(finding))
         yield self._lookup.by_codeowners(path)

@@ -1,5 +1,6 @@
 """The steps that can find an owner. Each step is one kind of rule."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -9,6 +10,15 @@ from router.attribute.codeowners import CodeOwners
 from router.rules import RuleFile
 from router.rules.patterns import path_pattern
 from router.rules.words import Words
+
+_WORD = r"[\w.+@~/\\-]++"
+_FILE_NAME = (
+    r"\w\.(?:py[ci]?|[ch](?:c|pp)?|cuh?|mm?|so|a|o|dylib|dll|sh|pte?|onnx|bin|json|ya?ml|txt|log)\b"
+)
+# One slash may only join two words, as in "CoreML/MPS".
+_PATH = rf"^[.~]*+[/\\]|[/\\].*[/\\]|/\w[^/]*\.[a-z]|{_FILE_NAME}"
+# A rule that is itself a path, or a file's name, is meant to match one.
+_NAMES_PATH = rf"[/\\]|{_FILE_NAME}"
 
 
 class OwnerMatch(Struct, frozen=True):
@@ -55,6 +65,10 @@ class OwnerLookup:
         """The teams whose `tests`, `errors` or `jobs` occur in the text."""
         if not text or not (hits := self._words[key].found_in(text)):
             return OwnerMatch()
+        if key == "errors":
+            # A word in a path says where a file is, not whose error this is.
+            outside = self._words[key].found_in(re.sub(_WORD, _unless_path, text))
+            hits = [word for word in hits if word in outside or re.search(_NAMES_PATH, word)]
         found = {
             name: word for name, team in self._teams for word in hits if word in getattr(team, key)
         }
@@ -80,6 +94,10 @@ class OwnerLookup:
             for name, text in patterns.items()
         )
         return OwnerMatch(tuple(patterns), reason="; ".join(reasons))
+
+
+def _unless_path(word: re.Match[str]) -> str:
+    return " " if re.search(_PATH, word[0]) else word[0]
 
 
 def distinct_handles(handles: Iterable[str]) -> tuple[str, ...]:

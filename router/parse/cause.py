@@ -4,16 +4,42 @@ Causes are stored in ledgers on pull requests. A change to what they are compute
 open failure look new, so a release that changes it must raise `READING` in model/ledger.py.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2s
+from re import Match
 
 from router.model.patterns import rx
 
+# A first line that ends in a colon is hashed with the lines after it, this many in all.
+INTRODUCED_LINES = 3
+
+# The values of a printed tensor, of any shape and over any number of lines.
+_VALUES = r"(?<![\w\]])\[(?:[\[\]\s,.\d+-]++|(?<=[\d.])[ej]|(?:nan|inf|True|False)\b)++"
 _PATH_PART = r"[\w.@+~#=-]"
 _UNIT = r"(?: ?(?:[nuµm]?s|sec(?:ond)?s?|min(?:ute)?s?|[mh]|[KMGT]i?B|bytes)\b)?"
+# A part of a name that is long enough to be random. Python's `tempfile` adds eight characters.
+_GENERATED = r"(?<=[_.-])(?:[a-z\d_]{8}\b|[A-Za-z\d]{8,}+)|\b(?:[a-z\d]{8}\b|[A-Za-z\d]{16,}+)"
+# Neighbours that words seldom have: a letter and a digit, a change to capitals, or two consonants.
+_ODD_PAIR = (
+    r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z])"
+    r"|(?i:([bcdfghjkpqtvwxz])(?!\1)(?=[bcdfgjkmnpqvwxz])|[jqvxz](?=[hlrs])|[lmnrs](?=[jqxz]))"
+)
+# Data types, shapes and quantisation schemes look random, and tell errors apart.
+_TYPE_OR_SHAPE = (
+    r"(?i)e\dm\d|\dx\d|(?:int|float|fp|bf|[fiu])(?:16|32|64)|(?:int|fp|sym|q)[48]"
+    r"|[a-z]{3}[123]d|\d[aw]\d++[aw]"
+)
+
+
+def _unless_a_word(name: Match[str]) -> str:
+    text = name[0]
+    is_random = 5 * len(rx(_ODD_PAIR).findall(text)) >= 2 * (len(text) - 1)
+    return "#" if is_random and not rx(_TYPE_OR_SHAPE).search(text) else text
+
+
 # Each row holds a string that every match contains, a pattern, and the pattern's replacement.
 # Some patterns put their look-behind after their first character, which makes the search faster.
-_NOISE = (
+_NOISE: tuple[tuple[str, str, str | Callable[[Match[str]], str]], ...] = (
     ("crashed while", r"worker '\w+' crashed while running .*", "worker crashed"),
     # These differ between versions of Python, PyTorch and the compilers.
     ("id you mean", r"[.;]? [Dd]id you mean.*", ""),
@@ -30,6 +56,7 @@ _NOISE = (
     ("-", r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "#"),
     ("", r"[0-9a-f](?<![^\W_].)(?:(?<=\d)|(?=[a-f]{0,63}\d))[0-9a-f]{6,}+(?![^\W_])", "#"),
     ("T", r"\d{4}-\d\d-\d\dT[\d:.]++Z?", "#"),
+    ("", _GENERATED, _unless_a_word),
     # The counter in a node's name, such as aten_add_tensor_3.
     ("_", r"_\d++(?:_\d++){0,3}+\b", ""),
     # Digits inside a word (int8, conv2d) and short error codes (0x14) are kept.
@@ -41,7 +68,10 @@ _QUOTES = str.maketrans("\u2018\u2019`", "'''")
 
 
 def cause_of(error_type: str | None, message: str | None, operators: Sequence[str]) -> str:
-    text = _headline(message or "")
+    text = message or ""
+    if "[" in text:
+        text = rx(r",\s++grad_fn=<\w++>").sub("", rx(_VALUES).sub(_without_values, text))
+    text = _headline(text)
     # Operators may be printed as a set, whose order changes from run to run.
     for name in sorted(operators, key=len, reverse=True):
         text = text.replace(name, "OP")
@@ -53,8 +83,17 @@ def cause_of(error_type: str | None, message: str | None, operators: Sequence[st
     return blake2s("\n".join(parts).encode(errors="replace"), digest_size=6).hexdigest()
 
 
+def _without_values(values: Match[str]) -> str:
+    """A tensor becomes "[#]", also where pytest cut it short."""
+    inside, bracket, rest = values[0].rpartition("]")
+    if bracket and rx(r"[\w.]").search(inside) and not rx(r"\[ [\d, ]++").fullmatch(inside):
+        # Its dtype may follow on the same line or on the next.
+        return "[#], " if rest.strip() == "," else f"[#]{rest}"
+    return "[#]" if not bracket and "..." in rest else values[0]
+
+
 def _headline(message: str) -> str:
     """The first line, with the next few if it only introduces them."""
     lines = [line.strip() for line in message.split("\n", 8)[:8] if line.strip()]
     introduces = lines and lines[0].endswith(":")
-    return " ".join(lines[: 3 if introduces else 1])[:1000]
+    return " ".join(lines[: INTRODUCED_LINES if introduces else 1])[:1000]

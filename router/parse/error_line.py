@@ -11,6 +11,7 @@ from router.parse.cursor import ERROR_MARK, STEP_FAILED
 from router.parse.error_choice import choose_error
 from router.parse.faults import fault_kind, is_checkouts_own_fault
 from router.parse.finding import Error, finding
+from router.parse.native import LINKER, TARGET_LINES, is_linker_error, link_target
 from router.parse.python_errors import native_frame, own_frames, typed_error
 from router.parse.ranks import RANKED_CHARS, Rank, RankedLine, rank_lines
 from router.parse.tools import place_in, tool_error
@@ -51,7 +52,23 @@ class ErrorLine:
         found = finding(self.kind, error, place=self._place, excerpt=excerpt)
         if self.kind is Kind.ERROR and self.rank < Rank.ADVICE:
             return replace(found, generic=True, operators=(), target=None)
+        if self.kind is Kind.BUILD and is_linker_error(text):
+            before = self._lines[max(0, self.index - TARGET_LINES) : self.index]
+            return replace(
+                found, runner=LINKER, module=link_target(before, self._lines[self.index :])
+            )
         return found
+
+    def other_files(self) -> list[Finding]:
+        """The same compiler's first error in each other file, which may be another team's."""
+        if self.kind is not Kind.BUILD or not self._place or not self._place.line:
+            return []
+        first: dict[str, Finding | None] = {self._place.path: None}
+        for text in (line.removeprefix(ERROR_MARK).strip() for line in self._lines):
+            kind, place = ("error" in text and tool_error(text[:RANKED_CHARS])) or (None, None)
+            if kind is Kind.BUILD and place and place.path not in first:
+                first[place.path] = finding(kind, Error(text), place=place)
+        return list(filter(None, first.values()))
 
 
 def find_error_line(lines: Sequence[str]) -> ErrorLine | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind, Place
 from router.model.inert import ELLIPSIS, mask, shorten
@@ -12,16 +13,21 @@ from router.parse import limits
 from router.parse.allowance import count_finding
 from router.parse.cause import cause_of
 from router.parse.error_choice import choose_error
+from router.parse.headline import error_first
+from router.parse.native import assertion_place
 from router.parse.operators import operator_errors, operators_in, target_in
 from router.parse.ranks import Rank, rank_lines
-from router.parse.wrappers import is_wrapper, points_elsewhere
+from router.parse.wrappers import is_wrapper, lacks_reason, points_elsewhere
 
 # The runtime logs what went wrong, and hands its caller only a code or a signal.
 _CODE = r"0x:?[0-9a-f]{1,2}\b"
 _CODE_WORDS = ("crashed", "Aborted", "SIGABRT", "Error::", "ailed to load", "ailed to exec")
 # A message is masked with this many more characters, so that a cut never splits a token.
 _MASK_MARGIN = 400
-_CONTEXT_LINES = 60
+# The end of the nearby output is searched first, and then more of it.
+_CONTEXT_LINES = (60, 200)
+# A number that should have been 0 is an exit status, if a child's traceback was printed.
+_NOT_ZERO = r"(?:assert -?\d++ == 0|-?\d++ != 0|0 != -?\d++)$"
 _CONTAINER_ID = r"\b[0-9a-f]{64}\b"
 
 
@@ -49,9 +55,12 @@ def finding(
 ) -> Finding:
     count_finding()
     runs_operators = kind in (Kind.TEST, Kind.ERROR)
+    if runs_operators and error.message and "\n" in error.message:
+        error = replace(error, message=error_first(error.message.strip()))
     if runs_operators and error.context:
         error = _with_context(error)
     text = (error.message or "").strip()[: limits.MESSAGE_CHARS + _MASK_MARGIN]
+    asserted = assertion_place(text) if runs_operators and not error.frames else None
     message, operators, target, cause, generic = _describe(text, error.error_type, runs_operators)
     return Finding(
         kind=kind,
@@ -61,8 +70,8 @@ def finding(
         test=test and shorten(mask(test), limits.TEST_ID_CHARS),
         runner=runner,
         place=place,
-        module=module,
-        frames=_bounded(error.frames),
+        module=module and mask(module),
+        frames=(asserted,) if asserted else _bounded(error.frames),
         excerpt=_excerpt(excerpt, message or "") if excerpt and not error.frames else (),
         operators=operators,
         target=target,
@@ -84,26 +93,34 @@ def _with_context(error: Error) -> Error:
     """Adds the errors in the nearby output to a message that says too little."""
     message = (error.message or "")[: limits.MESSAGE_CHARS].strip()
     wrapper = is_wrapper(message, error.error_type)
-    if not wrapper and (not needs_context(message) or operators_in(message)):
-        return error
     context = error.context[-limits.CONTEXT_CHARS :]
+    is_status = "Traceback (most" in context and rx(_NOT_ZERO).match(message)
+    vague = is_status or lacks_reason(message)
+    if not wrapper and (not (vague or needs_context(message)) or operators_in(message)):
+        return error
     lines = list({name: line for line, name in operator_errors(context)}.values())
     # A bare `assert`, and a message that was cut short, are the error even so.
     guessed = not lines and bool(message) and not message.endswith("...")
     if guessed:
-        lines = _error_lines(context, message)
+        searches = (_error_lines(context, message, count) for count in _CONTEXT_LINES)
+        lines = next(filter(None, searches), [])
     if not lines:
         return error
     if wrapper:
         return Error("\n".join(lines), None, error.frames)
     if points_elsewhere(message) or (guessed and "Aborted" in message):
         return Error("\n".join([*lines, message]), None, error.frames)
+    if vague and not _gives_only_a_code(message):
+        # Both are hashed, since the output's error may be one that every test prints.
+        typed = f"{error.error_type}: {message}" if error.error_type else message
+        headline, *rest = typed.split("\n")
+        return Error("\n".join([f"{lines[0]} ({headline})", *lines[1:], *rest]), None, error.frames)
     return Error("\n".join([message, *lines]), error.error_type, error.frames)
 
 
-def _error_lines(context: str, message: str) -> list[str]:
+def _error_lines(context: str, message: str, count: int) -> list[str]:
     headline = message.partition("\n")[0]
-    lines = context.rsplit("\n", _CONTEXT_LINES)[-_CONTEXT_LINES:]
+    lines = context.rsplit("\n", count)[-count:]
     ranked = rank_lines([line for line in lines if headline not in line])
     chosen = choose_error(ranked) if ranked else []
     return [line.text for line in chosen] if chosen and chosen[0].rank >= Rank.ERROR else []

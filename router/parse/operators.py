@@ -118,6 +118,9 @@ _SHAPES = (
     ("does not support the following ONNX", r"following ONNX operations: {ops}"),
     ("No translator found", r"No translator found for {op} node"),
     ("operation of type", r"Unsupported operation of type: {op}"),
+    (" operation with dynamic", r"doesn't support {op} operation with dynamic"),
+    (") is not supported", r"Operation: \S++ of type {op}\(\S*\) is not supported"),
+    ("While validating node", r"While validating node '(?:\w++::)?{op} "),
     # ggml
     ("Missing op: ", r"Missing op: {op}"),
     ("unsupported op '", r"unsupported op '{op}'"),

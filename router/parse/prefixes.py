@@ -14,11 +14,13 @@ _PREFIX = r"""(?x)
     )?
     (?: \#\d++\ \d++\.\d++\   # The stage and the seconds of `docker build`
       | \[[-0-9]{10}T[:.0-9]{8,18}[+-]\d\d:\d\d\]\ ?  # Buck
+      | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d:\d\d:\d\d(?:\.\d++)?(?:\ |$)  # `ts`
       | \(\d\d:\d\d:\d\d\)\   # Bazel
       | [A-Za-z][\w.-]{0,80}?[-_]\d{1,3}\ ++\|(?:\ |$)  # A container of `docker compose`
     )?
 """
-# How the prefixes that follow a timestamp start, apart from a container's name.
+# How the prefixes that follow a timestamp start, apart from a container's name and a month.
+# `ts` is told by the colon after its hour, which is its tenth character.
 _INNER_STARTS = "#[("
 _STARTS = "012_\ufeff" + _INNER_STARTS
 _INNER = _INNER_STARTS.encode()
@@ -29,9 +31,10 @@ def without_prefix(line: str) -> str:
     if "|" not in line:
         # Slicing off the timestamp of Actions is several times as fast as matching it.
         stamped = line[27:29] == "Z " and line[10] == "T"
-        if stamped and (line[29:30] not in _INNER_STARTS or line[29:31] == "##"):
+        plain = line[29:30] not in _INNER_STARTS or line[29:31] == "##"
+        if stamped and plain and line[38:39] != ":":
             return line[29:]
-        if line[:1] not in _STARTS:
+        if line[:1] not in _STARTS and line[9:10] != ":":
             return line
     found = rx(_PREFIX).match(line)
     return line[found.end() :] if found else line
@@ -46,6 +49,7 @@ def decoded_lines(lines: Iterable[bytes]) -> list[str]:
             if line[27:29] == b"Z "
             and line[10] == _T
             and line[29] not in _INNER
+            and line[38:39] != b":"
             and _BAR not in line
             else without_prefix(line.decode("utf-8", "replace"))
         ).rstrip()

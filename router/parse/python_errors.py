@@ -10,6 +10,7 @@ from router.model.failure import Place
 from router.model.patterns import rx
 from router.parse import limits
 from router.parse.finding import Error
+from router.parse.headline import names_stream, opens_with_preamble
 from router.parse.operators import blames_operator, operators_in
 from router.parse.wrappers import is_wrapper
 
@@ -27,7 +28,11 @@ _LINK = rf"\n *+({'|'.join(CHAINED)}).*"
 # Advice that PyTorch appends to messages.
 _TRAILERS = ("To execute this test, run", "Set TORCHDYNAMO_VERBOSE", "Set TORCH_LOGS")
 # A message ends before a shell's trace, a log record or the next traceback.
-_NEW_OUTPUT = r"\++ |\[?(?:INFO|WARNING|ERROR|DEBUG)\b|g?make|Traceback|During handling|The above"
+_NEW_OUTPUT = r"\++ |g?make|Traceback|During handling|The above"
+_LOG_RECORD = r"\[?(?:INFO|WARNING|ERROR|DEBUG)\b"
+# The text after this mark says why the test was expected to fail, and is no error of this run.
+_STRICT_XFAIL = "[XPASS(strict)]"
+_UNEXPECTED_PASS = Error(f"{_STRICT_XFAIL} The test passed, but is marked as an expected failure")
 _RUNNER_FRAMES = r"-packages[/\\](?:_pytest|pluggy)[/\\]"
 
 
@@ -47,6 +52,8 @@ class _Raised(Struct):
 
 def python_error(lines: Sequence[str]) -> Error | None:
     """The most specific exception of a chain, with its frames. None if the lines hold none."""
+    if any(line.startswith(_STRICT_XFAIL) for line in lines[:3]):
+        return _UNEXPECTED_PASS
     body, captured = _split_captured(lines)
     chain = (raised for raised in _newest_first(body) if raised.error_type or raised.lines)
     chosen = next(chain, None)
@@ -72,6 +79,8 @@ def own_frames(frames: Iterable[Place]) -> tuple[Place, ...]:
 
 def typed_error(text: str) -> Error:
     """Splits "ValueError: message". Text that names no exception is all message."""
+    if text.startswith(_STRICT_XFAIL):
+        return _UNEXPECTED_PASS
     if text.startswith("assert ") and not text.startswith("assert failed"):
         return Error(text, "AssertionError")
     found = rx(_TYPE).match(text.partition("\n")[0])
@@ -80,13 +89,19 @@ def typed_error(text: str) -> Error:
     return Error(text or None)
 
 
-def rest_of_message(first: str, following: Iterable[str]) -> list[str]:
+def rest_of_message(first: str, following: Sequence[str]) -> list[str]:
     """Nothing marks the end of a message, so only lines that plainly belong to it are kept."""
-    introduces = first.rstrip().endswith(":")
+    message = typed_error(first).message or ""
+    # What a command printed follows its echo, log records and all.
+    quotes_output = opens_with_preamble(message) and (
+        not is_wrapper(message) or any(map(names_stream, following[:2]))
+    )
+    introduces = quotes_output or first.rstrip().endswith(":")
     lines = []
     for line in following:
         belongs = introduces or line.startswith((" ", "\t")) or blames_operator(line)
-        if not belongs or rx(_NEW_OUTPUT).match(line):
+        is_new = rx(_NEW_OUTPUT).match(line) or (not quotes_output and rx(_LOG_RECORD).match(line))
+        if is_new or not belongs:
             break
         lines.append(line)
     return lines
@@ -147,7 +162,8 @@ def _native(lines: Sequence[str]) -> Iterator[_Raised]:
         if text.startswith("+-") and rx(r"\+-++ [2-9] -").match(text):
             break
         if text.startswith((TRACEBACK, "Exception Group Traceback", "+-")):
-            if raised.error_type and not is_wrapper(raised.message, raised.error_type):
+            carries = opens_with_preamble(raised.message) and raised.message.endswith(":")
+            if raised.error_type and not (carries or is_wrapper(raised.message, raised.error_type)):
                 break
             yield raised
             raised, indent = _Raised(), len(line) - len(text) if text[0] != "+" else None

@@ -201,4 +201,4 @@ def likeliest(candidates: Sequence[Candidate], since: int = 0) -> tuple[Finding,
 
 
 def _key(found: Finding) -> Hashable:
-    return found.kind, found.test, found.place and found.place.path, found.cause
+    return found.kind, found.test, found.place and found.place.path, found.module, found.cause

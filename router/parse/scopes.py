@@ -14,6 +14,8 @@ class Scopes:
         self.program = ""
         # The first line of the step's script.
         self.step_command = ""
+        # What Actions printed of the step before it ran.
+        self.step_header = b""
         # What a runner knows of how it was started, with None for what the log does not show.
         # A pass counts unless one of these is known to differ from the failure's.
         self.settings: tuple[str | None, ...] = ()
@@ -23,7 +25,7 @@ class Scopes:
 
     def end_step(self) -> None:
         self.environment = self.program = self.step_command = ""
-        self.settings = ()
+        self.settings, self.step_header = (), b""
 
     def failing_here(self) -> set[Hashable]:
         return self._failing.get((self.environment, self.program), set())

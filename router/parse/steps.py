@@ -75,6 +75,7 @@ class StepTracker:
             self._end(self._status_before_next_step())
         self._log.step_start = self._log.next
         self._title, self._header = line.rstrip(), header
+        self._results.scopes.step_header = header
         self._results.scopes.step_command = self._title.removeprefix(STEP_STARTS[0])
         return True
 
@@ -183,11 +184,17 @@ class StepTracker:
             return candidate, None
         lines = self._last_lines(since)
         line = find_error_line(lines or [self._error[0] if self._error else ""])
+        said = lines[line.index].strip() if lines and line and line.kind is Kind.ERROR else None
+        if candidate and said and said in (candidate.message or ""):
+            # The line is a later one of the candidate's own message.
+            return candidate, None
         if candidate and not (line and _outweighs(line, far=len(lines) >= _FAR)):
             return candidate, None
         if not line or (status is StepStatus.UNKNOWN and not self._looks_failed(line, lines)):
             return None, None
         if line.kind is not Kind.ERROR or line.rank is Rank.OPERATOR:
+            for found in line.other_files():
+                self._results.report(found)
             return line.finding, None
         if self._full_disk:
             return finding(Kind.INFRA, Error(self._full_disk)), None

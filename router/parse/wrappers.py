@@ -14,7 +14,7 @@ FAILURE_WORDS = frozenset(
 SUBJECTS = frozenset(
     {"command", "commands", "process", "sub-process", "subprocess", "subcommand", "script"}
     | {"job", "step", "task", "tasks", "target", "recipe", "project", "goal", "child"}
-    | {"build", "compilation", "test", "tests", "lint", "linting"}
+    | {"build", "compilation", "test", "tests", "testsuite", "lint", "linting"}
 )
 FILLER_WORDS = frozenset(
     {"an", "the", "this", "your", "some", "there", "and", "as", "at", "in", "on", "for", "of"}
@@ -105,6 +105,17 @@ _COUNT = r"\b[a-z]++[:=] ?\d++(?! [a-z])|\b\d++ [a-z]++"
 _ELSEWHERE = (
     r"(?a)\b(?:see|look|check|review)\b[^.]{0,60}\b(?:above|output|logs?)\b|^\S++ failed[.!]?$"
 )
+# "Failed to build the graph", "Shader compilation failed": no colon introduces a reason.
+_NO_REASON = (
+    r"(?i)(?:[\w.]++: ){0,2}+(?!assert|.*\bbecause\b)(?=[^:]{0,200}+$)"
+    r"(?:(?:fail(?:ed)? to|unable to|could not|error (?:invoking|running|executing|compiling))\b"
+    r"|.*\b(?:failed|crashed|died|exited)\b|.*\b(?:compil\w++|internal) error\W*+$)"
+)
+# How pytest explains `assert child.returncode == 0`.
+_EXIT_STATUS = (
+    r"(?m)^assert (?:-?\d++|<ExitCode\S++ \d>) == (?:0|<ExitCode.OK: 0>)\n.*where .*"
+    r"(?:\.(?:exit_?code|return_?code|ret)$|\b(?:call|system|wait)\b)"
+)
 
 
 def is_wrapper(message: str | None, error_type: str | None = None) -> bool:
@@ -114,6 +125,8 @@ def is_wrapper(message: str | None, error_type: str | None = None) -> bool:
     if not message:
         return error_type in _EMPTY_TYPES
     line = message.lstrip().partition("\n")[0].rstrip().lower()
+    if line.startswith("assert ") and asserts_exit_status(message):
+        return True
     if not any(map(line.__contains__, _HINTS)):
         return False
     return bool(rx(_SHAPE).match(line)) or _has_only_general_words(line[:1000])
@@ -124,6 +137,16 @@ def points_elsewhere(message: str) -> bool:
     line = message.lstrip().partition("\n")[0][:1000].lower()
     hinted = "above" in line or "output" in line or " log" in line or " failed" in line
     return hinted and bool(rx(_ELSEWHERE).search(line))
+
+
+def lacks_reason(message: str) -> bool:
+    """Whether an error says what failed and not why, so that a nearby error would say more."""
+    return bool(rx(_NO_REASON).match(message.lstrip().partition("\n")[0][:1000]))
+
+
+def asserts_exit_status(message: str) -> bool:
+    """Whether the failed check is that a child process exited with 0."""
+    return " where " in message and bool(rx(_EXIT_STATUS).search(message[-3000:]))
 
 
 def _has_only_general_words(line: str) -> bool:

@@ -198,3 +198,34 @@ def test_any_failure_of_a_job_that_only_lints_is_the_authors(job, lints):
 
 def test_a_lost_runner_is_not_the_authors_even_in_a_job_that_only_lints():
     assert ownership().attribute(Finding(kind=Kind.INFRA, cause="c"), "lint").kind is Kind.INFRA
+
+
+@pytest.mark.parametrize(
+    ("word", "message", "matches"),
+    [
+        ("TOSA", "TOSA: bad graph in /work/a.py", True),
+        ("TOSA", "neither TOSA/VGF fits", True),
+        ("TOSA", "no lowering for tosa.add", True),
+        ("TOSA", "cannot open /work/tosa/graph", False),
+        ("TOSA", "cannot open tosa/graph.fbs", False),
+        ("TOSA", r"cannot open C:\work\tosa\graph", False),
+        ("TOSA", "cannot open 'add_tosa.pte'", False),
+        ("tosa/graph", "cannot open /work/tosa/graph", True),
+        ("libtosa.so", "cannot open /lib/libtosa.so", True),
+    ],
+)
+def test_an_errors_word_does_not_match_inside_a_path(word, message, matches):
+    rules = f"teams: {{arm: {{errors: [{word}], cc: [someone]}}}}"
+    assert bool(ownership(rules).attribute(traceback(message=message), None).teams) is matches
+
+
+def test_the_job_outranks_a_shared_helper_where_a_gtests_file_is_unknown():
+    rules = "teams: {core: {paths: [core], cc: [a]}, gpu: {jobs: [gpu], cc: [b]}}"
+    found = failed(
+        "Shader.Adds", runner="gtest", module="Shader", frames=(Place("core/check.h", 2),)
+    )
+    owners = ownership(rules, files=["core/check.h"])
+    assert [owners.attribute(found, job).teams for job in ("test-gpu", None)] == [
+        ("gpu",),
+        ("core",),
+    ]

@@ -10,6 +10,7 @@ from router.parse.wrappers import is_wrapper, points_elsewhere
 from tests.logs.reading import alternatives
 
 WRAPPERS = """\
+Testsuite failed
 Script phpunit handling the test event returned with error code 1
 command (/src/web) pnpm run lint exited (1)
 Process completed with exit code 1.

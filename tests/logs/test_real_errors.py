@@ -14,7 +14,7 @@ EXPECTED = {
     "argparse": (ERROR, "unrecognized arguments: --fast", None),
     "black": (LINT, "would reformat", "cart.py"),
     "black-diff": (LINT, "would reformat", "cart.py"),
-    "cargo-build-script": (ERROR, "custom build command", None),
+    "cargo-build-script": (ERROR, "panicked at build.rs", None),
     "cargo-missing": (ERROR, "failed to get `till`", None),
     "checksum": (ERROR, "sdk.bin: FAILED", None),
     "codespell": (LINT, "==> the", "notes.md"),

@@ -3,6 +3,7 @@
 from router.parse.dialect import Dialect
 from router.parse.dialects.build_commands import BuildCommands
 from router.parse.dialects.cargo import Cargo
+from router.parse.dialects.catch2 import Catch2
 from router.parse.dialects.compiler import Compiler
 from router.parse.dialects.ctest import CTest
 from router.parse.dialects.dotnet import DotnetTest
@@ -29,8 +30,10 @@ from router.parse.dialects.run_test import RunTest
 from router.parse.dialects.rustc import Rustc
 from router.parse.dialects.sanitizers import Sanitizers
 from router.parse.dialects.swift_testing import SwiftTesting
+from router.parse.dialects.tap import Tap
 from router.parse.dialects.targets import Targets
 from router.parse.dialects.traceback import Traceback
+from router.parse.dialects.twister import Twister
 from router.parse.dialects.unittest import Unittest
 from router.parse.dialects.vitest import Vitest
 from router.parse.dialects.xctest import XCTest
@@ -41,9 +44,11 @@ DIALECTS: tuple[type[Dialect], ...] = (
     Nextest,
     Cargo,
     Lit,
+    Twister,
     Pytest,
     Unittest,
     GoogleTest,
+    Catch2,
     GoJson,
     GoText,
     Playwright,
@@ -58,6 +63,7 @@ DIALECTS: tuple[type[Dialect], ...] = (
     Ggml,
     XCTest,
     SwiftTesting,
+    Tap,
     CTest,
     Targets,
     Environments,

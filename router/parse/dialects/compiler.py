@@ -1,14 +1,18 @@
 """Errors of gcc, clang, MSVC, nvcc, their linkers and CMake, whatever drives them."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
+
+from msgspec.structs import replace
 
 from router.model.failure import Kind, Place
 from router.model.patterns import rx
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
+from router.parse.error_line import find_error_line
 from router.parse.faults import fault_kind, is_disk_fault
 from router.parse.finding import Error, finding
+from router.parse.native import LINKER, TARGET_LINES, is_linker_error, link_target
 from router.parse.results import LogResults
 from router.parse.wrappers import is_wrapper
 
@@ -58,6 +62,8 @@ class Compiler(Dialect):
     def __init__(self, log: Cursor, results: LogResults) -> None:
         super().__init__(log, results)
         self._files: set[str | None] = set()
+        # Where the last failed link ended, and whether an error of this one has been reported.
+        self._link_end, self._link_explained = 0, False
 
     def read(self, line: str) -> None:
         text = line.strip()
@@ -71,14 +77,28 @@ class Compiler(Dialect):
         elif text.startswith("CMake Error"):
             self._read_cmake(line)
         elif text.startswith("Undefined symbols"):
-            self._report("\n".join([text, *map(str.strip, self.log.ahead(2))]), None)
+            self._report("\n".join([text, *map(str.strip, self.log.ahead(2))]), None, links=True)
         elif found := rx(_TOOL).match(text) or rx(_MS_LINKER).match(text):
             if not is_wrapper(text):
-                self._report(found[1], self._referrer())
+                self._report(found[1], self._referrer(), links=is_linker_error(text))
         elif found := rx(_REFERENCE).match(text):
             source = found[1] and rx(_SOURCE).search(found[1])
             line_number = int(found[2]) if found[2] else None
-            self._report(found[3], Place(found[1], line_number) if source else None)
+            self._report(found[3], Place(found[1], line_number) if source else None, links=True)
+        if "ld returned" in text or "linker command failed" in text:
+            self._end_link(text)
+
+    def _end_link(self, text: str) -> None:
+        """Some errors of GNU ld, such as a full memory region, have no word that marks them."""
+        lines = [*self.log.before(TARGET_LINES, self._link_end), text]
+        if not self._link_explained and (said := [x for x in lines if is_linker_error(x)]):
+            error = find_error_line(said)
+            target = link_target(lines, self.log.ahead(TARGET_LINES))
+            if target and error and error.kind is Kind.BUILD:
+                self.results.report(replace(error.finding, module=target))
+        # The next error is another target's, even if it names a file of the same name.
+        self._files.clear()
+        self._link_end, self._link_explained = self.log.next, False
 
     def _report(
         self,
@@ -87,18 +107,25 @@ class Compiler(Dialect):
         excerpt: Sequence[str] = (),
         *,
         downloads: bool = False,
+        links: bool = False,
     ) -> None:
         """Only a file's first error is reported, since the rest mostly follow from it."""
         if not self.results.build_failed:
             self._files.clear()
         path = place.path if place else None
+        self._link_explained |= links
         if path not in self._files:
             self._files.add(path)
             kind = Kind.LINT if rx(_LINTER).search(message) else Kind.BUILD
             # A compiler's message quotes code. CMake's may be about a download.
             is_fault = fault_kind(message) is Kind.INFRA if downloads else is_disk_fault(message)
             kind = Kind.INFRA if is_fault else kind
-            self.results.report(finding(kind, Error(message), place=place, excerpt=excerpt))
+            found = finding(kind, Error(message), place=place, excerpt=excerpt)
+            if links:
+                after = chain([message], self.log.ahead(TARGET_LINES))
+                target = link_target(self.log.before(TARGET_LINES), after)
+                found = replace(found, runner=LINKER, module=target)
+            self.results.report(found)
 
     def _own_file(self, place: Place) -> Place | None:
         """For an error in a system header, the project's file that led to it."""

@@ -8,12 +8,14 @@ from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
 from router.parse.error_line import find_error_line
 from router.parse.finding import Error, finding
+from router.parse.native import own_place
 from router.parse.ranks import Rank
 from router.parse.results import LogResults, StepStatus
 from router.parse.traces.sanitizers import sanitizer_error
 
 _STATUS = r"\[ {1,7}(RUN|OK|FAILED|SKIPPED) {1,6}\] ([\w/]++\.[\w/.]++)"
 _FAILURE = r"(?:unknown file|(\S.{0,500}?)(?::(\d{1,9})|\((\d{1,9})\))?): (?:Failure$|error: (.*))"
+_POSITION = r"(\S{1,500}?\.(?:cc|cpp|cxx|cu|mm))[:(](\d{1,9})\)?: "
 # `ctest -V` numbers the lines of each test.
 _CTEST_NUMBER = r"^\d++: "
 # The first path in a command, after any launcher and variables.
@@ -36,6 +38,7 @@ class GoogleTest(Dialect):
         super().__init__(log, results)
         # The test that has started, and where its output does.
         self._running: tuple[str, int] | None = None
+        self._program: str | None = None
 
     def read(self, line: str) -> None:
         found = rx(_STATUS).search(line)
@@ -72,7 +75,8 @@ class GoogleTest(Dialect):
         scopes = self.results.scopes
         traced = [line.lstrip("+ ") for line in self.log.before(4) if line.startswith("+")]
         program = rx(_PROGRAM).match(traced[-1] if traced else scopes.step_command)
-        scopes.settings = (program[1] if program else None,)
+        self._program = program[1] if program else None
+        scopes.settings = (self._program,)
 
     def _brief(self) -> list[str]:
         lines = self.log.before(30)
@@ -90,12 +94,14 @@ class GoogleTest(Dialect):
             bodies = (at for at in sanitized.frames if (at.function or "").endswith("TestBody"))
             error, place = sanitized, next(bodies, place)
         elif best and best.rank >= Rank.SIGNAL:
-            error = Error(best.finding.message, best.finding.error_type)
+            error = Error(best.finding.message, best.finding.error_type, best.finding.frames)
         elif not error.message:
             error = replace(error, message="The test crashed or was killed before it finished")
         self._report(test, error, place)
 
     def _report(self, test: str, error: Error, place: Place | None) -> None:
+        if not place and error.frames and self._program:
+            place = Place(self._program)
         self.results.report(
             finding(Kind.TEST, error, test=test, runner="gtest", place=place, module=_suite(test))
         )
@@ -120,4 +126,9 @@ def _first_failure(lines: list[str]) -> tuple[Error, Place | None]:
     number = found[2] or found[3]
     place = Place(found[1], int(number)) if number else None
     message = "\n".join([found[4] or "", *lines[start + 1 : end]])
-    return Error(message, frames=(place,) if place else (), context=context), place
+    # The test's own file may be in another failure, a SCOPED_TRACE or a mock's expectation.
+    named = filter(None, map(rx(_POSITION).match, lines[start:]))
+    own = own_place(Place(each[1], int(each[2])) for each in named if "test" in each[1].lower())
+    own = own_place(filter(None, [place])) or own
+    frames = tuple(dict.fromkeys(filter(None, (own, place))))
+    return Error(message, frames=frames, context=context), own

@@ -8,15 +8,17 @@ from router.model.failure import Finding, Kind
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
-from router.parse.faults import fault_kind
+from router.parse.faults import traceback_fault
 from router.parse.finding import finding, needs_context
 from router.parse.python_errors import CHAINED, TRACEBACK, python_error, rest_of_message
 from router.parse.results import LogResults
-from router.parse.wrappers import is_wrapper
+from router.parse.wrappers import is_wrapper, lacks_reason
 
 _SURVIVED = ("Exception ignored ", "--- Logging error ---")
 _MESSAGE_LINES = 20
 _CONTEXT_LINES = 40
+# An error further above "Failed to …" is as likely one that the program got over.
+_REASON_LINES = 15
 
 
 class Traceback(Dialect):
@@ -34,8 +36,9 @@ class Traceback(Dialect):
             lines = self._take_chain(line)
         else:
             return
-        vague = any(map(needs_context, lines[-3:]))
-        before = self.log.before(_CONTEXT_LINES if vague else 1, self._last_end)
+        wanted = _REASON_LINES if any(map(lacks_reason, lines[-3:])) else 1
+        wanted = _CONTEXT_LINES if any(map(needs_context, lines[-3:])) else wanted
+        before = self.log.before(wanted, self._last_end)
         self._last_end = self.log.next
         if not (before and before[-1].startswith(_SURVIVED)):
             self.results.add_candidate(partial(_read, tuple(lines), tuple(before)), self.log.next)
@@ -67,8 +70,7 @@ def _read(lines: tuple[str, ...], before: tuple[str, ...]) -> Finding | None:
     error = python_error(lines)
     if not error or error.error_type == "KeyboardInterrupt":
         return None
-    headline = (error.message or "").partition("\n")[0]
-    kind = fault_kind(f"{error.error_type}: {headline}") or Kind.ERROR
+    kind = traceback_fault(lines, error) or Kind.ERROR
     # The step's last lines explain a wrapper better, and its frames are only the caller's.
     context = () if is_wrapper(error.message, error.error_type) else before
     return finding(kind, replace(error, context="\n".join(context)))

@@ -50,7 +50,8 @@ class Attempts:
             *map(suite.get, ("name", "hostname", "file")),
             *map(own.get, ("classname", "name", "file")),
         )
-        if not case.faults:
+        # Catch2 marks a test that may fail as skipped too.
+        if not case.faults or "!mayfail" in case.skipped:
             if not case.skipped:
                 self._add_pass(key, case)
         elif runner_of(case.suite) in _NEVER_REPEAT or "name" not in own:

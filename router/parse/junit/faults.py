@@ -8,14 +8,16 @@ from msgspec.structs import replace
 from router.model.failure import Finding, Kind, Place
 from router.parse import limits
 from router.parse.dialects.ctest import ctest_finding
+from router.parse.dialects.pytest.workers import collection_differences
 from router.parse.error_line import find_error_line
 from router.parse.finding import Error, finding
-from router.parse.junit.producers import case_runner, identify, lit_test, runner_of
+from router.parse.junit.producers import case_runner, identify, lit_test, runner_of, twister_test
 from router.parse.junit.reader import BoundedText, CaseFailure, ReportCase
 from router.parse.log import parse_log
 from router.parse.python_errors import python_error, typed_error
 from router.parse.ranks import Rank
 from router.parse.traces import gist
+from router.parse.traces.catch2 import FAILED, catch2_error
 from router.parse.traces.go import go_build_error, go_error
 from router.parse.traces.js import PLAYWRIGHT_TITLE, is_js, js_error, playwright_error
 from router.parse.traces.jvm import is_jvm, jvm_error
@@ -23,6 +25,8 @@ from router.parse.traces.lit import lit_finding
 from router.parse.traces.other import other_error
 from router.parse.traces.rust import rust_error
 from router.parse.traces.sanitizers import sanitizer_error
+from router.parse.traces.twister import twister_finding
+from router.parse.wrappers import is_wrapper, lacks_reason
 
 _PYTHON = re.compile(r'\s*+(?:File "[^"]++", line \d|Traceback \(most|E   |\S+\.py:\d++:)')
 _PYTEST_WRAPPING = re.compile(r'(?s)failed on (?:setup|teardown) with "(.*)"')
@@ -44,6 +48,11 @@ def case_findings(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> l
     target = None if lines else re.match(_BAZEL_HEADING, output)
     if runner == "lit":
         findings = [lit_finding(lit_test(case), lines, "Failed")]
+    elif runner == "twister":
+        reason = fault.attributes.get("message", "Failed")
+        findings = [twister_finding(*twister_test(case), reason, lines)]
+    elif runner == "pytest" and (differences := collection_differences(lines)):
+        findings = differences
     elif runner == "ctest" and not lines:
         findings = _tests_in(output) or [_ctest(case, fault, _lines(output))]
     elif target:
@@ -97,8 +106,16 @@ def _error(
     if wrapped := _PYTEST_WRAPPING.fullmatch(stated):
         stated = wrapped[1]
     vague = bool(_SAYS_NOTHING.fullmatch(stated))
+    if lines and lines[0].strip() == FAILED and stated in "\n".join(lines):
+        body = [line for line in lines[1:] if not re.match(r"\s*+at .*:\d++$", line)]
+        return "catch2", catch2_error(body, other_error(lines).frames)
     language, error = _read(lines, runner)
-    if language is None and not vague:
+    is_stock = not vague and len(lines) > 1 and (is_wrapper(stated) or lacks_reason(stated))
+    logged = find_error_line(lines[-100:]) if language is None and is_stock else None
+    if logged and logged.rank >= Rank.SIGNAL and stated not in lines[logged.index]:
+        # The attribute would fit any failure, and the text is the program's log.
+        error = Error(logged.finding.message, logged.finding.error_type, logged.finding.frames)
+    elif language is None and not vague:
         # With no stack to read, the attribute is the producer's own summary of the text.
         language, summary = _read(_lines(stated), runner)
         if language is None and summary.message:

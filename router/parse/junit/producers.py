@@ -8,6 +8,7 @@ from msgspec import Struct
 from router.model.failure import Place
 from router.parse.finding import Error
 from router.parse.junit.reader import ReportCase, ReportSuite
+from router.parse.native import own_place
 from router.parse.traces.go import go_test_place
 from router.parse.traces.js import spec_place
 from router.parse.traces.jvm import class_place
@@ -46,6 +47,8 @@ def case_runner(case: ReportCase) -> str | None:
         return "go"
     if _is_ctest(case):
         return "ctest"
+    if _is_twister(case):
+        return "twister"
     if class_name.startswith("__main__."):
         return "unittest"
     # lit's classes are its suite and a folder, its names files, and its failures bare text.
@@ -57,6 +60,22 @@ def case_runner(case: ReportCase) -> str | None:
 def _is_ctest(case: ReportCase) -> bool:
     own = case.attributes
     return own.get("status") in ("fail", "notrun") and own.get("name") == own.get("classname")
+
+
+def _is_twister(case: ReportCase) -> bool:
+    """Its class is a platform and a scenario, or else a scenario with which the name starts."""
+    name, class_name = case.attributes.get("name", ""), case.attributes.get("classname", "")
+    is_scenario = class_name == f"{case.suite.attributes.get('name')}:{name}"
+    is_test = "." in class_name and f"{name}.".startswith(f"{class_name}.")
+    return case.faults[0].attributes.get("type") == "failure" and (is_scenario or is_test)
+
+
+def twister_test(case: ReportCase) -> tuple[str, str]:
+    """The test's id, and the most that the report has of its scenario's path."""
+    name, suite = case.attributes.get("name", ""), case.suite.attributes.get("name", "")
+    if suite.rpartition("/")[2] == case.attributes.get("classname"):
+        return name, suite
+    return f"{suite}:{name}", name
 
 
 def lit_test(case: ReportCase) -> str:
@@ -82,6 +101,8 @@ def identify(case: ReportCase, language: str | None, runner: str | None, error: 
         return _pytest(class_name, name, place)
     if runner == "unittest":
         return CaseName(f"{class_name}.{name}", class_name, place)
+    if language == "catch2":
+        return CaseName(name, group or None, place or own_place(error.frames))
     if runner == "go":
         return CaseName(name or None, group or None, place or go_test_place(error))
     if runner == "nextest":
@@ -96,6 +117,8 @@ def identify(case: ReportCase, language: str | None, runner: str | None, error: 
         return CaseName(test, group or None, place or class_place(group, error))
     if language == "js":
         place = place or spec_place(error)
+    elif runner == "gtest":
+        place = place or own_place(error.frames)
     elif language != "python":
         place = place or next(iter(error.frames), None)
     return CaseName(_joined("." if runner == "gtest" else "::", group, name), group or None, place)
@@ -124,6 +147,9 @@ def _named_place(case: ReportCase) -> Place | None:
     for attributes in (case.attributes, case.faults[0].attributes, case.suite.attributes):
         if file := attributes.get("file") or attributes.get("filepath"):
             line = attributes.get("line") or attributes.get("lineno") or ""
+            if found := re.fullmatch(r"(.+?):(\d++)(?::\d++)?", file):
+                # ExUnit puts the line after the path.
+                file, line = found.groups()
             number = int(line) if line.isdecimal() and len(line) < 10 else None
             # Reports made from Xcode's results give a URL's path.
             return Place(unquote(file) if "%20" in file else file, number)

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import takewhile
 
-from router.model.failure import Kind
+from router.model.failure import Finding, Kind
 from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor, lines_with
@@ -12,10 +12,11 @@ from router.parse.dialects.environments import ENVIRONMENT_TRIGGERS, environment
 from router.parse.dialects.pytest import ids, layout, nested
 from router.parse.dialects.pytest.crash import FATAL, TIMEOUT, read_crash
 from router.parse.dialects.pytest.session import PytestRun
-from router.parse.dialects.pytest.settings import own_settings, python_version
+from router.parse.dialects.pytest.settings import own_settings, python_version, step_variables
 from router.parse.finding import finding
 from router.parse.python_errors import TRACEBACK, rest_of_message
-from router.parse.results import LogResults
+from router.parse.results import LogResults, StepStatus
+from router.parse.retries import QuietRun, quiet_run
 from router.parse.wrappers import is_wrapper
 
 _LAST_FAILED = "run-last-failure: rerun previous"
@@ -40,6 +41,10 @@ class Pytest(Dialect):
         self._session = PytestRun(log.step_start)
         self._started = False
         self._last_selection = ""
+        # Where the last session ended, and the failures that it undid with no command in the log.
+        self._assumed_retry: tuple[int, list[Finding]] = 0, []
+        # The last run with -q, if tests failed in it, and their ids.
+        self._quiet: tuple[QuietRun, list[str]] | None = None
         # The last line that gave a test's outcome ends here.
         self._progress = log.step_start
 
@@ -56,6 +61,8 @@ class Pytest(Dialect):
         elif (" in " in line or line[:1] == "R") and rx(layout.COUNTS).match(line):
             if line.startswith(layout.SUGAR_RESULTS):
                 self._read_sugar_results()
+            if not self._started:
+                self._note_quiet_run(line)
             self._end_session(complete=True)
         elif TIMEOUT in line or FATAL[0] in line or FATAL[1] in line:
             self._read_crash(line)
@@ -69,6 +76,12 @@ class Pytest(Dialect):
 
     def finish(self) -> None:
         self._end_session(complete=False)
+        if self.results.status is StepStatus.FAILED and not self.results.step_is_explained:
+            # A step that fails right after a run that passed has kept an earlier run's result.
+            end, assumed = self._assumed_retry
+            if not self.log.marked_before(self.log.position, 3, end)[2:]:
+                for found in assumed:
+                    self.results.report(found)
 
     def _start_session(self) -> None:
         if self._started and nested.starts_uncaptured(self.log):
@@ -80,7 +93,7 @@ class Pytest(Dialect):
         header, scopes = self.log.ahead(_HEADER_LINES), self.results.scopes
         self._session.note_root(header)
         settings = own_settings(self.log.before(_HEADER_LINES), scopes.step_command)
-        scopes.settings = python_version(header), settings
+        scopes.settings = python_version(header), settings, step_variables(scopes.step_header)
         self.log.on_forget = self._note_early_passes
 
     def _read_part(self, part: str) -> None:
@@ -167,7 +180,8 @@ class Pytest(Dialect):
         """A summary's line with no banner above it, as someone might paste it."""
         if not self._session.failed:
             self._session.output = "\n".join(self.log.before(20, self._progress))
-        return [first, *rest_of_message(first, takewhile(_continues_entry, self.log.ahead(10)))]
+        following = list(takewhile(_continues_entry, self.log.ahead(10)))
+        return [first, *rest_of_message(first, following)]
 
     def _record(self, word: str, test: str, summary: list[str] | None = None) -> None:
         self._progress = self.log.next
@@ -175,6 +189,8 @@ class Pytest(Dialect):
             self._session.rerun[test] = None
         elif word != "PASSED" and (test in self._session.failed or self._has_room()):
             self._session.add_failure(test, summary)
+            if word == "ERROR":
+                self._session.errored.add(test)
 
     def _has_room(self) -> bool:
         full = len(self._session) >= limits.FAILURES
@@ -196,6 +212,10 @@ class Pytest(Dialect):
         repeats = complete and self._repeats(session)
         ran = self._started or complete or session.rerun
         passes = self._passes(session, repeats=repeats) if ran else set()
+        if complete:
+            shown = not self._started or None not in self.results.scopes.settings[1:2]
+            earlier = self.results.failed_tests() if passes and not shown else []
+            self._assumed_retry = self.log.next, [x for x in earlier if x.test in passes]
         for test in passes:
             self.results.passed("pytest", test)
         for found in session.findings(set(session.rerun) if complete else passes):
@@ -205,6 +225,18 @@ class Pytest(Dialect):
         if self._started:
             self.results.scopes.settings = ()
         self._started, self.log.on_forget = False, None
+
+    def _note_quiet_run(self, counts: str) -> None:
+        """With -q no file is named, so only a repeat of the last run shows that a test passed."""
+        session, earlier, self._quiet = self._session, self._quiet, None
+        if (earlier or session.failed) and not "".join(self.log.before(1)).startswith("!"):
+            tests = sum(map(int, rx(r"(\d{1,9}) (?:passed|failed|error)").findall(counts)))
+            run = quiet_run(self.log, session.start, tests, self.results.scopes.step_command)
+            # With -rN, or with a run cut short, a failure may go unnamed.
+            named = session.failed or not rx(r"failed|error").search(counts)
+            if earlier and named and run.repeats(earlier[0]):
+                session.passed.update(earlier[1])
+            self._quiet = (run, list(session.failed)) if session.failed else None
 
     def _note_early_passes(self, base: int, block: bytes) -> None:
         """A long session outlasts what the log remembers."""

@@ -11,6 +11,7 @@ from router.model.patterns import rx
 from router.parse import limits
 from router.parse.dialects.pytest import ids
 from router.parse.dialects.pytest.crash import Crash
+from router.parse.dialects.pytest.workers import collection_differences
 from router.parse.finding import Error, finding
 from router.parse.python_errors import python_error, typed_error
 
@@ -43,6 +44,9 @@ class PytestRun:
         # The titles of the files that did not import, by their paths with no leading "../".
         self._files: dict[str, str] = {}
         self._only_teardown: set[str] = set()
+        # The title of each section in the report's order, which has errors before failures.
+        self._titles: list[str] = []
+        self.errored: set[str] = set()
         self._first_attempts: dict[str, Error] = {}
         self._one_liners: list[Error] = []
 
@@ -97,6 +101,7 @@ class PytestRun:
             self._only_teardown.remove(name)
             sections.clear()
         sections.append(error)
+        self._titles.append(name)
 
     def add_first_attempt(self, title: str, lines: list[str]) -> None:
         if _name(title) not in self._first_attempts:
@@ -122,11 +127,14 @@ class PytestRun:
     def findings(self, recovered: set[str]) -> Iterator[Finding]:
         named = set()
         in_order = iter(self._one_liners if len(self._one_liners) == len(self.failed) else ())
+        headed = self._under_own_headings()
         for test, summary in self.failed.items():
             named.add(self._title(test))
-            yield self._finding(
-                test, self._section(test) or next(in_order, None) or self._said(test, summary)
-            )
+            error = headed.get(test) or self._section(test) or next(in_order, None)
+            error = error or self._said(test, summary)
+            is_worker = rx(r"gw\d++").fullmatch(test)
+            lines = (error.message or "").split("\n") if is_worker else ()
+            yield from collection_differences(lines) or [self._finding(test, error)]
         for test in self.rerun:
             if test not in self.failed:
                 error = self._first_attempts.get(ids.title_of(test), Error(None))
@@ -134,6 +142,17 @@ class PytestRun:
         for title, errors in self._sections.items():
             if title not in named:
                 yield from (self._finding(_id_from_frames(title, error), error) for error in errors)
+
+    def _under_own_headings(self) -> dict[str, Error]:
+        """A plugin's item may head its section in any words, and then only order joins the two."""
+        titles = {test: self._title(test) for test in self.failed}
+        known = set(titles.values())
+        tests = [test for test, title in titles.items() if title not in self._sections]
+        headings = [title for title in self._titles if title not in known]
+        if not len(tests) == len(headings) == sum(len(self._sections[x]) for x in set(headings)):
+            return {}
+        tests.sort(key=lambda test: test not in self.errored)
+        return {test: self._sections[x].popleft() for test, x in zip(tests, headings, strict=True)}
 
     def _title(self, test: str) -> str:
         """A file is titled from pytest's root folder, but listed from the working one."""

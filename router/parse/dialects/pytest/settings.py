@@ -3,6 +3,7 @@
 from itertools import pairwise, takewhile
 
 from router.model.patterns import rx
+from router.parse.prefixes import without_prefix
 
 # Options that a retry may add or drop: they select, repeat and report tests.
 _NEUTRAL = (
@@ -15,6 +16,12 @@ _NEUTRAL = (
 def python_version(header: list[str]) -> str | None:
     versions = (rx(r"platform \S++ -- Python ([\d.]++)").match(line) for line in header)
     return next((found[1] for found in versions if found), None)
+
+
+def step_variables(header: bytes) -> str | None:
+    """The variables that Actions lists at the start of a step."""
+    listed = header.decode(errors="replace").rpartition("env:\n")[2] if b"env:\n" in header else ""
+    return "\n".join(sorted(map(without_prefix, listed.splitlines()))) if header else None
 
 
 def own_settings(before: list[str], step_command: str) -> str | None:

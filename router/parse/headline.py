@@ -1,0 +1,91 @@
+"""Puts the line that states the error first in a message, where it is shown and hashed.
+
+A message may open with a command's echo, a chain of locations or quoted source. Unrelated errors
+open alike, so without this they would share a cause, and one would excuse the other.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from router.model.patterns import rx
+from router.parse.cause import INTRODUCED_LINES
+from router.parse.operators import operators_in
+from router.parse.ranks import Rank, rank_lines
+from router.parse.wrappers import asserts_exit_status, is_wrapper, lacks_reason
+
+_ECHO = (
+    r"(?i)(?!.*: .*: )(?:(?:command|cmd)\b|\$ |[./]\S++ -"
+    r"|(?=.*\b(?:fail|exit|return|crash))[^:]{0,80}?\b(?:command|cmd)\b"
+    r"|[^:]{0,40}?\b(?:run|running|invoking|execut(?:e|ing))\b.{0,200}?(?:command|/| -))"
+)
+_LOCATION = r"\w:\d++\)?:$|^Exception (?:raised )?from \S++(?: at \S++)?$"
+_CARET = r"[\s~]*+\^[\s~^]*+$"
+_LABEL = r"(?i)^(?:(?:stderr|stdout|output): *+|caused by (?=[\w.]++: ))"
+# The word for an error. Frames of a stack have an error's form too, but not its words.
+_STATES = r"(?i)error|exception|fatal|panic|fault|abort|assert|check failed|what\(\)|^[EF][ \d]"
+# How pytest and unittest explain a comparison.
+_EXPLANATION = r"\s*+[-+?] |assert "
+# So many lines are ranked at each end of a long message.
+_END_LINES = 100
+
+
+def names_stream(line: str) -> bool:
+    """Whether a line starts with a label such as "Stderr:"."""
+    return bool(rx(_LABEL).match(line))
+
+
+def opens_with_preamble(message: str) -> bool:
+    """Whether the first line only echoes a command, or names a location."""
+    line = message.lstrip().partition("\n")[0][:1000].rstrip()
+    return bool(rx(_ECHO).match(line) or rx(_LOCATION).search(line))
+
+
+@lru_cache(maxsize=16)
+def error_first(message: str) -> str:
+    """The message, led by its first line that states an error if its own first line does not."""
+    first = message.partition("\n")[0][:1000].rstrip()
+    certain = opens_with_preamble(first) or asserts_exit_status(message) or is_wrapper(first)
+    introduces = first.endswith(":")
+    # A crash has one cause in a log, which shows its stack, and in a report, which does not.
+    if first.startswith("worker '") or not (certain or introduces or lacks_reason(first)):
+        return message
+    if operators_in(first):
+        return message
+    lines = message.split("\n")
+    del lines[_END_LINES:-_END_LINES]
+    at = next(_reasons(lines, certain=certain), 0)
+    is_hashed = introduces and sum(map(bool, map(str.strip, lines[:at]))) < INTRODUCED_LINES
+    if not at or is_hashed:
+        return message
+    reason = [_unlabelled(lines.pop(at)).strip()]
+    while reason[0].endswith(":") and len(reason) < INTRODUCED_LINES and at < len(lines):
+        reason.append(lines.pop(at))
+    return "\n".join([*reason, *lines])
+
+
+def _reasons(lines: list[str], *, certain: bool) -> Iterator[int]:
+    """The lines that could lead, likeliest first. `certain`: the first line is no error."""
+    if rx(_LOCATION).search(lines[0][-1000:].rstrip()):
+        caret = next((at for at, line in enumerate(lines) if rx(_CARET).match(line)), 0)
+        later = enumerate(lines[caret + 1 :], caret + 1)
+        yield from (at for at, line in later if line.strip() and not line.rstrip().endswith(":"))
+    bare = ["" if rx(_EXPLANATION).match(line) else _unlabelled(line) for line in lines]
+    ranked = [line for line in rank_lines(bare) if line.rank > Rank.WRAPPER]
+    if opens_with_preamble(lines[0]) or not certain:
+        ranked = [line for line in ranked if line.index]
+    errors = [line for line in ranked if line.rank >= Rank.SIGNAL and rx(_STATES).search(line.text)]
+    yield from (line.index for line in errors if not lacks_reason(line.text))
+    yield from (line.index for line in ranked if line.rank is Rank.OPERATOR or line in errors)
+    if certain:
+        said = [line for line in ranked if not line.text.endswith(":")]
+        yield from (line.index for line in said if line.rank >= Rank.COMPLAINT)
+        # A program's last words on standard error are its reason, whatever their form.
+        labels = [line[:7].lower() for line in lines] + ["stdout:"]
+        if "stderr:" in labels:
+            stderr = range(start := labels.index("stderr:"), labels.index("stdout:", start))
+            yield from (line.index for line in reversed(said) if line.index in stderr)
+
+
+def _unlabelled(line: str) -> str:
+    """Without the name of the stream that the line was printed to."""
+    return rx(_LABEL).sub("", line)

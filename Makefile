@@ -8,7 +8,7 @@ demo: .venv/.installed
 	@$(BIN)/owner-router route examples/arm.log --job "pull / unittest-arm / linux-job"
 
 test: install
-	$(BIN)/pytest --numprocesses auto -m "not slow"
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
 
 # Servers as real processes, PostgreSQL, Chromium and act. Most of these wait more than they work.
 test-slow: install

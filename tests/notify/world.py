@@ -2,14 +2,13 @@
 
 import json
 import os
-import subprocess
-import sys
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from router.model.targets import BranchTarget, PullTarget
 from router.reconcile import Runtime, reconcile, reconcile_and_follow_up
 from tests.fakes import Clock, FakeGitHub, FakeSlack, passed
+from tests.forked import run_module
 
 NAME = "acme/widgets"
 RULES = """\
@@ -188,13 +187,8 @@ class World:
 
     def run(self, *arguments, module="router", **environment):
         self.slack.burst = None
-        return subprocess.run(
-            [sys.executable, "-m", module, *map(str, arguments)],
-            env={"PATH": os.environ["PATH"], "PYTHONUTF8": "1", **self.environment, **environment},
-            capture_output=True,
-            encoding="utf-8",
-            check=False,
-        )
+        variables = {"PATH": os.environ["PATH"], **self.environment, **environment}
+        return run_module(module, [*map(str, arguments)], variables)
 
     def cli(self, command, *arguments, **environment):
         return self.run(command, "--repo", NAME, *arguments, **environment)

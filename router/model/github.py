@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -147,6 +148,10 @@ class RunOrJob(Record, frozen=True):
         return self.conclusion in _FAILED
 
     @property
+    def timed_out(self) -> bool:
+        return self.conclusion == "timed_out"
+
+    @property
     def pending(self) -> bool:
         return self.conclusion is None
 
@@ -214,10 +219,6 @@ class Job(RunOrJob, frozen=True, kw_only=True):
         return seconds(end) - seconds(start) if start and end else 0
 
     @property
-    def timed_out(self) -> bool:
-        return self.conclusion == "timed_out"
-
-    @property
     def never_ran(self) -> bool:
         """True of a job that got no runner, and of a check that another job's step created."""
         return not (self.runner_name or self.steps)
@@ -232,11 +233,60 @@ class CheckSuite(Record, frozen=True):
     id: int = 0
 
 
+class App(Record, frozen=True):
+    slug: str | None = None
+
+
+class CheckOutput(Record, frozen=True):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+    annotations_count: int | None = None
+
+
 class CheckRun(RunOrJob, frozen=True, kw_only=True):
     """Each job of Actions is one, with the job's id, and so is a result that an App reports."""
 
     check_suite: CheckSuite | None = None
     completed_at: datetime | None = None
+    app: App | None = None
+    output: CheckOutput = CheckOutput()
+
+    @property
+    def is_of_actions(self) -> bool:
+        return self.app is not None and self.app.slug == "github-actions"
+
+
+class Status(Record, frozen=True):
+    """A commit status, the older way for other CI to report a result."""
+
+    id: int
+    context: str
+    state: str
+    description: str | None = None
+    target_url: str | None = None
+    updated_at: datetime | None = None
+
+    def as_check_run(self, sha: str) -> CheckRun:
+        # Whoever writes a status chooses its link, which must not break out of a message's markup.
+        link = quote(self.target_url or "", safe=":/?&=#%")
+        return CheckRun(
+            id=self.id,
+            name=self.context,
+            head_sha=sha,
+            conclusion={"pending": None, "error": "failure"}.get(self.state, self.state),
+            html_url=link if link.startswith(("https://", "http://")) else None,
+            completed_at=self.updated_at,
+            output=CheckOutput(summary=self.description, annotations_count=0),
+        )
+
+
+class Annotation(Record, frozen=True):
+    path: str = ""
+    start_line: int | None = None
+    annotation_level: str | None = None
+    title: str | None = None
+    message: str | None = None
 
 
 class Artifact(Record, frozen=True):

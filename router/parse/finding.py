@@ -80,6 +80,12 @@ def finding(
     )
 
 
+def with_timeout(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """What failed before a job's time ran out, and the timeout in place of the log's last words."""
+    kept = [f for f in findings if f.test or f.kind in (Kind.BUILD, Kind.LINT)]
+    return (*kept, finding(Kind.TIMEOUT, Error("The job exceeded its maximum execution time.")))
+
+
 def needs_context(message: str) -> bool:
     """Whether an error gives only a code or a signal, or points to the output before it."""
     return _gives_only_a_code(message) or points_elsewhere(message)

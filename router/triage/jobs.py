@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from router.model.failure import Evidence, Failure, Kind, Result, Verdict
-from router.model.github import JobStep
+from router.model.github import JobStep, RunOrJob
 from router.model.history import Sighting
 from router.model.identity import ProblemKey
 
@@ -26,6 +26,10 @@ class JobState(Enum):
     FAILED = auto()
     # Pending, skipped or cancelled, which proves nothing.
     OPEN = auto()
+
+    @classmethod
+    def of(cls, job: RunOrJob) -> "JobState":
+        return cls.FAILED if job.failed else cls.PASSED if job.passed else cls.OPEN
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):

@@ -26,6 +26,7 @@ ERROR_TYPES: dict[int, type[ServiceError]] = {
 _PERMISSIONS = (
     (r"/actions/", "`actions: read`", "`actions: write`"),
     (r"/check-runs", "`checks: read`", ""),
+    (r"/commits/\w+/status", "`statuses: read`", ""),
     (r"/pulls", "`pull-requests: read`", ""),
     (
         r"/issues/.*(comments|labels)|/issues/comments",

@@ -15,6 +15,7 @@ from router.model.errors import (
     UnprocessableError,
 )
 from router.model.github import (
+    Annotation,
     Artifact,
     Authored,
     ChangedFile,
@@ -27,6 +28,7 @@ from router.model.github import (
     Record,
     Repo,
     Run,
+    Status,
     User,
     Workflow,
 )
@@ -70,10 +72,6 @@ class _CommitFiles(Record, frozen=True):
 
 class _Runs(Record, frozen=True):
     workflow_runs: tuple[Run, ...] = ()
-
-
-class _Annotation(Record, frozen=True):
-    message: str | None = None
 
 
 class _Access(Record, frozen=True):
@@ -192,10 +190,15 @@ class Repository:
         path = f"{self._root}/commits/{sha}/check-runs"
         return list(self.client.pages(CheckRun, path, "check_runs", **filters))
 
-    def annotations(self, job_id: int) -> list[str]:
-        path = f"{self._root}/check-runs/{job_id}/annotations"
-        found = self.client.find(list[_Annotation], path, per_page=PAGE_SIZE) or []
-        return [annotation.message or "" for annotation in found]
+    def statuses(self, sha: str) -> list[CheckRun]:
+        """The newest of each context."""
+        listed = self.client.pages(Status, f"{self._root}/commits/{sha}/status", "statuses")
+        return [status.as_check_run(sha) for status in listed]
+
+    def annotations(self, check_id: int) -> list[Annotation]:
+        """The first hundred of a check run, or of a job."""
+        path = f"{self._root}/check-runs/{check_id}/annotations"
+        return self.client.find(list[Annotation], path, per_page=PAGE_SIZE) or []
 
     def artifacts(self, run_id: int) -> list[Artifact]:
         path = f"{self._root}/actions/runs/{run_id}/artifacts"

@@ -90,7 +90,7 @@ class ActionsReader:
         """None where the token lacks `checks: read`."""
         if self._may_read_checks:
             with suppress(ForbiddenError):
-                return self.repository.annotations(job.id)
+                return [note.message or "" for note in self.repository.annotations(job.id)]
         self._may_read_checks = False
         return None
 

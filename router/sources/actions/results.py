@@ -14,7 +14,7 @@ from router.model.github import Job, JobStep, Run, seconds
 from router.model.identity import key_of
 from router.model.job_names import job_key
 from router.parse import parse_stream
-from router.parse.finding import Error, finding
+from router.parse.finding import Error, finding, with_timeout
 from router.rules.words import matches_words
 from router.services.parallel import Once, each
 from router.sources.actions import artifacts, conclusions
@@ -125,7 +125,7 @@ class JobReader:
             if parsed is None and not self._is_overdue(result):
                 return _unread(result)
             if job.timed_out:
-                findings = _with_timeout(findings)
+                findings = with_timeout(findings)
             result = replace(result, complete=bool(parsed and not parsed.problems))
             if not findings:
                 findings = (self._without_log(job, result),)
@@ -174,11 +174,7 @@ class JobReader:
         return JobResult(
             name=attempt.name,
             commit=run.head_sha,
-            state=JobState.FAILED
-            if job.failed
-            else JobState.PASSED
-            if job.passed
-            else JobState.OPEN,
+            state=JobState.of(job),
             url=job.html_url,
             run=RunInfo(
                 id=run.id,
@@ -234,12 +230,6 @@ def _unsuccessful(jobs: Sequence[Job]) -> int:
     last = {job.name: job.run_attempt for job in sorted(jobs, key=lambda job: job.run_attempt)}
     ends = Counter(job.conclusion for job in jobs if job.run_attempt == last[job.name])
     return ends["failure"] + ends["timed_out"] + ends["cancelled"]
-
-
-def _with_timeout(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """What failed before time ran out, and the timeout in place of the log's last words."""
-    kept = [f for f in findings if f.test or f.kind in (Kind.BUILD, Kind.LINT)]
-    return (*kept, finding(Kind.TIMEOUT, Error("The job exceeded its maximum execution time.")))
 
 
 def _unread(result: JobResult) -> JobResult:

@@ -2,6 +2,7 @@
 
 from ..server import as_bytes, locked
 from .actions import Run
+from .checks import Check, Status
 from .git import Commit, object_id
 from .issues import Issue, PullRequest
 
@@ -22,6 +23,7 @@ class Repo:
         self.commits, self.branches, self.blobs, self.trees = {}, {}, {}, {}
         self.threads = {}  # issues and pull requests by number
         self.runs, self.jobs, self.artifacts, self.workflows = {}, {}, {}, {}
+        self.checks = []  # the check runs and statuses of other CI, oldest first
         self.commit(files, "First commit")
 
     @property
@@ -92,6 +94,17 @@ class Repo:
         for name, files in (artifacts or {}).items():
             run.upload(name, files)
         return run
+
+    @locked
+    def check(self, target, name, conclusion, summary=None, annotations=()):
+        """Report a check run on a sha or a pull request. An annotation is a path and a message."""
+        self.checks.append(Check(self, target, name, conclusion, summary, annotations))
+        return self.checks[-1]
+
+    @locked
+    def status(self, target, context, state, description=None):
+        self.checks.append(Status(self, target, context, state, description))
+        return self.checks[-1]
 
     @locked
     def queue(self, pr, jobs, workflow="pull"):

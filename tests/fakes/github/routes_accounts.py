@@ -7,7 +7,9 @@ from . import shapes
 from .accounts import Token
 from .routing import error, found, route
 
-_EVERYTHING = dict.fromkeys(("actions", "checks", "contents", "issues", "pull_requests"), "write")
+_EVERYTHING = dict.fromkeys(
+    ("actions", "checks", "contents", "issues", "pull_requests", "statuses"), "write"
+)
 
 
 @route("GET R")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from ..server import Response
 from . import shapes
 from .actions import expired, pending
+from .checks import Check, Status
 from .routing import error, found, invalid, route
 
 MAX_FILTERED_RUNS = 1000
@@ -108,12 +109,27 @@ def list_check_runs(call, sha):
     runs = [run for run in call.repo.runs.values() if run.commit.sha == sha]
     jobs = [job for run in runs for job in run.newest_jobs().values()]
     wanted = [job for job in jobs if call.query.get("status", job.status) == job.status]
-    return call.page(wanted, shapes.check_run_of_job, "check_runs")
+    outside = [
+        c for c in _newest(call, sha, Check) if call.query.get("status") in (None, c["status"])
+    ]
+    return call.page([*map(shapes.check_run_of_job, wanted), *outside], key="check_runs")
+
+
+@route("GET R/commits/{s}/status", "statuses")
+def get_combined_status(call, sha):
+    return call.page(_newest(call, sha, Status), key="statuses")
+
+
+def _newest(call, sha, kind):
+    on_it = (each for each in call.repo.checks if type(each) is kind and each.commit.sha == sha)
+    return list({each.name: each.shape() for each in on_it}.values())
 
 
 @route("GET R/check-runs/{n}/annotations", "checks")
 def list_annotations(call, id):
     common = {"path": ".github", "start_line": 1, "annotation_level": "failure", "title": ""}
+    for check in (check for check in call.repo.checks if check.id == int(id)):
+        return call.page([common | {"path": path, "message": text} for path, text in check.notes])
     return call.page([common | {"message": text} for text in _job(call, id).outcome.annotations])
 
 

@@ -1,0 +1,1 @@
+"""The check runs and commit statuses of other CI, as job results."""

@@ -11,6 +11,7 @@ from html import unescape
 import atheris
 
 with atheris.instrument_imports(include=["router"]):
+    from router.deliver.slack.messages import SLACK
     from router.model.errors import RouterError
     from router.model.failure import Failure, Kind
     from router.model.github import Branch, ChangedFile, Comment, Issue, Label, Pull
@@ -19,7 +20,7 @@ with atheris.instrument_imports(include=["router"]):
     from router.model.marker import read_marker
     from router.model.pasting import pasteable
     from router.plan.commands import commands
-    from router.render.markup import GITHUB, SLACK, to_paste
+    from router.render.markup import GITHUB, to_paste
     from router.render.offers import disabled_title
     from router.rules import load_rules
     from router.triage.bumps import find_bumps

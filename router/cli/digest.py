@@ -6,10 +6,11 @@ import click
 
 from router.cli import options, remote
 from router.cli.output import emit, finish, use_colour, warn
+from router.model.accounts import CHATS
 from router.model.errors import RouterError
 from router.reconcile.outcome import outcome_of
 from router.reconcile.services import Services
-from router.render.digest import digest_message, digest_text
+from router.render.digest import digest_text
 from router.render.json import json_document
 from router.reports import digest as digesting
 
@@ -25,34 +26,33 @@ from router.reports import digest as digesting
     help="How far back.",
 )
 @remote.send_option
-@options.format_option("text", "json", "slack")
+@options.format_option("text", "json", *CHATS)
 @remote.owners_option
 def digest(repo: str, days: int, send: bool, output_format: str, owners: Path | None) -> None:
     """List what never earned a ping, per team.
 
     Flaky tests, unstable jobs, open incidents, and failing tests in jobs that stay green.
-    With --send, each team's part goes to its Slack channel.
+    With --send, each team's part goes to its chat channels.
     """
     services = Services(remote.make_runtime(owners, send=send), repo)
-    if send and services.slack.client is None:
-        raise RouterError(
-            "A digest is sent to Slack only. Set SLACK_BOT_TOKEN, or leave out --send."
-        )
+    if send and not any(chat.is_on for chat in services.chats):
+        variables = " or ".join(chat.variable for chat in services.chats)
+        raise RouterError(f"A digest is sent to chats only. Set {variables}, or leave out --send.")
     config = services.load_config()
     digests = digesting.gather(services, config, days)
-    teams = config.rules.teams
-    messages = [
-        digest_message(found, repo, days, slack.channel)
-        for found in digests
-        if found.owner in teams and (slack := teams[found.owner].slack)
-    ]
-    if send:
-        digesting.send(services, messages, days)
+    day, messages = services.runtime.clock().date(), {}
+    for chat in services.chats:
+        posts = chat.digest_messages(digests, config.rules, repo, days)
+        messages[chat.where.value] = [message.as_json for message in posts]
+        for message in posts if send and chat.is_on else ():
+            chat.post_once(
+                message, f"digest/{services.repository.name}/{message.team}/{day}/{days}"
+            )
     outcome = outcome_of((), (), services.diagnostics)
     if output_format == "json":
         emit(json_document(digests=digests, problems=outcome.problems))
-    elif output_format == "slack":
-        emit(json_document(messages=messages))
+    elif output_format in messages:
+        emit(json_document(messages=messages[output_format]))
     else:
         emit(digest_text(digests, days, colour=use_colour()))
     warn(outcome.warnings)

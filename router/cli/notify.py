@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from router.cli import options, remote
-from router.cli.outcome import outcome_json, outcome_markdown, outcome_slack, outcome_text
+from router.cli.outcome import outcome_chat, outcome_json, outcome_markdown, outcome_text
 from router.cli.output import emit, finish, use_colour, warn
+from router.model.accounts import CHATS, Destination
 from router.model.targets import PullTarget
 from router.reconcile import LocalFiles, Outcome, Runtime, reconcile_and_follow_up
 from router.reconcile.outcome import joined
@@ -27,7 +28,7 @@ Examples:
 @click.option("--run", type=click.IntRange(min=1), metavar="ID", help="An Actions run.")
 @click.option("--commit", metavar="SHA", help="A commit of the default branch, for its incidents.")
 @remote.send_option
-@options.format_option("text", "json", "markdown", "slack")
+@options.format_option("text", "json", "markdown", *CHATS)
 @remote.owners_option
 @options.job_option
 @options.baseline_option
@@ -76,8 +77,8 @@ def notify(
             emit(outcome_json(outcome, sent=send, incidents=pr is None))
         case "markdown":
             emit(outcome_markdown(outcome))
-        case "slack":
-            emit(outcome_slack(outcome))
+        case chat if chat in CHATS:
+            emit(outcome_chat(outcome, Destination(chat)))
         case _:
             emit(outcome_text(outcome, sent=send, colour=use_colour()))
     warn(outcome.warnings)

@@ -1,18 +1,17 @@
 """What a reconcile decided and said, in each of the command line's formats."""
 
 from collections.abc import Iterator
-from html import unescape
 from typing import Any
 
 from router.deliver.order import Report
-from router.model.accounts import Destination
+from router.model.accounts import CHATS, Destination
 from router.model.failure import Result
 from router.model.incident import IssueKind
 from router.model.inert import plain
 from router.plan.notices import Decision, Notice
+from router.plan.reasons import Reason
 from router.reconcile.outcome import Outcome
 from router.render.json import json_document, render_json
-from router.render.messages import SlackMessage
 from router.render.terminal import Style, paint, render_terminal
 from router.render.wording import ending
 
@@ -24,7 +23,7 @@ def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
         notices=notices,
         dry_run=not sent,
         comments=[text for report in outcome.reports for _, text in _posts(report)],
-        slack=_slack_posts(outcome),
+        **{where.value: _chat_posts(outcome, where) for where in CHATS},
         reruns=[job for report in outcome.reports for rerun in report.reruns for job in rerun.jobs],
         **({"incidents": list(_incidents(outcome))} if incidents else {}),
     )
@@ -54,8 +53,8 @@ def outcome_markdown(outcome: Outcome) -> str:
     return "\n\n---\n\n".join(texts) or "Nothing to post."
 
 
-def outcome_slack(outcome: Outcome) -> str:
-    return json_document(messages=_slack_posts(outcome))
+def outcome_chat(outcome: Outcome, where: Destination) -> str:
+    return json_document(messages=_chat_posts(outcome, where))
 
 
 def outcome_text(outcome: Outcome, *, sent: bool, colour: bool) -> str:
@@ -68,7 +67,7 @@ def outcome_text(outcome: Outcome, *, sent: bool, colour: bool) -> str:
             lines.append(title(f"Pings for {_place(report)}"))
             lines += (f"  {line}" for line in decision_lines(report, sent=sent))
         if not sent:
-            for heading, text in (*_posts(report), *map(_slack_text, report.messages.slack_posts)):
+            for heading, text in (*_posts(report), *_chat_texts(report)):
                 lines += [title(heading), *(f"  │ {line}".rstrip() for line in text.splitlines())]
     if not sent:
         lines.append(paint("\nDry run: nothing was sent. Add --send.", Style.BOLD, colour=colour))
@@ -106,16 +105,20 @@ def _place(report: Report) -> str:
 
 
 def _notice(notice: Notice, report: Report) -> dict[str, Any]:
+    unused = dict.fromkeys(Destination, Decision(Reason.NO_CHANNEL))
     decisions = {
         destination.value: {
             "ping": decision.ping is not None,
             "delivered": (notice.owner, destination) in report.arrived,
-            "reason": decision.reason,
+            # The JSON names the chat that is off, as in "slack_off".
+            "reason": f"{destination}_off"
+            if decision.reason is Reason.CHAT_OFF
+            else decision.reason,
             "why": decision.reason.text,
             "evidence": decision.url,
             "until": ending(decision) or None,
         }
-        for destination, decision in notice.decisions.items()
+        for destination, decision in {**unused, **notice.decisions}.items()
     }
     return {
         "owner": notice.owner,
@@ -135,12 +138,11 @@ def _posts(report: Report) -> Iterator[tuple[str, str]]:
     yield from (("New comment", post.text) for post in messages.comments)
 
 
-def _slack_posts(outcome: Outcome) -> list[SlackMessage]:
-    return [message for report in outcome.reports for message in report.messages.slack_posts]
+def _chat_posts(outcome: Outcome, where: Destination) -> list[dict[str, Any]]:
+    posts = (report.messages.chats.get(where, ()) for report in outcome.reports)
+    return [message.as_json for messages in posts for message in messages]
 
 
-def _slack_text(message: SlackMessage) -> tuple[str, str]:
-    where = "in the thread in" if message.thread_ts else "to"
-    sections = (block["text"]["text"] for block in message.blocks if block["type"] == "section")
-    # As Slack would show it, so that a command can be copied from here too.
-    return f"Slack message {where} {message.channel}", unescape("\n".join(sections))
+def _chat_texts(report: Report) -> Iterator[tuple[str, str]]:
+    for where, messages in report.messages.chats.items():
+        yield from ((f"{where.label} message to {m.channel}", m.shown) for m in messages)

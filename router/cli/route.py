@@ -76,6 +76,7 @@ def _render(result: Result, rules: Rules, output_format: str) -> str:
         from router.render.terminal import render_terminal
 
         return render_terminal(result, colour=use_colour(), width=terminal_width())
-    from router.render.preview import preview_markdown, preview_slack
+    from router.deliver.slack.messages import preview_slack
+    from router.render.preview import preview_markdown
 
     return (preview_markdown if output_format == "markdown" else preview_slack)(result, rules)

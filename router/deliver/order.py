@@ -58,7 +58,7 @@ class Report(Struct, frozen=True, kw_only=True):
     # Where each open failure now stands with its owners.
     states: tuple[FailureState, ...] = ()
     # Why a ping did not arrive. See `Diagnostics.refusals`.
-    refusals: dict[str | None, Problem] = field(default_factory=dict)
+    refusals: dict[tuple[str, str] | None, Problem] = field(default_factory=dict)
 
 
 def deliver(

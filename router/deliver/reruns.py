@@ -19,7 +19,7 @@ _NOT_NOW = ("already running", "current attempt")
 
 @dataclass
 class RerunSender:
-    """The request has no idempotency key, so it is announced in the ledger like a Slack message."""
+    """The request has no idempotency key, so it is announced in the ledger like a chat message."""
 
     repository: Repository
     diagnostics: Diagnostics

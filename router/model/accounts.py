@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import field
+from msgspec.structs import replace
 
 from router.model.stored import Stored
 
@@ -12,12 +13,18 @@ MAX_CAUSES = 50
 
 
 class Destination(StrEnum):
+    """The registry. A chat's value names its key in owners.yaml and its package in `deliver`."""
+
     GITHUB = "github"
     SLACK = "slack"
 
     @property
     def label(self) -> str:
-        return "GitHub" if self is Destination.GITHUB else "Slack"
+        return "GitHub" if self is Destination.GITHUB else self.title()
+
+
+# GitHub stands apart, since its post holds the ledger.
+CHATS = tuple(where for where in Destination if where is not Destination.GITHUB)
 
 
 class Ping(Stored, frozen=True):
@@ -60,42 +67,78 @@ class Delivered(Stored, frozen=True):
 
 
 class Intent(Stored, frozen=True, kw_only=True):
-    """A Slack message that was about to be posted, and may have been."""
+    """A chat message that was about to be posted, and may have been."""
 
     key: str
     channel: str
     ping: Ping
     # When it was last known to be on its way.
     at: int = 0
-    # Slack answered, though with an error that leaves it open. So nothing is on its way any more.
+    # The service answered, with an error that does not say whether it stored the message.
     answered: bool = False
 
 
 class Thread(Stored, frozen=True):
-    """A team's first Slack message, which is kept up to date and takes the replies."""
+    """A team's first chat message, which is kept up to date and takes the replies."""
 
     channel: str
-    ts: str
+    id: str = field(name="ts")
     # A hash of the message as it stands, which saves needless updates.
     shown: str = ""
     # The channel as owners.yaml named it then.
     named: str = ""
-    # Slack has refused for good to update it.
+    # The service has refused for good to update the message.
     frozen: bool = False
 
 
+class ChatRecord(Stored, frozen=True):
+    """All that the ledger holds on one team in one chat."""
+
+    told: Delivered = Delivered()
+    thread: Thread | None = None
+    intent: Intent | None = None
+
+
 class Account(Stored, frozen=True):
-    """All that the ledger holds on one owner."""
+    """All that the ledger holds on one owner. Reach a chat's records through the methods."""
 
     github: Delivered = Delivered()
+    # Slack's `ChatRecord`, under the names that released markers use.
     slack: Delivered = Delivered()
     thread: Thread | None = None
     intent: Intent | None = None
+    # The records of the other chats.
+    chats: dict[str, ChatRecord] = field(default_factory=dict)
     # The team's cc list when it was last seen, by which it is recognised under a new name.
     cc: tuple[str, ...] = ()
 
-    def at(self, destination: Destination) -> Delivered:
-        return self.github if destination is Destination.GITHUB else self.slack
+    @property
+    def told(self) -> dict[Destination, Delivered]:
+        return {where: self.at(where) for where in Destination}
+
+    @property
+    def topics(self) -> set[str]:
+        """The topics that the owner has heard of, at any destination."""
+        return {topic for told in self.told.values() for topic in told.topics}
+
+    def at(self, where: Destination) -> Delivered:
+        return self.github if where is Destination.GITHUB else self.chat(where).told
+
+    def chat(self, where: Destination) -> ChatRecord:
+        if where is Destination.SLACK:
+            return ChatRecord(told=self.slack, thread=self.thread, intent=self.intent)
+        return self.chats.get(where, ChatRecord())
+
+    def with_told(self, where: Destination, told: Delivered) -> "Account":
+        if where is Destination.GITHUB:
+            return replace(self, github=told)
+        return self.with_chat(where, told=told)
+
+    def with_chat(self, where: Destination, **changes: object) -> "Account":
+        new = replace(self.chat(where), **changes)
+        if where is Destination.SLACK:
+            return replace(self, slack=new.told, thread=new.thread, intent=new.intent)
+        return replace(self, chats={**self.chats, where.value: new})
 
 
 def _united(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:

@@ -16,9 +16,9 @@ class Diagnostics:
     retry: bool = False
     # Not before this time, in seconds since the epoch.
     retry_at: int | None = None
-    # The latest reason for which a message did not go out: to a team's Slack channel by the
-    # team's name, and to GitHub under None.
-    refusals: dict[str | None, Problem] = field(default_factory=dict)
+    # The latest reason for which a message did not go out: to a chat under the team's name and
+    # the destination, and to GitHub under None.
+    refusals: dict[tuple[str, str] | None, Problem] = field(default_factory=dict)
 
     def failed(self, source: str, error: ServiceError) -> None:
         self.problems.append(Problem(source, str(error)))
@@ -26,9 +26,9 @@ class Diagnostics:
         if error.retry_at:
             self.put_off(error.retry_at)
 
-    def refused(self, team: str | None, source: str, error: ServiceError) -> None:
+    def refused(self, key: tuple[str, str] | None, source: str, error: ServiceError) -> None:
         self.failed(source, error)
-        self.refusals[team] = Problem(source, str(error))
+        self.refusals[key] = Problem(source, str(error))
 
     def put_off(self, until: int) -> None:
         self.retry, self.retry_at = True, max(self.retry_at or 0, until)

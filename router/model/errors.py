@@ -8,7 +8,7 @@ class RouterError(Exception):
 
 
 class ServiceError(RouterError):
-    """GitHub or Slack refused a request, or did not answer it."""
+    """A service refused a request, or did not answer it."""
 
     def __init__(
         self,
@@ -20,7 +20,7 @@ class ServiceError(RouterError):
         retry_at: int | None = None,
     ) -> None:
         super().__init__(message)
-        # GitHub's HTTP status, or Slack's error name.
+        # The HTTP status, or Slack's error name.
         self.code = code
         # The same request may work later.
         self.transient = transient or retry_at is not None

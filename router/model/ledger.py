@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Raw, field
 from msgspec.structs import replace
 
-from router.model.accounts import Account, Destination, Ping
+from router.model.accounts import CHATS, Account, Delivered, Destination, Ping
 from router.model.failure import Failure, Kind, Verdict
 from router.model.history import History, PullFacts, Sighting
 from router.model.identity import ProblemKey, problem_key
@@ -135,12 +135,19 @@ class Ledger(Stored, frozen=True):
         return self.accounts.get(owner, Account())
 
     def with_account(self, owner: str, **changes: object) -> "Ledger":
-        changed = replace(self.account(owner), **changes)
-        return replace(self, accounts={**self.accounts, owner: changed})
+        return self._with(owner, replace(self.account(owner), **changes))
 
-    def with_ping(self, owner: str, destination: Destination, ping: Ping) -> "Ledger":
-        delivered = self.account(owner).at(destination).plus(ping)
-        return self.with_account(owner, **{destination.value: delivered})
+    def with_chat(self, owner: str, where: Destination, **changes: object) -> "Ledger":
+        return self._with(owner, self.account(owner).with_chat(where, **changes))
+
+    def with_told(self, owner: str, where: Destination, told: Delivered) -> "Ledger":
+        return self._with(owner, self.account(owner).with_told(where, told))
+
+    def with_ping(self, owner: str, where: Destination, ping: Ping) -> "Ledger":
+        return self.with_told(owner, where, self.account(owner).at(where).plus(ping))
+
+    def _with(self, owner: str, account: Account) -> "Ledger":
+        return replace(self, accounts={**self.accounts, owner: account})
 
     def with_cache(self, entries: dict[str, Raw]) -> "Ledger":
         """Having less to keep is not worth an edit."""
@@ -148,7 +155,13 @@ class Ledger(Stored, frozen=True):
 
     def with_clicks(self, clicks: Iterable[Click]) -> "Ledger":
         """A click counts only from the channel that the team's message went to."""
-        valid = (c for c in clicks if (t := self.account(c.team).thread) and t.channel == c.channel)
+        valid = (
+            click
+            for click in clicks
+            for where in CHATS
+            if (thread := self.account(click.team).chat(where).thread)
+            and thread.channel == click.channel
+        )
         return replace(self, clicks=tuple(dict.fromkeys([*self.clicks, *valid]))[-MAX_CLICKS:])
 
     def topic(self, failure: Failure) -> str:

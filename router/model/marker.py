@@ -84,12 +84,9 @@ def _shrunk(ledger: Ledger) -> Ledger:
     if len(ledger.seen) > 1:
         return replace(ledger, seen=ledger.seen[: len(ledger.seen) // 2])
     # An owner whose causes are forgotten is never pinged again, so that nothing repeats.
-    sizes = {name: len(a.github.topics + a.slack.topics) for name, a in ledger.accounts.items()}
+    sizes = {name: len(a.topics) for name, a in ledger.accounts.items()}
     for owner in sorted(sizes, key=sizes.__getitem__, reverse=True)[: len(sizes) // 8 + 1]:
-        account = ledger.account(owner)
-        github, slack = (
-            replace(told, topics=(), pings=MAX_PINGS) if told.topics else told
-            for told in (account.github, account.slack)
-        )
-        ledger = ledger.with_account(owner, github=github, slack=slack)
+        for where, told in ledger.account(owner).told.items():
+            if told.topics:
+                ledger = ledger.with_told(owner, where, replace(told, topics=(), pings=MAX_PINGS))
     return ledger

@@ -89,7 +89,7 @@ def _claimants(rules: Rules, job: str) -> tuple[str, ...]:
 
 
 def _is_heard(rules: Rules, teams: Iterable[str]) -> bool:
-    return any(rules.teams[name].cc or rules.teams[name].slack for name in teams)
+    return any(rules.teams[name].cc or rules.teams[name].chats for name in teams)
 
 
 def _test_files(paths: frozenset[str]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
+from router.model.diagnostics import Diagnostics
 from router.model.errors import ServiceError
 from router.model.failure import Problem
 from router.onboarding.permissions import Permission, check_permissions
@@ -12,9 +13,6 @@ from router.rules import Rules
 from router.services.github.auth import ACTIONS_BOT
 from router.services.github.repository import Repository
 from router.services.parallel import each
-from router.services.slack import SlackClient
-
-_HISTORY_SCOPES = {"channels:history", "groups:history"}
 
 
 def check_online(
@@ -36,11 +34,11 @@ def check_online(
     for (handle, team), fault in zip(listed.items(), faults, strict=True):
         problems += [Problem(f"{handle} of team {team}", fault)] if fault else []
 
-    if any(team.slack for team in rules.teams.values()):
-        if slack := runtime.slack(repo):
-            problems += _slack_problems(slack, rules, warnings.append)
-        else:
-            warnings.append("SLACK_BOT_TOKEN is not set, so the Slack channels were not checked.")
+    for chat in runtime.chats(repo, runtime.retry_policy(), Diagnostics()):
+        if chat.channels(rules) and chat.is_on:
+            problems += chat.check(rules, warnings.append)
+        elif chat.channels(rules):
+            warnings.append(f"{chat.variable} is not set, so {chat.where.label} was not checked.")
     return problems, warnings
 
 
@@ -80,37 +78,3 @@ def _handle_fault(repository: Repository, login: str, handle: str) -> str | None
     except ServiceError as error:
         return f"not found, or not visible to the token. {error}"
     return None
-
-
-def _slack_problems(
-    slack: SlackClient, rules: Rules, warn: Callable[[str], None]
-) -> Iterator[Problem]:
-    try:
-        scopes = slack.scopes()
-    except ServiceError as error:
-        yield Problem("Slack", str(error))
-        return
-    if scopes and "chat:write" not in scopes:
-        yield Problem("Slack", "Grant the Slack app `chat:write`.")
-    if scopes and not scopes & _HISTORY_SCOPES:
-        warn("Without the Slack scope `channels:history`, a crash can repeat a message.")
-    for name, team in rules.teams.items():
-        if team.slack is None:
-            continue
-        source = f"Slack channel {team.slack.channel} of team {name}"
-        try:
-            channel = slack.channel(team.slack.channel)
-        except ServiceError as error:
-            if error.code == "missing_scope":
-                warn(f"{source} was not checked. {error}")
-            else:
-                yield Problem(source, str(error))
-            continue
-        if channel is None:
-            yield Problem(source, "not found. Correct it, or invite the bot if it is private.")
-        elif channel.get("is_archived"):
-            yield Problem(source, "it is archived. Unarchive it, or name another.")
-        elif not channel.get("is_member"):
-            yield Problem(source, "the bot is not in it. Invite the bot there.")
-        elif team.slack.channel.startswith("#"):
-            warn(f"{source}: with its id, {channel.get('id')}, a crash cannot repeat a message.")

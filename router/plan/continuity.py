@@ -21,7 +21,7 @@ def with_present_names(ledger: Ledger, failures: Sequence[Failure], rules: Rules
     named = {*ledger.accounts, *(ledger.incident.owners if ledger.incident else ())}
     for old in sorted(name for name in named if name not in rules.teams and name[:1] != "@"):
         account = ledger.account(old)
-        causes = {*account.github.topics, *account.slack.topics}
+        causes = account.topics
         causes.update(entry.cause for entry in ledger.seen if old in entry.owners)
         heirs = {team for failure in failures if failure.cause in causes for team in failure.teams}
         people = {handle.lower() for handle in account.cc}
@@ -105,7 +105,5 @@ def with_rereadings(ledger: Ledger, results: Sequence[JobResult], rules: Rules) 
             for destination in places:
                 told = ledger.account(owner).at(destination)
                 topics = tuple(dict.fromkeys([*told.topics, cause]))[:MAX_CAUSES]
-                ledger = ledger.with_account(
-                    owner, **{destination.value: replace(told, topics=topics)}
-                )
+                ledger = ledger.with_told(owner, destination, replace(told, topics=topics))
     return replace(ledger, reread=tuple(dict.fromkeys(reread))[:MAX_REREAD], reading=READING)

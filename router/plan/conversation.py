@@ -127,7 +127,7 @@ class _Listener:
         # The author was never pinged, so their own comments answer nothing.
         for owner in [] if is_author else theirs:
             account = self.ledger.account(owner)
-            if any(t.first_at and comment.id > t.after for t in (account.github, account.slack)):
+            if any(t.first_at and comment.id > t.after for t in account.told.values()):
                 self.said.hear(owner, Ack(login, seconds(comment.created_at), url=comment.html_url))
 
     def _obey(self, command: Command, comment: Comment, theirs: Sequence[str]) -> None:

@@ -65,11 +65,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     def pings(self) -> list[tuple[Notice, Destination]]:
         return [(n, where) for n in self.notices for where in n.decisions if n.ping(where)]
 
-    def channel(self, team: str) -> str:
-        """Where the team's next Slack message goes."""
-        slack = self.ledger.account(team).thread or self.rules.teams[team].slack
-        return slack.channel if slack else ""
-
 
 def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     if situation.ledger.incident:
@@ -180,8 +175,7 @@ def _held(
 
 
 def _has_heard(owner: str, failure: Failure, ledger: Ledger) -> bool:
-    account = ledger.account(owner)
-    return any(ledger.topic(failure) in account.at(where).topics for where in Destination)
+    return ledger.topic(failure) in ledger.account(owner).topics
 
 
 def _with_unheard(ledger: Ledger, notices: Sequence[Notice]) -> Ledger:

@@ -41,12 +41,13 @@ class Notice(Struct, frozen=True, kw_only=True):
     owed: tuple[Failure, ...] = ()
     # Their failures that ping nobody, each with the reason.
     spared: tuple[tuple[Reason, Failure], ...] = ()
-    # Runner and network faults, for the `infra` team only, which hears of them in Slack.
+    # Runner and network faults, for the `infra` team only, which hears of them in chat.
     faults: tuple[Failure, ...] = ()
     # Their cc list, less the author and bots.
     cc: tuple[str, ...] = ()
     # Whom a reminder mentions instead.
     escalate_to: tuple[str, ...] = ()
+    # For GitHub, and for each chat that any team uses.
     decisions: Mapping[Destination, Decision]
     # Their answer to their latest ping.
     ack: Ack | None = None
@@ -57,7 +58,7 @@ class Notice(Struct, frozen=True, kw_only=True):
     is_culprit: bool = False
 
     def ping(self, destination: Destination) -> Ping | None:
-        return self.decisions[destination].ping
+        return self.decisions[destination].ping if destination in self.decisions else None
 
     @property
     def mentions(self) -> tuple[str, ...]:
@@ -81,4 +82,5 @@ class Subject(Struct, frozen=True, kw_only=True):
     is_incident: bool = False
     draft: bool = False
     closed: bool = False
+    merged: bool = False
     superseded: bool = False

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from router.attribute import merge
-from router.model.accounts import MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
+from router.model.accounts import CHATS, MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
 from router.model.failure import Failure
 from router.plan.assignments import Assignment, handles_of, is_bot
 from router.plan.conversation import Conversation
@@ -18,7 +19,7 @@ from router.plan.situation import Situation
 # The evidence for these is in owners.yaml.
 _BY_THE_RULES = (Reason.NOBODY, Reason.NO_CHANNEL, Reason.NO_OWNER)
 # These are facts of the process that runs, which no page shows.
-_LOCAL = (Reason.DRY_RUN, Reason.UNDELIVERED, Reason.SLACK_OFF)
+_LOCAL = (Reason.DRY_RUN, Reason.UNDELIVERED, Reason.CHAT_OFF)
 
 
 @dataclass
@@ -27,6 +28,11 @@ class PingRules:
 
     situation: Situation
     said: Conversation
+
+    @cached_property
+    def _chats(self) -> list[Destination]:
+        teams = self.situation.rules.teams.values()
+        return [where for where in CHATS if any(where in team.chats for team in teams)]
 
     def notices(self, assignments: Sequence[Assignment]) -> list[Notice]:
         """One for each owner that has a failure here, has heard before, or is asked for."""
@@ -83,10 +89,12 @@ class PingRules:
         escalate_to = mentionable(escalation.cc, situation) if escalation else ()
         if github.ping and not (cc or escalate_to):
             github = Decision(Reason.NOBODY)
-        slack = self._decide_slack(owner, owed, faults, idle)
+        chats = {
+            where: self._decide_chat(owner, where, owed, faults, idle) for where in self._chats
+        }
         decisions = {
-            Destination.GITHUB: with_evidence(github, situation.subject, situation.rules_url),
-            Destination.SLACK: with_evidence(slack, situation.subject, situation.rules_url),
+            where: with_evidence(decision, situation.subject, situation.rules_url)
+            for where, decision in {Destination.GITHUB: github, **chats}.items()
         }
         account = situation.ledger.account(owner)
         told = [
@@ -115,7 +123,7 @@ class PingRules:
             decision = Decision(Reason.ALREADY_TOLD)
         elif situation.subject.closed or not cc:
             decision = Decision(Reason.CLOSED if cc else Reason.NOBODY)
-        decisions = {Destination.GITHUB: decision, Destination.SLACK: Decision(Reason.NO_CHANNEL)}
+        decisions = {Destination.GITHUB: decision}
         return Notice(owner=handle, cc=cc, decisions=decisions, is_culprit=True)
 
     def _earlier_answer(self, owner: str, theirs: Sequence[Assignment]) -> tuple[int, str] | None:
@@ -126,22 +134,26 @@ class PingRules:
                 return number, answer.url
         return None
 
-    def _decide_slack(
-        self, owner: str, owed: Sequence[Failure], faults: Sequence[Failure], idle: Decision
+    def _decide_chat(
+        self,
+        owner: str,
+        where: Destination,
+        owed: Sequence[Failure],
+        faults: Sequence[Failure],
+        idle: Decision,
     ) -> Decision:
-        situation = self.situation
-        team, ledger = situation.rules.teams.get(owner), situation.ledger
-        if team is None or team.slack is None:
+        situation, ledger = self.situation, self.situation.ledger
+        if situation.rules.chat(owner, where) is None:
             return Decision(Reason.NO_CHANNEL)
-        if not situation.slack_on:
-            return Decision(Reason.SLACK_OFF)
-        if owner in situation.unsettled:
+        if where in situation.chats_off:
+            return Decision(Reason.CHAT_OFF)
+        if (owner, where) in situation.unsettled:
             return Decision(Reason.UNSETTLED)
         if faults:
-            heard_here = ledger.topic(faults[0]) in ledger.account(owner).slack.topics
-            if not heard_here and (earlier := told_today(situation, faults)):
+            heard_here = ledger.topic(faults[0]) in ledger.account(owner).at(where).topics
+            if not heard_here and (earlier := told_today(situation, where, faults)):
                 faults, idle = (), earlier
-        return self._decide(owner, Destination.SLACK, owed, faults, idle)
+        return self._decide(owner, where, owed, faults, idle)
 
     def _decide(
         self,
@@ -232,17 +244,20 @@ def told_in_stack(situation: Situation, owner: str, destination: Destination) ->
     for number, ledger in situation.stack.items():
         former = (name for name in ledger.accounts if name not in teams and name[:1] != "@")
         for account in map(ledger.account, (owner, *former)):
-            is_pending = account.intent and destination is Destination.SLACK
-            pending = account.intent.ping.topics if account.intent and is_pending else ()
+            intent = account.chat(destination).intent
+            pending = intent.ping.topics if intent else ()
             found.update(dict.fromkeys((*account.at(destination).topics, *pending), number))
     return found
 
 
-def told_today(situation: Situation, faults: Sequence[Failure]) -> Decision | None:
+def told_today(
+    situation: Situation, where: Destination, faults: Sequence[Failure]
+) -> Decision | None:
     """The decision to stay silent, if the infra team has heard of all these faults within a day."""
-    if not all(fault.cause in situation.told_today for fault in faults):
+    told = situation.told_today.get(where, {})
+    if not all(fault.cause in told for fault in faults):
         return None
-    number = situation.told_today[faults[0].cause]
+    number = told[faults[0].cause]
     page = f"{situation.repository_url}/pull/{number}" if number else None
     return Decision(Reason.TOLD_TODAY, url=page)
 

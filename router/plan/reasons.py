@@ -76,11 +76,11 @@ class Reason(StrEnum):
     SUPERSEDED = "superseded", "a newer commit was pushed", _until("that commit fails too")
     MUTED = "muted", "muted", _asked("the mute ends")
     NOBODY = "nobody", "the cc list holds nobody but the author or bots", _RULES
-    NO_CHANNEL = "no_channel", "no Slack channel is set", _asked("owners.yaml names a channel")
-    SLACK_OFF = "slack_off", "there is no Slack token for this repository", _asked("one is set")
+    NO_CHANNEL = "no_channel", "no channel is set", _asked("owners.yaml names a channel")
+    CHAT_OFF = "chat_off", "there are no credentials for this repository", _asked("they are set")
     UNSETTLED = (
         "unsettled",
-        "an earlier message may have arrived, and Slack cannot tell yet",
+        "an earlier message may have arrived, and the chat cannot tell yet",
         _until("the channel can be read again"),
     )
     NO_OWNER = "no_owner", "no rule names an owner", _RULES

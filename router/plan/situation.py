@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
+from router.model.accounts import Destination
 from router.model.github import Comment, Issue, Rights
 from router.model.history import History, PullFacts
 from router.model.ledger import Ledger
@@ -30,12 +31,13 @@ class Situation(Struct, frozen=True, kw_only=True):
     # The ledgers of the other pull requests of its stack.
     stack: Mapping[int, Ledger] = {}
     bots: Collection[str] = ()
-    slack_on: bool = True
+    # The chats that this repository has no credentials for.
+    chats_off: Collection[Destination] = ()
     # Teams with an open intent that the channel's history could not settle.
-    unsettled: Collection[str] = ()
+    unsettled: Collection[tuple[str, Destination]] = ()
     # Infrastructure causes that the infra team has heard of in the last day, each with the
     # pull request that told it, or 0 where that is not known.
-    told_today: Mapping[str, int] = {}
+    told_today: Mapping[Destination, Mapping[str, int]] = {}
 
     # These decide nothing, and only appear in messages.
     sevs: Sequence[Issue] = ()

@@ -128,7 +128,7 @@ def _reopen(earlier: IncidentIssue, problem: StandingProblem, rules: Rules, now:
     if not is_buried and (problem.is_doubtful or (by_hand and is_dismissed)):
         return
     accounts = earlier.ledger.accounts.values()
-    last_ping = max((max(a.github.last_at, a.slack.last_at) for a in accounts), default=0)
+    last_ping = max((t.last_at for a in accounts for t in a.told.values()), default=0)
     keys = set(earlier.keys)
     is_news = (by_hand and is_buried) or last_ping < now - WINDOW_SECONDS
     earlier.renew(_incident([problem], rules), ping=is_news)

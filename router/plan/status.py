@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from router.attribute import entry_key, merge
-from router.model.accounts import Delivered, Destination
+from router.model.accounts import CHATS, Delivered, Destination
 from router.model.failure import Failure, Kind
 from router.model.identity import ProblemKey, key_of, problem_key
 from router.model.ledger import Ledger
@@ -185,11 +185,11 @@ class _StateReader:
         destinations = []
         for where in notice.decisions:
             told = self.ledger.account(notice.owner).at(where)
-            # The `infra` team does hear of runner and network faults, though only in Slack.
-            is_fault = reason is Reason.INFRA and notice.faults and where is Destination.SLACK
+            # The `infra` team does hear of runner and network faults, though only in chat.
+            is_fault = reason is Reason.INFRA and notice.faults and where in CHATS
             if topic in told.topics:
                 destinations.append(DestinationState(where, told, None))
-            elif is_fault and (earlier := told_today(self.plan.situation, notice.faults)):
+            elif is_fault and (earlier := told_today(self.plan.situation, where, notice.faults)):
                 destinations.append(DestinationState(where, told, earlier))
             elif reason is None or is_fault:
                 silence = self._with_evidence(self._silence(notice, where, topic))
@@ -214,7 +214,7 @@ class _StateReader:
             return State.ACKNOWLEDGED if notice.ack else State.INFORMED if excuse else State.WAITING
         # An owner may speak up unasked. An answer to a ping for something else does not count.
         account = self.ledger.account(notice.owner)
-        is_unasked = not (account.github.pings or account.slack.pings)
+        is_unasked = not any(told.pings for told in account.told.values())
         is_taken = notice.ack and is_unasked and excuse in (None, *AUTHORS)
         return State.ACKNOWLEDGED if is_taken else State.NOT_PINGED
 

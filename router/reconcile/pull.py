@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from msgspec.structs import replace
 
 from router.deliver.order import Report
-from router.model.accounts import Destination
+from router.model.accounts import CHATS
 from router.model.errors import ForbiddenError, NotFoundError
 from router.model.github import Comment, Pull, Run
 from router.model.marker import has_marker
@@ -97,6 +97,7 @@ def subject_of(repo: str, pull: Pull) -> Subject:
         trunk=pull.base.ref,
         draft=pull.draft,
         closed=pull.state == "closed",
+        merged=pull.merged_at is not None,
     )
 
 
@@ -137,9 +138,7 @@ def _at_the_last_moment(
     happen, a lock is held from looking until the ping is recorded.
     """
     repository, subject = services.repository, situation.subject
-    faults = [
-        f for notice, where in plan.pings if where is Destination.SLACK for f in notice.faults
-    ]
+    faults = any(notice.faults for notice, where in plan.pings if where in CHATS)
     others = stack.others if any(notice.owed for notice, _ in plan.pings) else []
     if faults or others:
         locks.enter_context(services.runtime.lock(f"{repository.name.lower()} shared pings"))
@@ -153,5 +152,5 @@ def _at_the_last_moment(
         situation,
         subject=subject,
         stack=posts.ledgers_of(repository, others, config.bots),
-        told_today=services.slack.faults_told(repository.name, faults, plan.ledger, config.rules),
+        told_today={chat.where: chat.faults_told(plan) for chat in services.chats},
     )

@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+from router.deliver.chat import Chat, chat_types
+from router.model.diagnostics import Diagnostics
 from router.rules import RuleFile
 from router.services.cache import Cache, ProcessCache
 from router.services.github.auth import GitHub
 from router.services.github.repository import Repository
 from router.services.locks import file_lock
 from router.services.retry import BUDGET_SECONDS, RetryPolicy
-from router.services.slack import SlackClient
 
 
 @dataclass(kw_only=True)
@@ -31,7 +32,7 @@ class Runtime:
     cache: Cache = field(default_factory=ProcessCache)
     # Whether Slack messages get buttons, which only a server can answer.
     buttons: bool = False
-    # The lower-case names of the repositories that may use the Slack token; None for all.
+    # The lower-case names of the repositories that may use the chats; None for all.
     slack_repositories: Collection[str] | None = None
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     sleep: Callable[[float], None] = time.sleep
@@ -64,9 +65,8 @@ class Runtime:
         """
         return self.locks(f"{self.github.url} {key}") if self.send else nullcontext()
 
-    def slack(self, repository: str) -> SlackClient | None:
-        token = self.environment.get("SLACK_BOT_TOKEN", "").strip()
+    def chats(self, repository: str, retries: RetryPolicy, diagnostics: Diagnostics) -> list[Chat]:
+        """Every chat, with its credentials if this repository may use them."""
         allowed = self.slack_repositories is None or repository.lower() in self.slack_repositories
-        if not (token and allowed):
-            return None
-        return SlackClient(token, self.environment.get("SLACK_API_URL"), self.retry_policy())
+        environment = self.environment if allowed else {}
+        return [chat(environment, self.cache, retries, diagnostics) for chat in chat_types()]

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from router.deliver.github import GitHubSender
 from router.deliver.late_posts import LatePosts
-from router.deliver.order import Report, deliver
+from router.deliver.order import Report, Sender, deliver
 from router.deliver.reruns import RerunSender
-from router.deliver.slack import SlackSender
 from router.model.accounts import Destination
 from router.model.diagnostics import Diagnostics
 from router.model.github import Comment, Issue
@@ -23,7 +22,7 @@ from router.sources.posts import summaries
 
 
 class Services:
-    """GitHub and Slack as one reconcile of one repository sees them, and the time it began."""
+    """GitHub and the chats as one reconcile of one repository sees them, and the time it began."""
 
     def __init__(self, runtime: Runtime, repo: str) -> None:
         self.runtime = runtime
@@ -35,13 +34,7 @@ class Services:
         self.kept = Kept(self.repository, runtime.cache)
         self.logs = ActionsReader(self.kept, self.diagnostics, self.now)
         self.late_posts = LatePosts(self.repository, runtime.cache, self.now)
-        self.slack = SlackSender(
-            runtime.slack(repo),
-            runtime.cache,
-            self.repository.client.retries,
-            self.now,
-            self.diagnostics,
-        )
+        self.chats = runtime.chats(repo, self.repository.client.retries, self.diagnostics)
 
     def load_config(self, comments: Sequence[Comment] = ()) -> Config:
         """A summary among the `comments` may have kept the files that it needs."""
@@ -64,7 +57,7 @@ class Services:
         """`post` holds the ledger, once there is one."""
         self.diagnostics.warnings += _warnings(plan, config)
         github = GitHubSender(self.repository, post, config.bots, self.diagnostics, self.late_posts)
-        others = self.slack, RerunSender(self.repository, self.diagnostics)
+        others: list[Sender] = [*self.chats, RerunSender(self.repository, self.diagnostics)]
         return deliver(plan, github, others, self.diagnostics, send=self.runtime.send)
 
 
@@ -74,10 +67,11 @@ def _warnings(plan: Plan, config: Config) -> list[str]:
     for notice in plan.notices:
         if notice.owed and notice.owner in plan.rules.teams:
             warnings += config.ownership.rule_file.team_warnings(notice.owner)
-        if notice.owed and any(d.reason == Reason.SLACK_OFF for d in notice.decisions.values()):
-            warnings.append(
-                f"Team {notice.owner} has a Slack channel, but {Reason.SLACK_OFF.text}."
-            )
+        warnings += [
+            f"Team {notice.owner} has a {where.label} channel, but {decision.reason.text}."
+            for where, decision in notice.decisions.items()
+            if notice.owed and decision.reason is Reason.CHAT_OFF
+        ]
         teams = [handle for handle in notice.mentions if "/" in handle]
         if teams and notice.ping(Destination.GITHUB) and config.login == ACTIONS_BOT:
             warnings.append(

@@ -25,10 +25,13 @@ def read_situation(
     comments: Sequence[Comment],
     clicks: Sequence[Click],
 ) -> Situation:
-    """Settles what Slack got, and looks up who of the commenters may speak for a team."""
-    rules, slack, repository = config.rules, services.slack, services.repository
+    """Settles what the chats got, and looks up who of the commenters may speak for a team."""
+    rules, repository = config.rules, services.repository
     failures = [failure for result in results for failure in result.failures]
-    ledger, unsettled = slack.settle(ledger, rules)
+    unsettled = []
+    for chat in services.chats:
+        ledger, teams = chat.settle(ledger, rules)
+        unsettled += [(team, chat.where) for team in teams]
     involved = {
         *ledger.accounts,
         *(owner for f in failures if f.verdict in UNEXCUSED for owner in owners(f, rules)),
@@ -46,8 +49,8 @@ def read_situation(
         comments=comments,
         rights=read_rights(repository, commanders, handles if is_needed else (), rules),
         bots=config.bots,
-        # A dry run shows Slack's messages without needing its token.
-        slack_on=slack.client is not None or not services.runtime.send,
+        # A dry run shows a chat's messages without needing its credentials.
+        chats_off=[c.where for c in services.chats if services.runtime.send and not c.is_on],
         unsettled=unsettled,
         buttons=services.runtime.buttons,
         repository_url=repository.about.html_url,

@@ -1,4 +1,4 @@
-"""Turns a plan into all of its messages."""
+"""Turns a plan into its messages on GitHub."""
 
 from msgspec.structs import replace
 
@@ -6,10 +6,9 @@ from router.model.accounts import Destination
 from router.model.marker import MAX_BODY, MAX_MARKER
 from router.plan.decide import Plan
 from router.plan.reasons import Reason
-from router.render import blocks
 from router.render.comments import answer, first_batch, ping_comments
 from router.render.issues import issue_title
-from router.render.messages import Messages, Post, SlackMessage
+from router.render.messages import Messages, Post
 from router.render.summary import render_summary
 
 # The pings that a new summary carries itself.
@@ -44,18 +43,3 @@ def _earns_summary(plan: Plan) -> bool:
     if plan.subject.closed or plan.subject.superseded:
         return False
     return bool(plan.pings or (plan.red_jobs and plan.assignments))
-
-
-def slack_posts(plan: Plan) -> tuple[SlackMessage, ...]:
-    return tuple(
-        blocks.reply(notice, plan, thread.ts)
-        if (thread := plan.ledger.account(notice.owner).thread)
-        else blocks.first_message(notice, plan)
-        for notice in plan.notices
-        if notice.ping(Destination.SLACK)
-    )
-
-
-def slack_updates(plan: Plan) -> tuple[SlackMessage, ...]:
-    told = (notice for notice in plan.notices if plan.ledger.account(notice.owner).thread)
-    return tuple(blocks.first_message(notice, plan) for notice in told)

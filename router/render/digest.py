@@ -1,12 +1,10 @@
-"""A digest, for the terminal and for Slack."""
+"""A digest, for the terminal and for a chat."""
 
 from collections.abc import Iterator, Sequence
 
 from router.model.inert import plain, shorten
 from router.plan.digest import TOPICS, Digest, Item
-from router.render.blocks import MAX_SECTION, fits, section
-from router.render.markup import SLACK, name
-from router.render.messages import SlackMessage
+from router.render.markup import Markup, name
 from router.render.terminal import Style, paint
 from router.render.wording import counted
 
@@ -29,25 +27,28 @@ def digest_text(digests: Sequence[Digest], days: int, *, colour: bool) -> str:
     return "\n".join(lines()).rstrip() or f"Nothing to report from the last {counted(days, 'day')}."
 
 
-def digest_message(digest: Digest, repo: str, days: int, channel: str) -> SlackMessage:
-    """It mentions nobody: none of this earned a ping."""
-    period = f"the last {counted(days, 'day')}"
-    text = f"{name(digest.owner, SLACK)}: CI digest for {period} in {repo}"
+def digest_title(digest: Digest, repo: str, days: int, markup: Markup) -> str:
+    return f"{name(digest.owner, markup)}: CI digest for the last {counted(days, 'day')} in {repo}"
+
+
+def digest_drafts(digest: Digest, title: str, markup: Markup) -> Iterator[list[list[str]]]:
+    """A digest's paragraphs for a chat, in ever shorter versions."""
     for most in range(MAX_ITEMS, -1, -1):
-        topics = [
-            [SLACK.bold(TOPICS[topic]), *map(_row, items[:most]), *_rest(items, most)]
+        topics = (
+            [
+                markup.bold(TOPICS[topic]),
+                *(_row(i, markup) for i in items[:most]),
+                *_rest(items, most),
+            ]
             for topic, items in digest.topics.items()
-        ]
-        blocks = [block for lines in ([SLACK.bold(text)], *topics) for block in section(lines)]
-        if fits(blocks) and all(len("\n".join(lines).encode()) <= MAX_SECTION for lines in topics):
-            break
-    return SlackMessage(team=digest.owner, channel=channel, text=text, blocks=tuple(blocks))
+        )
+        yield [[markup.bold(title)], *topics]
 
 
-def _row(item: Item) -> str:
+def _row(item: Item, markup: Markup) -> str:
     target = "issue" if "/issues/" in (item.url or "") else "log"
-    error = f": {SLACK.code(item.error, 100)}" if item.error not in item.name else ""
-    return f"• {SLACK.link(SLACK.code(item.name, 120), item.url, target)}{error}{_times(item)}"
+    error = f": {markup.code(item.error, 100)}" if item.error not in item.name else ""
+    return f"• {markup.link(markup.code(item.name, 120), item.url, target)}{error}{_times(item)}"
 
 
 def _times(item: Item) -> str:

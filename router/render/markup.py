@@ -1,4 +1,4 @@
-"""GitHub's Markdown and Slack's mrkdwn. Untrusted text is only ever shown as code."""
+"""The interface of a markup, and GitHub's. Untrusted text is only ever shown as code."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from router.model.credentials import redact
 from router.model.inert import plain, shorten
 from router.model.pasting import MAX_LENGTH, pasteable
 
-_ADDRESS = re.compile(r"https?://[\w.:/?&=%#+~-]+", re.ASCII)
+ADDRESS = re.compile(r"https?://[\w.:/?&=%#+~-]+", re.ASCII)
 _LONGEST_LINE = 160
 
 
@@ -24,7 +24,7 @@ class Markup(Protocol):
         """Untrusted lines, as a block of code that takes little room."""
 
 
-def _one_line(text: str, limit: int) -> str:
+def one_line(text: str, limit: int) -> str:
     return shorten(plain(redact(text)), limit) or "(empty)"
 
 
@@ -45,14 +45,9 @@ def _without_marker(text: str) -> str:
     return text.replace("<!--", "<! --")
 
 
-def _for_slack(text: str) -> str:
-    # Slack has no way to escape a backtick, and reads <...> inside code too.
-    return text.replace("`", "'").replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
 class _GitHubMarkup:
     def code(self, text: str, limit: int = 200) -> str:
-        text = _without_marker(_one_line(text, limit))
+        text = _without_marker(one_line(text, limit))
         # GitHub's parser takes no fence of more than 80 backticks (cmark-gfm, MAXBACKTICKS).
         text = re.sub("`{10,}", "```…", text)
         fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
@@ -63,33 +58,14 @@ class _GitHubMarkup:
         return f"**{text}**"
 
     def link(self, label: str, url: str | None, target: str = "log") -> str:
-        return f"[{label}]({url})" if url and _ADDRESS.fullmatch(url) else label
+        return f"[{label}]({url})" if url and ADDRESS.fullmatch(url) else label
 
     def folded(self, title: str, lines: Sequence[str]) -> str:
         text = re.sub("`{3,}", "``…", _without_marker("\n".join(quoted(lines))))
         return f"<details><summary>{title}</summary>\n\n```\n{text}\n```\n\n</details>"
 
 
-class _SlackMarkup:
-    def code(self, text: str, limit: int = 200) -> str:
-        return f"`{_for_slack(_one_line(text, limit))}`"
-
-    def bold(self, text: str) -> str:
-        return f"*{text}*"
-
-    def link(self, label: str, url: str | None, target: str = "log") -> str:
-        if not (url and _ADDRESS.fullmatch(url)):
-            return label
-        # Slack formats nothing inside a link's label.
-        return f"{label} (<{url}|{target}>)" if "`" in label else f"<{url}|{label}>"
-
-    def folded(self, title: str, lines: Sequence[str]) -> str:
-        # Slack has no markup for a fold.
-        return "```" + _for_slack("\n".join(quoted(lines))) + "```"
-
-
 GITHUB: Markup = _GitHubMarkup()
-SLACK: Markup = _SlackMarkup()
 
 
 def to_paste(text: str | None, markup: Markup) -> str:
@@ -106,7 +82,7 @@ def prose(text: str, markup: Markup) -> str:
         is_plain = re.fullmatch('[a-z]+|"[a-z]+"', bare)
         return word if is_plain else markup.code(bare) + word[len(bare) :]
 
-    return " ".join(map(shown, _one_line(text, 200).split()))
+    return " ".join(map(shown, one_line(text, 200).split()))
 
 
 def name(owner: str, markup: Markup) -> str:

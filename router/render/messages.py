@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from router.model.accounts import Destination
+
 
 class Post(Struct, frozen=True, kw_only=True):
     """Markdown for GitHub, without its marker."""
@@ -16,13 +18,18 @@ class Post(Struct, frozen=True, kw_only=True):
     answers: tuple[int, ...] = ()
 
 
-class SlackMessage(Struct, frozen=True, kw_only=True):
+class ChatMessage(Struct, frozen=True, kw_only=True):
     team: str
+    # As owners.yaml names it, or the channel's id. Never a secret.
     channel: str
-    text: str
-    blocks: tuple[dict[str, Any], ...]
-    # Set for a reply in the team's thread.
-    thread_ts: str | None = None
+    # The fields of the request, in the service's own format.
+    body: dict[str, Any]
+    # The text as a reader of the channel sees it, for a dry run.
+    shown: str = ""
+
+    @property
+    def as_json(self) -> dict[str, Any]:
+        return {"team": self.team, "channel": self.channel, **self.body}
 
 
 class Messages(Struct, frozen=True, kw_only=True):
@@ -31,6 +38,5 @@ class Messages(Struct, frozen=True, kw_only=True):
     # An incident's.
     title: str = ""
     comments: tuple[Post, ...] = ()
-    slack_posts: tuple[SlackMessage, ...] = ()
-    # Each team's first message, as it should read now.
-    slack_updates: tuple[SlackMessage, ...] = ()
+    # The new messages for each chat.
+    chats: dict[Destination, tuple[ChatMessage, ...]] = {}

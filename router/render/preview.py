@@ -5,30 +5,20 @@ from router.model.failure import Result
 from router.plan.decide import Plan, decide
 from router.plan.notices import Subject
 from router.plan.situation import Situation
-from router.render.blocks import first_message
 from router.render.compose import ROOM
-from router.render.json import json_document
 from router.render.summary import render_summary
 from router.rules import Rules
 from router.triage.jobs import results_of
 
 
 def preview_markdown(result: Result, rules: Rules) -> str:
-    plan = _plan(result, rules)
+    plan = preview_plan(result, rules)
     pinged = [notice for notice in plan.notices if notice.ping(Destination.GITHUB)]
     live = {handle for notice in pinged for handle in notice.cc}
     return render_summary(plan, {notice.owner for notice in pinged}, live, ROOM).text
 
 
-def preview_slack(result: Result, rules: Rules) -> str:
-    """Teams without a channel are shown too, with an empty one."""
-    plan = _plan(result, rules)
-    teams = (notice for notice in plan.notices if notice.owner in rules.teams)
-    messages = [first_message(notice, plan) for notice in teams if notice.owed or notice.faults]
-    return json_document(messages=messages)
-
-
-def _plan(result: Result, rules: Rules) -> Plan:
+def preview_plan(result: Result, rules: Rules) -> Plan:
     results = results_of(result, commit="")
     situation = Situation(subject=Subject(repo="", number=None), rules=rules, now=0)
     return decide(results, situation)

@@ -1,18 +1,16 @@
 """Gathers, per team, what never earned a ping."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from itertools import islice
 from typing import TypeVar
 
-from router.deliver.slack import DAY_SECONDS
-from router.model.errors import ServiceError
+from router.deliver.chat import DAY_SECONDS
 from router.model.github import Run
 from router.model.history import History
 from router.plan.digest import Digest, digests
 from router.plan.health import overview
 from router.reconcile.services import Services
-from router.render.messages import SlackMessage
 from router.rules.words import matches_words
 from router.services.github.repository import timestamp
 from router.services.parallel import each
@@ -70,27 +68,6 @@ def gather(services: Services, config: Config, days: int) -> list[Digest]:
     recent = [s for s in history.sightings if s.at >= services.now - days * DAY_SECONDS]
     health = overview(history.with_sightings(recent), {}, config.rules)
     return digests(judged, own.incidents, health, config.rules)
-
-
-def send(services: Services, messages: Iterable[SlackMessage], days: int) -> None:
-    """Once a day at most, where the channel's history can tell."""
-    slack = services.slack.client
-    assert slack
-    day = services.runtime.clock().date()
-    for message in messages:
-        key = f"digest/{services.repository.name}/{message.team}/{day}/{days}"
-        try:
-            channel = slack.channel_id(message.channel) or message.channel
-            if not slack.can_read(channel):
-                services.diagnostics.warnings.append(
-                    f"The history of {channel} cannot be read, so every run posts a digest. "
-                    "Grant the Slack app `channels:read` and `channels:history`."
-                )
-            earlier = slack.posted_since(channel, services.now - DAY_SECONDS)
-            if not any(posted.payload.get("key") == key for posted in earlier):
-                slack.post(channel, message.text, message.blocks, {"key": key})
-        except ServiceError as error:
-            services.slack.failed(message.team, message.channel, error)
 
 
 def _green_results(

@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.model.accounts import Destination
+from router.model.accounts import CHATS
 from router.model.errors import ServiceError
 from router.model.failure import Failure, Problem
 from router.model.github import Pull, Run, seconds
@@ -128,7 +128,10 @@ class _Player:
             ledger=replace(ledger, reruns=()),
             stack={number: self.ledgers[number] for number in stack.others},
             bots=self.config.bots,
-            told_today={cause: 0 for cause, at in self.faults.items() if at > now - DAY_SECONDS},
+            told_today={
+                where: {cause: 0 for cause, at in self.faults.items() if at > now - DAY_SECONDS}
+                for where in CHATS
+            },
         )
         self._count(decide(judged.results, with_judgement(situation, judged, pull)), pull.number)
         ledger = self.ledgers[pull.number]
@@ -143,7 +146,7 @@ class _Player:
         for notice, destination in plan.pings:
             if ping := notice.ping(destination):
                 ledger = ledger.with_ping(notice.owner, destination, ping)
-            if destination is Destination.SLACK:
+            if destination in CHATS:
                 self.faults.update((fault.cause, plan.situation.now) for fault in notice.faults)
         self.ledgers[number] = ledger
         for owner in dict.fromkeys(notice.owner for notice, _ in plan.pings):

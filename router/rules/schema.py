@@ -5,10 +5,11 @@ The loader and the JSON Schema both follow these annotations, so a new key is on
 
 from datetime import timedelta
 from functools import cache
-from typing import Annotated, get_type_hints
+from typing import Annotated, Protocol, get_type_hints
 
 from msgspec import Struct, field
 
+from router.model.accounts import CHATS, Destination
 from router.rules import values
 from router.rules.values import ValueType
 
@@ -25,6 +26,16 @@ class Key(Struct, frozen=True):
     named: bool = False
     # A single value may stand for a mapping that has only this key.
     short_for: str | None = None
+
+
+class ChatSettings(Protocol):
+    """What every chat's key in a team provides."""
+
+    @property
+    def channel(self) -> str: ...
+
+    @property
+    def mentions(self) -> Strings: ...
 
 
 class SlackSettings(Struct, frozen=True, kw_only=True):
@@ -78,6 +89,11 @@ class Team(Struct, frozen=True, kw_only=True):
         Escalation | None,
         Key(Escalation, "One reminder when a failure is still red and nobody has answered."),
     ] = None
+
+    @property
+    def chats(self) -> dict[Destination, ChatSettings]:
+        """The chats in which the team has a channel."""
+        return {where: settings for where in CHATS if (settings := getattr(self, where))}
 
 
 class Rules(Struct, frozen=True, kw_only=True):
@@ -139,6 +155,9 @@ class Rules(Struct, frozen=True, kw_only=True):
     teams: Annotated[dict[str, Team], Key(Team, "The teams, by name.", named=True)] = field(
         default_factory=dict
     )
+
+    def chat(self, owner: str, where: Destination) -> ChatSettings | None:
+        return self.teams[owner].chats.get(where) if owner in self.teams else None
 
 
 @cache

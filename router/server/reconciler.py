@@ -170,8 +170,7 @@ def _log(outcome: Outcome, *, sent: bool, seconds: float) -> None:
     log.info(
         "reconciled",
         failures=sum(len(report.failures) for report in outcome.reports),
-        github=[notice.owner for notice in notices if notice.ping(Destination.GITHUB)],
-        slack=[notice.owner for notice in notices if notice.ping(Destination.SLACK)],
+        **{where.value: [n.owner for n in notices if n.ping(where)] for where in Destination},
         dry_run=not sent,
         seconds=round(seconds, 3),
     )

@@ -140,7 +140,7 @@ def test_a_missing_permission_is_named(world, lacking, advice):
         ({"GITHUB_TOKEN": "wrong-secret\nvalue"}, 2, "line break"),
         ({"GITHUB_APP_ID": "1", "GITHUB_APP_PRIVATE_KEY": "wrong-secret-value"}, 2, ".pem"),
         ({"SLACK_BOT_TOKEN": "wrong-secret-value"}, 1, "`chat:write`"),
-        ({"SLACK_BOT_TOKEN": ""}, 0, "no Slack token"),
+        ({"SLACK_BOT_TOKEN": ""}, 0, "Slack channel, but there are no credentials"),
     ],
 )
 def test_bad_credentials_are_explained_and_never_shown(world, environment, status, advice):

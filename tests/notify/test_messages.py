@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from router.deliver.slack.messages import preview_slack
 from router.model.failure import Failure, Kind, Place, Result, Verdict
 from router.render.json import render_json
 from router.render.markup import GITHUB
-from router.render.preview import preview_markdown, preview_slack
+from router.render.preview import preview_markdown
 from router.render.terminal import render_terminal
 from router.rules import load_rules
 from tests.fakes import failed, live_mentions

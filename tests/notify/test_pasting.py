@@ -13,11 +13,12 @@ from markdown_it import MarkdownIt
 from router.action import steps
 from router.attribute.rerun import rerun_command
 from router.cli.outcome import outcome_json, outcome_text
+from router.deliver.slack.messages import preview_slack
 from router.model.failure import Failure, Kind, Result
 from router.model.targets import PullTarget
 from router.render.json import render_json
 from router.render.offers import disabled_title
-from router.render.preview import preview_markdown, preview_slack
+from router.render.preview import preview_markdown
 from router.render.terminal import render_terminal
 from router.rules import load_rules
 from tests.fakes import failed, passed

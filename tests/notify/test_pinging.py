@@ -259,7 +259,7 @@ def test_a_dry_run_writes_nothing_and_needs_no_slack_token(world):
     pr = world.pull(RED)
     messages = world.notify(pr, send=False).reports[0].messages
     assert "cc @arm-one @arm-two" in messages.summary.text
-    assert [message.channel for message in messages.slack_posts] == ["C00000ARM"]
+    assert [message.channel for message in messages.chats["slack"]] == ["C00000ARM"]
     assert world.writes() == []
 
 

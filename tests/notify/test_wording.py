@@ -8,13 +8,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 from router.cli.outcome import decision_lines
+from router.deliver.slack.messages import SLACK, plain_message, preview_slack
 from router.model.failure import Failure, Kind, Result
 from router.model.marker import read_marker
 from router.plan.digest import TOPICS, Digest, Item
 from router.render import compose
-from router.render.digest import digest_message
+from router.render.digest import digest_drafts
 from router.render.markup import GITHUB, prose
-from router.render.preview import preview_markdown, preview_slack
+from router.render.preview import preview_markdown
 from router.render.terminal import render_terminal
 from router.rules import load_rules
 from tests.fakes import failed, live_mentions, passed
@@ -259,7 +260,8 @@ def test_a_mention_that_was_cut_off_is_not_brought_in_by_a_later_edit(world, mon
 
 def test_the_fullest_digest_fits_slack_and_counts_what_it_leaves_out():
     items = [Item("<" * 200, 2, "https://github.example/job/1", "&" * 200)] * 20
-    blocks = list(digest_message(Digest("arm", dict.fromkeys(TOPICS, items)), "a/b", 7, "C").blocks)
+    drafts = digest_drafts(Digest("arm", dict.fromkeys(TOPICS, items)), "Digest", SLACK)
+    blocks = plain_message("arm", "C", "Digest", drafts).body["blocks"]
     assert blocks_error(blocks) is None
     for text in (block["text"]["text"] for block in blocks[1:]):
         assert text.endswith(f"… and {20 - text.count('•')} more")

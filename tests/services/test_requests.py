@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from router.model import errors
+from router.model.diagnostics import Diagnostics
 from router.services.github import connections
 from router.services.parallel import each
 from tests.services.setting import NAME
@@ -87,6 +88,11 @@ def test_the_store_of_answers_is_bounded(setting, monkeypatch):
     assert [request.status for request in setting.github.requests[3:]] == [200, 304, 200]
 
 
+def slack_client(setting):
+    runtime = setting.runtime()
+    return runtime.chats(NAME, runtime.retry_policy(), Diagnostics())[0].client
+
+
 @pytest.mark.parametrize(
     ("scopes", "found"),
     [([], []), (["channels:read"], ["open"]), (["groups:read"], ["closed"])],
@@ -94,7 +100,7 @@ def test_the_store_of_answers_is_bounded(setting, monkeypatch):
 def test_a_channel_s_id_is_learned_as_far_as_the_scopes_allow(setting, scopes, found):
     setting.slack.scopes = scopes
     channels = [setting.slack.channel("open"), setting.slack.channel("closed", private=True)]
-    client = setting.runtime().slack(NAME)
+    client = slack_client(setting)
     for channel in channels:
         expected = channel.id if channel.name in found else None
         assert client.channel_id(f"#{channel.name}") == expected
@@ -105,7 +111,7 @@ def test_a_channel_s_id_is_learned_as_far_as_the_scopes_allow(setting, scopes, f
 def test_a_slack_message_that_is_closed_for_good_is_gone(setting, name):
     setting.slack.fail_with("chat.postMessage", name)
     with pytest.raises(errors.GoneError):
-        setting.runtime().slack(NAME).post("C1", "Hello", [], {}, thread="1.0")
+        slack_client(setting).post("C1", "Hello", [], {}, thread="1.0")
 
 
 def test_after_a_rate_limit_no_other_request_goes_out_until_it_ends(setting):

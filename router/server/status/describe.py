@@ -7,7 +7,6 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from router.attribute import entry_key
-from router.model.accounts import Destination
 from router.model.causes import error_text
 from router.model.failure import Failure, Kind, Place
 from router.model.identity import ProblemKey, key_of
@@ -164,9 +163,10 @@ class Description:
     def _delivery(self, owner: str | None, state: DestinationState) -> Delivery:
         told, silence, error = state.told, state.silence, ""
         if silence and silence.reason is Reason.UNDELIVERED:
-            # Slack gets nothing where GitHub has refused to store the ledger.
-            is_slack = state.destination is Destination.SLACK
-            error = (is_slack and self._refusals.get(owner)) or self._refusals.get(None, "")
+            # A chat gets nothing where GitHub has refused to store the ledger.
+            error = self._refusals.get((owner or "", state.destination)) or self._refusals.get(
+                None, ""
+            )
         return Delivery(
             destination=state.destination.label,
             told=silence is None,
@@ -204,7 +204,7 @@ class Description:
         return {**jobs, **self.outcome.jobs}
 
     @cached_property
-    def _refusals(self) -> dict[str | None, str]:
+    def _refusals(self) -> dict[tuple[str, str] | None, str]:
         return {
             team: clean(f"{problem.source}: {problem.message}")
             for report in self.outcome.reports

@@ -14,9 +14,7 @@ def record_history(connection: Connection, repo: str, report: Report, now: int) 
         row = {"repo": repo, "owner": clean(owner, MAX_NAME)}
         key = (repo, report.subject.number, owner)
         heard = {
-            destination: told
-            for destination, told in (("github", account.github), ("slack", account.slack))
-            if told.first_at
+            destination.value: told for destination, told in account.told.items() if told.first_at
         }
         for destination, told in heard.items():
             # With the summary deleted, an account starts again from a new first ping.

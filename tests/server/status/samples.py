@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import create_engine
 
 from router.deliver.order import Report
-from router.model.accounts import Account, Delivered, Ping
+from router.model.accounts import CHATS, Account, Delivered, Ping
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Evidence, Failure, Kind, Verdict
 from router.model.ledger import Ledger
@@ -117,7 +117,7 @@ def pinged(failures, at=NOW, ack=None, slack=True, **subject):
         team: Account(github=told(owed, at), slack=told(owed, at) if slack else Delivered())
         for team, owed in teams.items()
     }
-    situation = {"slack_on": slack}
+    situation = {"chats_off": () if slack else CHATS}
     return report(failures, Ledger(accounts=accounts), ack=ack, situation=situation, **subject)
 
 

@@ -1,15 +1,16 @@
-"""The Slack adapter: the only code that imports slack-sdk."""
+"""Slack's Web API, through slack-sdk."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from http.client import HTTPException
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
+from router.deliver.chat import Posted
 from router.model.errors import (
     ForbiddenError,
     GoneError,
@@ -26,8 +27,10 @@ TIMEOUT_SECONDS = 15
 
 _WAIT = ("ratelimited", "rate_limited", "service_unavailable")
 _MAY_HAVE_POSTED = ("fatal_error", "internal_error", "request_timeout")
+# The message was deleted, or another app posted it.
+_LOST = ("message_not_found", "cant_update_message")
 # Errors by which a message can never be updated, or never be replied to.
-_NO_UPDATE = ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive")
+_NO_UPDATE = ("edit_window_closed", "is_inactive")
 _NO_REPLY = (
     "cannot_reply_to_message",
     "restricted_action_thread_locked",
@@ -42,18 +45,10 @@ _ADVICE = {
 }
 _ERROR_TYPES: dict[str, type[ServiceError]] = {
     **dict.fromkeys(("missing_scope", "not_in_channel"), ForbiddenError),
-    **dict.fromkeys(("channel_not_found", "thread_not_found"), NotFoundError),
+    **dict.fromkeys(("channel_not_found", "thread_not_found", *_LOST), NotFoundError),
     **dict.fromkeys(_NO_UPDATE + _NO_REPLY, GoneError),
     **dict.fromkeys(_BAD_TOKEN, UnauthorizedError),
 }
-
-
-class Posted(NamedTuple):
-    """A message that this product has posted."""
-
-    channel: str
-    ts: str
-    payload: Mapping[str, Any]
 
 
 class SlackClient:
@@ -93,30 +88,29 @@ class SlackClient:
             "chat_update", channel=channel, ts=ts, text=text, blocks=list(blocks), parse="none"
         )
 
+    def text_of(self, channel: str, ts: str) -> str:
+        page = self._call(
+            "conversations_history", channel=channel, latest=ts, inclusive=True, limit=1
+        )
+        return next((str(m["text"]) for m in page["messages"] if m["ts"] == ts), "")
+
     def posted_since(
         self, channel: str, oldest: int, thread: str | None = None
-    ) -> Iterator[Posted]:
-        """This product's messages in a channel or thread; none where the token may not look."""
-        if channel.startswith("#"):
-            return
+    ) -> list[Posted] | None:
+        """This product's messages in a channel or thread; None where the token may not look."""
         method = "conversations_replies" if thread else "conversations_history"
         where = {"ts": thread} if thread else {"oldest": str(oldest)}
         messages = self._pages(
             method, "messages", channel=channel, include_all_metadata=True, **where
         )
         try:
-            for message in messages:
-                metadata = message.get("metadata") or {}
-                if metadata.get("event_type") == EVENT_TYPE:
-                    yield Posted(channel, message["ts"], metadata.get("event_payload") or {})
-        except (ForbiddenError, NotFoundError):
-            return
-
-    def can_read(self, channel: str) -> bool:
-        """Whether `posted_since` can tell. Without a header that lists scopes, it is taken to."""
-        scopes = self.scopes()
-        has_scope = not scopes or any(scope.endswith(":history") for scope in scopes)
-        return has_scope and not channel.startswith("#")
+            return [
+                Posted(channel, message["ts"], metadata.get("event_payload") or {})
+                for message in messages
+                if (metadata := message.get("metadata") or {}).get("event_type") == EVENT_TYPE
+            ]
+        except (ForbiddenError, NotFoundError) as error:
+            return [] if error.code == "thread_not_found" else None
 
     def scopes(self) -> set[str]:
         headers = {key.lower(): value for key, value in self._call("auth_test").headers.items()}

@@ -1,0 +1,1 @@
+"""Slack as a destination. `messages` is pure, so `route` can use it without a client."""

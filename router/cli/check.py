@@ -95,7 +95,7 @@ def _tests_report(tests: FileCoverage, fallback: str | None) -> Iterator[str]:
     yield summary
     yield from (f"{count:>6,}  {plain(folder)}" for folder, count in tests.unowned.items())
     if tests.unheard:
-        yield "These teams have no `cc` and no `slack`, so nobody hears of their test files:"
+        yield "These teams have no `cc` and no channel, so nobody hears of their test files:"
         yield from (f"{count:>6,}  {plain(team)}" for team, count in tests.unheard.items())
 
 

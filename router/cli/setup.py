@@ -14,6 +14,7 @@ from router.cli import options
 from router.cli.check import repository_name
 from router.cli.output import emit
 from router.cli.saved import PATH_VARIABLE, read_saved, save, saved_path
+from router.model.diagnostics import Diagnostics
 from router.model.errors import NotFoundError, RouterError, ServiceError
 from router.onboarding.manifest_flow import WAIT_SECONDS, run_manifest_flow
 from router.onboarding.manifests import github_manifest, slack_link
@@ -83,7 +84,7 @@ def setup(
         emit(f"An App was made earlier. To make another, set {PATH_VARIABLE} to a new file.")
     emit(f"The App's credentials are in {saved_path()}.")
     _await_installation(repository.name, saved)
-    chat = _chat_secrets(rules, server, saved)
+    chat = _chat_secrets(_chat_variables(runtime, rules, repo, server), saved)
     save(saved | chat)
     if key:
         app = {f"OWNER_ROUTER_{n}": saved[f"GITHUB_{n}"] for n in ("APP_PRIVATE_KEY", "APP_ID")}
@@ -149,16 +150,27 @@ def _await_installation(repo: str, saved: dict[str, str]) -> None:
     raise RouterError(f"The App is still not installed on {repo}. Run setup again once it is.")
 
 
-def _chat_secrets(rules: Rules, server: str | None, saved: dict[str, str]) -> dict[str, str]:
-    """The secrets that the teams' channels need: from the environment, the file or the keyboard."""
-    sources = {}
-    if any(team.slack for team in rules.teams.values()):
+def _chat_variables(
+    runtime: Runtime, rules: Rules, repo: str, server: str | None
+) -> dict[str, str]:
+    """The variables that the teams' channels need, each with how to get its value."""
+    sources = {
+        chat.variable: f"{chat.variable} is needed for {', '.join(sorted(labels))}."
+        for chat in runtime.chats(repo, runtime.retry_policy(), Diagnostics())
+        if (labels := set(map(chat.label, chat.channels(rules).values())))
+    }
+    if "SLACK_BOT_TOKEN" in sources:
         sources["SLACK_BOT_TOKEN"] = (
             f"Create the Slack app at {slack_link(server)}\n"
             "Install it, and invite it to each channel. Its token is under OAuth & Permissions."
         )
         if server:
             sources["SLACK_SIGNING_SECRET"] = "Slack's signing secret is under Basic Information."
+    return sources
+
+
+def _chat_secrets(sources: dict[str, str], saved: dict[str, str]) -> dict[str, str]:
+    """Each variable's value from the environment, the file or the keyboard, unless skipped."""
     found = {}
     for name, source in sources.items():
         if not (value := os.environ.get(name) or saved.get(name)):

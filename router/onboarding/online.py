@@ -1,4 +1,4 @@
-"""`check --online`: holds the rules against GitHub and Slack. It writes nothing."""
+"""`check --online`: holds the rules against GitHub and the chats. It writes nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
+from router.deliver.chat import Chat
+from router.model.diagnostics import Diagnostics
 from router.model.errors import GoneError, NotFoundError, RouterError, ServiceError
 from router.model.failure import Problem
 from router.model.inert import plain, shorten
@@ -35,6 +37,10 @@ def run_trial(
         f"Pull request #{pull}, as {login}": _comment(repository, pull, first, edited),
         "A failed job's log": _read_log(repository),
     }
+    for chat in runtime.chats(repo, runtime.retry_policy(), Diagnostics()):
+        # Teams that share a channel share its label, and so one message.
+        for channel in chat.channels(rules).values():
+            trials[chat.label(channel)] = _chat_message(chat, channel, first, edited)
     problems = []
     for place, steps in trials.items():
         done = []
@@ -59,6 +65,12 @@ def _comment(repository: Repository, pull: int, first: str, edited: str) -> Iter
             "Make other bots leave this login's comments alone."
         )
     yield "read back"
+
+
+def _chat_message(chat: Chat, channel: str, first: str, edited: str) -> Iterator[str]:
+    if not chat.is_on:
+        raise ServiceError(f"{chat.variable} is not set. Set it, or run `owner-router setup`.")
+    yield from chat.trial(channel, first, edited)
 
 
 def _read_log(repository: Repository) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import pytest
 
 from router.model.errors import RouterError
-from tests.fakes import FakeGitHub, expired, failed
+from tests.fakes import FakeGitHub, FakeSlack, expired, failed
 
 NAME = "acme/widgets"
 LOG = "=== short test summary info ===\nFAILED arm/test_add.py::test_add - KeyError: 'x'\n"
@@ -37,6 +37,35 @@ def test_it_posts_edits_and_reads_one_comment_and_reads_a_log(folder, pull):
     assert "It was edited" in comment.body
     assert "as router-bot: posted, edited, read back\n" in done.stdout
     assert "found 1 failure, first arm/test_add.py::test_add - " in done.stdout
+
+
+@pytest.fixture
+def slack(monkeypatch):
+    with FakeSlack() as slack:
+        monkeypatch.setenv("SLACK_API_URL", slack.url)
+        monkeypatch.setenv("SLACK_BOT_TOKEN", slack.token)
+        yield slack
+
+
+def slack_teams(*channels):
+    team = "  t{0}: {{paths: [t{0}], slack: {{channel: {1.id}, mentions: [U0123456789]}}}}\n"
+    return "teams:\n" + "".join(team.format(*each) for each in enumerate(channels))
+
+
+def test_each_channel_gets_one_message_that_mentions_nobody(folder, pull, slack):
+    shut, shared = slack.channel("shut", archived=True), slack.channel("shared")
+    done = trial(folder, pull.number, slack_teams(shut, shared, shared))
+    (message,) = shared.messages
+    assert (message.text, message.edits, shared.notified) == (pull.comments[0].body, 1, [])
+    assert f"Slack channel {shared.id}: posted, edited, read back\n" in done.stdout
+    assert (done.exit_code, f"Slack channel {shut.id}: FAILED" in done.stdout) == (1, True)
+    assert "Unarchive the channel" in done.stderr
+
+
+def test_a_channel_without_credentials_is_a_problem(folder, pull, slack, monkeypatch):
+    monkeypatch.delenv("SLACK_BOT_TOKEN")
+    done = trial(folder, pull.number, slack_teams(slack.channel("arm")))
+    assert (done.exit_code, "SLACK_BOT_TOKEN is not set. Set it" in done.stderr) == (1, True)
 
 
 def test_the_owners_are_still_pinged_on_that_pull_request(folder, github, pull):

@@ -56,6 +56,17 @@ def many_targets():
     yield REAL
 
 
+def many_links():
+    link = b"FAILED: arm/t%d\ng++\nld: region `RAM' overflowed\n"
+    end = b"collect2: error: ld returned 1 exit status\n"
+    return [*(link % n + end for n in range(20_000)), REAL]
+
+
+def many_results():
+    result = b"not ok %d - t%d\n  ---\n  error: no key\n  ...\n"
+    return [*(result % (n, n) for n in range(100_000)), REAL]
+
+
 def nested_aliases():
     rows = (b"a%d: &a%d [%s]\n" % (n, n, b", ".join([b"*a%d" % (n - 1)] * 9)) for n in range(1, 30))
     return [b"a0: &a0 [x]\n", *rows, RULES]
@@ -69,6 +80,8 @@ INPUTS = {
     "100,000 failed CTest programs in a report": many_programs,
     "5,000 failed steps": many_failed_steps,
     "50,000 failed Bazel targets": many_targets,
+    "20,000 failed links": many_links,
+    "100,000 failed TAP tests": many_results,
     "a line of a million trigger words": lambda: [b"FAILED error: Traceback " * 333_334, REAL],
     "endless brackets in a test id": lambda: [b"FAILED a.py::test" + b"[" * 5_000_000, REAL],
     "a small gzip of 20 GB": lambda: (

@@ -22,6 +22,15 @@ WORDS = (
     *('The command "a" exited with 1.\n', "Finished: FAILURE", "Waiting for unfinished jobs"),
     *("2026-01-01T00:00:00.0000000Z ", "00:00:00  ", "web-1  | ", "^[[0m", "\x1b[36;1m", "\x1b_"),
     *("diff --git ", "Caused by: ", "treated as errors", "See above", "+ ", ".Failed\n"),
+    *(
+        "Stderr: ",
+        "Failed running command ",
+        "at 1:2:\n",
+        "tensor([[",
+        "Mar 02 09:14:07 ",
+        "not ok 1",
+    ),
+    *("INFO    - 1/1 a b FAILED\n", "INFO    - a/b.log\n", "INFO    - 2 Iteration:\n", "  ---\n"),
 )
 
 

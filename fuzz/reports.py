@@ -38,9 +38,11 @@ def damaged(packed: bytes, data: bytes) -> bytes:
 PACKINGS = (
     lambda data: data,
     lambda data: b"<testsuite><testcase name='a'><failure>" + data,
-    # CTest's and lit's reports hold a program's whole output, which is read as a log is.
+    # CTest's, lit's and twister's reports hold a program's whole output, which is read as a log is.
     lambda data: b"<testsuite><testcase name='a' classname='a' status='fail'><system-out>" + data,
     lambda data: b"<testsuite name='s'><testcase name='a.ll' classname='s.s'><failure>" + data,
+    lambda data: b"<testsuite><testcase name='a.b' classname='a.b'><error type='failure'>" + data,
+    lambda data: b"<testsuite><testcase name='a'><failure message='Run failed'>" + data,
     lambda data: b"<?xml version='1.0' encoding='" + data,
     lambda data: data.decode(errors="replace").encode("utf-16"),
     lambda data: data.decode(errors="replace").encode("utf-16-be"),

@@ -81,7 +81,7 @@ class Locator:
     def _with_source_of_output(self, finding: Finding) -> Finding:
         """Puts a source in the place of a test program, or of a file that cannot be resolved."""
         place, module = finding.place, finding.module or ""
-        if finding.runner == "gtest" and place and not place.line and "." not in place.path[-4:]:
+        if finding.runner == "gtest" and place and "." not in _base_name(place.path):
             source = self.modules.resolve(module, "gtest") or self.modules.source_folder(place.path)
             return replace(finding, place=Place(source) if source else None)
         if finding.runner in BUILT_RUNNERS and place and not self.paths.resolve(place.path):

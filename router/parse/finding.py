@@ -17,7 +17,7 @@ from router.parse.headline import error_first
 from router.parse.native import assertion_place
 from router.parse.operators import operator_errors, operators_in, target_in
 from router.parse.ranks import Rank, rank_lines
-from router.parse.wrappers import is_wrapper, lacks_reason, points_elsewhere
+from router.parse.wrappers import asserts_exit_status, is_wrapper, lacks_reason, points_elsewhere
 
 # The runtime logs what went wrong, and hands its caller only a code or a signal.
 _CODE = r"0x:?[0-9a-f]{1,2}\b"
@@ -27,7 +27,10 @@ _MASK_MARGIN = 400
 # The end of the nearby output is searched first, and then more of it.
 _CONTEXT_LINES = (60, 200)
 # A number that should have been 0 is an exit status, if a child's traceback was printed.
-_NOT_ZERO = r"(?:assert -?\d++ == 0|-?\d++ != 0|0 != -?\d++)$"
+_NOT_ZERO = (
+    r"(?:assert )?[-\d\[\], ]++[=!]= [0\[\], ]++(?::|$)|(?:assert )?0 [=!]= -?\d++$"
+    r"|.*(?:\breturned|(?:exit|return)[ _]?code\W++)(?:was |is )? ?-?\d"
+)
 _CONTAINER_ID = r"\b[0-9a-f]{64}\b"
 
 
@@ -60,7 +63,9 @@ def finding(
     if runs_operators and error.context:
         error = _with_context(error)
     text = (error.message or "").strip()[: limits.MESSAGE_CHARS + _MASK_MARGIN]
-    asserted = assertion_place(text) if runs_operators and not error.frames else None
+    # The stack of an interpreter that native code aborted ends above the assertion.
+    lacks_frame = not error.frames or "Python error: Aborted" in text
+    asserted = assertion_place(text) if runs_operators and lacks_frame else None
     message, operators, target, cause, generic = _describe(text, error.error_type, runs_operators)
     return Finding(
         kind=kind,
@@ -71,7 +76,7 @@ def finding(
         runner=runner,
         place=place,
         module=module and mask(module),
-        frames=(asserted,) if asserted else _bounded(error.frames),
+        frames=_bounded((*error.frames, asserted) if asserted else error.frames),
         excerpt=_excerpt(excerpt, message or "") if excerpt and not error.frames else (),
         operators=operators,
         target=target,
@@ -129,7 +134,8 @@ def _error_lines(context: str, message: str, count: int) -> list[str]:
     lines = context.rsplit("\n", count)[-count:]
     ranked = rank_lines([line for line in lines if headline not in line])
     chosen = choose_error(ranked) if ranked else []
-    return [line.text for line in chosen] if chosen and chosen[0].rank >= Rank.ERROR else []
+    least = Rank.COMPLAINT if asserts_exit_status(message) else Rank.ERROR
+    return [line.text for line in chosen] if chosen and chosen[0].rank >= least else []
 
 
 def _without_closing_wrappers(text: str) -> str:

@@ -7,6 +7,7 @@ open alike, so without this they would share a cause, and one would excuse the o
 from collections.abc import Iterator
 from functools import lru_cache
 
+from router.model.inert import mask
 from router.model.patterns import rx
 from router.parse.cause import INTRODUCED_LINES
 from router.parse.operators import operators_in
@@ -16,11 +17,12 @@ from router.parse.wrappers import asserts_exit_status, is_wrapper, lacks_reason
 _ECHO = (
     r"(?i)(?!.*: .*: )(?:(?:command|cmd)\b|\$ |[./]\S++ -"
     r"|(?=.*\b(?:fail|exit|return|crash))[^:]{0,80}?\b(?:command|cmd)\b"
-    r"|[^:]{0,40}?\b(?:run|running|invoking|execut(?:e|ing))\b.{0,200}?(?:command|/| -))"
+    r"|[^:]{0,40}?\b(?:run|running|invoking|execut(?:e|ing))\b.{0,200}?(?:command|[/\[]| -))"
 )
-_LOCATION = r"\w:\d++\)?:$|^Exception (?:raised )?from \S++(?: at \S++)?$"
+_LOCATION = r"\w:\d++\)?:$|^at \d++:\d++:|^Exception (?:raised )?from \S++(?: at \S++)?$"
 _CARET = r"[\s~]*+\^[\s~^]*+$"
-_LABEL = r"(?i)^(?:(?:stderr|stdout|output): *+|caused by (?=[\w.]++: ))"
+_STREAM = r"(?im)^[-= \[]*+(?:captured )?(?:std(err|out)|output)(?::|\]| *+[-=]{2,}+) *+"
+_LABEL = rf"{_STREAM}|^caused by (?=[\w.]++: )"
 # The word for an error. Frames of a stack have an error's form too, but not its words.
 _STATES = r"(?i)error|exception|fatal|panic|fault|abort|assert|check failed|what\(\)|^[EF][ \d]"
 # How pytest and unittest explain a comparison.
@@ -31,7 +33,7 @@ _END_LINES = 100
 
 def names_stream(line: str) -> bool:
     """Whether a line starts with a label such as "Stderr:"."""
-    return bool(rx(_LABEL).match(line))
+    return bool(rx(_STREAM).match(line))
 
 
 def opens_with_preamble(message: str) -> bool:
@@ -45,13 +47,15 @@ def error_first(message: str) -> str:
     """The message, led by its first line that states an error if its own first line does not."""
     first = message.partition("\n")[0][:1000].rstrip()
     certain = opens_with_preamble(first) or asserts_exit_status(message) or is_wrapper(first)
+    certain = certain or ("tderr" in message.lower() and bool(rx(_STREAM).search(message)))
     introduces = first.endswith(":")
     # A crash has one cause in a log, which shows its stack, and in a report, which does not.
     if first.startswith("worker '") or not (certain or introduces or lacks_reason(first)):
         return message
     if operators_in(first):
         return message
-    lines = message.split("\n")
+    # A secret that spans lines can only be recognised while they are in their order.
+    lines = mask(message).split("\n")
     del lines[_END_LINES:-_END_LINES]
     at = next(_reasons(lines, certain=certain), 0)
     is_hashed = introduces and sum(map(bool, map(str.strip, lines[:at]))) < INTRODUCED_LINES
@@ -68,7 +72,9 @@ def _reasons(lines: list[str], *, certain: bool) -> Iterator[int]:
     if rx(_LOCATION).search(lines[0][-1000:].rstrip()):
         caret = next((at for at, line in enumerate(lines) if rx(_CARET).match(line)), 0)
         later = enumerate(lines[caret + 1 :], caret + 1)
-        yield from (at for at, line in later if line.strip() and not line.rstrip().endswith(":"))
+        stated = [at for at, line in later if line.strip() and not line.rstrip().endswith(":")]
+        yield from (at for at in stated[:2] if not lacks_reason(lines[at]))
+        yield from stated
     bare = ["" if rx(_EXPLANATION).match(line) else _unlabelled(line) for line in lines]
     ranked = [line for line in rank_lines(bare) if line.rank > Rank.WRAPPER]
     if opens_with_preamble(lines[0]) or not certain:
@@ -80,9 +86,9 @@ def _reasons(lines: list[str], *, certain: bool) -> Iterator[int]:
         said = [line for line in ranked if not line.text.endswith(":")]
         yield from (line.index for line in said if line.rank >= Rank.COMPLAINT)
         # A program's last words on standard error are its reason, whatever their form.
-        labels = [line[:7].lower() for line in lines] + ["stdout:"]
-        if "stderr:" in labels:
-            stderr = range(start := labels.index("stderr:"), labels.index("stdout:", start))
+        labels = [x and (x[1] or "").lower() for x in map(rx(_STREAM).match, lines)] + ["out"]
+        if "err" in labels:
+            stderr = range(start := labels.index("err"), labels.index("out", start))
             yield from (line.index for line in reversed(said) if line.index in stderr)
 
 

@@ -113,7 +113,8 @@ _NO_REASON = (
 )
 # How pytest explains `assert child.returncode == 0`.
 _EXIT_STATUS = (
-    r"(?m)^assert (?:-?\d++|<ExitCode\S++ \d>) == (?:0|<ExitCode.OK: 0>)\n.*where .*"
+    r"(?m)^assert (?:not |0 == )?(?:-?\d++|<ExitCode\S++ \d>)(?: == (?:0|<ExitCode.OK: 0>))?"
+    r"\n.*where .*"
     r"(?:\.(?:exit_?code|return_?code|ret)$|\b(?:call|system|wait)\b)"
 )
 

@@ -16,7 +16,7 @@ def test_the_manuals_dialect_reads_its_format(monkeypatch):
     (code,) = re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text(encoding="utf-8"))
     names = {}
     exec(code, names)
-    monkeypatch.setattr(scanner, "DIALECTS", (names["Tap"],))
+    monkeypatch.setattr(scanner, "DIALECTS", (names["Unity"],))
     monkeypatch.setattr(scanner, "_searches", scanner._searches.__wrapped__)
-    found = only("ok 1 - opens\nnot ok 2 - closes\n# still open\n1..2\n")
+    found = only("till.c:3:opens:PASS\ntill.c:9:closes:FAIL: still open\n")
     assert (found.test, found.message) == ("closes", "still open")

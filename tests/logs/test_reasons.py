@@ -60,6 +60,9 @@ def test_verbose_unittest_gives_each_test_its_own_output():
         ("Failed to run command: ./till\nSegmentation fault", "Segmentation fault"),
         ("CppError: C++ compile error\n\ng++ a.cpp\na.cpp:1:1: error: no", "a.cpp:1:1: error: no"),
         ("Failed to lower\nCaused by KeyError: 'erf'", "KeyError: 'erf'"),
+        (f"at 2:4:{SOURCE}the size is odd", "the size is odd"),
+        (f"{CHAIN}[GPU] the build failed!\nthe rank is 9", "the rank is 9"),
+        ("The till stopped\n--- stderr ---\nthe drawer is full", "the drawer is full"),
         # These keep their first line.
         ("Failed running command ./till\nStdout: starting", "Failed running command ./till"),
         ("the total is wrong\nerror: a line of the receipt", "the total is wrong"),
@@ -70,6 +73,11 @@ def test_verbose_unittest_gives_each_test_its_own_output():
 )
 def test_which_line_leads(message, first):
     assert error_first(message).partition("\n")[0] == first
+
+
+def test_a_line_of_a_private_key_is_not_moved_out_of_its_mask():
+    key = "-----BEGIN PRIVATE KEY-----\nplainlookingbody\n-----END PRIVATE KEY-----"
+    assert "plainlookingbody" not in error_first(f"Command ./till failed\nStderr:\n{key}\nbye")
 
 
 def test_a_bare_traceback_keeps_the_output_that_its_message_quotes():

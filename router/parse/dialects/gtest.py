@@ -100,8 +100,10 @@ class GoogleTest(Dialect):
         self._report(test, error, place)
 
     def _report(self, test: str, error: Error, place: Place | None) -> None:
-        if not place and error.frames and self._program:
-            place = Place(self._program)
+        # CTest's tests are mostly named after their programs. A script is no test program.
+        program = self.results.scopes.program.rpartition(" ")[2] or self._program or ""
+        if not place and error.frames and rx(r"(?:.*/)?[\w-]++").fullmatch(program):
+            place = Place(program)
         self.results.report(
             finding(Kind.TEST, error, test=test, runner="gtest", place=place, module=_suite(test))
         )

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor
 from router.parse.dialect import Dialect
@@ -36,9 +37,11 @@ class Traceback(Dialect):
             lines = self._take_chain(line)
         else:
             return
-        wanted = _REASON_LINES if any(map(lacks_reason, lines[-3:])) else 1
-        wanted = _CONTEXT_LINES if any(map(needs_context, lines[-3:])) else wanted
-        before = self.log.before(wanted, self._last_end)
+        vague = any(map(needs_context, lines[-3:]))
+        before = self.log.before(_CONTEXT_LINES if vague else 1, self._last_end)
+        if not vague and any(map(lacks_reason, lines[-3:])):
+            printed = self.log.before(_CONTEXT_LINES, self._last_end)
+            before = [x for x in printed if not rx(r"\W?(?:INFO|DEBUG)").match(x)][-_REASON_LINES:]
         self._last_end = self.log.next
         if not (before and before[-1].startswith(_SURVIVED)):
             self.results.add_candidate(partial(_read, tuple(lines), tuple(before)), self.log.next)

@@ -174,7 +174,7 @@ def test_a_secret_of_several_parts_is_masked_whole(text, masked):
 
 
 @pytest.mark.parametrize("signs", ["", "+/", "-_"])
-@pytest.mark.parametrize(("length", "least"), [(24, 0.9), (40, 0.94), (64, 0.96)])
+@pytest.mark.parametrize(("length", "least"), [(24, 0.9), (40, 0.94), (64, 0.97)])
 def test_most_random_strings_are_masked_without_a_label(signs, length, least):
     chance, alphabet = random.Random(1), string.ascii_letters + string.digits + signs
     secrets = ["".join(chance.choices(alphabet, k=length)) for _ in range(500)]

@@ -1,5 +1,8 @@
 """Faults of the machine and the clock, and errors of the code that use the same words."""
 
+import subprocess
+import sys
+
 import pytest
 
 from router.model.failure import Kind
@@ -27,7 +30,7 @@ def test_a_tools_line_is_a_fault_and_a_near_miss_is_not(row):
     }
 
 
-@pytest.mark.parametrize("error_type", ["ValueError", "RuntimeError"])
+@pytest.mark.parametrize("error_type", ["ValueError", "RuntimeError", "export.Refused"])
 def test_no_phrase_makes_a_fault_of_the_codes_own_exception(error_type):
     messages = [f"{phrase.strip()} must be set for node 3" for phrase in PHRASES]
     messages += ["service unavailable", "i/o timeout", "failed to fetch https://a.example/b"]
@@ -66,6 +69,33 @@ def test_an_exception_is_a_fault_by_its_type_or_by_what_it_quotes(error, kind):
 )
 def test_an_exception_of_another_language_is_the_codes_own(line):
     assert fault_kind(line) is None
+
+
+RESET = "ConnectionResetError(104, 'Connection reset by peer')"
+
+
+@pytest.mark.parametrize(
+    ("first", "handler", "kind"),
+    [
+        (RESET, "raise RuntimeError('no weights') from error", Kind.INFRA),
+        (RESET, "raise ValueError('no weights')", Kind.INFRA),
+        ("OSError(28, 'No space left on device')", "raise KeyError('a') from error", Kind.INFRA),
+        (RESET, "raise RuntimeError('localhost:80 is down') from error", Kind.ERROR),
+        (RESET, "print(error.reason)", Kind.ERROR),
+        (RESET, "fall_back()", Kind.ERROR),
+        ("ValueError('read timed out')", "raise RuntimeError('bad') from error", Kind.ERROR),
+    ],
+)
+def test_an_exception_is_a_fault_if_it_reports_one(tmp_path, first, handler, kind):
+    script = tmp_path / "export.py"
+    script.write_text(
+        "def fall_back():\n    raise ValueError('the local copy is stale')\n"
+        f"try:\n    raise {first}\nexcept Exception as error:\n    {handler}\n"
+    )
+    ran = subprocess.run(
+        [sys.executable, "-S", script], capture_output=True, text=True, check=False
+    )
+    assert only(step(ran.stderr + EXIT)).kind is kind
 
 
 def test_a_missing_gpu_is_a_fault():

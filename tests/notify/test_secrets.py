@@ -52,7 +52,7 @@ def test_nothing_that_is_printed_holds_a_secret(world, tmp_path, form):
     for name, text in LOGS.items():
         (logs / f"{name}.log").write_text(text)
     (logs / "report.xml").write_text(
-        f'<testsuite><testcase classname="Login" name="in[api_key={SECRET}]">'
+        f'<testsuite><testcase classname="Login(password={SECRET})" name="in[api_key={SECRET}]">'
         f'<failure message="x-api-key: \x1b[1m{SECRET}">Pwd={SECRET};</failure>'
         "</testcase></testsuite>"
     )

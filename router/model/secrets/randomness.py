@@ -9,6 +9,8 @@ Span = tuple[int, int]
 # Base64 in both of its alphabets. Shorter strings cannot be told from abbreviations.
 _RUN = r"(?a)(?<![\w+/-])(?:(?<=:)//)?+([\w+/-]{20,}+={0,2})"
 _SHORTEST = 20
+# A line of a key file (PEM, OpenSSH) may be quoted alone, and look like a path by chance.
+_KEY_LINE_WIDTHS = (64, 70)
 # A capital inside a name that starts no word. Nearly every random string has one.
 _STRAY_CAPITAL = r"[A-Z](?<=[a-z0-9].)(?![a-z]{2})"
 _WORD = r"[A-Z]?[a-z]{3,}|[A-Z][a-z]{2}"
@@ -82,6 +84,8 @@ def _random_parts(run: str) -> list[Span]:
 
 def _is_a_name(run: str, before: str, after: str) -> bool:
     """Whether a run is a symbol, a checksum or a part of a file's path."""
+    if len(run) in _KEY_LINE_WIDTHS and is_random(run) and not rx(r"[_-]|^/[a-z]++/").search(run):
+        return before.endswith(".")
     # In "\nAbc", the backslash is that of an escaped line feed.
     in_path = rx(_FOLDER).search(run) or (before.endswith("\\") and not run.startswith("n"))
     is_file = rx(r"\.[a-z]{1,5}\b").match(after)

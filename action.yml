@@ -37,7 +37,7 @@ inputs:
 
 outputs:
   targets:
-    description: From `find`, a JSON list. Each entry has `pr` (null for trunk) and `group`.
+    description: From `find`, a JSON list. Each entry has `pr` (null for a branch) and `group`.
     value: ${{ steps.router.outputs.targets }}
 
 runs:

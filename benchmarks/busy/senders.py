@@ -1,12 +1,15 @@
 """The Action and the server, each taking a busy repository's events on the simulated clock."""
 
 import json
+import random
 from contextlib import contextmanager, redirect_stdout
 from io import StringIO
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from benchmarks.busy.traffic import HOUR
+from router.onboarding.workflow import MAJOR_WORKFLOWS, workflow_text
+from router.rules import load_rules
 from router.server.events import read_event
 from router.server.intake import Receipt
 from router.server.settings import Timings
@@ -19,25 +22,37 @@ from tests.server.in_process import assemble
 GROUP_WAIT = 60
 
 
+def workflow_for(world, names):
+    """The workflow that `init` writes. The `names` of the CI workflows come largest first."""
+    rules = load_rules(b"version: 1\nteams: {core: {paths: [core]}}", "owners.yaml").rules
+    return Workflow(world, workflow_text(names, rules, minor=names[MAJOR_WORKFLOWS:], send=True))
+
+
+def start_schedule(workflow, timeline, run, late):
+    """Calls `run` for each turn of the schedule: as the file says, or every 2 to 8 hours."""
+    chance = random.Random(1)
+
+    def wait():
+        hours = chance.uniform(2, 8) if late else workflow.hours_between_schedules
+        timeline.after(hours * HOUR, turn)
+
+    def turn():
+        run(SCHEDULE)
+        wait()
+
+    wait()
+
+
 @contextmanager
-def action(traffic):
-    """The example workflow, with this repository's CI workflows named in it.
-
-    Each job runs at once and alone. GitHub would drop some that wait in one concurrency group.
-    """
-    workflow = Workflow(traffic.world, names=traffic.workflows)
-
-    def hourly():
-        workflow.run(SCHEDULE)
-        traffic.timeline.after(HOUR, hourly)
-
-    for minute in workflow.minutes:
-        traffic.timeline.after(minute * 60, hourly)
+def action(traffic, late=True):
+    """Each job runs at once and alone. GitHub would drop some that wait in one group."""
+    workflow = workflow_for(traffic.world, traffic.workflows)
 
     def receive(event):
         with _counted_if(_is_bystanders(event), traffic):
-            workflow.run(event)
+            traffic.billed += len(workflow.run(event))
 
+    start_schedule(workflow, traffic.timeline, receive, late)
     yield receive
 
 

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from unittest.mock import patch
 
+from tests.action.runner import pushed
 from tests.fakes import cancelled, failed, passed, pending
 from tests.fakes.github import shapes
 from tests.notify.world import ARM_TEST, QNN_TEST, XNN_TEST, log, word
@@ -95,6 +96,8 @@ class Traffic:
         self.owed, self._runs, self._pushes = [], {}, itertools.count()
         # The requests for each bystander's comment on a pull request, as the sender notes them.
         self.bystander_costs = []
+        # The Action's jobs. GitHub bills each as a minute at least.
+        self.billed = 0
         self._issue = self.repo.open_issue("A question")
         for number in range(EARLIER_COMMITS):
             self.timeline.after(number * HOUR / TRUNK_COMMITS, self._commit)
@@ -112,7 +115,9 @@ class Traffic:
         self.timeline.run_for(HOUR)
 
     def _commit(self):
-        self._start(self.repo.commit(), len(self.workflows), {})
+        commit = self.repo.commit()
+        self.receive(pushed(self.repo))
+        self._start(commit, len(self.workflows), {})
 
     def _push(self):
         """Every other push opens a pull request, and every fourth breaks another team's test."""

@@ -1,113 +1,149 @@
 """The work that one event asks for."""
 
 import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from router.action.posted import posted_in
-from router.action.work import TRUNK_GROUP, Work
+from router.action.posted import BranchPosts, PullPosts, posted_in
+from router.action.work import BRANCH_GROUP, Work, group_of
 from router.model.errors import RouterError
-from router.model.github import Comment, Pull, Record, Repo, Run
-from router.model.marker import has_marker
-from router.model.targets import PullTarget
+from router.model.github import CheckRun, Comment, Pull, Record, Repo, Run
+from router.model.targets import BranchTarget
+from router.plan.commands import command_lines
 from router.reconcile.services import Services
 from router.reconcile.targets import pulls_of_run, targets_of_event
-from router.services.github.auth import ACTIONS_BOT
-from router.services.github.repository import Repository
 from router.sources import posts
-from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
-from router.sources.stacks import Stack
+from router.sources.actions.attempts import Attempt, ListedRun, last_attempts, may_hold_failures
+from router.sources.actions.results import JobReader
+from router.sources.checks.reader import counts_as_job
 
 
-class _EventPayload(Record, frozen=True):
+class _Payload(Record, frozen=True):
     workflow_run: Run | None = None
     comment: Comment | None = None
     repository: Repo | None = None
+    check_run: CheckRun | None = None
+    # The commit that was pushed.
+    after: str = ""
+    # A status's commit and name.
+    sha: str = ""
+    context: str = ""
 
 
-def read_payload(path: str) -> dict[str, Any]:
-    try:
-        return msgspec.convert(json.loads(Path(path).read_bytes()), dict[str, Any])
-    except (OSError, ValueError) as error:
-        raise RouterError(f"{path}: the event cannot be read ({error}).") from None
+class Event:
+    """What started the workflow."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.name, path = (environment.get(f"GITHUB_EVENT_{key}", "") for key in ("NAME", "PATH"))
+        try:
+            self.payload: dict[str, Any] = json.loads(Path(path).read_bytes()) if path else {}
+            self.parts = msgspec.convert(self.payload, _Payload)
+        except (OSError, ValueError) as error:
+            raise RouterError(f"{path}: the event cannot be read ({error}).") from None
+
+    @property
+    def is_chatter(self) -> bool:
+        """Whether it is a comment without a command. A catch-up finds those that answer a ping."""
+        return self.parts.comment is not None and not command_lines(self.parts.comment)
 
 
-def run_of_event(payload: dict[str, Any]) -> Run | None:
-    return _decoded(payload).workflow_run
-
-
-def work_of_event(
-    services: Services, event: str, payload: dict[str, Any], *, only_news: bool
-) -> list[Work]:
+def work_of_event(services: Services, event: Event, *, only_news: bool) -> Iterator[Work]:
     """With `only_news`, it leaves out what the bot has already dealt with."""
-    repository, parts, work = services.repository, _decoded(payload), []
-    repository.learn(parts.repository)
-    for target in targets_of_event(repository, event, payload):
-        pr = target.number if isinstance(target, PullTarget) else None
-        if only_news and not _is_news(services, pr, parts):
+    repository, run = services.repository, event.parts.workflow_run
+    if event.name == "push":
+        yield from _red_merges(services, event.parts.after)
+    facts: dict[str, Any] = {
+        "after_green": bool(run and run.passed),
+        "run_ids": (run.id,) if run else (),
+        "is_screened": bool(run and only_news),
+    }
+    for target in targets_of_event(repository, event.name, event.payload):
+        if isinstance(target, BranchTarget):
+            if not (only_news and run) or _adds_to_branch(services, run):
+                yield Work(group=BRANCH_GROUP, branch=target.name, **facts)
             continue
-        run = parts.workflow_run
-        pull = _pull(repository, pr, run) if pr else None
-        if only_news and run and pull and _is_superseded(run, pull):
-            continue
-        group = Stack(repository, pull).name if pull else TRUNK_GROUP
-        work.append(Work(pr, group, bool(run and run.passed), (run.id,) if run else ()))
-    return work
+        # A comment's event lacks the branch, and a ciflow tag's run names another.
+        known = pulls_of_run(repository, run) if run and run.event == "pull_request" else []
+        pull = next((p for p in known if p.number == target.number), None)
+        pull = pull or repository.pull(target.number)
+        if not (only_news and run) or _adds_to_pull(services, pull, run):
+            yield Work(pull.number, group_of(repository, pull), **facts)
 
 
-def _decoded(payload: dict[str, Any]) -> _EventPayload:
-    try:
-        return msgspec.convert(payload, _EventPayload)
-    except msgspec.ValidationError as error:
-        raise RouterError(f"The event is not in GitHub's shape: {error}.") from None
+def checked_commit(services: Services, event: Event) -> str | None:
+    """The commit of the event's check run or status, if `checks` names that."""
+    if event.name not in ("check_run", "status"):
+        return None
+    parts = event.parts
+    check = parts.check_run or CheckRun(id=0, name=parts.context, head_sha=parts.sha)
+    return check.head_sha if counts_as_job(check, services.load_config().rules) else None
 
 
-def _pull(repository: Repository, number: int, run: Run | None) -> Pull:
-    """A comment's event lacks the branch, and a ciflow tag's names another."""
-    known = pulls_of_run(repository, run) if run and run.event == "pull_request" else []
-    return next((pull for pull in known if pull.number == number), None) or repository.pull(number)
+def _red_merges(services: Services, commit: str) -> Iterator[Work]:
+    """The pull requests that the commit merged, unless they were green."""
+    repository = services.repository
+    for pull in repository.pulls_of_commit(commit):
+        runs = repository.runs(head_sha=pull.head.sha)
+        if pull.merged_at and (
+            any(map(may_hold_failures, runs)) or _posted(services, pull).ledger.is_red
+        ):
+            yield Work(pull.number, BRANCH_GROUP)
 
 
-def _is_superseded(run: Run, pull: Pull) -> bool:
-    """Other events, such as the merge queue's, run on a commit that never was the head."""
-    return run.event == "pull_request" and run.head_sha != pull.head.sha
-
-
-def _is_news(services: Services, pr: int | None, parts: _EventPayload) -> bool:
-    """In doubt it is. So the rules are not read here, and only this token's own posts count."""
-    repository, run, comment = services.repository, parts.workflow_run, parts.comment
-    login = services.runtime.github.login(repository.client.retries).lower()
-    if run and run.run_attempt == 1 and pr:
-        return _adds_to_pull(services, pr, run, login)
-    if run and run.run_attempt == 1 and run.failed:
-        # The schedule reconciles trunk in any case, and finds a new error in a job that was red.
-        incidents = posts.own_issues(repository, [login], "open").incidents
-        red = {entry.job for _, ledger in incidents for entry in ledger.seen if entry.is_open}
-        return not red or not red.issuperset(each.name for each in _red_jobs(services, run))
-    if comment and pr and (posted := posted_in(repository.comments(pr), [login]).get(pr)):
-        # The Actions token cannot list a team's members, so their replies do not count.
-        return posted.lacks_answer(comment) or posted.may_be_acknowledged_by(
-            comment, knows_teams=login != ACTIONS_BOT
-        )
-    return True
-
-
-def _adds_to_pull(services: Services, pr: int, run: Run, login: str) -> bool:
-    """A red run does not if the schedule has seen all its failures while it was running."""
-    comments = services.repository.comments(pr)
-    posted = posted_in(comments, [login]).get(pr)
-    if run.passed:
-        return any(has_marker(comment.body) for comment in comments)
-    entries = posted.open_in(run) if posted else []
-    if not (posted and entries) or posted.awaits_end_of(run):
+def _adds_to_branch(services: Services, run: Run) -> bool:
+    if run.is_rerun or (run.conclusion == "cancelled" and _has_failed_job(services, run)):
         return True
-    is_outdated = any(entry.commit != run.head_sha for entry in entries)
-    return is_outdated or not all(map(posted.shows, _red_jobs(services, run)))
+    if not (run.passed or run.failed):
+        return False
+    posted = BranchPosts(posts.own_issues(services.repository, _bots(services), "open"))
+    if run.passed:
+        return posted.awaits_pass_of(run)
+    # A new error in jobs that have an issue waits for a catch-up, which reads several runs at once.
+    red = posted.red_jobs
+    return not red or not red.issuperset(each.name for each in _red_jobs(services, run))
+
+
+def _adds_to_pull(services: Services, pull: Pull, run: Run) -> bool:
+    """A red run adds nothing if catch-ups have seen all its failures while it was running."""
+    # Other events, such as the merge queue's, run on a commit that never was the head.
+    if run.event == "pull_request" and run.head_sha != pull.head.sha:
+        return False
+    if run.is_rerun:
+        return True
+    posted = _posted(services, pull)
+    entries = posted.open_in(run)
+    if posted.awaits_end_of(run) or any(entry.commit != run.head_sha for entry in entries):
+        return True
+    if not entries:
+        return run.failed or (not run.passed and _has_failed_job(services, run))
+    commit = run.head_sha
+    return run.passed or not all(
+        posted.shows(commit, a.name, a.job) for a in _red_jobs(services, run)
+    )
+
+
+def _bots(services: Services) -> list[str]:
+    """Only this token's login, since reading `bot_logins` would cost requests."""
+    return [services.runtime.github.login(services.repository.client.retries).lower()]
+
+
+def _posted(services: Services, pull: Pull) -> PullPosts:
+    comments = services.repository.comments(pull.number)
+    return posted_in(comments, _bots(services)).get(pull.number, PullPosts())
 
 
 def _red_jobs(services: Services, run: Run) -> list[Attempt]:
     """A cancelled job may have run out of time."""
     listed = ListedRun(run, services.logs.workflow_name(run), services.logs.jobs(run))
     return [a for a in last_attempts([listed]) if a.job.failed or a.job.conclusion == "cancelled"]
+
+
+def _has_failed_job(services: Services, run: Run) -> bool:
+    """Tells a run with a timeout or a failure from one that was only cancelled."""
+    if not _red_jobs(services, run):
+        return False
+    attempts = JobReader(services.logs, services.load_config().ownership).attempts([run])
+    return any(attempt.job.failed for attempt in attempts)

@@ -15,6 +15,8 @@ from router.onboarding.workflow import (
     UNFILLED,
     WORKFLOW_PATH,
     installed_action,
+    minor_workflows,
+    name_pattern,
     workflow_text,
     workflows_to_follow,
 )
@@ -69,7 +71,8 @@ def init(owners: Path | None, repo_root: Path | None, action: str | None) -> Non
     if ci:
         workflow, rules = root / WORKFLOW_PATH, checkout.read_rules(path, root).rules
         action, branch = action or installed_action(), checkout.default_branch(root) or "main"
-        _create(workflow, workflow_text(ci, rules, action=action, branch=branch))
+        names, minor = list(map(name_pattern, ci)), minor_workflows(ci)
+        _create(workflow, workflow_text(names, rules, minor=minor, action=action, branch=branch))
         emit(
             f"Wrote {plain(str(workflow))}: a dry run that follows {counted(len(ci), 'workflow')}."
         )

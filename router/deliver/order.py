@@ -81,7 +81,7 @@ def deliver(
         has_intents = announced != ledger
         announced = github.announce(plan, messages, announced)
         if has_intents or not github.is_open:
-            # Should this process die before the last write, a schedule finishes its work.
+            # Should this process die before the last write, a catch-up finishes its work.
             first = catching_up(announced) if has_intents else announced
             send = github.store(plan, messages, first, is_first=True)
             # A new issue has only now got the address that the other messages link to.

@@ -1,5 +1,6 @@
 """Fills in workflow.yml, the workflow that runs the Action. The example is made from it too."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +22,9 @@ WORKFLOW_PATH = f"{WORKFLOWS_FOLDER}/{OWN_WORKFLOW}.yml"
 UNFILLED = "<OWNER>/owner-router@<COMMIT>"
 PINNED = re.compile(r"(?!OWNER/)\w[\w-]*/[\w.-]+@[0-9a-f]{40}", re.ASCII)
 
+# The green runs of this many workflows start a job, so that a fix shows at once.
+MAJOR_WORKFLOWS = 5
+
 _CI_TRIGGERS = {"push", "pull_request", "pull_request_target", "merge_group", "schedule"}
 _CI_TRIGGERS |= {"workflow_dispatch", "workflow_run", "repository_dispatch", "release"}
 _USES = re.compile(r"""[\s-]*uses:\s*["']?([^\s"']+)""")
@@ -32,13 +36,26 @@ def is_own(workflow: WorkflowFile) -> bool:
     return OWN_WORKFLOW in (workflow.name, Path(workflow.path).stem)
 
 
-def workflows_to_follow(root: Path) -> list[str]:
-    """A pattern for each of the checkout's CI workflows, or none if it has our workflow already."""
+def workflows_to_follow(root: Path) -> list[WorkflowFile]:
+    """The checkout's CI workflows, or none if it has our workflow already."""
     workflows = read_workflows(root)[0]
     if any(map(is_own, workflows)) or os.path.lexists(root / WORKFLOW_PATH):
         return []
-    names = dict.fromkeys(w.name for w in workflows if _CI_TRIGGERS.intersection(w.triggers))
-    return [_PATTERN_CHARACTER.sub(r"\\\g<0>", name) for name in names]
+    return [workflow for workflow in workflows if _CI_TRIGGERS.intersection(workflow.triggers)]
+
+
+def name_pattern(workflow: WorkflowFile) -> str:
+    return _PATTERN_CHARACTER.sub(r"\\\g<0>", workflow.name)
+
+
+def minor_workflows(ci: Sequence[WorkflowFile]) -> list[str]:
+    """The names of those whose green runs are not worth a billed minute: all but the largest."""
+
+    def size(workflow: WorkflowFile) -> tuple[bool, int]:
+        is_on_changes = not {"push", "pull_request"}.isdisjoint(workflow.triggers)
+        return is_on_changes, sum(len(job.names) for job in workflow.jobs)
+
+    return [workflow.name for workflow in sorted(ci, key=size, reverse=True)[MAJOR_WORKFLOWS:]]
 
 
 def installed_action() -> str:
@@ -70,6 +87,7 @@ def workflow_text(
     ci: Sequence[str],
     rules: Rules,
     *,
+    minor: Sequence[str] = (),
     action: str = UNFILLED,
     branch: str = "main",
     send: bool = False,
@@ -84,7 +102,9 @@ def workflow_text(
     template = Template(files(__package__).joinpath("workflow.yml").read_text(encoding="utf-8"))
     # safe_substitute leaves GitHub's own `${{ }}` as it is.
     return template.safe_substitute(
-        workflows=_block(yaml.safe_dump(list(ci), allow_unicode=True, width=1000).splitlines()),
+        workflows=_block(
+            yaml.safe_dump(list(dict.fromkeys(ci)), allow_unicode=True, width=1000).splitlines()
+        ),
         find_permissions=_block(f"{name}: read" for name in sorted(levels)),
         notify_permissions=_block(
             [
@@ -92,6 +112,10 @@ def workflow_text(
                 *(f"{name}: {levels[name]}" for name in sorted(levels)),
             ]
         ),
+        # It stands in a quoted string of GitHub's expression language.
+        minor=json.dumps(list(minor), ensure_ascii=False).replace("'", "''"),
+        branch=json.dumps(branch),
+        off="" if rules.checks else "# ",
         action=action,
         send=str(send).lower(),
     )

@@ -1,5 +1,5 @@
 # Runs owner-router. This file belongs in .github/workflows/owner-router.yml on the default branch,
-# with owner-router's repository and a commit in both `uses:` lines.
+# with owner-router's repository and a full commit id in both `uses:` lines.
 #
 # It is safe for forks: every trigger runs the default branch's copy of this file, and no step
 # checks out or runs a pull request's code.
@@ -7,31 +7,45 @@
 # Keep this name: owner-router knows its own runs by it.
 name: owner-router
 
+# The first run in each quarter of an hour also catches up on all that no event brings, such as a
+# failed job in a run that is still going.
 on:
   workflow_run:
-    # A failure in a workflow that is not named here waits for the schedule.
+    # A failure in a workflow that is not named here waits for a catch-up.
     workflows:
       $workflows
     types: [completed]
   issue_comment:
     types: [created]
-  # For all that no event brings, such as a failed job in a run that is still going.
+  # For a pull request that is merged red. Name only the default branch.
+  push:
+    branches: [$branch]
+  # Only for the key `checks`. Most of these events start no job.
+  ${off}check_run: {types: [completed]}
+  ${off}status:
+  # The last resort. In a private repository, each turn is billed as a minute.
   schedule:
-    - cron: "7,22,37,52 * * * *"
+    - cron: "23 */2 * * *"
   workflow_dispatch:
 
 permissions: {}
 
 jobs:
   find:
-    # What this drops costs neither a runner nor a request. The schedule catches up on the green
-    # runs, cancelled runs and plain replies that matter.
+    # What this drops costs neither a runner nor a request, and waits for a catch-up: plain comments,
+    # and the green runs of the workflows in the list, other than re-runs and the merge queue's. A
+    # fork's first run is attempt 2 if it needed approval.
     if: >-
       (github.event_name != 'workflow_run' ||
-        github.event.workflow_run.conclusion == 'failure' ||
-        github.event.workflow_run.conclusion == 'timed_out' ||
-        github.event.workflow_run.run_attempt > 1 ||
-        github.event.workflow_run.event == 'merge_group') &&
+        contains(fromJSON('["failure", "timed_out", "cancelled"]'), github.event.workflow_run.conclusion) ||
+        (github.event.workflow_run.conclusion == 'success' &&
+          (!contains(fromJSON('$minor'), github.event.workflow.name) ||
+            github.event.workflow_run.event == 'merge_group' ||
+            github.event.workflow_run.run_attempt >
+              (github.event.workflow_run.head_repository.id == github.event.repository.id && 1 || 2)))) &&
+      (github.event_name != 'check_run' || github.event.check_run.conclusion == 'failure' ||
+        github.event.check_run.conclusion == 'timed_out') &&
+      (github.event_name != 'status' || github.event.state == 'failure' || github.event.state == 'error') &&
       (github.event_name != 'issue_comment' ||
         (contains(github.event.comment.body, '/router') && github.event.comment.user.type != 'Bot'))
     runs-on: ubuntu-latest
@@ -63,7 +77,7 @@ jobs:
       matrix:
         # act, which tests this file, reads the matrix even when `find` was skipped.
         target: ${{ fromJSON(needs.find.result == 'success' && needs.find.outputs.targets || '[]') }}
-    # One sender at a time for a pull request or a stack of them, and one for all of trunk. This is
+    # One sender at a time for a pull request or a stack of them, and one for all branches. This is
     # what keeps a ping from being sent twice.
     concurrency:
       group: owner-router-${{ matrix.target.group }}

@@ -118,7 +118,8 @@ def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
     if job.failed or job.conclusion == "cancelled":
         return Trigger(identity, repo, work, delivery, sets_flag=has_failed if job.failed else None)
     if job.passed:
-        needs_flag = has_failed if job.run_attempt == 1 else None
+        # A fork's first run is attempt 2 if it needed approval.
+        needs_flag = has_failed if job.run_attempt <= 2 else None
         return Trigger(identity, repo, work, delivery, needs_flag=needs_flag)
     return None
 

@@ -17,11 +17,17 @@ import yaml
 from router.action import run_action
 from router.model.errors import RouterError
 from tests.action.expressions import expand, holds
+from tests.fakes.github import webhooks
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "examples/workflow.yml").read_text()
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 SCHEDULE = ("schedule", {})
+
+
+def pushed(repo):
+    """The event for the default branch's newest commit."""
+    return "push", webhooks.payload(repo, None, "someone", {"after": repo.head})
 
 
 @dataclass
@@ -48,10 +54,9 @@ class Workflow:
             self.triggers["workflow_run"]["workflows"] = list(names)
 
     @property
-    def minutes(self):
-        """Those of each hour at which the schedule fires."""
-        minutes = (entry["cron"].split()[0] for entry in self.triggers["schedule"])
-        return sorted(int(minute) for listed in minutes for minute in listed.split(","))
+    def hours_between_schedules(self):
+        (entry,) = self.triggers["schedule"]
+        return int(entry["cron"].split()[1].removeprefix("*/"))
 
     def is_triggered_by(self, event):
         name, payload = event
@@ -62,10 +67,10 @@ class Workflow:
             fnmatchcase(payload["workflow"]["name"], pattern) for pattern in wanted["workflows"]
         ):
             return False
-        return "action" not in payload or payload["action"] in wanted["types"]
+        return not payload.get("action") or payload["action"] in wanted["types"]
 
-    def run(self, event):
-        """Returns the jobs that ran."""
+    def run(self, event, cancels=lambda target: False):
+        """Returns the jobs that ran. GitHub `cancels` those that others displace in their group."""
         if not self.is_triggered_by(event):
             return []
         context = {
@@ -76,15 +81,18 @@ class Workflow:
         # GitHub lists these runs among the others, even one whose jobs are all skipped.
         repo = self.world.repo
         own = repo.run(repo.head, {}, workflow=self.file["name"], event=event[0])
-        ran = []
+        context["github"]["run_id"], ran, dropped = own.id, [], []
         for name, job in self.file["jobs"].items():
             is_ready = "needs" not in job or job["needs"] in context["needs"]
             if is_ready and holds(job.get("if", "true"), context):
-                ran += [self._job(name, job, context | row) for row in _matrix(job, context)]
+                rows = _matrix(job, context)
+                dropped += [row for row in rows if row and cancels(row["matrix"]["target"])]
+                ran += [self._job(name, job, context | row) for row in rows if row not in dropped]
                 if ran[-1].succeeded:
                     context["needs"][name] = {"result": "success", "outputs": ran[-1].outputs}
         succeeded = all(job.succeeded for job in ran)
         own.forced_conclusion = "skipped" if not ran else "success" if succeeded else "failure"
+        own.forced_conclusion = "cancelled" if dropped else own.forced_conclusion
         return ran
 
     def _job(self, name, job, context):
@@ -103,6 +111,7 @@ class Workflow:
                 "GITHUB_API_URL": world.github.url,
                 "SLACK_API_URL": world.slack.url,
                 "GITHUB_REPOSITORY": world.repo.full_name,
+                "GITHUB_RUN_ID": str(context["github"]["run_id"]),
                 "GITHUB_EVENT_NAME": context["github"]["event_name"],
                 "GITHUB_EVENT_PATH": str(event),
                 "GITHUB_OUTPUT": str(output),

@@ -98,9 +98,10 @@ def test_a_red_run_pings_and_a_command_is_obeyed(world, act):
     assert pr.notified == ARM
 
 
-def test_a_green_run_and_a_bystander_s_comment_install_nothing_and_ask_nothing(world, act):
-    pr = world.pull({"unittest": passed()})
-    for event in (pr.run.event(), pr.comment("bystander", "LGTM").event()):
+def test_a_minor_green_run_and_a_bystander_s_comment_install_nothing_and_ask_nothing(world, act):
+    pr = world.pull()
+    run = world.repo.run(pr, {"lint": passed()}, "Lint")
+    for event in (run.event(), pr.comment("bystander", "LGTM").event()):
         assert "Install owner-router" not in act(event)
     assert world.github.requests == []
 

@@ -46,7 +46,7 @@ def test_the_example_never_checks_out_code_or_puts_an_expression_in_a_script():
 def test_the_example_is_what_init_writes_but_for_its_workflows_and_sending():
     names = yaml.safe_load(EXAMPLE)[True]["workflow_run"]["workflows"]
     rules = load_rules((ROOT / "owners.yaml").read_bytes(), "owners.yaml").rules
-    assert workflow_text(names, rules, send=True) == EXAMPLE
+    assert workflow_text(names, rules, minor=["Lint", "Build Presets"], send=True) == EXAMPLE
 
 
 def test_actionlint_accepts_the_workflow_with_the_action(tmp_path, need):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.action.runner import EXAMPLE, SCHEDULE, Workflow
-from tests.action.test_workflow import FIRST_RELEASE, GREEN, RED, on_schedule, pinged
+from tests.action.test_workflow import GREEN, RED, on_schedule, pinged
 from tests.fakes import failed, passed, pending, timed_out
 from tests.notify.world import ARM, XNN_LOG, summary
 
@@ -44,10 +44,7 @@ def test_a_run_that_only_the_schedule_has_found_is_handed_on(world, workflow):
     assert pr.notified == ARM
 
 
-@pytest.mark.parametrize("text", [EXAMPLE, FIRST_RELEASE], ids=["example", "first release"])
-def test_only_trunk_s_job_opens_an_issue_and_the_pull_request_then_links_to_it(world, text):
-    world.slack.burst = None
-    workflow = Workflow(world, text)
+def test_only_trunk_s_job_opens_an_issue_and_the_pull_request_then_links_to_it(world, workflow):
     stranger(world, workflow, "first")
     second, jobs = stranger(world, workflow, "second")
     assert (second.notified, world.repo.issues) == ([], [])
@@ -67,8 +64,7 @@ def met_a_break_that_is_now_fixed(world, workflow, count):
         workflow.run(world.trunk(RED).event())
     pulls = [stranger(world, workflow, f"dev-{number}")[0] for number in range(count)]
     on_schedule(workflow)
-    assert workflow.run(world.trunk(GREEN).event()) == []
-    on_schedule(workflow)
+    workflow.run(world.trunk(GREEN).event())
     assert [issue.state for issue in world.issues] == ["closed"]
     return pulls
 
@@ -149,9 +145,8 @@ def test_a_green_run_of_the_merge_queue_starts_no_second_job(world, workflow):
 
 
 @pytest.mark.parametrize("other", [passed(), pending()])
-def test_a_job_that_ran_out_of_time_is_pinged_by_the_next_schedule(world, workflow, other):
+def test_a_job_that_ran_out_of_time_is_pinged_by_a_catch_up(world, workflow, other):
     pr = world.pull({"test-arm": timed_out("building\n"), "other": other})
-    assert workflow.run(pr.run.event()) == []
     assert (on_schedule(workflow), pr.notified) == ([pr.number], ARM)
     assert on_schedule(workflow) == []
 
@@ -182,6 +177,6 @@ def test_a_stack_of_plain_branches_has_one_group_and_one_ping(world, workflow):
     run = world.repo.run(upper, RED)
     world.clock.advance(minutes=15)
     groups = [job.group for job in workflow.run(SCHEDULE)[1:]]
-    assert groups == ["owner-router-trunk", "owner-router-acme/widgets:lower"]
+    assert groups == ["owner-router-acme/widgets:lower"]
     assert (world.pinged(), len(lower.comments), len(upper.comments)) == (ARM, 1, 1)
     assert workflow.run(run.rerun(RED).event())[-1].group == groups[-1]

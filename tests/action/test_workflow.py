@@ -1,14 +1,11 @@
 """What the example workflow does for each event, and what its schedule finds without one."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.action.runner import SCHEDULE, Workflow
-from tests.fakes import cancelled, failed, passed, pending
+from tests.fakes import failed, passed, pending
 from tests.notify.world import ARM, ARM_LOG, XNN_LOG, summary
 
-FIRST_RELEASE = (Path(__file__).parents[1] / "fixtures/workflows/first-release.yml").read_text()
 RED, GREEN = {"unittest": failed(ARM_LOG)}, {"unittest": passed()}
 
 
@@ -24,12 +21,6 @@ def on_schedule(workflow, **later):
     jobs = workflow.run(SCHEDULE)
     assert [job.printed for job in jobs if not job.succeeded] == []
     return [one["pr"] for job in jobs[0].targets for one in (job, *job["more"]) if one["pr"]]
-
-
-def requests_for(workflow, event):
-    workflow.world.github.requests.clear()
-    workflow.run(event)
-    return len(workflow.world.github.requests)
 
 
 def pinged(world, workflow, **options):
@@ -49,10 +40,11 @@ def test_a_red_run_pings_at_once_without_asking_who_the_token_is(world, workflow
 
 
 def test_what_cannot_matter_yet_starts_no_job(world, workflow):
-    pr = world.pull(GREEN)
-    superseded = world.repo.run(pr, {"unittest": cancelled()})
+    pr = world.pull()
+    minor = world.repo.run(pr, GREEN, workflow="Lint")
+    approved = world.repo.run(world.pull(fork="someone"), {}, workflow="Lint").rerun(GREEN)
     comments = pr.comment("bystander", "LGTM"), pr.comment("helper[bot]", "Try /router ping arm")
-    for cause in (pr.run, superseded, *comments):
+    for cause in (minor, approved, *comments):
         assert workflow.run(cause.event()) == []
 
 
@@ -198,20 +190,6 @@ def test_a_red_run_on_trunk_that_an_open_issue_covers_is_left_to_the_schedule(wo
     assert [job.name for job in workflow.run(world.trunk(RED).event())] == ["find"]
     wider = world.trunk({**RED, "xnnpack": failed(XNN_LOG)})
     assert [job.name for job in workflow.run(wider.event())] == ["find", "notify"]
-
-
-def test_a_workflow_of_the_first_release_still_works_and_a_bystander_costs_it_little(world):
-    workflow = Workflow(world, FIRST_RELEASE)
-    pr = pinged(world, workflow)
-    assert 0 < requests_for(workflow, pr.comment("bystander", "LGTM").event()) <= 4
-    for event in (
-        lambda: pr.comment("arm-one", "Looking").event(),
-        lambda: world.push(pr, GREEN) or pr.run.event(),
-    ):
-        before = summary(pr)
-        workflow.run(event())
-        assert summary(pr) != before
-    assert on_schedule(workflow) == []
 
 
 def test_the_red_run_of_a_superseded_commit_starts_no_second_job(world, workflow):

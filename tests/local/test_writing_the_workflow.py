@@ -179,3 +179,12 @@ def test_check_reports_a_reference_that_is_unfilled_or_unpinned(project, install
     project.write(WORKFLOW, (project.path / WORKFLOW).read_text().replace(UNFILLED, reference))
     said = [line for line in project.run("check").stderr.splitlines() if WORKFLOW in line]
     assert [fault in line for line in said] == ([True, True] if fault else [])
+
+
+def test_only_the_five_largest_workflows_start_a_job_when_green(project):
+    for size, name in enumerate(["It's small", "B", "C", "D", "E", "F"], 2):
+        jobs = {f"job{n}": {"steps": []} for n in range(size)}
+        text = yaml.safe_dump({"name": name, "on": "push", "jobs": jobs})
+        project.write(f".github/workflows/{size}.yml", text)
+    project.run("init")
+    assert """fromJSON('["It''s small", "CI"]')""" in written(project)["jobs"]["find"]["if"]

@@ -40,10 +40,15 @@ def test_every_event_of_a_pull_request_lands_in_one_concurrency_group(world, act
     pr = world.pull(RED, fork="someone", branch="topic")
     tagged = world.repo.run(pr, RED, branch=f"ciflow/trunk/{pr.number}")
     ready = ("pull_request_target", pr.event("ready_for_review")[1])
-    for event in (pr.run.event(), tagged.event(), ready, pr.comment("anyone", "Hello").event()):
+    for event in (
+        pr.run.event(),
+        tagged.event(),
+        ready,
+        pr.comment("anyone", "/router ping").event(),
+    ):
         (target,) = act(event, step="find")
         assert (target["pr"], target["group"]) == (pr.number, "someone/widgets:topic")
-    assert [target["group"] for target in act(world.trunk(RED).event(), step="find")] == ["trunk"]
+    assert act(world.trunk(RED).event(), step="find")[0]["group"] == "trunk"
     assert (
         act(world.repo.open_issue("A bug").comment("anyone", "Me too").event(), step="find") == []
     )
@@ -57,16 +62,6 @@ def test_it_is_a_dry_run_until_send_is_set_and_writes_a_step_summary(world, act)
     for expected in ("pinged @arm-one", "already pinged"):
         assert expected in act(pr.run.event(), target=json.dumps(target), send="true")
     assert pr.notified == ARM
-
-
-def test_a_bystander_s_comment_is_cheap_without_the_find_step_too(world, act):
-    pr = world.pull(RED)
-    act(pr.run.event(), send="true")
-    before = len(world.github.requests)
-    act(pr.comment("anyone", "LGTM").event(), send="true")
-    assert len(world.github.requests) - before <= 4
-    act(pr.comment("arm-one", "Looking").event(), send="true")
-    assert "is on it" in pr.comments[0].body
 
 
 def test_a_schedule_wakes_trunk_and_only_the_pull_requests_that_are_due(world, act):

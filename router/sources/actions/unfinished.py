@@ -71,7 +71,7 @@ class UnfinishedRuns:
         pending = [run for run in runs if run.pending]
         self._listed_at.update((run.id, self._now) for run in pending)
         quiet = [run for run in pending if run.id not in freshness.news]
-        if not quiet or any(run.run_attempt > 1 for run in quiet):
+        if not quiet or any(run.is_rerun for run in quiet):
             return {}
         found = ((run.id, self._kept.stored(run.id, _key(run), _JobListing)) for run in pending)
         stored = {run_id: listing for run_id, listing in found if listing}

@@ -107,8 +107,9 @@ class Job:
 class Run:
     """A workflow run.
 
-    Set `forced_conclusion` for those no job gives, like `action_required`; `name` for what
-    `run-name:` evaluates to; and `stale` for as long as filtered listings do not know it.
+    Set `forced_conclusion` for those no job gives, like `action_required`; `forced_status` for an
+    unfinished run that is `waiting` or `pending`; `name` for what `run-name:` evaluates to; and
+    `stale` for as long as filtered listings do not know it.
     """
 
     def __init__(self, repo, commit, workflow, trigger, branch, fork):
@@ -119,7 +120,7 @@ class Run:
         self.workflow_id = repo.workflows.setdefault(workflow, repo.github.next_id())
         self.number = 1 + sum(run.workflow == workflow for run in repo.runs.values())
         self.created_at = self.updated_at = repo.github.now()
-        self.forced_conclusion = self.name = None
+        self.forced_conclusion = self.forced_status = self.name = None
         self.stale = False
         self.attempt = 0
         self.starts = {}  # attempt to time
@@ -174,7 +175,7 @@ class Run:
         jobs = self.newest_jobs(attempt).values()
         seen = {"success" if job.outcome.allowed else job.conclusion for job in jobs}
         if not seen or None in seen:
-            return "in_progress" if seen else "queued", None
+            return self.forced_status or ("in_progress" if seen else "queued"), None
         if "failure" in seen:
             return "completed", "failure"
         return "completed", next((c for c in ("cancelled", "success") if c in seen), "skipped")

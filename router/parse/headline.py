@@ -36,6 +36,7 @@ def names_stream(line: str) -> bool:
     return bool(rx(_STREAM).match(line))
 
 
+@lru_cache(maxsize=16)
 def opens_with_preamble(message: str) -> bool:
     """Whether the first line only echoes a command, or names a location."""
     line = message.lstrip().partition("\n")[0][:1000].rstrip()

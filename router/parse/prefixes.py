@@ -23,7 +23,8 @@ _PREFIX = r"""(?x)
 # `ts` is told by the colon after its hour, which is its tenth character.
 _INNER_STARTS = "#[("
 _STARTS = "012_\ufeff" + _INNER_STARTS
-_INNER = _INNER_STARTS.encode()
+_MONTHS = b"JFMASOND"
+_INNER_OR_MONTH = _INNER_STARTS.encode() + _MONTHS
 _T, _BAR = b"T|"
 
 
@@ -48,8 +49,7 @@ def decoded_lines(lines: Iterable[bytes]) -> list[str]:
             line[29:].decode("utf-8", "replace")
             if line[27:29] == b"Z "
             and line[10] == _T
-            and line[29] not in _INNER
-            and line[38:39] != b":"
+            and (line[29] not in _INNER_OR_MONTH or (line[29] in _MONTHS and line[38:39] != b":"))
             and _BAR not in line
             else without_prefix(line.decode("utf-8", "replace"))
         ).rstrip()

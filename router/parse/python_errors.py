@@ -93,9 +93,7 @@ def rest_of_message(first: str, following: Sequence[str]) -> list[str]:
     """Nothing marks the end of a message, so only lines that plainly belong to it are kept."""
     message = typed_error(first).message or ""
     # What a command printed follows its echo, log records and all.
-    quotes_output = opens_with_preamble(message) and (
-        not is_wrapper(message) or any(map(names_stream, following[:2]))
-    )
+    quotes_output = _is_echo(message, labelled=any(map(names_stream, following[:2])))
     introduces = quotes_output or first.rstrip().endswith(":")
     lines = []
     for line in following:
@@ -112,6 +110,12 @@ def rest_of_message(first: str, following: Sequence[str]) -> list[str]:
 def native_frame(line: str) -> Place | None:
     found = rx(_NATIVE_FRAME).match(line)
     return Place(found[1], int(found[2]), found[3]) if found else None
+
+
+@lru_cache(maxsize=16)
+def _is_echo(message: str, *, labelled: bool) -> bool:
+    """The lines after a wrapper are its caller's, unless a label says that they are its child's."""
+    return (labelled or not is_wrapper(message)) and opens_with_preamble(message)
 
 
 def _is_pytests(path: str) -> bool:
@@ -162,7 +166,7 @@ def _native(lines: Sequence[str]) -> Iterator[_Raised]:
         if text.startswith("+-") and rx(r"\+-++ [2-9] -").match(text):
             break
         if text.startswith((TRACEBACK, "Exception Group Traceback", "+-")):
-            carries = opens_with_preamble(raised.message) and raised.message.endswith(":")
+            carries = raised.message.endswith(":") and opens_with_preamble(raised.message)
             if raised.error_type and not (carries or is_wrapper(raised.message, raised.error_type)):
                 break
             yield raised

@@ -39,7 +39,7 @@ class Traceback(Dialect):
             return
         vague = any(map(needs_context, lines[-3:]))
         before = self.log.before(_CONTEXT_LINES if vague else 1, self._last_end)
-        if not vague and any(map(lacks_reason, lines[-3:])):
+        if not vague and any(map(_lacks_reason, lines[-3:])):
             printed = self.log.before(_CONTEXT_LINES, self._last_end)
             before = [x for x in printed if not rx(r"\W?(?:INFO|DEBUG)").match(x)][-_REASON_LINES:]
         self._last_end = self.log.next
@@ -77,6 +77,11 @@ def _read(lines: tuple[str, ...], before: tuple[str, ...]) -> Finding | None:
     # The step's last lines explain a wrapper better, and its frames are only the caller's.
     context = () if is_wrapper(error.message, error.error_type) else before
     return finding(kind, replace(error, context="\n".join(context)))
+
+
+@lru_cache(maxsize=16)
+def _lacks_reason(line: str) -> bool:
+    return not line.startswith(" ") and not is_wrapper(line) and lacks_reason(line)
 
 
 def _margin(first: str, following: list[str]) -> int:

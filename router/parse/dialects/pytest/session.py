@@ -127,7 +127,7 @@ class PytestRun:
     def findings(self, recovered: set[str]) -> Iterator[Finding]:
         named = set()
         in_order = iter(self._one_liners if len(self._one_liners) == len(self.failed) else ())
-        headed = self._under_own_headings()
+        headed = self._under_own_headings() if self._titles else {}
         for test, summary in self.failed.items():
             named.add(self._title(test))
             error = headed.get(test) or self._section(test) or next(in_order, None)

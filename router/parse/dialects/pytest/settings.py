@@ -1,5 +1,6 @@
 """What sets one run of pytest apart from another of the same tests."""
 
+from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from router.model.patterns import rx
@@ -18,6 +19,7 @@ def python_version(header: list[str]) -> str | None:
     return next((found[1] for found in versions if found), None)
 
 
+@lru_cache(maxsize=4)
 def step_variables(header: bytes) -> str | None:
     """The variables that Actions lists at the start of a step."""
     listed = header.decode(errors="replace").rpartition("env:\n")[2] if b"env:\n" in header else ""

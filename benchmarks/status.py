@@ -13,7 +13,6 @@ import time
 
 from sqlalchemy import select
 
-from router.plan.notices import Ack
 from router.server.status import StatusStore, status_response
 from router.server.status.tables import failures as table
 from tests.server.status import samples
@@ -30,7 +29,7 @@ def fill(store: StatusStore, start: int, stop: int) -> None:
             samples.failure(f"test_case[{n}]", f"team{n // 5 % 17}", f"aten.op{n % 301}.default")
             for n in range(first, first + PER_PULL)
         ]
-        ack = Ack("owner", samples.seconds(at) + 900) if number % 2 else None
+        ack = samples.acked("owner", samples.seconds(at) + 900) if number % 2 else None
         samples.record(store, samples.pinged(failures, at, ack, number=number), at)
 
 

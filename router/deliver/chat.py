@@ -21,6 +21,7 @@ from router.model.ledger import Ledger
 from router.plan.decide import Plan
 from router.plan.digest import Digest
 from router.plan.notices import Notice
+from router.plan.pings import DAY_SECONDS
 from router.render.chat import ChatText, first_text, reply_text
 from router.render.digest import digest_drafts, digest_title
 from router.render.markup import Markup
@@ -29,7 +30,6 @@ from router.rules import Rules
 from router.services.cache import Cache
 from router.services.retry import RetryPolicy
 
-DAY_SECONDS = 24 * 3600
 UNRECORDED_SECONDS = 30 * DAY_SECONDS
 # The service's clock is not ours.
 SKEW_SECONDS = 600
@@ -45,6 +45,8 @@ class Posted(NamedTuple):
     id: str
     # What was stored with it, out of sight, where the service can do that.
     payload: Mapping[str, object] = {}
+    # Seconds since the epoch, for a message from the channel's history.
+    at: int = 0
 
 
 @dataclass
@@ -143,7 +145,7 @@ class Chat(ABC):
                 ledger = ledger.with_chat(team, self.where, thread=None)
         return ledger, unsettled
 
-    def faults_told(self, plan: Plan) -> dict[str, int]:
+    def faults_told(self, plan: Plan) -> dict[str, tuple[int, int]]:
         """The plan's faults that the infra team has heard of. See `Situation.told_today`."""
         notice = next((n for n in plan.notices if n.faults and n.ping(self.where)), None)
         if notice is None or not self.is_on:
@@ -151,9 +153,9 @@ class Chat(ABC):
         repo, since = plan.subject.repo, plan.situation.now - DAY_SECONDS
         causes = {fault.cause for fault in notice.faults}
         told = {
-            cause: int(self.cache.get(f"{self._fault_key(repo, cause)}/pull") or 0)
+            cause: (int(self.cache.get(f"{self._fault_key(repo, cause)}/pull") or 0), at)
             for cause in causes
-            if int(self.cache.get(self._fault_key(repo, cause)) or 0) > since
+            if (at := int(self.cache.get(self._fault_key(repo, cause)) or 0)) > since
         }
         if told.keys() >= causes:
             return told
@@ -163,7 +165,7 @@ class Chat(ABC):
                 if message.payload.get("repo") == repo:
                     about = re.search(r"#([0-9]{1,10}) ", str(message.payload.get("about")))
                     found = str(message.payload.get("faults", "")).split()
-                    told.update(dict.fromkeys(found, int(about[1]) if about else 0))
+                    told.update(dict.fromkeys(found, (int(about[1]) if about else 0, message.at)))
         return told
 
     def announce(self, plan: Plan, ledger: Ledger) -> Ledger:

@@ -117,8 +117,9 @@ class GitHubSender:
             "the labels", plan, partial(self.repository.add_labels, number, labels)
         ):
             ledger = replace(ledger, labels=(*ledger.labels, *labels))
-        for comment_id in plan.reactions:
-            if self._try("a reaction", plan, partial(self.repository.react, comment_id)):
+        for comment_id, obeyed in plan.reactions.items():
+            react = partial(self.repository.react, comment_id, "+1" if obeyed else "confused")
+            if self._try("a reaction", plan, react):
                 ledger = ledger.with_answered([comment_id])
         if self.post and self.post.author.lower() not in self.bots:
             advice = (

@@ -10,6 +10,7 @@ from router.model.stored import Stored
 
 MAX_PINGS = 3
 MAX_CAUSES = 50
+MAX_LOGGED = 20
 
 
 class Destination(StrEnum):
@@ -49,6 +50,15 @@ class Delivered(Stored, frozen=True):
     first_at: int = 0
     last_at: int = 0
     after: int = 0
+    # The latest pings, oldest first.
+    log: tuple[Ping, ...] = ()
+
+    @property
+    def pings_sent(self) -> tuple[Ping, ...]:
+        """The log. Earlier releases kept only totals, which stand for one ping."""
+        if self.log or not self.first_at:
+            return self.log
+        return (Ping(topics=self.topics, at=self.first_at),)
 
     def plus(self, ping: Ping) -> "Delivered":
         return Delivered(
@@ -58,6 +68,7 @@ class Delivered(Stored, frozen=True):
             first_at=self.first_at or ping.at,
             last_at=ping.at if ping.topics or not self.last_at else self.last_at,
             after=self.after if self.first_at else ping.after,
+            log=tuple(dict.fromkeys([*self.pings_sent, ping]))[-MAX_LOGGED:],
         )
 
     @property

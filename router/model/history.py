@@ -65,7 +65,7 @@ class Sighting(Stored, frozen=True, kw_only=True):
         return next(iter(self.failure.jobs), "")
 
 
-class Answer(Stored, frozen=True):
+class EarlierAnswer(Stored, frozen=True):
     """An owner's reply to a ping."""
 
     url: str
@@ -82,7 +82,7 @@ class PullFacts(Stored, frozen=True, kw_only=True):
     # The number of the lowest pull request of its stack, whose change it holds too.
     stack: int = 0
     # By owner.
-    answers: dict[str, Answer] = field(default_factory=dict)
+    answers: dict[str, EarlierAnswer] = field(default_factory=dict)
 
     def is_independent_of(self, other: "PullFacts") -> bool:
         if self.files is None or other.files is None or self.stack == other.stack != 0:

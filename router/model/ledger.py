@@ -16,6 +16,7 @@ from router.model.history import History, PullFacts, Sighting
 from router.model.identity import ProblemKey, problem_key
 from router.model.incident import Incident
 from router.model.snoozes import Snooze
+from router.model.spans import Span
 from router.model.stored import Stored
 
 MAX_CLICKS = 50
@@ -94,6 +95,7 @@ class Ledger(Stored, frozen=True):
     # The handles that are live mentions in the text below the marker.
     live: tuple[str, ...] = ()
     seen: tuple[TrackedFailure, ...] = ()
+    spans: tuple[Span, ...] = ()
     clicks: tuple[Click, ...] = ()
     # Command comments that got their reaction or their answer.
     answered: tuple[int, ...] = ()
@@ -144,13 +146,18 @@ class Ledger(Stored, frozen=True):
         return self._with(owner, self.account(owner).with_told(where, told))
 
     def with_ping(self, owner: str, where: Destination, ping: Ping) -> "Ledger":
-        return self.with_told(owner, where, self.account(owner).at(where).plus(ping))
+        snoozes = tuple(
+            replace(s, pinged=True) if s.owner == owner and s.occasion in ping.occasions else s
+            for s in self.snoozes
+        )
+        told = self.account(owner).at(where).plus(ping)
+        return replace(self.with_told(owner, where, told), snoozes=snoozes)
 
     def _with(self, owner: str, account: Account) -> "Ledger":
         return replace(self, accounts={**self.accounts, owner: account})
 
     def with_cache(self, entries: dict[str, Raw]) -> "Ledger":
-        """Having less to keep is not worth an edit."""
+        """Replaces the cache, unless that would only remove entries and so cost an edit."""
         return self if entries.keys() <= self.cache.keys() else replace(self, cache=entries)
 
     def with_clicks(self, clicks: Iterable[Click]) -> "Ledger":

@@ -83,10 +83,14 @@ def _shrunk(ledger: Ledger) -> Ledger:
         return replace(ledger, local=())
     if len(ledger.seen) > 1:
         return replace(ledger, seen=ledger.seen[: len(ledger.seen) // 2])
+    if ledger.spans or ledger.snoozes:
+        spans, snoozes = ledger.spans, ledger.snoozes
+        return replace(ledger, spans=spans[: len(spans) // 2], snoozes=snoozes[: len(snoozes) // 2])
     # An owner whose causes are forgotten is never pinged again, so that nothing repeats.
     sizes = {name: len(a.topics) for name, a in ledger.accounts.items()}
     for owner in sorted(sizes, key=sizes.__getitem__, reverse=True)[: len(sizes) // 8 + 1]:
         for where, told in ledger.account(owner).told.items():
             if told.topics:
-                ledger = ledger.with_told(owner, where, replace(told, topics=(), pings=MAX_PINGS))
+                forgotten = replace(told, topics=(), log=(), pings=MAX_PINGS)
+                ledger = ledger.with_told(owner, where, forgotten)
     return ledger

@@ -47,6 +47,8 @@ class Assignment(Struct, frozen=True):
     # Why it pings nobody, and what shows that.
     excuse: Reason | None = None
     url: str | None = None
+    # When the excuse ends at the latest, if it ends by the clock.
+    ends_at: int | None = None
 
 
 def parties(failure: Failure, rules: Rules) -> list[Party]:
@@ -81,10 +83,8 @@ def handles_of(owner: str, rules: Rules) -> tuple[str, ...]:
     return team.cc if team else (owner,) if owner.startswith("@") else ()
 
 
-def people_of(owner: str, rules: Rules) -> tuple[str, ...]:
-    """The handles of everyone on the team, whether or not its pings mention them."""
-    team = rules.teams.get(owner)
-    return (*handles_of(owner, rules), *(team.members if team else ()))
+def answerers_of(owner: str, rules: Rules) -> tuple[str, ...]:
+    return rules.teams[owner].answerers if owner in rules.teams else handles_of(owner, rules)
 
 
 def is_bot(login: str, situation: Situation) -> bool:

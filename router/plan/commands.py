@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -11,21 +12,37 @@ from router.model.github import Authored, Comment
 from router.model.marker import has_marker
 from router.rules import Rules
 from router.rules.duration import parse_duration
+from router.rules.values import is_handle
 
-VERBS = ("ack", "mute", "unmute", "ping", "retry")
 MAX_COMMANDS = 10
 
 _COMMAND = re.compile(r"(?i) {0,3}/router(?:\s+(.*))?")
 
 
+class Verb(StrEnum):
+    ACK = "ack"
+    ASSIGN = "assign"
+    SNOOZE = "snooze"
+    MUTE = "mute"
+    UNMUTE = "unmute"
+    PING = "ping"
+    RETRY = "retry"
+
+
 class Command(Struct, frozen=True):
     """One `/router` line of a comment."""
 
-    verb: str
+    verb: Verb
+    # After `assign` this is the new owner, who may be an "@handle".
     team: str | None = None
-    # What follows `ack`, or the job that `retry` names.
+    # The rest of the line, which after `retry` names a job.
     note: str = ""
     duration: timedelta | None = None
+
+    @property
+    def speaks_for_team(self) -> bool:
+        """Whether the commenter has to be on `team`, and not just on any team."""
+        return self.team is not None and self.verb is not Verb.ASSIGN
 
 
 class Mistake(Struct, frozen=True):
@@ -60,22 +77,30 @@ def commands(
 
 
 def _parse(words: list[str], teams: Mapping[str, str]) -> Command | str:
-    verb, *rest = words or [""]
-    verb = verb.lower()
-    if verb not in VERBS:
-        return "There is no such command."
-    if verb == "retry":
+    """The command, or what is wrong with it."""
+    first, *rest = words or [""]
+    if first.lower() not in list(Verb):
+        return f"There is no such command.{_nearest(first, {verb: verb for verb in Verb})}"
+    verb = Verb(first.lower())
+    if verb is Verb.RETRY:
         return Command(verb, note=" ".join(rest).strip("`'\""))
-    team = teams.get(rest[0].lower().strip("@`:,.")) if rest else None
-    if verb == "ack":
-        return Command(verb, team, " ".join(rest[bool(team) :]))
-    if team is None:
-        near = get_close_matches(rest[0].lower()[:100], teams, n=1) if rest else []
-        hint = f" Did you mean `{teams[near[0]]}`?" if near else ""
-        return f"`{verb}` needs the name of a team in owners.yaml.{hint}"
-    if verb != "mute" or len(rest) == 1:
-        return Command(verb, team)
-    duration = parse_duration(rest[1]) or parse_duration(" ".join(rest[1:3]))
-    if not duration:
-        return "A duration looks like `90m`, `12h` or `2d`."
-    return Command(verb, team, duration=duration)
+    named = rest[0].strip("`:,.") if rest else ""
+    team = teams.get(named.lower().removeprefix("@"))
+    if verb is Verb.ASSIGN and team is None and is_handle(named):
+        team = named
+    if team is None and verb not in (Verb.ACK, Verb.SNOOZE):
+        person = ", or an `@person`" * (verb is Verb.ASSIGN)
+        return f"`{verb}` needs the name of a team in owners.yaml{person}.{_nearest(named, teams)}"
+    rest = rest[bool(team) :]
+    if verb is not Verb.SNOOZE and not (verb is Verb.MUTE and rest):
+        return Command(verb, team, " ".join(rest))
+    # The longest reading wins, as in "1h 30m" and "2 days".
+    for length in range(4, 0, -1):
+        if duration := parse_duration(" ".join(rest[:length]).rstrip(":,.")):
+            return Command(verb, team, " ".join(rest[length:]), duration)
+    return f"`{verb}` needs a duration, such as `90m`, `12h`, `2d` or `1w`."
+
+
+def _nearest(typed: str, names: Mapping[str, str]) -> str:
+    near = get_close_matches(typed.lower()[:100], names, n=1)
+    return f" Did you mean `{names[near[0]]}`?" if near else ""

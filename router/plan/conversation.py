@@ -1,91 +1,61 @@
-"""What people's comments and Slack clicks ask for, replayed in order at every reconcile."""
+"""Replays people's comments and clicks in order, at every reconcile."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import assert_never
 
 from msgspec.structs import replace
 
-from router.model.accounts import Delivered
-from router.model.github import Comment, Rights, seconds
+from router.model.github import Comment, seconds
+from router.model.inert import shorten
 from router.model.ledger import Click, Ledger
 from router.model.marker import has_marker
-from router.plan.assignments import handles_of
-from router.plan.commands import Command, Mistake, commands
-from router.plan.notices import Ack, Subject
+from router.model.snoozes import Snooze, newest
+from router.model.spans import Span
+from router.plan.answers import Act, Answer, Conversation
+from router.plan.assignments import answerers_of, is_bot
+from router.plan.commands import Command, Mistake, Verb, commands
 from router.plan.situation import Situation
-from router.rules import Rules
 
-
-@dataclass
-class Conversation:
-    """What the comments and clicks so far amount to."""
-
-    # Each owner's replies and clicks, oldest first. True marks a `/router ack`.
-    acks: dict[str, list[tuple[Ack, bool]]] = field(default_factory=dict)
-    # Until when each team is muted; None for good.
-    mutes: dict[str, int | None] = field(default_factory=dict)
-    # The comment that muted each team, unless it was a click in Slack.
-    mute_urls: dict[str, str] = field(default_factory=dict)
-    # For each team, one occasion per `/router ping`.
-    requests: dict[str, list[str]] = field(default_factory=dict)
-    # Each `/router retry` comment, with the job that it names, if any.
-    retries: list[tuple[Comment, str]] = field(default_factory=list)
-    obeyed: list[int] = field(default_factory=list)
-    mistakes: dict[int, Mistake] = field(default_factory=dict)
-    last_comment: int = 0
-
-    def hear(self, owner: str, ack: Ack, *, is_command: bool = False) -> None:
-        self.acks.setdefault(owner, []).append((ack, is_command))
-
-    def answer(self, owner: str, told: Sequence[Delivered] = ()) -> Ack | None:
-        """Their first answer to the latest ping in `told`, in the words of their last command.
-
-        An answer to an earlier ping says nothing about a later cause.
-        """
-        # Where one destination lags behind, the ping counts from when it reached the other.
-        latest = max(told, key=lambda each: (each.pings, -each.last_at), default=Delivered())
-        since = latest.last_at if latest.pings > 1 else 0
-        acks = [
-            (ack, is_command) for ack, is_command in self.acks.get(owner, ()) if ack.at >= since
-        ]
-        if not acks:
-            return None
-        first = acks[0][0]
-        shown = next((ack for ack, is_command in reversed(acks) if is_command), first)
-        return replace(shown, at=first.at)
-
-    def is_muted(self, owner: str, now: int) -> bool:
-        return owner in self.mutes and ((until := self.mutes[owner]) is None or now < until)
+# A snooze's note is copied into markers.
+MAX_NOTE = 200
+_NOTHING_FAILING = "Nothing of yours was failing here when you wrote it."
 
 
 def read_conversation(
-    situation: Situation, involved: Collection[str], untold: Mapping[str, int]
+    situation: Situation,
+    spans: Sequence[Span],
+    involved: Collection[str],
+    untold: Mapping[str, int],
 ) -> Conversation:
-    """`involved` are the owners that have failures here.
+    """`involved` are the owners that have failures to fix here, or have been pinged.
 
     `untold` says since when each owner has had one that is left to the author and is news to them.
     """
     comments, ledger = situation.comments, situation.ledger
-    reader = _Listener(
-        situation.subject, ledger, involved, untold, situation.rules, situation.rights
+    snoozes = (*situation.history.snoozes, *ledger.snoozes)
+    said = Conversation(
+        spans, newest(replace(s, owner=ledger.renamed.get(s.owner, s.owner)) for s in snoozes)
     )
+    reader = _Listener(situation, [*involved], untold, said)
     since = ledger.incident.after if ledger.incident else 0
     clicks = sorted(ledger.clicks, key=lambda click: click.at)
     for comment in comments:
         while clicks and clicks[0].at <= seconds(comment.created_at):
             reader.click(clicks.pop(0))
-        if comment.id > since and not has_marker(comment.body):
+        is_person = not (has_marker(comment.body) or (comment.user and comment.user.type == "Bot"))
+        if comment.id > since and is_person:
             reader.comment(comment)
     for click in clicks:
         reader.click(click)
-    reader.said.last_comment = max((comment.id for comment in comments), default=0)
-    return reader.said
+    said.last_comment = max((comment.id for comment in comments), default=0)
+    return said
 
 
 def repliers(situation: Situation, ledger: Ledger) -> frozenset[str] | None:
     """The logins whose reply can answer a ping. None if a GitHub team has not been looked up."""
     rules, members = situation.rules, situation.rights.members
-    handles = {handle.lower() for owner in ledger.accounts for handle in handles_of(owner, rules)}
+    handles = {h.lower() for owner in ledger.accounts for h in answerers_of(owner, rules)}
     if any("/" in handle and handle not in members for handle in handles):
         return None
     return frozenset(login for handle in handles for login in members.get(handle, [handle[1:]]))
@@ -93,74 +63,169 @@ def repliers(situation: Situation, ledger: Ledger) -> frozenset[str] | None:
 
 @dataclass
 class _Listener:
-    subject: Subject
-    ledger: Ledger
-    involved: Collection[str]
+    situation: Situation
+    # Grows by those to whom failures are handed.
+    involved: list[str]
     untold: Mapping[str, int]
-    rules: Rules
-    rights: Rights
-    said: Conversation = field(default_factory=Conversation)
+    said: Conversation
 
     def click(self, click: Click) -> None:
-        if click.action == "mute":
-            self.said.mutes[click.team] = None
-            self.said.mute_urls.pop(click.team, None)
-        self.said.hear(click.team, Ack(click.user, click.at))
+        self._hear(Answer(act=Act(click.action), owner=click.team, who=click.user, at=click.at))
 
     def comment(self, comment: Comment) -> None:
-        login = comment.author
-        is_author = login.lower() == self.subject.author.lower()
-        is_writer = login.lower() in self.rights.writers
+        rules, rights, ledger = self.situation.rules, self.situation.rights, self.situation.ledger
+        login = comment.author.lower()
+        is_author, is_writer = (
+            login == self.situation.subject.author.lower(),
+            login in rights.writers,
+        )
         theirs = [
             owner
-            for owner in dict.fromkeys([*self.rules.teams, *self.involved])
-            if self.rights.is_listed(login, handles_of(owner, self.rules))
+            for owner in dict.fromkeys([*rules.teams, *self.involved])
+            if rights.is_listed(login, answerers_of(owner, rules))
         ]
-        for command in commands(comment, self.rules, self.ledger.renamed):
-            if isinstance(command, Mistake):
-                if theirs or is_writer or is_author:
-                    self.said.mistakes.setdefault(comment.id, command)
-            elif is_writer or command.team in theirs or (command.team is None and theirs):
-                self._obey(command, comment, theirs)
-            elif is_author and command.verb == "ping" and command.team:
-                self._author_request(command.team, comment)
-        # The author was never pinged, so their own comments answer nothing.
-        for owner in [] if is_author else theirs:
-            account = self.ledger.account(owner)
-            if any(t.first_at and comment.id > t.after for t in account.told.values()):
-                self.said.hear(owner, Ack(login, seconds(comment.created_at), url=comment.html_url))
+        found = list(commands(comment, rules, ledger.renamed))
+        for command in found:
+            is_repeat = is_author and self.said.mistakes and isinstance(command, Mistake)
+            # Anyone can be an author, so their later mistakes count as a stranger's commands do.
+            if not (theirs or is_writer or (is_author and not is_repeat)):
+                self.said.refused.append(comment.id)
+            elif isinstance(command, Mistake):
+                self.said.mistakes.setdefault(comment.id, command)
+            elif is_writer or (command.team in theirs if command.speaks_for_team else theirs):
+                if complaint := self._obey(command, comment, theirs, is_writer):
+                    typed = f"/router {command.verb}"
+                    self.said.mistakes.setdefault(comment.id, Mistake(typed, complaint))
+                self.said.obeyed.append(comment.id)
+            elif is_author and command.verb is Verb.PING and self._author_request(command, comment):
+                self.said.obeyed.append(comment.id)
+            else:
+                self.said.refused.append(comment.id)
+        for owner in () if found else theirs:
+            # A team's ping never mentions the author, whose comments are thus no reply to it.
+            is_pinged = not is_author or owner.lower() == f"@{login}"
+            told = ledger.account(owner).told.values()
+            if is_pinged and any(each.first_at and comment.id > each.after for each in told):
+                self._hear(_answer(Act.REPLY, owner, comment))
 
-    def _obey(self, command: Command, comment: Comment, theirs: Sequence[str]) -> None:
+    def _obey(
+        self, command: Command, comment: Comment, theirs: Sequence[str], is_writer: bool
+    ) -> str | None:
+        """Returns why the command could not be obeyed."""
+        team = command.team or ""
+        match command.verb:
+            case Verb.RETRY:
+                self.said.retries.append((comment, command.note))
+            case Verb.PING:
+                self._request(team, str(comment.id))
+            case Verb.MUTE:
+                self._hear(_answer(Act.MUTE, team, comment, command))
+            case Verb.UNMUTE:
+                self._end_snoozes(self._hear(_answer(Act.UNMUTE, team, comment, command)))
+            case Verb.ACK:
+                owners = [team] if team else self._spoken_for(comment, theirs, is_writer)
+                asked = [owner for owner in self.said.requests if is_writer or owner in theirs]
+                self.said.refused += [] if owners or asked else [comment.id]
+                for owner in owners or asked:
+                    self._hear(_answer(Act.ACK, owner, comment, command))
+            case Verb.SNOOZE:
+                owners = [team] if team else self._spoken_for(comment, theirs, is_writer)
+                return self._snooze([_answer(Act.SNOOZE, o, comment, command) for o in owners])
+            case Verb.ASSIGN:
+                return self._assign(command, comment, theirs, is_writer)
+            case _:
+                assert_never(command.verb)
+        return None
+
+    def _hear(self, answer: Answer) -> Answer:
+        answer = replace(answer, causes=self.said.failing(answer.owner, answer.at))
+        self.said.answers[answer.owner].append(answer)
+        return answer
+
+    def _spoken_for(self, comment: Comment, theirs: Sequence[str], is_writer: bool) -> list[str]:
+        """The commenter's teams that had failures then or, for a writer with none, all that had."""
         at = seconds(comment.created_at)
-        if command.verb == "retry":
-            self.said.retries.append((comment, command.note))
-        elif command.team is None or command.verb == "ack":
-            own = [owner for owner in theirs if owner in self.involved]
-            is_writer = comment.author.lower() in self.rights.writers
-            default = own or (self.involved if is_writer else theirs)
-            for owner in [command.team] if command.team else default:
-                ack = Ack(comment.author, at, command.note, comment.html_url)
-                self.said.hear(owner, ack, is_command=True)
-        elif command.verb == "mute":
-            until = at + int(command.duration.total_seconds()) if command.duration else None
-            self.said.mutes[command.team] = until
-            self.said.mute_urls[command.team] = comment.html_url
-        elif command.verb == "unmute":
-            self.said.mutes.pop(command.team, None)
-        else:
-            self._request(command.team, str(comment.id), comment)
-            return
-        self.said.obeyed.append(comment.id)
+        failing = {self.said.holder(span) for span in self.said.spans if span.covers(at)} - {""}
+        due = failing.intersection(self.involved)
+        others = (due, failing) if is_writer else ()
+        choices = (due.intersection(theirs), failing.intersection(theirs), *others)
+        return sorted(next(filter(None, choices), ()))
 
-    def _author_request(self, team: str, comment: Comment) -> None:
+    def _snooze(self, answers: Sequence[Answer]) -> str | None:
+        heard = [self._hear(a) for a in answers if self.said.failing(a.owner, a.at)]
+        for answer in heard:
+            self._put_off(answer, answer.causes, answer.until or answer.at)
+        return None if heard else _NOTHING_FAILING
+
+    def _end_snoozes(self, answer: Answer) -> None:
+        snoozes = (self.said.snoozes.get((answer.owner, cause)) for cause in answer.causes)
+        self._put_off(answer, [s.cause for s in snoozes if s and answer.at < s.until], answer.at)
+
+    def _put_off(self, by: Answer, causes: Collection[str], until: int) -> None:
+        new = (
+            Snooze(
+                owner=by.owner, cause=c, at=by.at, until=until, who=by.who, note=by.note, url=by.url
+            )
+            for c in sorted(causes)
+        )
+        self.said.snoozes = newest([*self.said.snoozes.values(), *new])
+
+    def _assign(
+        self, command: Command, comment: Comment, theirs: Sequence[str], is_writer: bool
+    ) -> str | None:
+        said, named = self.said, command.team or ""
+        if named.startswith("@") and is_bot(named, self.situation):
+            return "A bot cannot take a failure over."
+        to = next((owner for owner in self.involved if owner.lower() == named.lower()), named)
+        failing = [span for span in said.spans if span.covers(seconds(comment.created_at))]
+        movable = [span for span in failing if said.holder(span) != to]
+        spoken_for = self._spoken_for(comment, (), is_writer)
+        choices = (
+            [span for span in movable if said.holder(span) in theirs],
+            # Whoever handed a failure to the wrong owner can hand it on, or take it back.
+            [span for span in movable if span.owner in theirs],
+            [span for span in movable if is_writer and not said.holder(span)],
+            [span for span in movable if said.holder(span) in spoken_for],
+        )
+        if not (spans := next(filter(None, choices), [])):
+            return "It is theirs already." if len(movable) < len(failing) else _NOTHING_FAILING
+        for holder in dict.fromkeys(map(said.holder, spans)):
+            held = [span for span in spans if said.holder(span) == holder]
+            answer = _answer(Act.ASSIGN, holder, comment, command)
+            answer = replace(answer, to=to, causes=frozenset(span.cause for span in held))
+            for owner in (holder, to):
+                said.answers[owner].append(answer)
+            for span in held:
+                said.handovers.setdefault((span.owner, span.cause), []).append(answer)
+        self.involved.append(to)
+        return None
+
+    def _author_request(self, command: Command, comment: Comment) -> bool:
         """Anyone can be an author, so they call a team again only for a failure that is news."""
+        team, at = command.team or "", seconds(comment.created_at)
         if "ping-author" not in self.said.requests.get(team, ()):
-            self._request(team, "author", comment)
-        elif team in self.untold and self.untold[team] <= seconds(comment.created_at):
-            self._request(team, str(comment.id), comment)
+            self._request(team, "author")
+        elif team in self.untold and self.untold[team] <= at:
+            self._request(team, str(comment.id))
+        else:
+            return False
+        return True
 
-    def _request(self, team: str, by: str, comment: Comment) -> None:
+    def _request(self, team: str, by: str) -> None:
         requests = self.said.requests.setdefault(team, [])
         if (occasion := f"ping-{by}") not in requests:
             requests.append(occasion)
-            self.said.obeyed.append(comment.id)
+
+
+def _answer(act: Act, owner: str, comment: Comment, command: Command | None = None) -> Answer:
+    at, duration = seconds(comment.created_at), command.duration if command else None
+    return Answer(
+        act=act,
+        owner=owner,
+        who=comment.author,
+        at=at,
+        note=shorten(command.note, MAX_NOTE) if command else "",
+        url=comment.html_url,
+        comment=comment.id,
+        until=at + int(duration.total_seconds()) if duration else None,
+    )

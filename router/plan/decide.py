@@ -1,6 +1,6 @@
 """Turns judged results into a plan: for pull requests, issues, `replay` and `route` alike."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -8,12 +8,15 @@ from msgspec.structs import replace
 from router.attribute import merge
 from router.model.accounts import MAX_CAUSES, Destination
 from router.model.failure import Evidence, Failure
-from router.model.history import Answer, Sighting
-from router.model.ledger import Ledger
+from router.model.history import EarlierAnswer, Sighting
+from router.model.ledger import Ledger, TrackedFailure
+from router.model.snoozes import MAX_SNOOZES
+from router.model.spans import causes_of, without_job
+from router.plan.answers import Conversation
 from router.plan.assignments import Assignment, assign_failures, still_shared
 from router.plan.commands import Mistake
 from router.plan.continuity import with_present_jobs, with_present_names, with_rereadings
-from router.plan.conversation import Conversation, read_conversation
+from router.plan.conversation import read_conversation
 from router.plan.incidents import assign_to_issue
 from router.plan.notices import Notice, Subject
 from router.plan.pings import PingRules, limit_reached
@@ -21,6 +24,7 @@ from router.plan.progress import track, with_local
 from router.plan.reasons import AUTHORS, Reason
 from router.plan.reruns import RerunRequest, plan_reruns
 from router.plan.situation import Situation
+from router.plan.spans import MAX_SPANS, track_spans
 from router.rules import Rules
 from router.triage.jobs import JobResult
 from router.triage.sightings import pull_sightings
@@ -28,6 +32,8 @@ from router.triage.verdicts import UNEXCUSED
 
 # Reactions count against GitHub's hourly limit on new content, which pings need.
 MAX_REACTIONS = 10
+# A person's word outweighs these excuses, which only guess whose a failure is.
+_GUESSES = (*AUTHORS, Reason.OUTSIDE_CHANGE, Reason.SHARED_FAULT)
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -45,8 +51,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     # The commits of trunk that have fixed failures which the pull request shows.
     fixes: Sequence[Evidence] = ()
     reruns: Sequence[RerunRequest] = ()
-    # Command comments that still lack their reaction, or their answer.
-    reactions: Sequence[int] = ()
+    # The command comments that still lack their reaction, each with whether it was obeyed.
+    reactions: Mapping[int, bool] = field(default_factory=dict)
+    # Those that are answered with the usage.
     mistakes: Mapping[int, Mistake] = field(default_factory=dict)
 
     @property
@@ -73,10 +80,12 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
         assignments, situation = _assign_to_pull(results, situation)
     ledger = situation.ledger
     theirs = (a.owner for a in assignments if a.owner and a.excuse in (None, *AUTHORS))
-    untold = _left_to_author(assignments, results, ledger)
-    said = read_conversation(situation, sorted({*ledger.accounts, *theirs}), untold)
+    untold = _left_to_author(assignments, results, situation)
+    spans = track_spans(assignments, results, situation)
+    said = read_conversation(situation, spans, sorted({*ledger.accounts, *theirs}), untold)
     reruns = plan_reruns(results, said.retries, situation)
     asked = _asked_for(said, ledger)
+    assignments = [each for a in assignments for each in _handed_over(a, said)]
     assignments = [_held(_called(a, asked, ledger), asked, reruns.waiting) for a in assignments]
     rules = PingRules(situation, said)
     notices = rules.notices(assignments)
@@ -87,10 +96,13 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     mistakes = {
         i: m for i, m in (said.mistakes | reruns.mistakes).items() if i not in ledger.answered
     }
-    unanswered = [i for i in dict.fromkeys(said.obeyed) if i not in (*ledger.answered, *mistakes)]
+    # Anyone can comment, so only the first few refusals get a reaction, and after all others.
+    refused = list(dict.fromkeys(said.refused))[:MAX_REACTIONS]
+    reactions = dict.fromkeys(said.obeyed, True) | dict.fromkeys([*mistakes, *refused], False)
+    unanswered = [(i, obeyed) for i, obeyed in reactions.items() if i not in ledger.answered]
     # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
     answers = dict(list(mistakes.items())[: not ledger.usage_given])
-    ledger = _with_unheard(_with_people(ledger, notices, said, situation), notices)
+    ledger = _with_unheard(_with_people(_with_said(ledger, said), notices, situation), notices)
     is_held = any(d.reason is Reason.DRAFT for n in notices for d in n.decisions.values())
     ledger = replace(ledger, wake_at=wake_at, held_for_draft=is_held, reruns=reruns.reruns)
     return Plan(
@@ -103,7 +115,7 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
         jobs={result.name: result for result in results if result.failures},
         fixes=list(dict.fromkeys(fix for result in results for fix in result.fixes)),
         reruns=reruns.requests,
-        reactions=unanswered[:MAX_REACTIONS],
+        reactions=dict(unanswered[:MAX_REACTIONS]),
         mistakes=answers,
     )
 
@@ -133,16 +145,50 @@ def _assign_to_pull(
 
 
 def _left_to_author(
-    assignments: Sequence[Assignment], results: Sequence[JobResult], ledger: Ledger
+    assignments: Sequence[Assignment], results: Sequence[JobResult], situation: Situation
 ) -> dict[str, int]:
     """The owners whom the author can still call for a failure, and when its job ended."""
-    ended = {result.name: result.ended_at for result in results}
+    ledger, ended = situation.ledger, {result.name: result.ended_at for result in results}
     return {
         a.owner: ended[next(iter(a.failure.jobs), "")]
         for a in assignments
         if a.owner and a.excuse in AUTHORS and not _has_heard(a.owner, a.failure, ledger)
-        if not any(limit_reached(ledger.account(a.owner).at(where)) for where in Destination)
+        if not any(limit_reached(told, situation) for told in ledger.account(a.owner).told.values())
     }
+
+
+def _handed_over(assignment: Assignment, said: Conversation) -> Iterator[Assignment]:
+    """The failure as it concerns its present owner, and each one that has given it away."""
+    owner, failure = assignment.owner, assignment.failure
+    handovers = said.handovers.get((owner or "", min(causes_of(failure))))
+    if not handovers:
+        yield assignment
+        return
+    to = handovers[-1].to
+    is_guess = assignment.excuse in _GUESSES
+    yield Assignment(to, failure) if is_guess else replace(assignment, owner=to)
+    givers = {each.owner: each.url for each in handovers if each.owner not in ("", to)}
+    yield from (Assignment(name, failure, Reason.HANDED_OVER, url) for name, url in givers.items())
+
+
+def _with_said(ledger: Ledger, said: Conversation) -> Ledger:
+    """Stores what a later reconcile, here or elsewhere, cannot read from the comments."""
+    began = {span.cause: span.since for span in sorted(said.spans, key=lambda span: -span.since)}
+    snoozes = (s for s in said.snoozes.values() if s.cause in began and began[s.cause] <= s.until)
+    takers = {
+        (owner, without_job(cause)): each[-1].to for (owner, cause), each in said.handovers.items()
+    }
+
+    def with_takers(entry: TrackedFailure) -> TrackedFailure:
+        found = filter(None, (takers.get((owner, entry.cause)) for owner in entry.owners or ("",)))
+        return replace(entry, owners=tuple(dict.fromkeys([*entry.owners, *found])))
+
+    return replace(
+        ledger,
+        spans=tuple(said.spans[:MAX_SPANS]),
+        snoozes=tuple(sorted(snoozes, key=lambda s: (-s.at, s.owner, s.cause))[:MAX_SNOOZES]),
+        seen=tuple(map(with_takers, ledger.seen)),
+    )
 
 
 def _asked_for(said: Conversation, ledger: Ledger) -> set[str]:
@@ -164,13 +210,14 @@ def _called(assignment: Assignment, asked: Collection[str], ledger: Ledger) -> A
 
 
 def _held(
-    assignment: Assignment, asked: Collection[str], waiting: Mapping[str, str | None]
+    assignment: Assignment, asked: Collection[str], waiting: Mapping[str, tuple[str | None, int]]
 ) -> Assignment:
     """A ping waits for its job's re-run, unless someone asks for it now."""
     job = next(iter(assignment.failure.jobs), "")
     is_due = assignment.excuse in (None, Reason.SHARED_FAULT)
     if is_due and job in waiting and assignment.owner not in asked:
-        return replace(assignment, excuse=Reason.RERUNNING, url=waiting[job])
+        url, ends_at = waiting[job]
+        return replace(assignment, excuse=Reason.RERUNNING, url=url, ends_at=ends_at)
     return assignment
 
 
@@ -193,17 +240,17 @@ def _with_unheard(ledger: Ledger, notices: Sequence[Notice]) -> Ledger:
     return replace(ledger, sightings=tuple(marked))
 
 
-def _with_people(
-    ledger: Ledger, notices: Sequence[Notice], said: Conversation, situation: Situation
-) -> Ledger:
+def _with_people(ledger: Ledger, notices: Sequence[Notice], situation: Situation) -> Ledger:
     """Notes who is on each team that is pinged, and what they have answered."""
     answers = {}
     for notice in notices:
-        team, account = situation.rules.teams.get(notice.owner), ledger.account(notice.owner)
+        team = situation.rules.teams.get(notice.owner)
         if team and (notice.owner in ledger.accounts or any(map(notice.ping, Destination))):
             ledger = ledger.with_account(notice.owner, cc=team.cc)
-        causes = (*account.github.topics, *(failure.cause for failure in notice.owed))
-        if (ack := notice.ack or said.answer(notice.owner)) and ack.url and causes:
-            answers[notice.owner] = Answer(ack.url, tuple(dict.fromkeys(causes))[:MAX_CAUSES])
+        for each in notice.answers:
+            if each.is_about_causes and each.owner == notice.owner and each.url and each.causes:
+                answers[notice.owner] = EarlierAnswer(
+                    each.url, tuple(sorted(each.causes)[:MAX_CAUSES])
+                )
     facts = situation.facts if ledger.sightings else None
     return replace(ledger, pull=replace(facts, answers=answers) if facts else None)

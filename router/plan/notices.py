@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from router.model.accounts import Destination, Ping
 from router.model.failure import Failure
+from router.model.snoozes import Snooze
+from router.plan.answers import Answer
 from router.plan.reasons import Reason
 
 
@@ -18,18 +20,8 @@ class Decision(Struct, frozen=True):
     url: str | None = None
     # When the silence ends at the latest, in seconds since the epoch, if it ends by the clock.
     ends_at: int | None = None
-
-
-class Ack(Struct, frozen=True):
-    """An owner has said that they are on it."""
-
-    # A GitHub login, or a Slack user's name.
-    who: str
-    # Seconds since the epoch.
-    at: int
-    note: str = ""
-    # The comment, unless it was a click in Slack.
-    url: str = ""
+    # What the ping is about.
+    failures: tuple[Failure, ...] = ()
 
 
 class Notice(Struct, frozen=True, kw_only=True):
@@ -49,9 +41,17 @@ class Notice(Struct, frozen=True, kw_only=True):
     escalate_to: tuple[str, ...] = ()
     # For GitHub, and for each chat that any team uses.
     decisions: Mapping[Destination, Decision]
-    # Their answer to their latest ping.
-    ack: Ack | None = None
-    muted: bool = False
+    # All that was said for them, and the hand-overs to them, oldest first.
+    answers: tuple[Answer, ...] = ()
+    # Those of the answers that say where their present causes stand.
+    standing: tuple[Answer, ...] = ()
+    # Set only while someone is on each of their present causes.
+    ack: Answer | None = None
+    mute: Answer | None = None
+    # Those that hold any of their present causes back, wherever they were given.
+    snoozes: tuple[Snooze, ...] = ()
+    # The silence of each cause that a snooze keeps from them, now or since its end.
+    snoozed: Mapping[str, Decision] = {}
     # Their answer to one of these causes on an earlier pull request: its number and address.
     earlier_answer: tuple[int, str] | None = None
     # They are no owner, but the author of the commit that likely broke trunk.
@@ -59,6 +59,10 @@ class Notice(Struct, frozen=True, kw_only=True):
 
     def ping(self, destination: Destination) -> Ping | None:
         return self.decisions[destination].ping if destination in self.decisions else None
+
+    @property
+    def muted(self) -> bool:
+        return self.mute is not None
 
     @property
     def mentions(self) -> tuple[str, ...]:

@@ -1,25 +1,38 @@
 """The "pinging once" rules: whether one owner hears something now, at each destination."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from router.attribute import merge
 from router.model.accounts import CHATS, MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
 from router.model.failure import Failure
+from router.model.spans import causes_of
+from router.plan.answers import Conversation, ack_of
 from router.plan.assignments import Assignment, handles_of, is_bot
-from router.plan.conversation import Conversation
 from router.plan.notices import Decision, Notice, Subject
-from router.plan.reasons import Reason
+from router.plan.reasons import UNDECIDED, Reason
 from router.plan.situation import Situation
+from router.rules.schema import Escalation
 
+# The least time between two pings for new causes, after the first three.
+DAY_SECONDS = 24 * 3600
 # The evidence for these is in owners.yaml.
 _BY_THE_RULES = (Reason.NOBODY, Reason.NO_CHANNEL, Reason.NO_OWNER)
 # These are facts of the process that runs, which no page shows.
 _LOCAL = (Reason.DRY_RUN, Reason.UNDELIVERED, Reason.CHAT_OFF)
+
+
+class _Call(Struct, frozen=True):
+    """Grounds for a ping other than a new cause. Each is answered once at each destination."""
+
+    reason: Reason
+    occasion: str
+    failures: Sequence[Failure]
 
 
 @dataclass
@@ -43,6 +56,7 @@ class PingRules:
         incident = self.situation.ledger.incident
         culprit = incident.culprit_handle if incident else None
         names = {*theirs, *self.situation.ledger.accounts, *self.said.requests}
+        names.update(owner for owner, answers in self.said.answers.items() if owner and answers)
         names.update(filter(None, [culprit]))
         ordered = sorted(names, key=lambda name: (name.startswith("@"), name.lower()))
         return [
@@ -54,21 +68,28 @@ class PingRules:
 
     def wake_at(self, notices: Sequence[Notice]) -> int | None:
         """The next moment at which time alone changes a decision."""
-        subject, moments = self.situation.subject, []
-        for notice in notices:
-            if not notice.owed or subject.closed or subject.draft:
-                continue
-            if notice.muted:
-                moments.append(self.said.mutes[notice.owner])
-                continue
-            for destination, decision in notice.decisions.items():
-                told = self.situation.ledger.account(notice.owner).at(destination)
-                after = told.plus(decision.ping) if decision.ping else told
-                moments.append(self._reminder_at(notice.owner, after))
-        return min((at for at in moments if at and at > self.situation.now), default=None)
+        subject, now = self.situation.subject, self.situation.now
+        due = () if subject.closed or subject.draft else (n for n in notices if n.owed or n.faults)
+        moments = (at for notice in due for at in self._moments(notice))
+        return min((at for at in moments if at and at > now), default=None)
+
+    def _moments(self, notice: Notice) -> Iterator[int | None]:
+        ledger = self.situation.ledger
+        if notice.mute:
+            yield notice.mute.until
+            return
+        yield from (snooze.until for snooze in notice.snoozes)
+        audible = [f for f in notice.owed if not self._snoozed(notice.owner, f)]
+        for where, decision in notice.decisions.items():
+            told = ledger.account(notice.owner).at(where)
+            told = told.plus(decision.ping) if decision.ping else told
+            yield self._reminder_at(notice.owner, audible, told)
+            limit = limit_reached(told, self.situation)
+            if limit and any(ledger.topic(failure) not in told.topics for failure in audible):
+                yield limit.ends_at
 
     def _notice(self, owner: str, assignments: Sequence[Assignment]) -> Notice:
-        situation = self.situation
+        situation, said = self.situation, self.said
         by_excuse: dict[Reason | None, list[Failure]] = defaultdict(list)
         for assignment in assignments:
             by_excuse[assignment.excuse].append(assignment.failure)
@@ -77,30 +98,30 @@ class PingRules:
         faults = [f for why, f in spared if why == Reason.INFRA and owner == situation.rules.infra]
         first = next((each for each in assignments if each.excuse), None)
         idle = (
-            Decision(first.excuse, url=first.url)
+            Decision(first.excuse, url=first.url, ends_at=first.ends_at)
             if first and first.excuse
             else Decision(Reason.FIXED)
         )
 
-        team = situation.rules.teams.get(owner)
-        github = self._decide(owner, Destination.GITHUB, owed, (), idle)
+        calls = list(self._calls(owner, owed, spared, faults))
+        github = self._decide(owner, Destination.GITHUB, owed, (), calls, idle)
+        causes = causes_of(*owed) or said.failing(owner, situation.now)
         cc = mentionable(handles_of(owner, situation.rules), situation)
-        escalation = team.escalate if team and github.reason == Reason.ESCALATED else None
+        # A failure can be handed to the author too.
+        cc = (owner,) if owner.startswith("@") and said.received(owner, causes) else cc
+        escalation = self._escalation(owner) if github.reason == Reason.ESCALATED else None
         escalate_to = mentionable(escalation.cc, situation) if escalation else ()
         if github.ping and not (cc or escalate_to):
             github = Decision(Reason.NOBODY)
         chats = {
-            where: self._decide_chat(owner, where, owed, faults, idle) for where in self._chats
+            where: self._decide_chat(owner, where, owed, faults, calls, idle)
+            for where in self._chats
         }
         decisions = {
             where: with_evidence(decision, situation.subject, situation.rules_url)
             for where, decision in {Destination.GITHUB: github, **chats}.items()
         }
-        account = situation.ledger.account(owner)
-        told = [
-            account.at(where).plus(decision.ping) if decision.ping else account.at(where)
-            for where, decision in decisions.items()
-        ]
+        snoozes = (said.snooze(owner, cause) for cause in sorted(causes))
         return Notice(
             owner=owner,
             owed=owed,
@@ -109,8 +130,14 @@ class PingRules:
             cc=cc,
             escalate_to=escalate_to,
             decisions=decisions,
-            ack=self.said.answer(owner, told),
-            muted=self.said.is_muted(owner, situation.now),
+            answers=tuple(said.answers[owner]),
+            standing=said.standing(owner, causes),
+            ack=ack_of(said.answers[owner], causes),
+            mute=said.mute(owner, situation.now),
+            snoozes=tuple(s for s in snoozes if s and situation.now < s.until),
+            snoozed={
+                c: why for f in owed if (why := self._snoozed(owner, f)) for c in causes_of(f)
+            },
             earlier_answer=self._earlier_answer(owner, assignments),
         )
 
@@ -140,6 +167,7 @@ class PingRules:
         where: Destination,
         owed: Sequence[Failure],
         faults: Sequence[Failure],
+        calls: Sequence[_Call],
         idle: Decision,
     ) -> Decision:
         situation, ledger = self.situation, self.situation.ledger
@@ -153,7 +181,43 @@ class PingRules:
             heard_here = ledger.topic(faults[0]) in ledger.account(owner).at(where).topics
             if not heard_here and (earlier := told_today(situation, where, faults)):
                 faults, idle = (), earlier
-        return self._decide(owner, where, owed, faults, idle)
+        return self._decide(owner, where, owed, faults, calls, idle)
+
+    def _calls(
+        self,
+        owner: str,
+        owed: Sequence[Failure],
+        spared: Sequence[tuple[Reason, Failure]],
+        faults: Sequence[Failure],
+    ) -> Iterator[_Call]:
+        """Hand-overs, ends of snoozes and requests. A ping takes its wording from the first."""
+        said = self.said
+        # A hand-over waits for a result that is still to come, as a new cause does.
+        decided = [*owed, *(f for why, f in spared if why not in UNDECIDED)]
+        for handover in said.received(owner, causes_of(*decided)):
+            handed = [failure for failure in decided if handover.causes & causes_of(failure)]
+            yield _Call(Reason.ASSIGNED, f"assign-{handover.comment}", handed)
+        for failure in (*owed, *faults) if said.snoozes else ():
+            ended = (said.snooze(owner, cause) for cause in sorted(causes_of(failure)))
+            for snooze in () if self._snoozed(owner, failure) else filter(None, ended):
+                if snooze.until <= self.situation.now:
+                    yield _Call(Reason.SNOOZE_ENDED, snooze.occasion, [failure])
+        yield from (_Call(Reason.REQUESTED, each, owed) for each in said.requests.get(owner, ()))
+
+    def _snoozed(self, owner: str, failure: Failure) -> Decision | None:
+        """The silence, if a snooze holds the failure back or has had its one ping elsewhere."""
+        if not self.said.snoozes:
+            return None
+        found = [self.said.snooze(owner, cause) for cause in sorted(causes_of(failure))]
+        told = self.situation.ledger.account(owner).told.values()
+        here = {occasion for each in told for occasion in each.occasions}
+        snoozes = [s for s in found if s and s.occasion not in here]
+        running = [s for s in snoozes if self.situation.now < s.until]
+        if len(running) + sum(s.pinged for s in snoozes if s not in running) < len(found):
+            return None
+        if first := min(running, key=lambda snooze: snooze.until, default=None):
+            return Decision(Reason.SNOOZED, url=first.url, ends_at=first.until)
+        return Decision(Reason.TOLD_AFTER_SNOOZE, url=snoozes[0].url)
 
     def _decide(
         self,
@@ -161,51 +225,70 @@ class PingRules:
         destination: Destination,
         owed: Sequence[Failure],
         faults: Sequence[Failure],
+        calls: Sequence[_Call],
         idle: Decision,
     ) -> Decision:
         """`idle` is the answer where they have nothing to hear of."""
-        situation = self.situation
+        situation, topic = self.situation, self.situation.ledger.topic
         told = situation.ledger.account(owner).at(destination)
-        topics = list(dict.fromkeys(map(situation.ledger.topic, [*owed, *faults])))
-        requests = [r for r in self.said.requests.get(owner, ()) if r not in told.occasions]
-        if not topics and not requests:
+        theirs = [*owed, *faults]
+        # A runner's fault is told only in chat, and so is the end of its snooze.
+        calls = [
+            call
+            for call in calls
+            if call.occasion not in told.occasions
+            and (theirs or call.reason is not Reason.SNOOZE_ENDED)
+        ]
+        if not theirs and not calls:
             return idle
-        if barred := self._barred(owner, bool(requests)):
-            url = self.said.mute_urls.get(owner) if barred is Reason.MUTED else None
-            return Decision(barred, url=url)
+        if barred := self._barred(owner, any(call.reason is Reason.REQUESTED for call in calls)):
+            return barred
 
+        audible = [failure for failure in theirs if not self._snoozed(owner, failure)]
         stacked = told_in_stack(situation, owner, destination)
-        unheard = [topic for topic in topics if topic not in told.topics]
-        fresh = [topic for topic in unheard if topic not in stacked]
-        # Each break of trunk is news, however often it has broken before.
-        limit = None if situation.subject.is_incident else limit_reached(told)
+        unheard = [each for each in dict.fromkeys(map(topic, audible)) if each not in told.topics]
+        fresh = tuple(each for each in unheard if each not in stacked)
+        limit = limit_reached(told, situation)
 
-        def ping(topics: Sequence[str], occasions: Sequence[str]) -> Ping:
-            kept, after = tuple(topics[:MAX_CAUSES]), self.said.last_comment
-            return Ping(topics=kept, occasions=tuple(occasions), at=situation.now, after=after)
+        def ping(
+            reason: Reason, topics: Sequence[str], occasions: Sequence[str], *about: Failure
+        ) -> Decision:
+            sent = Ping(
+                topics=tuple(topics[:MAX_CAUSES]),
+                occasions=tuple(dict.fromkeys(occasions)),
+                at=situation.now,
+                after=self.said.last_comment,
+            )
+            named = (failure for failure in audible if topic(failure) in sent.topics)
+            return Decision(reason, sent, failures=tuple(dict.fromkeys([*about, *named])))
 
-        if fresh and not limit:
-            return Decision(Reason.NEW_CAUSE, ping(fresh, requests))
-        if requests:
-            return Decision(Reason.REQUESTED, ping((), requests))
-        if owed and (due := self._reminder_at(owner, told)) and due <= situation.now:
-            return Decision(Reason.ESCALATED, ping((), [self._reminder]))
+        occasions = [call.occasion for call in calls]
+        if fresh and not limit and all(call.reason is Reason.REQUESTED for call in calls):
+            return ping(Reason.NEW_CAUSE, fresh, occasions)
+        if calls:
+            return ping(calls[0].reason, fresh, occasions, *(f for c in calls for f in c.failures))
+        waiting = [failure for failure in owed if not self._snoozed(owner, failure)]
+        if (due := self._reminder_at(owner, waiting, told)) and due <= situation.now:
+            answers = self.said.answers[owner]
+            untaken = (failure for failure in waiting if not ack_of(answers, causes_of(failure)))
+            return ping(Reason.ESCALATED, (), [self._reminder], *untaken)
         if fresh and limit:
-            return Decision(limit)
+            return limit
         if unheard:
             page = f"{situation.repository_url}/pull/{stacked[unheard[0]]}"
             return Decision(Reason.TOLD_IN_STACK, url=page)
-        return Decision(Reason.ALREADY_TOLD)
+        silences = (self._snoozed(owner, failure) for failure in theirs)
+        return next(filter(None, silences), Decision(Reason.ALREADY_TOLD))
 
-    def _barred(self, owner: str, requested: bool) -> Reason | None:
+    def _barred(self, owner: str, requested: bool) -> Decision | None:
         subject = self.situation.subject
         if subject.closed:
-            return Reason.CLOSED
+            return Decision(Reason.CLOSED)
         if subject.superseded:
-            return Reason.SUPERSEDED
-        if self.said.is_muted(owner, self.situation.now):
-            return Reason.MUTED
-        return Reason.DRAFT if subject.draft and not requested else None
+            return Decision(Reason.SUPERSEDED)
+        if mute := self.said.mute(owner, self.situation.now):
+            return Decision(Reason.MUTED, url=mute.url or None, ends_at=mute.until)
+        return Decision(Reason.DRAFT) if subject.draft and not requested else None
 
     @property
     def _reminder(self) -> str:
@@ -216,13 +299,24 @@ class PingRules:
         incident = self.situation.ledger.incident
         return incident.episode if incident else 0
 
-    def _reminder_at(self, owner: str, told: Delivered) -> int | None:
-        team = self.situation.rules.teams.get(owner)
-        if not (team and team.escalate and told.last_at):
+    def _escalation(self, owner: str) -> Escalation | None:
+        """The owner's own, or else the wait of the team whose failure they have taken over."""
+        teams = self.situation.rules.teams
+        if owner in teams and (own := teams[owner].escalate):
+            return own
+        givers = (name for (name, _), each in self.said.handovers.items() if each[-1].to == owner)
+        taken = next(filter(None, (teams[n].escalate for n in givers if n in teams)), None)
+        return replace(taken, cc=()) if taken else None
+
+    def _reminder_at(self, owner: str, owed: Sequence[Failure], told: Delivered) -> int | None:
+        escalation = self._escalation(owner)
+        if not (escalation and told.last_at) or self._reminder in told.occasions:
             return None
-        if self.said.answer(owner, [told]) or self._reminder in told.occasions:
+        starts = (self.said.waiting_since(owner, cause) for cause in causes_of(*owed))
+        start = min((at for at in starts if at is not None), default=None)
+        if start is None:
             return None
-        return told.last_at + int(team.escalate.after.total_seconds())
+        return max(start, told.last_at) + int(escalation.after.total_seconds())
 
 
 def with_evidence(decision: Decision, subject: Subject, rules_url: str | None) -> Decision:
@@ -257,12 +351,19 @@ def told_today(
     told = situation.told_today.get(where, {})
     if not all(fault.cause in told for fault in faults):
         return None
-    number = told[faults[0].cause]
+    number, at = min((told[fault.cause] for fault in faults), key=lambda each: each[1])
     page = f"{situation.repository_url}/pull/{number}" if number else None
-    return Decision(Reason.TOLD_TODAY, url=page)
+    return Decision(Reason.TOLD_TODAY, url=page, ends_at=at + DAY_SECONDS)
 
 
-def limit_reached(told: Delivered) -> Reason | None:
-    if len(told.topics) >= MAX_CAUSES:
-        return Reason.CAUSE_LIMIT
-    return Reason.PING_LIMIT if told.pings >= MAX_PINGS else None
+def limit_reached(told: Delivered, situation: Situation) -> Decision | None:
+    """The silence, if the owner may not be pinged for a new cause now."""
+    # Each break of trunk is news, however often it has broken before.
+    if situation.subject.is_incident:
+        return None
+    # Pings without topics are left where a marker grew too large, and could otherwise repeat.
+    if len(told.topics) >= MAX_CAUSES or (told.pings and not told.topics):
+        return Decision(Reason.CAUSE_LIMIT)
+    ends_at = told.last_at + DAY_SECONDS
+    is_limited = told.pings >= MAX_PINGS and situation.now < ends_at
+    return Decision(Reason.PING_LIMIT, ends_at=ends_at) if is_limited else None

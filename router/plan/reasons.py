@@ -55,6 +55,8 @@ class Reason(StrEnum):
     NEW_CAUSE = "new_cause", "a cause that they have not heard of", _PING
     REQUESTED = "requested", "someone asked for a ping", _PING
     ESCALATED = "escalated", "still red, and nobody has answered", _PING
+    ASSIGNED = "assigned", "someone handed it over to them", _PING
+    SNOOZE_ENDED = "snooze_ended", "their snooze has ended, and it still fails", _PING
     LIKELY_CULPRIT = "likely_culprit", "their commit is the likely cause", _PING
 
     ALREADY_TOLD = "already_told", "already pinged for these causes", _NEW_CAUSE
@@ -67,7 +69,7 @@ class Reason(StrEnum):
     TOLD_TODAY = "told_today", "already told of this fault today", _heard("a day has passed")
     PING_LIMIT = (
         "ping_limit",
-        "already pinged three times here",
+        "already pinged three times here, and once in the last day",
         _until("a day has passed since their last ping"),
     )
     CAUSE_LIMIT = "cause_limit", "already pinged for 50 causes here", _heard("it is merged red")
@@ -75,6 +77,13 @@ class Reason(StrEnum):
     CLOSED = "closed", "it is closed", _until("it is reopened or, if merged red, its issue opens")
     SUPERSEDED = "superseded", "a newer commit was pushed", _until("that commit fails too")
     MUTED = "muted", "muted", _asked("the mute ends")
+    SNOOZED = "snoozed", "snoozed", _asked("the snooze ends")
+    TOLD_AFTER_SNOOZE = (
+        "told_after_snooze",
+        "already pinged elsewhere when their snooze ended",
+        _NEW_CAUSE,
+    )
+    HANDED_OVER = "handed_over", "handed over to another owner", _asked("it is handed back")
     NOBODY = "nobody", "the cc list holds nobody but the author or bots", _RULES
     NO_CHANNEL = "no_channel", "no channel is set", _asked("owners.yaml names a channel")
     CHAT_OFF = "chat_off", "there are no credentials for this repository", _asked("they are set")

@@ -43,8 +43,8 @@ class RerunRequest(Struct, frozen=True, kw_only=True):
 class RerunPlan(Struct, frozen=True, kw_only=True):
     reruns: tuple[Rerun, ...] = ()
     requests: tuple[RerunRequest, ...] = ()
-    # The page of each job whose ping waits, by the job's name.
-    waiting: dict[str, str | None] = field(default_factory=dict)
+    # The page of each job whose ping waits, and when the wait ends, by the job's name.
+    waiting: dict[str, tuple[str | None, int]] = field(default_factory=dict)
     wake_at: int | None = None
     # The `/router retry` comments that name no failed job.
     mistakes: dict[int, Mistake] = field(default_factory=dict)
@@ -65,7 +65,8 @@ def plan_reruns(
         if rerun.state != "wanted" or rerun.comment or rerun.job in by_chance
     ]
     if subject.closed or subject.superseded:
-        return RerunPlan(reruns=tuple(reruns))
+        late = Mistake("/router retry", "It is closed, or a newer commit was pushed.")
+        return RerunPlan(reruns=tuple(reruns), mistakes={c.id: late for c, _ in commands})
     known = {(rerun.job, rerun.commit) for rerun in reruns}
     reruns += [
         _wanted(failed[job], now) for job in by_chance if (job, failed[job].commit) not in known
@@ -101,7 +102,7 @@ def plan_reruns(
     return RerunPlan(
         reruns=tuple(reruns),
         requests=tuple(_requests(reruns, failed, now)),
-        waiting={job: failed[job].url for job in waiting},
+        waiting={job: (failed[job].url, at + WAIT_SECONDS) for job, at in waiting.items()},
         wake_at=min((now + POLL_SECONDS - (now - at) % POLL_SECONDS for at in polls), default=None),
         mistakes=mistakes,
     )

@@ -36,8 +36,8 @@ class Situation(Struct, frozen=True, kw_only=True):
     # Teams with an open intent that the channel's history could not settle.
     unsettled: Collection[tuple[str, Destination]] = ()
     # Infrastructure causes that the infra team has heard of in the last day, each with the
-    # pull request that told it, or 0 where that is not known.
-    told_today: Mapping[Destination, Mapping[str, int]] = {}
+    # pull request that told it, or 0 where that is not known, and the time.
+    told_today: Mapping[Destination, Mapping[str, tuple[int, int]]] = {}
 
     # These decide nothing, and only appear in messages.
     sevs: Sequence[Issue] = ()

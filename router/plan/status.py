@@ -12,11 +12,14 @@ from router.model.accounts import CHATS, Delivered, Destination
 from router.model.failure import Failure, Kind
 from router.model.identity import ProblemKey, key_of, problem_key
 from router.model.ledger import Ledger
+from router.model.spans import causes_of
+from router.plan.answers import Act, Answer, ack_of
 from router.plan.assignments import Assignment, Party, handles_of, owners, parties
 from router.plan.decide import Plan
-from router.plan.notices import Ack, Decision, Notice
+from router.plan.notices import Decision, Notice
 from router.plan.pings import limit_reached, told_in_stack, told_today, with_evidence
 from router.plan.reasons import AUTHORS, Reason
+from router.plan.timeline import SentPing, timeline
 from router.rules import Rules
 
 
@@ -25,6 +28,10 @@ class State(StrEnum):
 
     WAITING = "waiting"
     ACKNOWLEDGED = "acknowledged"
+    # Someone has replied, without saying that they are on it.
+    REPLIED = "replied"
+    SNOOZED = "snoozed"
+    HANDED_OVER = "handed_over"
     MUTED = "muted"
     # Pinged, but no answer is due: an infrastructure fault, or a failure that proved flaky.
     INFORMED = "informed"
@@ -53,7 +60,9 @@ class OwnerState(Struct, frozen=True, kw_only=True):
     excuse: Decision | None = None
     cc: tuple[str, ...] = ()
     destinations: tuple[DestinationState, ...] = ()
-    ack: Ack | None = None
+    ack: Answer | None = None
+    # Every ping, reminder, hand-over and answer that concerns this failure, oldest first.
+    timeline: tuple[SentPing | Answer, ...] = ()
     # The number and address of the issue that speaks for the failure.
     issue: tuple[int, str] | None = None
 
@@ -134,6 +143,20 @@ def _parties(failure: Failure, rules: Rules) -> tuple[Party, ...]:
     return () if failure.uncovered else tuple(parties(failure, rules))
 
 
+def _state(notice: Notice, causes: set[str], excuse: Reason | None, *, has_heard: bool) -> State:
+    if excuse in (Reason.HANDED_OVER, Reason.SNOOZED):
+        return State(excuse.value)
+    if notice.muted and (has_heard or excuse is None):
+        return State.MUTED
+    if ack_of(notice.answers, causes) and (has_heard or excuse in (None, *AUTHORS)):
+        return State.ACKNOWLEDGED
+    if not has_heard:
+        return State.NOT_PINGED
+    if any(each.act is Act.REPLY and each.causes & causes for each in notice.answers):
+        return State.REPLIED
+    return State.INFORMED if excuse else State.WAITING
+
+
 @dataclass
 class _StateReader:
     plan: Plan
@@ -167,7 +190,13 @@ class _StateReader:
 
     def _remembered(self, assignment: Assignment) -> OwnerState:
         failure = assignment.failure
-        key = (assignment.owner, assignment.excuse, assignment.url, failure.kind)
+        key = (
+            assignment.owner,
+            assignment.excuse,
+            assignment.url,
+            failure.kind,
+            *causes_of(failure),
+        )
         topic = self.ledger.topic(failure)
         if (key, topic) not in self._states:
             self._states[key, topic] = self._owner_state(assignment, topic)
@@ -177,11 +206,14 @@ class _StateReader:
         owner, reason = assignment.owner, assignment.excuse
         if owner is None and reason is None:
             reason = Reason.LINT if assignment.failure.kind is Kind.LINT else Reason.NO_OWNER
-        excuse = self._with_evidence(Decision(reason, url=assignment.url)) if reason else None
+        url, ends_at = assignment.url, assignment.ends_at
+        excuse = self._with_evidence(Decision(reason, url=url, ends_at=ends_at)) if reason else None
         if (notice := self._notices.get(owner or "")) is None:
             cc = handles_of(owner or "", self.plan.rules)
             return OwnerState(owner=owner, excuse=excuse, cc=cc, issue=self._issue)
 
+        causes = causes_of(assignment.failure)
+        snooze = None if reason else notice.snoozed.get(min(causes))
         destinations = []
         for where in notice.decisions:
             told = self.ledger.account(notice.owner).at(where)
@@ -192,31 +224,22 @@ class _StateReader:
             elif is_fault and (earlier := told_today(self.plan.situation, where, notice.faults)):
                 destinations.append(DestinationState(where, told, earlier))
             elif reason is None or is_fault:
-                silence = self._with_evidence(self._silence(notice, where, topic))
+                silence = self._with_evidence(snooze or self._silence(notice, where, topic))
                 destinations.append(DestinationState(where, told, silence))
 
         has_heard = any(each.silence is None for each in destinations)
-        state = self._state(notice, reason, has_heard=has_heard)
+        excuse = excuse or snooze
+        state = _state(notice, causes, excuse.reason if excuse else None, has_heard=has_heard)
         return OwnerState(
             owner=owner,
             state=state,
             excuse=excuse,
             cc=notice.cc,
             destinations=tuple(destinations),
-            ack=notice.ack if state is State.ACKNOWLEDGED else None,
+            ack=ack_of(notice.answers, causes) if state is State.ACKNOWLEDGED else None,
+            timeline=timeline(notice, self.ledger, causes),
             issue=self._issue,
         )
-
-    def _state(self, notice: Notice, excuse: Reason | None, *, has_heard: bool) -> State:
-        if notice.muted and (has_heard or excuse is None):
-            return State.MUTED
-        if has_heard:
-            return State.ACKNOWLEDGED if notice.ack else State.INFORMED if excuse else State.WAITING
-        # An owner may speak up unasked. An answer to a ping for something else does not count.
-        account = self.ledger.account(notice.owner)
-        is_unasked = not any(told.pings for told in account.told.values())
-        is_taken = notice.ack and is_unasked and excuse in (None, *AUTHORS)
-        return State.ACKNOWLEDGED if is_taken else State.NOT_PINGED
 
     def _silence(self, notice: Notice, where: Destination, topic: str) -> Decision:
         """A decision covers all of an owner's causes. This is the part of it for one."""
@@ -228,7 +251,7 @@ class _StateReader:
         if decision.ping is None:
             return decision
         told = situation.ledger.account(notice.owner).at(where)
-        return Decision(limit_reached(told) or Reason.CAUSE_LIMIT)
+        return limit_reached(told, situation) or Decision(Reason.CAUSE_LIMIT)
 
     def _with_evidence(self, decision: Decision) -> Decision:
         return with_evidence(decision, self.plan.subject, self.plan.situation.rules_url)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from router.model.github import Comment
 from router.model.ledger import Click, Ledger
 from router.model.marker import has_marker
-from router.plan.assignments import owners, people_of
+from router.plan.assignments import answerers_of, owners
 from router.plan.commands import command_lines
 from router.plan.notices import Subject
 from router.plan.situation import Situation
@@ -38,7 +38,7 @@ def read_situation(
     }
     involved.update(ledger.incident.owners if ledger.incident else filter(None, [rules.fallback]))
     commanders = [comment.author for comment in comments if command_lines(comment)]
-    handles = [handle for owner in involved for handle in people_of(owner, rules)]
+    handles = [handle for owner in involved for handle in answerers_of(owner, rules)]
     # An author who is on a failure's team has to be recognised before anyone has commented.
     is_needed = bool(failures and subject.author) or any(not has_marker(c.body) for c in comments)
     return Situation(

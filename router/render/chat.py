@@ -8,16 +8,17 @@ from router.model.accounts import Destination
 from router.model.failure import Failure
 from router.model.incident import IssueKind
 from router.model.ledger import TrackedFailure
+from router.model.spans import causes_of
 from router.plan.decide import Plan
 from router.plan.notices import Notice, Subject
 from router.plan.reasons import AUTHORS, UNDECIDED
 from router.render import facts
-from router.render.comments import news, occasion
+from router.render.comments import handover_lines, occasion
 from router.render.facts import Detail
 from router.render.issues import culprit_line
 from router.render.markup import Markup, name, some
 from router.render.places import excerpt
-from router.render.wording import counted, tally
+from router.render.wording import counted, distinct, tally
 
 DETAILS = (
     Detail(8, 3, 300, excerpts=2),
@@ -68,7 +69,7 @@ def first_text(notice: Notice, plan: Plan, markup: Markup) -> ChatText:
         *([] if failures else _spared_lines(notice, plan, markup)),
         *facts.progress_lines(seen, markup, 3),
         facts.shared_line(notice, plan, markup),
-        facts.status_line(notice, markup),
+        *distinct(facts.status_lines(notice, plan, markup)),
         facts.answer_line(notice, markup),
         f"On GitHub: cc {handles}" if handles and notice.owed else "",
     ]
@@ -83,8 +84,9 @@ def first_text(notice: Notice, plan: Plan, markup: Markup) -> ChatText:
 def reply_text(notice: Notice, plan: Plan, markup: Markup, where: Destination) -> ChatText:
     """A later ping, which says only what is new."""
     decision = notice.decisions[where]
-    state = f"{name(notice.owner, markup)}: {occasion(decision.reason, plan)}"
-    return ChatText(notice, plan, markup, state, news(notice, decision, plan), is_reply=True)
+    state = f"{name(notice.owner, markup)}: {occasion(notice, decision.reason, plan)}"
+    opening = handover_lines(notice, decision.reason, markup)
+    return ChatText(notice, plan, markup, state, decision.failures, opening, is_reply=True)
 
 
 def subject_label(subject: Subject) -> str:
@@ -106,6 +108,8 @@ def _state(
     ):
         ending = "merged" if plan.subject.merged else "closed"
         return f"⚪ {team}: {ending}" + (f" with {tally(failures)}" if failures else "")
+    if notice.snoozes and causes_of(*failures) <= {snooze.cause for snooze in notice.snoozes}:
+        return f"💤 {team}: snoozed"
     if failures:
         return f"❌ {team}: {tally(failures)}"
     if undecided := next((why for why in excuses if why in UNDECIDED), None):

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from router.model.accounts import Destination
 from router.model.failure import Failure
+from router.model.incident import IssueKind
 from router.plan.commands import Mistake
 from router.plan.decide import Plan
-from router.plan.notices import Decision, Notice
+from router.plan.notices import Notice
 from router.plan.reasons import Reason
 from router.render import facts
 from router.render.facts import Detail
 from router.render.issues import culprit_line
-from router.render.markup import GITHUB
+from router.render.markup import GITHUB, Markup
 from router.render.messages import Post
 from router.render.sections import Section, cause_items, sections
 from router.render.wording import distinct
@@ -28,26 +29,35 @@ USAGE = """\
 | Command | Does |
 |---|---|
 | `/router ack [TEAM] [note]` | Shows that you are on it |
+| `/router assign TEAM [note]` | Hands your failures to another team, or to an `@person` |
+| `/router snooze DURATION [note]` | Puts them off everywhere, for `2d`, `1w`, … |
 | `/router mute TEAM [DURATION]` | Stops the team's pings here, for good or for `12h`, `2d`, … |
-| `/router unmute TEAM` | Ends a mute |
+| `/router unmute TEAM` | Ends a mute or a snooze |
 | `/router ping TEAM` | Pings the team again |
 | `/router retry [JOB]` | Runs the failed jobs again |"""
 
 
-def news(notice: Notice, decision: Decision, plan: Plan) -> list[Failure]:
-    """The failures that a ping is about. A reminder or a requested ping is about all of them."""
-    topics = decision.ping.topics if decision.ping else ()
-    named = [f for f in (*notice.owed, *notice.faults) if plan.ledger.topic(f) in topics]
-    return named or list(notice.owed)
-
-
-def occasion(reason: Reason, plan: Plan) -> str:
-    if reason == Reason.REQUESTED:
-        return "you are asked to take a look"
-    if reason == Reason.ESCALATED:
-        return "this is still red, and nobody has answered"
+def occasion(notice: Notice, reason: Reason, plan: Plan) -> str:
+    """Why the owner is pinged now, as a clause."""
     incident = plan.ledger.incident
+    is_flaky = incident and incident.kind is IssueKind.FLAKY
+    state = "this still fails now and then" if is_flaky else "this is still red"
+    match reason:
+        case Reason.REQUESTED:
+            return "you are asked to take a look"
+        case Reason.ASSIGNED:
+            return "this is handed over to you"
+        case Reason.SNOOZE_ENDED:
+            return f"your snooze has ended, and {state}"
+        case Reason.ESCALATED:
+            return f"{state}, and nobody has {'taken it' if notice.standing else 'answered'}"
     return "this is failing again" if incident and incident.episode > 1 else "a new failure"
+
+
+def handover_lines(notice: Notice, reason: Reason, markup: Markup) -> list[str]:
+    """Who handed a ping's failures over, with their note."""
+    received = (each for each in notice.standing if each.to == notice.owner)
+    return [facts.handover_line(each, markup) for each in received if reason is Reason.ASSIGNED]
 
 
 def first_batch(notices: Sequence[Notice]) -> list[Notice]:
@@ -83,10 +93,10 @@ def answer(comment_id: int, mistake: Mistake) -> Post:
 
 
 def _ping(batch: Sequence[Notice], plan: Plan, handles: Sequence[str], *, is_last: bool) -> Post:
-    by_reason: dict[Reason, list[tuple[Notice, list[Failure]]]] = defaultdict(list)
+    by_reason: dict[Reason, list[tuple[Notice, Sequence[Failure]]]] = defaultdict(list)
     for notice in batch:
         decision = notice.decisions[Destination.GITHUB]
-        by_reason[decision.reason].append((notice, news(notice, decision, plan)))
+        by_reason[decision.reason].append((notice, decision.failures))
     accused = [
         culprit_line(plan, GITHUB, n.owner) for n, _ in by_reason.pop(Reason.LIKELY_CULPRIT, ())
     ]
@@ -108,9 +118,10 @@ def _section(
     section: Section, reason: Reason, plan: Plan, handles: Sequence[str], detail: Detail
 ) -> Iterator[str]:
     at = f" at {plan.subject.commit[:7]}" if plan.subject.commit else ""
-    yield f"**{section.heading}: {occasion(reason, plan)}**{at}"
+    yield f"**{section.heading}: {occasion(section.notices[0], reason, plan)}**{at}"
     yield cause_items(section.failures, plan, detail)
     for notice in section.notices:
+        yield from handover_lines(notice, reason, GITHUB)
         yield facts.shared_line(notice, plan, GITHUB)
         yield facts.answer_line(notice, GITHUB)
     yield "cc " + " ".join(distinct(h for n in section.notices for h in n.mentions if h in handles))

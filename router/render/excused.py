@@ -14,6 +14,7 @@ from router.render.places import place_line
 from router.render.wording import counted, distinct, sentence, total
 
 _RETRY = "`/router retry` runs the job again, for owners and those with write access."
+_SHOWN_ABOVE = (Reason.SHARED_FAULT, Reason.HANDED_OVER, *AUTHORS)
 # What the author can do about it, or what happens next.
 _ADVICE = {
     Reason.BROKEN_TRUNK: "Rebase once it is fixed.",
@@ -60,7 +61,7 @@ def _by_reason(plan: Plan) -> Mapping[Reason, dict[Failure, str | None]]:
     """Each failure with the address of its excuse."""
     excused: dict[Reason, dict[Failure, str | None]] = defaultdict(dict)
     for assignment in plan.assignments:
-        if assignment.excuse and assignment.excuse not in (Reason.SHARED_FAULT, *AUTHORS):
+        if assignment.excuse and assignment.excuse not in _SHOWN_ABOVE:
             excused[assignment.excuse][assignment.failure] = assignment.url
     return excused
 

@@ -5,21 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from router.attribute import verdict_rank
-from router.model.accounts import Destination
 from router.model.causes import Cause, error_text, group_by_cause
 from router.model.failure import Failure, Verdict
 from router.model.history import Sighting
 from router.model.identity import key_of
 from router.model.incident import IssueKind
 from router.model.ledger import TrackedFailure
+from router.model.spans import causes_of
+from router.plan.answers import Act, Answer
 from router.plan.decide import Plan
 from router.plan.notices import Notice
 from router.plan.progress import MAX_FIXED
 from router.plan.reasons import Reason
 from router.plan.standing import times_seen
 from router.render.markup import Markup, name, some, to_paste
+from router.render.offers import rule_line
 from router.render.places import place_line
-from router.render.wording import counted, distinct, sentence, total
+from router.render.wording import counted, distinct, moment, sentence, total
 
 
 class Detail(Struct, frozen=True):
@@ -168,17 +170,46 @@ def shared_line(notice: Notice, plan: Plan, markup: Markup) -> str:
     return f"This is a shared fault, so only the fallback team is pinged. It also hits {names}."
 
 
-def status_line(notice: Notice, markup: Markup) -> str:
-    parts = []
-    if notice.ack:
-        note = f": {markup.code(notice.ack.note)}" if notice.ack.note else "."
-        parts.append(f"👀 {markup.code(notice.ack.who)} is on it{note}")
-    if notice.muted:
-        url = notice.decisions[Destination.GITHUB].url if notice.owed else None
-        parts.append(
-            f"🔇 {markup.link('Muted', url)}: {name(notice.owner, markup)} gets no pings here."
-        )
-    return " ".join(parts)
+def status_lines(notice: Notice, plan: Plan, markup: Markup) -> Iterator[str]:
+    """What people have said of an owner's present failures."""
+    team = name(notice.owner, markup)
+    for answer in notice.standing:
+        who, note = markup.code(answer.who), _note(answer.note, markup)
+        if answer.act is Act.ASSIGN:
+            yield handover_line(answer, markup)
+            yield _routing_line(answer, plan, markup)
+        elif answer.act is Act.REPLY:
+            yield f"💬 {who} {markup.link('replied', answer.url)}."
+        elif answer == notice.ack:
+            yield f"👀 {who} is on it{note}"
+        else:
+            yield f"👀 {who} took an earlier failure, but nobody has taken the newest."
+    for snooze in notice.snoozes:
+        how = f"{markup.link('Snoozed', snooze.url)} for {team} until {moment(snooze.until)}"
+        yield f"💤 {how}, by {markup.code(snooze.who)}{_note(snooze.note, markup)}"
+    if mute := notice.mute:
+        how = f"{markup.link('Muted', mute.url)} by {markup.code(mute.who)}"
+        until = moment(mute.until) if mute.until else "someone unmutes it"
+        yield f"🔇 {how}: {team} gets no pings here until {until}."
+
+
+def handover_line(handover: Answer, markup: Markup) -> str:
+    giver = f" from {name(handover.owner, markup)}" if handover.owner else ""
+    how = f"{markup.link('handed this over', handover.url)}{giver} to {name(handover.to, markup)}"
+    return f"➡️ {markup.code(handover.who)} {how}{_note(handover.note, markup)}"
+
+
+def _routing_line(handover: Answer, plan: Plan, markup: Markup) -> str:
+    theirs = (a.failure for a in plan.assignments if a.owner == handover.to)
+    handed = [failure for failure in theirs if handover.causes & causes_of(failure)]
+    if not (line := to_paste(rule_line(handover.to, handed, plan.rules), markup)):
+        return ""
+    place = f"team {name(handover.to, markup)}" if handover.to in plan.rules.teams else "`teams`"
+    return f"To route it there next time, put {line} under {place} in owners.yaml."
+
+
+def _note(note: str, markup: Markup) -> str:
+    return f": {markup.code(note)}" if note else "."
 
 
 def progress_lines(seen: Sequence[TrackedFailure], markup: Markup, most: int) -> Iterator[str]:

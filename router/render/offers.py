@@ -1,10 +1,14 @@
 """What a reader is offered to paste into GitHub. Each is read back as the product would read it."""
 
-from router.model.failure import Failure
+import json
+import re
+from collections.abc import Sequence
+
+from router.model.failure import Failure, Kind
 from router.model.github import Comment, Issue, Label
 from router.model.pasting import pasteable
-from router.plan.commands import Command, commands
-from router.rules import Rules
+from router.plan.commands import Command, Verb, commands
+from router.rules import Rules, Team
 from router.triage.known import DISABLED_LABEL, FlakyRules, KnownIssues
 
 # GitHub's limit for an issue's title.
@@ -14,8 +18,24 @@ MAX_TITLE = 256
 def ping_command(team: str, rules: Rules) -> str | None:
     """None for a name that a command cannot hold, such as one of two words."""
     line = f"/router ping {team}"
-    is_understood = list(commands(Comment(id=0, body=line), rules)) == [Command("ping", team)]
+    is_understood = list(commands(Comment(id=0, body=line), rules)) == [Command(Verb.PING, team)]
     return pasteable(line) if is_understood else None
+
+
+def rule_line(owner: str, failures: Sequence[Failure], rules: Rules) -> str | None:
+    """A line of owners.yaml that routes the failures to a team, or a new team for a person."""
+    if all(owner in failure.teams for failure in failures):
+        return None
+    # For a bare traceback `jobs` decides first, and for all else a file's own pattern does.
+    paths = [f.path for f in failures if f.path and (f.test or f.kind is Kind.BUILD)]
+    key, added = ("paths", paths) if paths else ("jobs", [failure.job for failure in failures])
+    values = dict.fromkeys([*getattr(rules.teams.get(owner, Team()), key), *filter(None, added)])
+    # JSON's strings are YAML's too.
+    words = (v if re.fullmatch(r"\w[\w.-]*/[\w./-]+", v) else json.dumps(v) for v in values)
+    line, login = f"{key}: [{', '.join(words)}]", owner.removeprefix("@")
+    if owner not in rules.teams:
+        line = f"{login.rpartition('/')[2]}: {{{line}, cc: [{login}]}}"
+    return pasteable(line) if any(added) else None
 
 
 def disabled_title(failure: Failure) -> str | None:

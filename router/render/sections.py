@@ -26,7 +26,9 @@ class Section(Struct, frozen=True):
 
     @property
     def heading(self) -> str:
-        teams = [n.owner for n in self.notices if not n.owner.startswith("@")]
+        # A person goes by name only where a failure was handed to them.
+        takers = {answer.to for notice in self.notices for answer in notice.standing}
+        teams = [n.owner for n in self.notices if not n.owner.startswith("@") or n.owner in takers]
         names = some(teams, 10, lambda team: name(team, GITHUB))
         if len(teams) == len(self.notices):
             return names

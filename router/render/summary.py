@@ -19,7 +19,7 @@ from router.render.markup import GITHUB, name, some, to_paste
 from router.render.messages import Post
 from router.render.offers import ping_command
 from router.render.sections import Section, cause_items, sections
-from router.render.wording import counted, distinct, tally
+from router.render.wording import counted, distinct, moment, tally
 
 code, link = GITHUB.code, GITHUB.link
 
@@ -32,13 +32,14 @@ DETAILS = (
     Detail(0, 0, 0),
 )
 FOOTER = (
-    "<sub>Owners can reply, or comment `/router ack [TEAM] [note]`, `/router mute TEAM [DURATION]`"
-    ", `/router ping TEAM` or `/router retry [JOB]`.</sub>"
+    "<sub>Pinged? Comment `/router ack` if you are on it, `/router assign TEAM` if it is not yours,"
+    " `/router snooze 1w` if it has to wait, or `/router retry` to run it again.</sub>"
 )
 _WORTH_SAYING = (
     Reason.DRAFT,
     Reason.CLOSED,
     Reason.TOLD_IN_STACK,
+    Reason.TOLD_AFTER_SNOOZE,
     Reason.PING_LIMIT,
     Reason.CAUSE_LIMIT,
     Reason.NOBODY,
@@ -72,6 +73,9 @@ class _Summary:
         self._live = live
         self._detail = detail
         self.mentioned: list[str] = []
+        # The owners whose answers have been shown, and the sentences that did so.
+        self._answered: set[str] = set()
+        self._said: set[str] = set()
 
     def paragraphs(self) -> Iterator[str]:
         plan = self._plan
@@ -91,6 +95,7 @@ class _Summary:
             yield from self._section(section)
         yield from self._reruns()
         yield from facts.progress_lines(plan.ledger.seen, GITHUB, self._detail.items * 2)
+        yield from self._other_answers()
         if plan.subject.is_incident:
             yield from issue_evidence(plan, self._detail)
         # Where nothing else explains the red jobs, the reader should not have to unfold this.
@@ -152,8 +157,7 @@ class _Summary:
         ways += [] if all(commands) else ["mention them"]
         parts = (
             f"Not pinged, because {why}: {owners}. To call them, {', or '.join(ways)}.",
-            *(facts.answer_line(notice, GITHUB) for notice in shown),
-            *(facts.status_line(notice, GITHUB) for notice in shown),
+            *self._answers(shown),
         )
         return " ".join(distinct(parts))
 
@@ -180,13 +184,38 @@ class _Summary:
         handles = distinct(self._handle(n.owner, handle) for n in notices for handle in n.cc)
         line = [f"cc {' '.join(handles)}" if handles else "", self._rules(section.failures)]
         silent = [(n, n.decisions[Destination.GITHUB]) for n in notices]
-        silent = [(n, decision) for n, decision in silent if decision.reason in _WORTH_SAYING]
+        silent = [(n, d) for n, d in silent if d.reason in _WORTH_SAYING and self._has_news(n)]
         for notice, decision in silent:
             who = "Not" if len(silent) == len(notices) else f"{name(notice.owner, GITHUB)} is not"
-            line.append(f"{who} pinged: {link(decision.reason.text, decision.url)}.")
+            again = " again" * bool(self._plan.ledger.account(notice.owner).github.first_at)
+            then = (
+                f" The next ping is due at {moment(decision.ends_at)}." if decision.ends_at else ""
+            )
+            line.append(f"{who} pinged{again}: {link(decision.reason.text, decision.url)}.{then}")
         yield " · ".join(distinct(line))
-        lines = (facts.status_line, facts.answer_line)
-        yield " ".join(distinct(line(notice, GITHUB) for line in lines for notice in notices))
+        yield " ".join(self._answers(notices))
+
+    def _has_news(self, notice: Notice) -> bool:
+        """Whether any of the owner's failures has had no ping on GitHub."""
+        ledger = self._plan.ledger
+        told = ledger.account(notice.owner).github.topics
+        return any(ledger.topic(failure) not in told for failure in notice.owed)
+
+    def _answers(self, notices: Sequence[Notice]) -> list[str]:
+        lines = [line for n in notices for line in facts.status_lines(n, self._plan, GITHUB)]
+        lines = distinct([*lines, *(facts.answer_line(notice, GITHUB) for notice in notices)])
+        self._answered.update(notice.owner for notice in notices)
+        self._said.update(lines)
+        return lines
+
+    def _other_answers(self) -> Iterator[str]:
+        """Those of owners who have no section now, as while their job runs again."""
+        for notice in self._plan.notices if self._plan.ledger.is_red else ():
+            lines = facts.status_lines(notice, self._plan, GITHUB)
+            unsaid = [line for line in distinct(lines) if line not in self._said]
+            if unsaid and notice.owner not in self._answered:
+                self._said.update(unsaid)
+                yield f"**{name(notice.owner, GITHUB)}:** {' '.join(unsaid)}"
 
     def _reruns(self) -> Iterator[str]:
         """Those that are under way show among the failures that ping nobody."""

@@ -129,7 +129,9 @@ class _Player:
             stack={number: self.ledgers[number] for number in stack.others},
             bots=self.config.bots,
             told_today={
-                where: {cause: 0 for cause, at in self.faults.items() if at > now - DAY_SECONDS}
+                where: {
+                    cause: (0, at) for cause, at in self.faults.items() if at > now - DAY_SECONDS
+                }
                 for where in CHATS
             },
         )

@@ -91,6 +91,11 @@ class Team(Struct, frozen=True, kw_only=True):
     ] = None
 
     @property
+    def answerers(self) -> Strings:
+        """The handles of those who may speak for the team: its people, and whom it reminds."""
+        return (*self.cc, *self.members, *(self.escalate.cc if self.escalate else ()))
+
+    @property
     def chats(self) -> dict[Destination, ChatSettings]:
         """The chats in which the team has a channel."""
         return {where: settings for where in CHATS if (settings := getattr(self, where))}

@@ -24,7 +24,7 @@ def read_rights(
     writers = {login.lower() for login, may in zip(commanders, can_write, strict=True) if may}
 
     if len(writers) < len(commanders):
-        involved = [*involved, *(h for t in rules.teams.values() for h in t.cc + t.members)]
+        involved = [*involved, *(h for team in rules.teams.values() for h in team.answerers)]
     handles = {handle.lower() for handle in involved if "/" in handle}
 
     def members(handle: str) -> set[str]:

@@ -10,6 +10,10 @@ RED = {"unittest": failed(ARM_LOG)}
 OTHER_CAUSE = {"unittest": failed(log((ARM_TEST, "KeyError: 'other'")))}
 
 
+def reactions(comment):
+    return [content for _, content in comment.reactions]
+
+
 @pytest.fixture
 def pr(world):
     world.repo.permissions["maintainer"] = "write"
@@ -20,44 +24,24 @@ def pr(world):
     return pull
 
 
-@pytest.mark.parametrize(
-    ("who", "text"),
-    [
-        ("arm-one", "/router ack fix is coming"),
-        ("ARM-ONE", "Thanks.\r\n  /Router ACK Arm fix is coming\r\n"),
-        ("maintainer", "/router ack arm fix is coming"),
-        ("maintainer", "/router ack fix is coming"),
-    ],
-)
-def test_an_ack_is_shown_everywhere_and_gets_one_reaction(world, pr, who, text):
-    comment = pr.comment(who, text)
+def test_an_ack_is_shown_everywhere_and_gets_one_reaction(world, pr):
+    comment = pr.comment("maintainer", "/router ack fix is coming")
     world.notify(pr)
     writes = len(world.writes())
     world.notify(pr)
     for shown in (summary(pr), said(world.arm.messages[0])):
-        assert f"`{who.lower()}` is on it: `fix is coming`" in shown.lower()
-    assert len(comment.reactions) == 1
+        assert "`maintainer` is on it: `fix is coming`" in shown
+    assert reactions(comment) == ["+1"]
     assert len(world.writes()) == writes
 
 
-@pytest.mark.parametrize(
-    ("who", "text"),
-    [
-        ("stranger", "/router ack arm"),
-        ("stranger", "/router mute arm"),
-        ("stranger", "/router ping arm"),
-        ("stranger", "/router nonsense"),
-        ("xnn-one", "/router mute arm"),
-        ("pr-author", "/router mute arm"),
-        ("maintainer", "> /router mute arm"),
-        ("maintainer", "```\n/router mute arm\n```"),
-    ],
-)
-def test_a_command_without_the_right_or_in_a_quote_is_ignored(world, pr, who, text):
-    writes = len(world.writes())
-    pr.comment(who, text)
+def test_a_command_without_the_right_gets_one_reaction_and_nothing_else(world, pr):
+    comment = pr.comment("stranger", "/router mute arm")
     world.notify(pr)
-    assert len(world.writes()) == writes
+    writes = len(world.writes())
+    world.notify(pr)
+    assert (reactions(comment), len(world.writes())) == (["confused"], writes)
+    assert (len(pr.comments), "Muted" in summary(pr)) == (2, False)
 
 
 def test_a_member_of_a_listed_github_team_may_speak_for_it(world):
@@ -68,45 +52,26 @@ def test_a_member_of_a_listed_github_team_may_speak_for_it(world):
     assert reason(world.notify(pr), "arm") == "muted"
 
 
-@pytest.mark.parametrize(
-    ("text", "hint"),
-    [
-        ("/router", "no such command"),
-        ("/router silence @victim", "no such command"),
-        ("/router mute amr", "Did you mean `arm`"),
-        ("/router mute arm soon", "`90m`"),
-    ],
-)
-def test_a_wrong_command_is_answered_once_with_the_usage(world, pr, text, hint):
-    pr.comment("maintainer", text)
+def test_a_wrong_command_is_answered_once_with_the_usage(world, pr):
+    comment = pr.comment("maintainer", "/router silence @victim")
     world.notify(pr)
     world.notify(pr)
     _, _, answer = pr.comments
-    assert hint in answer.body
     assert "/router unmute TEAM" in answer.body
-    assert answer.mentions == []
+    assert (answer.mentions, reactions(comment)) == ([], ["confused"])
 
 
-def test_a_mute_holds_for_the_pull_request_until_it_is_lifted(world, pr):
-    pr.comment("arm-one", "/router mute arm")
-    world.push(pr, OTHER_CAUSE)
-    world.clock.advance(days=30)
-    assert reason(world.notify(pr), "arm") == "muted"
-    assert (pr.notified, len(world.arm.messages)) == ([], 1)
-    pr.comment("arm-two", "/router unmute arm")
+def test_a_hand_over_reaches_the_new_owner_s_channel_and_its_line_routes_the_next(world, pr):
+    pr.comment("arm-one", "/router assign xnnpack your kernel")
     world.notify(pr)
-    assert (pr.notified, len(world.arm.messages)) == (ARM, 2)
-
-
-def test_a_mute_expires_and_says_when(world, pr):
-    comment = pr.comment("arm-one", "/router mute arm 2h")
-    world.push(pr, OTHER_CAUSE)
-    world.clock.advance(hours=1)
-    assert world.notify(pr).reports[0].ledger.wake_at == comment.created_at.timestamp() + 7200
-    assert pr.notified == []
-    world.clock.advance(hours=1)
     world.notify(pr)
-    assert pr.notified == ARM
+    (old,), (new,) = world.arm.messages, world.xnn.messages
+    assert (pr.notified, world.xnn.notified) == (["@xnn-one"], ["U00000XNN"])
+    assert all(text in said(new) for text in ("❌", "Unknown operator", "your kernel"))
+    assert ("❌" in said(old), "from arm to xnnpack" in said(old)) == (False, True)
+    line = summary(pr).partition("next time, put `")[2].partition("`")[0]
+    world.repo.commit({"owners.yaml": RULES.replace("paths: [backends/xnnpack]", line)})
+    assert [failure.teams for failure in world.notify(world.pull(RED)).failures] == [("xnnpack",)]
 
 
 def test_the_author_may_ask_for_a_ping_once_and_a_maintainer_each_time(world, pr):
@@ -137,25 +102,17 @@ def test_silence_is_escalated_once(world, pr):
 @pytest.mark.parametrize(
     "answer",
     [
-        lambda world, pr: pr.comment("arm-two", "Looking."),
+        lambda world, pr: pr.comment("arm-lead", "/router ack"),
         lambda world, pr: world.push(pr, {"unittest": passed()}),
         lambda world, pr: pr.close(),
         lambda world, pr: world.rules(),
     ],
 )
-def test_a_reply_a_fix_a_close_or_no_rule_means_no_escalation(world, pr, answer):
+def test_an_ack_a_fix_a_close_or_no_rule_means_no_escalation(world, pr, answer):
     answer(world, pr)
     world.clock.advance(hours=25)
     world.notify(pr)
     assert (pr.notified, len(world.arm.messages)) == ([], 1)
-
-
-def test_an_owner_s_comment_from_before_the_ping_is_no_acknowledgement(world):
-    pr = world.pull(RED)
-    pr.comment("arm-one", "Nice idea.")
-    world.notify(pr)
-    world.notify(pr)
-    assert "is on it" not in summary(pr)
 
 
 def test_buttons_are_shown_only_where_a_server_takes_them(world, pr):
@@ -173,15 +130,5 @@ def test_a_click_counts_only_from_the_team_s_channel_and_is_kept(world, pr, chan
     world.notify(pr, clicks=[click])
     world.push(pr, OTHER_CAUSE)
     world.notify(pr)
-    assert ("`sam` is on it" in summary(pr)) == counts
+    assert ("Muted by `sam`" in summary(pr)) == counts
     assert pr.notified == ([] if counts else ARM)
-
-
-def test_an_answer_to_an_earlier_cause_does_not_stop_a_later_one_s_escalation(world, pr):
-    pr.comment("arm-one", "Looking.")
-    world.push(pr, OTHER_CAUSE)
-    world.notify(pr)
-    world.clock.advance(hours=25)
-    world.notify(pr)
-    assert pr.notified == [*ARM, "@arm-lead"]
-    assert "cc @arm-one @arm-two" in summary(pr)

@@ -179,7 +179,7 @@ def test_the_command_runs_any_failed_job_again_once_whatever_the_rules_say(
     pr = world.pull(jobs)
     comment = pr.comment(who, f"/router retry{text}")
     world.notify(pr)
-    assert (rerunning(pr), len(comment.reactions)) == (started, bool(started))
+    assert (rerunning(pr), len(comment.reactions)) == (started, 1)
     for name in started:
         pr.run.finish(name, jobs[name])
     world.notify(pr)

@@ -43,7 +43,7 @@ def test_a_pin_bump_breaks_arm_and_is_fixed_in_two_steps(world):
 
     pr.comment("arm-two", "A fix is in the works.")
     world.notify(pr)
-    assert "`arm-two` is on it" in summary(pr)
+    assert "`arm-two` [replied]" in summary(pr)
 
     world.push(pr, {"unittest-arm": failed(log((last, QUANTIZE))), qnn: qnn_log, llava: llava_log})
     pr.run.rerun({llava: passed()})

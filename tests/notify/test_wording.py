@@ -213,7 +213,7 @@ def test_every_silence_of_a_dry_run_has_a_link(world):
     lines = list(decision_lines(report, sent=False))
     assert len(lines) == 6
     assert all(re.search(r"no ping: .* https://\S+$", line) for line in lines)
-    assert lines[0].endswith(f"muted {mute}")
+    assert lines[0].endswith(f"muted, until the mute ends {mute}")
     assert mute in links(report.messages.summary.text)
 
 

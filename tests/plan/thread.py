@@ -121,6 +121,7 @@ class Thread:
         ledger = replace(ledger, usage_given=ledger.usage_given or bool(answers))
         self.ledger = read_marker(write_marker(ledger), "the marker")
         self.summary = messages.summary and messages.summary.text
+        self.reactions |= plan.reactions
         self.posts += [post.text for post in messages.comments]
         mentioned = [handle for post in new for handle in post.live]
         self.notified += mentioned

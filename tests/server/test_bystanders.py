@@ -37,7 +37,7 @@ def test_an_owners_plain_reply_is_heard_at_once(world, cc):
     reply = pr.comment("arm-owner", "Looking.")
     server.deliver(reply.event())
     world.settle()
-    assert "`arm-owner` is on it" in pr.comments[0].body
+    assert "`arm-owner` [replied]" in pr.comments[0].body
 
 
 def test_a_command_counts_from_anyone_and_so_does_an_edit_that_removes_it(world):

@@ -83,7 +83,7 @@ def test_a_missed_reply_is_caught_but_a_bystanders_comment_starts_nothing(world)
 
     pr.comment("arm-owner", "Looking.")
     world.wait(minutes=10)
-    assert "`arm-owner` is on it" in pr.comments[0].body
+    assert "`arm-owner` [replied]" in pr.comments[0].body
 
 
 def test_a_command_that_a_missed_edit_added_is_caught(world, server):

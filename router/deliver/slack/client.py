@@ -105,7 +105,12 @@ class SlackClient:
         )
         try:
             return [
-                Posted(channel, message["ts"], metadata.get("event_payload") or {})
+                Posted(
+                    channel,
+                    message["ts"],
+                    metadata.get("event_payload") or {},
+                    int(float(message["ts"])),
+                )
                 for message in messages
                 if (metadata := message.get("metadata") or {}).get("event_type") == EVENT_TYPE
             ]

@@ -10,6 +10,9 @@ from router.server.status.activity import DAY, HOUR, MINUTE
 STATES = {
     State.WAITING: "Waiting",
     State.ACKNOWLEDGED: "Acknowledged",
+    State.REPLIED: "Replied",
+    State.SNOOZED: "Snoozed",
+    State.HANDED_OVER: "Handed over",
     State.MUTED: "Muted",
     State.INFORMED: "Informed",
     State.NOT_PINGED: "Not pinged",

@@ -284,9 +284,9 @@ class Repository:
         path = f"{self._root}/issues/{number}/labels"
         self.client.request("POST", path, body={"labels": list(labels)})
 
-    def react(self, comment_id: int) -> None:
+    def react(self, comment_id: int, content: str) -> None:
         path = f"{self._root}/issues/comments/{comment_id}/reactions"
-        self.client.request("POST", path, body={"content": "+1"})
+        self.client.request("POST", path, body={"content": content})
 
     def rerun_failed_jobs(self, run_id: int) -> None:
         self.client.request(

@@ -13,7 +13,9 @@ from router.model.accounts import CHATS, Account, Delivered, Ping
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Evidence, Failure, Kind, Verdict
 from router.model.ledger import Ledger
+from router.model.spans import causes_of
 from router.model.targets import BranchTarget, PullTarget
+from router.plan.answers import Act, Answer
 from router.plan.decide import decide
 from router.plan.notices import Subject
 from router.plan.situation import Situation
@@ -72,6 +74,10 @@ def told(failures, at):
     return Delivered().plus(Ping(topics=tuple(each.cause for each in failures), at=seconds(at)))
 
 
+def acked(who, at, note=""):
+    return Answer(act=Act.ACK, owner="", who=who, at=at, note=note)
+
+
 def report(failures, ledger=None, number=1, ack=None, rules=(), situation=(), **subject):
     """What the real plan makes of one job's failures. None of its new pings arrives."""
     fields = {"repo": REPO, "title": "Bump the PyTorch pin", "commit": "5f2c9e1a7b3d" * 3}
@@ -97,7 +103,8 @@ def report(failures, ledger=None, number=1, ack=None, rules=(), situation=(), **
     )
     plan = decide([result], situation)
     if ack:
-        plan = replace(plan, notices=[replace(notice, ack=ack) for notice in plan.notices])
+        ack = replace(ack, causes=frozenset(causes_of(*failures)))
+        plan = replace(plan, notices=[replace(n, ack=ack, answers=(ack,)) for n in plan.notices])
     return Report(
         subject=plan.subject,
         notices=tuple(plan.notices),

@@ -12,10 +12,10 @@ from router.model.failure import Verdict
 from router.model.incident import Incident, IssueKind
 from router.model.ledger import Click, Ledger
 from router.plan.health import HealthItem
-from router.plan.notices import Ack
 from tests.server.status.browser import chromium, serving
 from tests.server.status.samples import (
     HOME,
+    acked,
     ago,
     failure,
     new_store,
@@ -47,7 +47,7 @@ def fill(store):
             for team, operator, count in broken
             for case in range(count)
         ]
-        ack = minutes and Ack("backend-owner", seconds(at) + minutes * 60, "A fix is on its way")
+        ack = minutes and acked("backend-owner", seconds(at) + minutes * 60, "A fix is on its way")
         record(store, pinged(failures, at, ack, number=number), at)
     flaky = failure("test_softmax", "coreml", "aten._softmax.default", verdict=Verdict.FLAKY)
     quiet = failure("test_pad", "cortex-m", "aten.convolution.default")
@@ -99,7 +99,7 @@ def _fill_history(store):
         if at.weekday() > 4 and chance.random() < 0.7:
             continue
         waited = timedelta(minutes=chance.uniform(10, 150 if at < ago(days=6) else 70))
-        ack = Ack("backend-owner", seconds(at + waited))
+        ack = acked("backend-owner", seconds(at + waited))
         one = pinged([failure()], at, ack, chance.random() < 0.6, number=number, closed=True)
         record(store, one, at + waited)
 

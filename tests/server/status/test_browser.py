@@ -6,12 +6,20 @@ from router.model.failure import Evidence, Place
 from router.model.incident import IssueKind
 from router.model.targets import BranchTarget
 from router.plan.health import HealthItem
-from router.plan.notices import Ack
 from router.reconcile import Outcome
 from router.server.status import FailedWork
 from tests.server.status import showcase
 from tests.server.status.browser import serving
-from tests.server.status.samples import NOW, failure, listed, new_store, pinged, record, seconds
+from tests.server.status.samples import (
+    NOW,
+    acked,
+    failure,
+    listed,
+    new_store,
+    pinged,
+    record,
+    seconds,
+)
 
 MARKUP = """"'></title></a><b id=live>x</b><img src=/leak><script>window.ran=1</script>{{7*7}}"""
 LONG = "W" * 150
@@ -50,7 +58,7 @@ def urls(tmp_path_factory):
         one = failure(
             odd, odd, odd, jobs=(odd,), target=odd, evidence=evidence, raised_at=Place(odd, 7)
         )
-        record(store, pinged([one], ack=Ack(odd, seconds(NOW), odd), number=number, title=odd))
+        record(store, pinged([one], ack=acked(odd, seconds(NOW), odd), number=number, title=odd))
         item = HealthItem(
             kind=IssueKind.FLAKY,
             failure=one,

@@ -103,7 +103,7 @@ def test_an_answer_does_not_cover_a_later_ping(on_call):
     assert "the old note" not in pr.comments[0].body
     assert on_call.look(state="acknowledged") == []
 
-    on_call.tell(pr.comment("arm-owner", "That one too.").event())
+    on_call.tell(pr.comment("arm-owner", "/router ack that one too").event())
     assert "the old note" not in on_call.open(state="acknowledged")
 
 

@@ -9,7 +9,6 @@ import pytest
 from router.model.accounts import Account, Delivered, Ping
 from router.model.failure import Evidence, Kind, Place, Verdict
 from router.model.ledger import Ledger
-from router.plan.notices import Ack
 from router.plan.reasons import Reason
 from router.server.status import FailedWork, status_response
 from router.server.status.selection import SPANS
@@ -19,6 +18,7 @@ from tests.server.status import showcase
 from tests.server.status.samples import (
     HOME,
     NOW,
+    acked,
     ago,
     detail,
     failure,
@@ -126,7 +126,7 @@ def test_a_bad_query_gets_a_clear_page(store, query, status, message):
 
 
 def test_a_pinged_failure_shows_the_rule_evidence_times_and_answer(store):
-    ack = Ack("arm-owner", seconds(ago(hours=1)), "a fix is in the works")
+    ack = acked("arm-owner", seconds(ago(hours=1)), "a fix is in the works")
     record(store, pinged([ADD], ago(hours=2), ack))
     page = detail(store)
     assert "Verdict New: the job passed on the merge base" in page
@@ -136,14 +136,15 @@ def test_a_pinged_failure_shows_the_rule_evidence_times_and_answer(store):
 
 
 STACKED = {"stack": {7: Ledger(accounts={"arm": Account(github=told([ADD], NOW))})}}
-THRICE = Ledger(accounts={"arm": Account(github=Delivered(topics=("a",), pings=3, first_at=1))})
+THREE = Delivered(topics=("a",), pings=3, first_at=1, last_at=seconds(NOW))
+THRICE = Ledger(accounts={"arm": Account(github=THREE)})
 
 
 @pytest.mark.parametrize(
     ("one", "name", "evidence"),
     [
         (report([ADD], draft=True), "draft", f"{HOME}/pull/1"),
-        (report([ADD], THRICE, ack=Ack("arm-owner", 1)), "ping_limit", f"{HOME}/pull/1"),
+        (report([ADD], THRICE), "ping_limit", f"{HOME}/pull/1"),
         (report([ADD, MUL], situation=STACKED), "told_in_stack", f"{HOME}/pull/7"),
         (report([ADD], author="arm-owner"), "own_team", f"{HOME}/blob/main/owners.yaml"),
         (report([failure(verdict=Verdict.BROKEN_TRUNK)]), "broken_trunk", "/job/1"),

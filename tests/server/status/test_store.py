@@ -13,7 +13,6 @@ from router.model.failure import Kind, Verdict
 from router.model.incident import Incident
 from router.model.ledger import Ledger, TrackedFailure
 from router.model.targets import BranchTarget, PullTarget
-from router.plan.notices import Ack
 from router.plan.status import FailureState, OwnerState
 from router.reconcile.outcome import Outcome
 from router.server.status import bounds
@@ -22,6 +21,7 @@ from tests.server.status.samples import (
     JOB,
     NOW,
     REPO,
+    acked,
     ago,
     detail,
     failure,
@@ -55,7 +55,7 @@ def episode(number, at):
 
 @on_both_databases
 def test_recording_twice_counts_once(store):
-    one = pinged([ADD], ago(hours=2), Ack("arm-owner", seconds(ago(minutes=90))))
+    one = pinged([ADD], ago(hours=2), acked("arm-owner", seconds(ago(minutes=90))))
     record(store, one, ago(hours=1))
     first = shown(store)
     record(store, one)
@@ -145,7 +145,7 @@ def test_a_reopened_incident_is_timed_from_its_own_ping(store):
     heard = Delivered()
     for number, at in ((1, ago(days=5)), (2, ago(days=1))):
         heard = heard.plus(episode(number, at))
-        one = incident(number, heard, Ack("arm-owner", seconds(at) + 600))
+        one = incident(number, heard, acked("arm-owner", seconds(at) + 600))
         store.record(BranchTarget(REPO), Outcome(reports=(one,)), NOW)
     assert "2 pings and 2 acknowledgements" in shown(store)
     assert "Time to acknowledge 10m" in shown(store)
@@ -172,14 +172,14 @@ def test_a_ledger_that_forgot_its_causes_adds_no_pings(store):
 
 
 def test_an_answer_before_the_ping_is_not_timed(store):
-    record(store, pinged([ADD], ack=Ack("arm-owner", seconds(ago(hours=1)))))
+    record(store, pinged([ADD], ack=acked("arm-owner", seconds(ago(hours=1)))))
     assert "0 acknowledgements" in shown(store)
     assert "1 acknowledged" in shown(store)
 
 
 @on_both_databases
 def test_pruning_forgets_only_what_is_older(store):
-    record(store, pinged([ADD], ago(days=9), Ack("a", seconds(ago(days=9)))), ago(days=9))
+    record(store, pinged([ADD], ago(days=9), acked("a", seconds(ago(days=9)))), ago(days=9))
     still_red = pinged([MUL], ago(days=9), number=2)
     record(store, still_red, ago(days=9))
     record(store, still_red, ago(days=1))
@@ -228,8 +228,8 @@ def test_a_failure_stored_by_another_release_still_opens(store):
     record(store, pinged([ADD]))
     stored = (
         '{"name": "test_old", "subject": {"text": "o/r#1"}, "verdict": "later", "added": 1,'
-        ' "standings": [{"owner": "arm", "state": "snoozed"}]}'
+        ' "standings": [{"owner": "arm", "state": "parked"}]}'
     )
     with store.engine.begin() as connection:
         connection.execute(update(store.metadata.tables["status_failures"]).values(detail=stored))
-    assert "Verdict later arm snoozed" in detail(store)
+    assert "Verdict later arm parked" in detail(store)

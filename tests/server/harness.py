@@ -31,6 +31,8 @@ QUICK = {
     "retries": [0.2] * 20,
     "postponement": 0.2,
     "soonest_wake": 0.5,
+    # How long a post that got no answer is looked for.
+    "late_write": 3,
 }
 
 RULES = """\

@@ -11,6 +11,7 @@ from tests.server.harness import (
     ARM_ON_GITHUB,
     ARM_ON_SLACK,
     DEADLINE_SECONDS,
+    QUICK,
     RULES,
     Gate,
     eventually,
@@ -67,12 +68,13 @@ def test_one_runner_outage_on_eight_pull_requests_tells_infra_once(either_proces
 
 
 def test_a_restart_waits_for_the_comment_that_github_held_when_the_server_was_killed(process):
-    server, (pr, run) = process.serve(), process.red_pr()
+    timings = QUICK | {"late_write": 45}
+    server, (pr, run) = process.serve(timings=timings), process.red_pr()
     with Gate(process.github, "POST", "/comments") as gate:
         server.deliver(run.event())
         gate.reached()
         server.kill()
-        server = process.serve()
+        server = process.serve(timings=timings)
         eventually(lambda: server.logged("reconciled"))
         assert pr.comments == []
     eventually(lambda: pr.comments)

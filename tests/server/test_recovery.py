@@ -1,6 +1,7 @@
 """Stops, crashes, slow replicas and a database that goes away."""
 
 import signal
+from datetime import timedelta
 
 import pytest
 
@@ -113,6 +114,8 @@ def test_a_replica_that_wakes_after_its_work_was_adopted_sends_nothing_and_start
 def test_while_the_database_is_down_deliveries_get_503_and_nothing_is_sent(cluster, postgres):
     servers = [server.ready() for server in (cluster.spawn(), cluster.spawn())]
     (pr, run), (later, later_run) = cluster.red_pr(), cluster.red_pr()
+    # The sweep that follows the start would ping for it, unless it had ended before the start.
+    later_run.updated_at -= timedelta(hours=1)
     with Gate(cluster.github, "POST", "/comments", "after_request") as gate:
         servers[0].deliver(run.event())
         gate.reached()

@@ -59,6 +59,8 @@ class Chat(ABC):
     variable: ClassVar[str]
     # Its word for what a team's `channel` names.
     noun: ClassVar[str] = "channel"
+    # How to make `history` work, where the service has one.
+    history_advice: ClassVar[str] = ""
 
     # Empty for a repository that may not use the chats.
     environment: Mapping[str, str]
@@ -228,10 +230,10 @@ class Chat(ABC):
         """Posts unless the channel's history shows this key within the last day."""
         try:
             earlier = self.history(message.channel, int(self.retries.now()) - DAY_SECONDS)
-            if earlier is None:
+            if earlier is None and self.history_advice:
                 self.diagnostics.warnings.append(
                     f"The history of {self.label(message.channel)} cannot be read, "
-                    "so every run posts a digest."
+                    f"so every run posts a digest. {self.history_advice}"
                 )
             if not any(posted.payload.get("key") == key for posted in earlier or ()):
                 self.post(message, {"key": key})
@@ -326,7 +328,8 @@ class Chat(ABC):
         self.diagnostics.refused((team, self.where), f"{self.label(channel)} of team {team}", error)
 
     def _fault_key(self, repo: str, cause: str) -> str:
-        return f"fault/{self.where}/{repo}/{cause}"
+        # The first chat's keys name no chat, as in the databases of earlier releases.
+        return f"fault/{repo}/{cause}" + f"/{self.where}" * (self.where is not CHATS[0])
 
 
 def chat_types() -> list[type[Chat]]:

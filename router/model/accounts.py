@@ -18,6 +18,7 @@ class Destination(StrEnum):
 
     GITHUB = "github"
     SLACK = "slack"
+    DISCORD = "discord"
 
     @property
     def label(self) -> str:

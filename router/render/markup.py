@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from html import unescape
 from typing import Protocol
 
 from router.model.credentials import redact
@@ -71,7 +72,8 @@ GITHUB: Markup = _GitHubMarkup()
 def to_paste(text: str | None, markup: Markup) -> str:
     """Empty unless it can be shown exactly. A marker may hold a command from an older release."""
     exact = pasteable(text)
-    return markup.code(exact, MAX_LENGTH) if exact else ""
+    shown = markup.code(exact, MAX_LENGTH) if exact else ""
+    return shown if exact and (exact in shown or exact in unescape(shown)) else ""
 
 
 def prose(text: str, markup: Markup) -> str:

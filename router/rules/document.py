@@ -143,6 +143,9 @@ class _Composer:
             node = self._scalar(event, line)
         else:
             node = self._collection(event, line, depth)
+        if event.anchor and re.fullmatch("[0-9]{15,}", event.anchor):
+            role = f"&{event.anchor}"
+            self._errors.add(line, f'YAML reads {role} as an anchor; put it in quotes: "{role}"')
         if event.anchor:
             self._anchors[event.anchor] = node, self._values - before
         return node

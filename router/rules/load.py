@@ -34,7 +34,7 @@ class RuleFile(Struct, frozen=True):
         has_role = name in (self.rules.fallback, self.rules.infra)
         found = []
         if not team.cc and not team.chats:
-            found.append("has no `cc` and no `slack`, so its failures reach nobody; add one")
+            found.append("has no `cc` and no chat, so its failures reach nobody; add one")
         if not (team.paths or team.tests or team.errors or team.jobs or has_role):
             found.append("owns nothing; give it `paths`, `tests`, `errors` or `jobs`")
         if team.self_contained and not team.paths:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from router.rules.diagnostics import ErrorList
 from router.rules.document import Mapping, Node, Scalar, Sequence, text_of
 from router.rules.limits import MAX_VALUE_LENGTH
-from router.rules.schema import Key, Rules, SlackSettings, Team, keys_of, required_keys
+from router.rules.schema import Escalation, Key, Rules, SlackSettings, Team, keys_of, required_keys
 from router.rules.values import ValueType
 
 Record = TypeVar("Record", bound=Struct)
@@ -83,7 +83,7 @@ class RecordBuilder:
             fix = f"it belongs {levels[0]}, so check its indentation"
         elif close := self._errors.nearest(name, keys):
             fix = f"did you mean '{close}'?"
-        elif isinstance(value, Mapping) and record is not SlackSettings:
+        elif isinstance(value, Mapping) and record in (Rules, Team, Escalation):
             fix = "if it is a team, indent it one level under `teams:`"
         else:
             fix = f"the keys here are {', '.join(keys)}"
@@ -110,6 +110,8 @@ class RecordBuilder:
             if (value := self._single(kind, item, where)) is not None:
                 values[value] = None
                 self.lines.setdefault((*where, str(value)), item.line)
+        if kind.most and len(values) > kind.most:
+            self._errors.add(node.line, f"`{where[-1]}` is too long; list at most {kind.most}")
         return tuple(values)
 
     def _single(self, kind: ValueType, node: Node, where: KeyPath) -> object:

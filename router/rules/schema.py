@@ -45,6 +45,17 @@ class SlackSettings(Struct, frozen=True, kw_only=True):
     ] = ()
 
 
+class DiscordSettings(Struct, frozen=True, kw_only=True):
+    webhook: Annotated[str, Key(values.WEBHOOK, "The name of a webhook in DISCORD_WEBHOOKS.")]
+    mentions: Annotated[
+        Strings, Key(values.DISCORD_IDS, 'Ids of the users to mention, and of roles after an "&".')
+    ] = ()
+
+    @property
+    def channel(self) -> str:
+        return self.webhook
+
+
 class Escalation(Struct, frozen=True, kw_only=True):
     after: Annotated[
         timedelta, Key(values.DURATION, "How long to wait for an answer, such as 90m, 24h or 2d.")
@@ -84,6 +95,10 @@ class Team(Struct, frozen=True, kw_only=True):
     slack: Annotated[
         SlackSettings | None,
         Key(SlackSettings, "Where the team hears in Slack.", short_for="channel"),
+    ] = None
+    discord: Annotated[
+        DiscordSettings | None,
+        Key(DiscordSettings, "Where the team hears on Discord.", short_for="webhook"),
     ] = None
     escalate: Annotated[
         Escalation | None,

@@ -32,6 +32,8 @@ class ValueType(Struct, frozen=True):
     many: bool = False
     # A regular expression for what separates several values in one string.
     separator: str | None = None
+    # The longest list that it takes.
+    most: int | None = None
 
 
 def is_handle(text: str) -> bool:
@@ -90,6 +92,25 @@ def _mention(text: str) -> str:
     return found[1]
 
 
+def _webhook(text: str) -> str:
+    # The message leaves the text out, since it may be the webhook's address.
+    if not re.fullmatch(r"[\w.-]{1,50}", text, re.ASCII):
+        raise ValueError(
+            "`webhook` takes a short name, such as arm. The address is a secret: put it in "
+            "DISCORD_WEBHOOKS as name=address, and make a new one if it was ever committed"
+        )
+    return text
+
+
+def _discord_id(text: str) -> str:
+    if found := re.fullmatch(r"(?:<?@!?)?(&?[0-9]{1,20})>?", text):
+        return found[1]
+    raise ValueError(
+        f"'{text}' is not a Discord id; copy the user's id in Developer Mode, or write a role's "
+        'in quotes after an "&", as in "&123456789012345678"'
+    )
+
+
 def _repository(text: str) -> str:
     name = text.removeprefix("https://github.com/").strip("/").removesuffix(".git")
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII):
@@ -137,6 +158,16 @@ HANDLES = ValueType(_handle, "[some-user, org/team]", many=True, separator=_SEPA
 LOGINS = ValueType(_login, '["my-app[bot]"]', many=True, separator=_SEPARATORS)
 CHANNEL = ValueType(_channel, "C0123456789", ("string",))
 MENTIONS = ValueType(_mention, "[U0123456789]", ("string",), many=True, separator=_SEPARATORS)
+WEBHOOK = ValueType(_webhook, "arm")
+# More would leave too little of a message's 2,000 characters for the failure.
+DISCORD_IDS = ValueType(
+    _discord_id,
+    '["&123456789012345678"]',
+    ("string", "integer"),
+    many=True,
+    separator=_SEPARATORS,
+    most=40,
+)
 REPOSITORY = ValueType(_repository, "OWNER/NAME", ("string",))
 DURATION = ValueType(_duration, "24h", ("string",), {"pattern": "^ *[0-9]"})
 SWITCH = ValueType(_switch, "true", ("boolean", "string"), {"pattern": _SWITCH_PATTERN})

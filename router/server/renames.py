@@ -32,7 +32,7 @@ class Renamer:
         log.info("renamed", to=new)
         allowed = self.runtime.slack_repositories or ()
         if old in allowed and new.lower() not in allowed:
-            log.warning(f"Slack is off for {new}: put that name in SLACK_REPOSITORIES")
+            log.warning(f"Chat is off for {new}: put that name in SLACK_REPOSITORIES")
         rows = self.database.read(tables.watched.select().filter_by(repository=old))
         red = {Reconcile(old, None if row.incident else row.number) for row in rows}
         if isinstance(work, Reconcile):

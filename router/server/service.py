@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from router.deliver.chat import chat_types
 from router.reconcile import Runtime
 from router.rules import RuleFile
 from router.server import tables
@@ -79,6 +80,6 @@ def server_runtime(
     # Whoever installs an App writes their own owners.yaml, and could name any channel in it.
     if runtime.github.is_app and settings.slack_repositories is None:
         runtime.slack_repositories = ()
-        if environment.get("SLACK_BOT_TOKEN"):
-            log.warning("Slack is off: list the repositories that may use it in SLACK_REPOSITORIES")
+        if any(environment.get(chat.variable) for chat in chat_types()):
+            log.warning("Chat is off: list the repositories that may use it in SLACK_REPOSITORIES")
     return runtime

@@ -1,4 +1,4 @@
-"""A fake GitHub and a fake Slack: real HTTP on loopback, with the real services' limits.
+"""A fake GitHub, Slack and Discord: real HTTP on loopback, with the real services' limits.
 
 with FakeGitHub() as github, FakeSlack() as slack:
     repo = github.repo("o/r", files={"owners.yaml": RULES})
@@ -10,6 +10,7 @@ with FakeGitHub() as github, FakeSlack() as slack:
     assert channel.notified == ["S0ARM"]
 """
 
+from .discord import FakeDiscord
 from .github.actions import cancelled, expired, failed, passed, pending, skipped, timed_out
 from .github.service import FakeGitHub
 from .github.webhooks import delivery
@@ -19,6 +20,7 @@ from .slack import FakeSlack
 
 __all__ = [
     "Clock",
+    "FakeDiscord",
     "FakeGitHub",
     "FakeSlack",
     "cancelled",

@@ -180,7 +180,7 @@ def test_an_app_sweeps_its_installations_and_lends_slack_to_listed_repositories_
     server.deliver(run.event())
     world.settle()
     assert (pr.notified, world.slack.requests) == ([ARM_ON_GITHUB], [])
-    assert server.logged("Slack is off")
+    assert server.logged("Chat is off")
 
     server.kill()
     world.serve(**as_app, SLACK_REPOSITORIES="Example/Project")

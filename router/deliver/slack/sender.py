@@ -19,6 +19,7 @@ class Slack(Chat):
     where = Destination.SLACK
     markup = messages.SLACK
     variable = "SLACK_BOT_TOKEN"
+    history_advice = "Grant the Slack app `channels:read` and `channels:history`."
     ping_message = staticmethod(messages.ping_message)
     plain_message = staticmethod(messages.plain_message)
 

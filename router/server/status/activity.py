@@ -8,6 +8,7 @@ from statistics import median
 from msgspec import Struct
 from sqlalchemy import Connection, Table, select
 
+from router.model.accounts import CHATS
 from router.server.status.queries import Conditions, equal_to
 from router.server.status.selection import Selection
 from router.server.status.tables import answers, pings
@@ -18,7 +19,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 class Day(Struct, frozen=True):
     date: date
     github: int
-    slack: int
+    chat: int
     answers: int
     # The median, in seconds.
     waited: float | None
@@ -32,7 +33,7 @@ class Activity(Struct, frozen=True):
 
     @property
     def ping_scale(self) -> int:
-        return _round_up(max(day.github + day.slack for day in self.days))
+        return _round_up(max(day.github + day.chat for day in self.days))
 
     @property
     def wait_scale(self) -> int:
@@ -66,7 +67,7 @@ def read_activity(connection: Connection, selection: Selection, now: int) -> Act
             Day(
                 date=datetime.fromtimestamp(day * DAY, UTC).date(),
                 github=sent[day, "github"],
-                slack=sent[day, "slack"],
+                chat=sum(sent[day, where] for where in CHATS),
                 answers=len(waits[day]),
                 waited=median(waits[day]) if waits[day] else None,
             )

@@ -1,0 +1,1 @@
+"""Discord as a destination, through the webhooks that DISCORD_WEBHOOKS names."""

@@ -11,10 +11,13 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import requests
+import yaml
 
+from router.action.steps import run_action
 from router.cli.saved import read_saved, save
 from router.model.errors import RouterError
 from router.server.events import ACTIONS
+from tests.fakes import FakeDiscord, failed
 from tests.fakes.github.manifest_flow import FakeGitHubSite
 from tests.server.status.browser import CHROMIUM, chromium
 
@@ -24,6 +27,7 @@ BASIC = {
     **dict.fromkeys(("actions", "checks", "contents", "metadata"), "read"),
     **dict.fromkeys(("issues", "pull_requests"), "write"),
 }
+ARM_LOG = "=== short test summary info ===\nFAILED arm/test_add.py::test_add - KeyError: 3\n"
 SLACK_TEAM = "teams: {arm: {paths: [arm], cc: [ada], slack: C0123456789}}"
 
 
@@ -205,6 +209,40 @@ def test_a_bad_line_of_the_file_is_named_and_not_shown(saved, line):
 def test_any_one_line_value_survives_the_file(saved):
     save(variables := {"A": "a\\nb", "B": "it's #1=$x", "C": "é"})
     assert read_saved() == variables
+
+
+def test_the_manual_s_steps_lead_to_a_team_s_ping_by_the_action(github, folder, monkeypatch):
+    repo, workflow = github.repo(NAME), folder.path / ".github/workflows/owner-router.yml"
+    github.team("acme/arm", ["ada"])
+    rules = f"repository: {NAME}\nteams: {{arm: {{paths: [arm], cc: [acme/arm], discord: arm}}}}"
+    folder.write("owners.yaml", rules)
+    folder.write(".github/workflows/ci.yml", "on: pull_request\njobs: {test: {}}")
+    repo.run(pull := repo.open_pr(files={"a.py": "1"}), {"test": failed(ARM_LOG)})
+    monkeypatch.setattr("webbrowser.open", click_through)
+    with FakeDiscord() as discord:
+        channel = discord.webhook()
+        assert folder.run("init", "--action", f"acme/owner-router@{40 * 'a'}").exit_code == 0
+        with monkeypatch.context() as one_command:
+            one_command.setenv("DISCORD_WEBHOOKS", f"arm={channel.url}")
+            assert folder.run("setup").exit_code == 0
+        monkeypatch.delenv("GITHUB_TOKEN")
+        trial = folder.run("check", "--online", "--send", "--pr", str(pull.number))
+        assert (trial.exit_code, trial.stdout.count("posted, edited, read back")) == (0, 2)
+        repo.commit({"owners.yaml": rules, "arm/test_add.py": ""})
+
+        # What the runner would make of the workflow's inputs and the stored secrets.
+        inputs = yaml.safe_load(workflow.read_text())["jobs"]["notify"]["steps"][-1]["with"]
+        variables = {
+            name: github.secrets[re.search(r"secrets\.(\w+)", inputs[key])[1]]
+            for name, key in (
+                ("GITHUB_APP_ID", "app-id"),
+                ("GITHUB_APP_PRIVATE_KEY", "app-private-key"),
+                ("DISCORD_WEBHOOKS", "discord-webhooks"),
+            )
+        }
+        variables |= {"GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": NAME, "INPUT_SEND": "true"}
+        run_action(variables | {"INPUT_TARGET": json.dumps({"pr": pull.number, "group": "1"})})
+    assert (pull.notified, len(channel.messages)) == (["@acme/arm"], 2)
 
 
 @pytest.mark.slow

@@ -42,6 +42,8 @@ class GitHubSender:
     bots: Collection[str]
     diagnostics: Diagnostics
     late_posts: LatePosts
+    # The issue that takes the posts of a locked conversation, once there is one.
+    stand_in: Issue | None = None
     # A write was refused because the conversation is locked.
     is_locked: bool = False
     _created: int = 0
@@ -88,10 +90,8 @@ class GitHubSender:
         """Writes the summary below the ledger's marker. Returns whether it stands there now."""
         if messages.summary is None:
             return False
-        body = f"{write_marker(ledger)}\n{messages.summary.text}"
-        body = with_note(body, self.post.body if self.post else None)
         try:
-            self._write(plan, body, messages.title)
+            self._write(plan, ledger, messages.summary.text, messages.title)
         except ServiceError as error:
             if is_first and isinstance(error, UnauthorizedError | ForbiddenError):
                 raise
@@ -106,11 +106,8 @@ class GitHubSender:
         for post in messages.comments:
             told = _with_post(plan, ledger, post)
             accounts = {owner: Account(github=told.account(owner).github) for owner in post.pinged}
-            note = write_marker(Ledger(role="note", accounts=accounts, answered=post.answers))
-            body = f"{note}\n{post.text}"
-            create = partial(
-                self._create, plan, partial(self.repository.create_comment, number, body)
-            )
+            note = Ledger(role="note", accounts=accounts, answered=post.answers)
+            create = partial(self._comment, plan, number, note, post.text)
             ledger = told if self._try("a comment", plan, create) else ledger
         labels = _missing_labels(plan, ledger)
         if labels and self._try(
@@ -129,11 +126,14 @@ class GitHubSender:
             self.diagnostics.problems.append(Problem(self.post.html_url, advice))
         return ledger
 
-    def _write(self, plan: Plan, body: str, title: str) -> None:
+    def _write(self, plan: Plan, ledger: Ledger, text: str, title: str) -> None:
         """Writes only what differs. An issue's state changes together with its ledger."""
         repository, post, subject = self.repository, self.post, plan.subject
+        is_stand_in = isinstance(post, Issue) and not subject.is_incident
+        body = _body(ledger, text, subject.number if is_stand_in else None)
+        body = with_note(body, post.body if post else None)
         if post is None and subject.number is not None:
-            self.post = self._create(plan, partial(repository.create_comment, subject.number, body))
+            self.post = self._comment(plan, subject.number, ledger, text)
         elif post is None:
             self.post = self._create(plan, partial(repository.create_issue, title, body), title)
         elif post.body != body and isinstance(post, Comment):
@@ -143,10 +143,26 @@ class GitHubSender:
             fields = {"body": body} | ({} if subject.title else {"title": title})
             if subject.closed and self.is_open:
                 fields.update(state="closed", state_reason="completed")
-            elif not subject.closed and not self.is_open:
+            elif not (subject.closed or self.is_open or is_stand_in):
                 fields.update(state="open")
             repository.edit_issue(post.number, **fields)
-            self.post = replace(post, body=body, state="closed" if subject.closed else "open")
+            self.post = replace(post, body=body, state=fields.get("state", post.state))
+
+    def _comment(self, plan: Plan, number: int, ledger: Ledger, text: str) -> Comment | Issue:
+        """Where the conversation is locked and a ping is due, an issue stands in for it."""
+        repository, body = self.repository, _body(ledger, text)
+        try:
+            return self._create(plan, partial(repository.create_comment, number, body))
+        except LockedError:
+            if not (plan.pings and repository.about.has_issues):
+                raise
+        if self.stand_in:
+            return self._create(
+                plan, partial(repository.create_comment, self.stand_in.number, body)
+            )
+        title, body = f"CI failures in #{number}, which is locked", _body(ledger, text, number)
+        self.stand_in = self._create(plan, partial(repository.create_issue, title, body))
+        return self.stand_in
 
     def _create(self, plan: Plan, create: Callable[[], NewPost], title: str = "") -> NewPost:
         own = sum(comment.author.lower() in self.bots for comment in plan.situation.comments)
@@ -169,6 +185,10 @@ class GitHubSender:
         # Someone deleted the post while this was running. The next reconcile writes a new one.
         self.diagnostics.retry |= isinstance(error, NotFoundError)
         self.is_locked |= isinstance(error, LockedError)
+
+
+def _body(ledger: Ledger, text: str, stands_in_for: int | None = None) -> str:
+    return f"{write_marker(replace(ledger, stands_in_for=stands_in_for or 0))}\n{text}"
 
 
 def _with_post(plan: Plan, ledger: Ledger, post: Post) -> Ledger:

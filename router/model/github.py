@@ -70,6 +70,7 @@ class Issue(Authored, frozen=True, kw_only=True):
     title: str = ""
     state: str = "open"
     state_reason: str | None = None
+    locked: bool = False
     labels: tuple[Label, ...] = ()
     comments: int | None = None
     created_at: datetime | None = None

@@ -110,6 +110,8 @@ class Ledger(Stored, frozen=True):
     local_commit: str = ""
     local: tuple[Failure, ...] = ()
     incident: Incident | None = None
+    # In an issue that takes the posts of a locked conversation: that conversation's number.
+    stands_in_for: int = 0
     # The value of READING in the release that last read the logs.
     reading: int = 0
     # Each is a commit, an owner and a cause that only a second reading of a job brought up.

@@ -39,6 +39,8 @@ class Notice(Struct, frozen=True, kw_only=True):
     cc: tuple[str, ...] = ()
     # Whom a reminder mentions instead.
     escalate_to: tuple[str, ...] = ()
+    # Those in `cc` who are only asked to pass the ping on. See `with_deputies`.
+    deputies: tuple[str, ...] = ()
     # For GitHub, and for each chat that any team uses.
     decisions: Mapping[Destination, Decision]
     # All that was said for them, and the hand-overs to them, oldest first.

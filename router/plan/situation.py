@@ -45,3 +45,5 @@ class Situation(Struct, frozen=True, kw_only=True):
     buttons: bool = False
     repository_url: str = ""
     rules_url: str | None = None
+    # The folder of this product's manual on the web, where the installation knows it.
+    manual_url: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -28,6 +29,7 @@ from router.sources.actions.unfinished import ALL_FRESH
 from router.sources.config import Config
 from router.sources.kept import NO_RUN
 from router.sources.local import FileSource
+from router.sources.pull_posts import read_pull_posts
 from router.sources.source import Sources
 from router.sources.stacks import Stack
 from router.triage.bumps import find_bumps
@@ -44,7 +46,11 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     actions = ActionsSource(
         services.logs, pull, stack, pull.head.sha, runs, freshness=prompt.freshness
     )
-    if actions.is_green(prompt.after_green) and not prompt.local and _is_quiet(comments):
+    if (
+        actions.is_green(prompt.after_green)
+        and not (prompt.local or pull.locked)
+        and _is_quiet(comments)
+    ):
         # Most events end here, having cost three requests.
         return outcome_of([Report(subject=subject)], (), diagnostics)
 
@@ -52,7 +58,8 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         if _is_quiet(comments):
             threads.submit(actions.prefetch)
         config = services.load_config(comments)
-    summary, ledger = posts.read_posts(comments, config.bots)
+    read_posts = partial(read_pull_posts, repository, pull, comments, config.bots)
+    comments, summary, ledger, stand_in = read_posts(posts.OwnIssues())
     is_commanded = any(command_lines(c) and c.id not in ledger.answered for c in comments)
     if is_commanded or (ledger.wake_at and ledger.wake_at <= services.now):
         # A command is about all that its author could see, and a reminder has to be deserved now.
@@ -61,6 +68,8 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     judge = Judge(services, config, pull, stack)
     expects_failures = any(r.id in prompt.freshness.news and not r.passed for r in runs)
     judged = judge.judge(source, ledger, expects_failures)
+    if not summary and number in judged.issues.stand_ins:
+        comments, summary, ledger, stand_in = read_posts(judged.issues)
     ledger = services.with_cache(ledger, [NO_RUN, *(run.id for run in actions.runs)])
 
     situation = read_situation(
@@ -72,7 +81,7 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         if plan.pings or plan.reruns or (plan.red_jobs and summary is None):
             situation = _at_the_last_moment(services, config, situation, plan, stack, locks)
             plan = decide(judged.results, situation)
-        report = services.carry_out(plan, summary, config)
+        report = services.carry_out(plan, summary, config, stand_in)
     needs_trunk = awaits_issue(report.ledger, number, judged, config.rules, services.now)
     return replace(
         outcome_of(

@@ -14,6 +14,7 @@ from router.rules import RuleFile
 from router.services.cache import Cache, ProcessCache
 from router.services.github.auth import GitHub
 from router.services.github.repository import Repository
+from router.services.installation import manual_url
 from router.services.locks import file_lock
 from router.services.retry import BUDGET_SECONDS, RetryPolicy
 
@@ -34,6 +35,7 @@ class Runtime:
     buttons: bool = False
     # The lower-case names of the repositories that may use the chats; None for all.
     slack_repositories: Collection[str] | None = None
+    manual_url: str | None = field(default_factory=manual_url)
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     sleep: Callable[[float], None] = time.sleep
     # The most seconds that a thread may sleep for one piece of work.

@@ -8,9 +8,11 @@ from router.deliver.order import Report, Sender, deliver
 from router.deliver.reruns import RerunSender
 from router.model.accounts import Destination
 from router.model.diagnostics import Diagnostics
+from router.model.failure import Problem
 from router.model.github import Comment, Issue
 from router.model.ledger import Ledger
 from router.plan.decide import Plan
+from router.plan.deputies import is_unreachable, with_deputies
 from router.plan.reasons import Reason
 from router.reconcile.runtime import Runtime
 from router.services.cache import ProcessCache
@@ -53,12 +55,36 @@ class Services:
         is_needed = isinstance(self.runtime.cache, ProcessCache)
         return ledger.with_cache(self.kept.worth_keeping(runs)) if is_needed else ledger
 
-    def carry_out(self, plan: Plan, post: Comment | Issue | None, config: Config) -> Report:
+    def carry_out(
+        self,
+        plan: Plan,
+        post: Comment | Issue | None,
+        config: Config,
+        stand_in: Issue | None = None,
+    ) -> Report:
         """`post` holds the ledger, once there is one."""
+        if config.login == ACTIONS_BOT:
+            plan = with_deputies(plan)
+            self._report_team_mentions(plan)
         self.diagnostics.warnings += _warnings(plan, config)
-        github = GitHubSender(self.repository, post, config.bots, self.diagnostics, self.late_posts)
+        github = GitHubSender(
+            self.repository, post, config.bots, self.diagnostics, self.late_posts, stand_in
+        )
         others: list[Sender] = [*self.chats, RerunSender(self.repository, self.diagnostics)]
         return deliver(plan, github, others, self.diagnostics, send=self.runtime.send)
+
+    def _report_team_mentions(self, plan: Plan) -> None:
+        for notice in plan.notices:
+            teams = [handle for handle in notice.mentions if "/" in handle]
+            if teams and notice.ping(Destination.GITHUB):
+                advice = (
+                    f"A mention of {', '.join(teams)} made with the Actions token notifies nobody. "
+                    "Use an App with `members: read` or a token with `read:org`, or list people."
+                )
+                if is_unreachable(notice, plan):
+                    self.diagnostics.problems.append(Problem(f"the ping of {notice.owner}", advice))
+                else:
+                    self.diagnostics.warnings.append(advice)
 
 
 def _warnings(plan: Plan, config: Config) -> list[str]:
@@ -72,10 +98,4 @@ def _warnings(plan: Plan, config: Config) -> list[str]:
             for where, decision in notice.decisions.items()
             if notice.owed and decision.reason is Reason.CHAT_OFF
         ]
-        teams = [handle for handle in notice.mentions if "/" in handle]
-        if teams and notice.ping(Destination.GITHUB) and config.login == ACTIONS_BOT:
-            warnings.append(
-                f"A mention of {', '.join(teams)} made with the Actions token notifies nobody. "
-                "Use an App with `members: read` or a token with `read:org`, or list people."
-            )
     return warnings

@@ -55,4 +55,5 @@ def read_situation(
         buttons=services.runtime.buttons,
         repository_url=repository.about.html_url,
         rules_url=config.rules_url,
+        manual_url=services.runtime.manual_url,
     )

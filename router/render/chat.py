@@ -16,6 +16,7 @@ from router.render import facts
 from router.render.comments import handover_lines, occasion
 from router.render.facts import Detail
 from router.render.issues import culprit_line
+from router.render.manual import help_line
 from router.render.markup import Markup, name, some
 from router.render.places import excerpt
 from router.render.wording import counted, distinct, tally
@@ -72,6 +73,7 @@ def first_text(notice: Notice, plan: Plan, markup: Markup) -> ChatText:
         *distinct(facts.status_lines(notice, plan, markup)),
         facts.answer_line(notice, markup),
         f"On GitHub: cc {handles}" if handles and notice.owed else "",
+        help_line(plan.situation, markup),
     ]
     opening = [
         facts.bump_line(plan, markup) if notice.owed else "",
@@ -86,7 +88,16 @@ def reply_text(notice: Notice, plan: Plan, markup: Markup, where: Destination) -
     decision = notice.decisions[where]
     state = f"{name(notice.owner, markup)}: {occasion(notice, decision.reason, plan)}"
     opening = handover_lines(notice, decision.reason, markup)
-    return ChatText(notice, plan, markup, state, decision.failures, opening, is_reply=True)
+    return ChatText(
+        notice,
+        plan,
+        markup,
+        state,
+        decision.failures,
+        opening,
+        closing=[help_line(plan.situation, markup)],
+        is_reply=True,
+    )
 
 
 def subject_label(subject: Subject) -> str:

@@ -5,11 +5,11 @@ from datetime import timedelta
 from itertools import islice
 from typing import TypeVar
 
-from router.deliver.chat import DAY_SECONDS
 from router.model.github import Run
 from router.model.history import History
 from router.plan.digest import Digest, digests
 from router.plan.health import overview
+from router.plan.pings import DAY_SECONDS
 from router.reconcile.services import Services
 from router.rules.words import matches_words
 from router.services.github.repository import timestamp

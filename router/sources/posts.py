@@ -1,6 +1,6 @@
 """The bot's own comments and issues, and the ledger in them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -23,6 +23,8 @@ class OwnIssues(Struct, frozen=True):
     health: tuple[Issue, Ledger] | None = None
     # Those whose marker cannot be read, each with the reason.
     damaged: Sequence[tuple[Issue, str]] = ()
+    # Those that take the posts of a locked pull request, by its number.
+    stand_ins: Mapping[int, tuple[Issue, Ledger]] = {}
 
 
 def own_ledger(post: Authored, bots: Collection[str]) -> Ledger | None:
@@ -82,11 +84,11 @@ def own_issues(repository: Repository, bots: Collection[str], state: str) -> Own
     """Found by author, since a label vanishes where the token may not push."""
 
     def listing() -> dict[int, Issue]:
-        most = MAX_CLOSED_ISSUES if state == "closed" else None
+        most = MAX_CLOSED_ISSUES if state != "open" else None
         listings = (repository.issues(state=state, creator=bot, sort="updated") for bot in bots)
         return {issue.number: issue for listed in listings for issue in islice(listed, most)}
 
-    incidents, health, damaged = [], [], []
+    incidents, health, damaged, stand_ins = [], [], [], {}
     # GitHub has been seen to answer with an empty list at random (max-sixty/tend#345).
     for _, issue in sorted((listing() or listing()).items()):
         try:
@@ -96,4 +98,5 @@ def own_issues(repository: Repository, bots: Collection[str], state: str) -> Own
             continue
         incidents += [(issue, ledger)] if ledger.incident else []
         health += [(issue, ledger)] if ledger.history is not None else []
-    return OwnIssues(incidents, next(iter(health), None), damaged)
+        stand_ins.update({ledger.stands_in_for: (issue, ledger)} if ledger.stands_in_for else {})
+    return OwnIssues(incidents, next(iter(health), None), damaged, stand_ins)

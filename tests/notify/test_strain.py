@@ -43,21 +43,6 @@ def test_a_diff_too_large_to_list_stops_no_ping(world):
     assert "changed files" in outcome.warnings[0]
 
 
-def test_a_locked_pull_request_is_named_as_such_and_slack_hears_once(world):
-    world.environment["GITHUB_TOKEN"] = world.github.add_token(kind="actions")
-    pr = world.pull(RED)
-    pr.is_locked = True
-    for _ in range(2):
-        outcome = world.notify(pr)
-        (problem,) = outcome.problems
-        assert ("Unlock" in problem.message, "Grant" in problem.message) == (True, False)
-        assert not outcome.retry
-    assert (pr.notified, world.arm.notified) == ([], ["S00000ARM"])
-    pr.is_locked = False
-    world.notify(pr)
-    assert pr.notified == ARM
-
-
 @pytest.mark.parametrize("error", ["cannot_reply_to_message", "restricted_action_thread_locked"])
 def test_a_reply_that_slack_refuses_for_good_goes_to_the_channel(world, error):
     pr = world.pull(RED)

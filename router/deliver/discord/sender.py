@@ -9,11 +9,12 @@ import msgspec
 import requests
 from msgspec import Struct
 
-from router.deliver.chat import DAY_SECONDS, Chat, Posted
+from router.deliver.chat import Chat, Posted
 from router.deliver.discord import messages
 from router.model.accounts import Destination
 from router.model.errors import NotFoundError, RateLimitError, ServiceError
 from router.model.failure import Problem
+from router.plan.pings import DAY_SECONDS
 from router.render.messages import ChatMessage
 from router.rules import Rules
 

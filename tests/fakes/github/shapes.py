@@ -98,7 +98,7 @@ def _thread(thread):
         "number": thread.number,
         "title": thread.title,
         "state": thread.state,
-        "locked": False,
+        "locked": thread.is_locked,
         "labels": labels(thread),
         "assignees": [user(thread.repo.github, login) for login in thread.assignees],
         "closed_at": stamp(thread.closed_at),

@@ -1,0 +1,24 @@
+"""The lines that tell a reader why they were pinged, and what they can do."""
+
+from collections.abc import Iterable
+
+from router.plan.notices import Notice
+from router.plan.situation import Situation
+from router.render.markup import Markup, some
+from router.render.wording import distinct
+
+
+def help_line(situation: Situation, markup: Markup) -> str:
+    """A link to the manual or, where its address is unknown, the shortest answer."""
+    if situation.manual_url:
+        return markup.link("Why me, and what can I do?", f"{situation.manual_url}/pinged.md")
+    rules = markup.link("the ownership rules", situation.rules_url)
+    commands = f"{markup.code('/router ack')} or {markup.code('/router mute TEAM')}"
+    return f"Pings follow {rules}. To answer, comment {commands} on GitHub."
+
+
+def deputy_line(notices: Iterable[Notice], markup: Markup) -> str:
+    """Explains the mention of someone who owns none of the failures."""
+    deputies = distinct(h.removeprefix("@") for n in notices if n.owed for h in n.deputies)
+    request = "please pass this on, since this bot's token cannot notify a GitHub team."
+    return f"{some(deputies, 5, markup.code)}: {request}" if deputies else ""

@@ -110,7 +110,7 @@ class _Survey:
             for run in self._all_runs
             if run.pending or (self._is_new(run.updated_at) and not issues.has_read(run))
             if not run.event.startswith("pull_request")
-            for target in targets_of_run(self._repository, run)
+            for target in targets_of_run(self._repository, run, lambda: self._config.rules)
             if isinstance(target, BranchTarget)
         }
         news = {r.id for r in watched if r.failed or (r.passed and issues.awaits_pass_of(r))}

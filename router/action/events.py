@@ -60,7 +60,9 @@ def work_of_event(services: Services, event: Event, *, only_news: bool) -> Itera
         "run_ids": (run.id,) if run else (),
         "is_screened": bool(run and only_news),
     }
-    for target in targets_of_event(repository, event.name, event.payload):
+    for target in targets_of_event(
+        repository, event.name, event.payload, lambda: services.load_config().rules
+    ):
         if isinstance(target, BranchTarget):
             if not (only_news and run) or _adds_to_branch(services, run):
                 yield Work(group=BRANCH_GROUP, branch=target.name, **facts)

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from router.model.errors import RouterError
 from router.model.github import Comment, Issue, Pull, Run, RunOrJob
-from router.model.history import History
 from router.model.ledger import READING, Ledger, TrackedFailure
 from router.plan.commands import command_lines
 from router.sources.posts import OwnIssues, read_posts
@@ -66,7 +65,7 @@ class BranchPosts:
     """The bot's open issues, and the history in one of them."""
 
     def __init__(self, issues: OwnIssues) -> None:
-        self.history = (issues.health and issues.health[1].history) or History()
+        self.history = issues.history
         self.issues: list[tuple[Issue, Ledger]] = [
             *issues.incidents,
             *filter(None, [issues.health]),
@@ -86,7 +85,9 @@ class BranchPosts:
         return any(known == name and job_id >= job.id for known, job_id in recorded)
 
     def has_read(self, run: Run) -> bool:
-        return self.history.runs_read.get(run.id) == run.run_attempt
+        return any(
+            log.runs_read.get(run.id) == run.run_attempt for log in self.history.branches.values()
+        )
 
     def awaits_pass_of(self, run: Run) -> bool:
         """Whether a green run of this workflow could show that something is fixed."""

@@ -1,5 +1,6 @@
-"""`owner-router notify`: reconciles one pull request or commit."""
+"""`owner-router notify`: reconciles one pull request or branch."""
 
+import re
 from pathlib import Path
 
 import click
@@ -8,16 +9,19 @@ from router.cli import options, remote
 from router.cli.outcome import outcome_chat, outcome_json, outcome_markdown, outcome_text
 from router.cli.output import emit, finish, use_colour, warn
 from router.model.accounts import CHATS, Destination
-from router.model.targets import PullTarget
+from router.model.targets import BranchTarget, PullTarget, Target
 from router.reconcile import LocalFiles, Outcome, Runtime, reconcile_and_follow_up
 from router.reconcile.outcome import joined
+from router.reconcile.services import Services
 from router.reconcile.targets import targets_of_commit, targets_of_run
+from router.sources.actions.trunk import is_branch_run
 
 _EXAMPLES = """\b
 Examples:
   owner-router notify --repo pytorch/executorch --pr 9578
   owner-router notify --repo pytorch/executorch --run 1234567890 --send
   owner-router notify --repo OWNER/NAME --pr 12 --job unittest --send job.log reports/
+  owner-router notify --repo OWNER/NAME --commit SHA --branch nightly --job wheels --send job.log
 """
 
 
@@ -26,11 +30,18 @@ Examples:
 @remote.repo_option
 @click.option("--pr", type=click.IntRange(min=1), metavar="N", help="A pull request.")
 @click.option("--run", type=click.IntRange(min=1), metavar="ID", help="An Actions run.")
-@click.option("--commit", metavar="SHA", help="A commit of the default branch, for its incidents.")
+@click.option("--commit", metavar="SHA", help="A commit of a branch, for that branch's issues.")
+@click.option(
+    "--branch", metavar="NAME", help="The commit's branch or tag. Default: the default branch."
+)
 @remote.send_option
 @options.format_option("text", "json", "markdown", *CHATS)
 @remote.owners_option
 @options.job_option
+@click.option(
+    "--exit-status", type=int, metavar="N", help="The job's own, if the files may not show it."
+)
+@click.option("--url", metavar="URL", help="The job's page, for messages to link to.")
 @options.baseline_option
 @click.option(
     "--repo-root",
@@ -44,10 +55,13 @@ def notify(
     pr: int | None,
     run: int | None,
     commit: str | None,
+    branch: str | None,
     send: bool,
     output_format: str,
     owners: Path | None,
     job: str | None,
+    exit_status: int | None,
+    url: str | None,
     baseline: tuple[str, ...],
     repo_root: Path | None,
 ) -> None:
@@ -58,19 +72,22 @@ def notify(
     """
     if sum(value is not None for value in (pr, run, commit)) != 1:
         raise click.UsageError("Give exactly one of --pr, --run and --commit.")
-    if inputs and pr is None:
-        raise click.UsageError("Local files go with --pr, which says where to post.")
-    if (job or baseline) and not inputs:
-        raise click.UsageError("--job and --baseline describe local files; name the files too.")
+    if branch and commit is None:
+        raise click.UsageError("--branch goes with --commit.")
+    if inputs and (run is not None or (commit is not None and not job)):
+        raise click.UsageError("Local files go with --pr, or with --commit and --job.")
+    if (job or baseline or url or exit_status is not None) and not inputs:
+        raise click.UsageError(
+            "--job and the options like it describe local files; name the files too."
+        )
     runtime = remote.make_runtime(owners, send=send, root=repo_root)
+    local = LocalFiles(inputs, job, baseline, exit_status, url) if inputs else None
     if pr is not None:
-        local = LocalFiles(inputs, job, baseline) if inputs else None
         outcome = reconcile_and_follow_up(runtime, PullTarget(repo, pr), local=local)
     elif run is not None:
         outcome = _reconcile_run(runtime, repo, run)
     else:
-        targets = targets_of_commit(runtime.repository(repo), commit or "")
-        outcome = joined([reconcile_and_follow_up(runtime, target) for target in targets])
+        outcome = _reconcile_commit(runtime, repo, commit or "", branch, local)
 
     match output_format:
         case "json":
@@ -86,9 +103,25 @@ def notify(
 
 
 def _reconcile_run(runtime: Runtime, repo: str, run_id: int) -> Outcome:
-    repository = runtime.repository(repo)
-    run = repository.run(run_id)
-    targets = targets_of_run(repository, run)
+    services = Services(runtime, repo)
+    run = services.repository.run(run_id)
+    targets = targets_of_run(services.repository, run, lambda: services.load_config().rules)
+    if not targets and is_branch_run(run, services.repository.name):
+        # Its reconcile says that the branch is not watched, and what failed.
+        targets = [BranchTarget(repo, run.head_branch or run.head_sha)]
     if not targets:
-        return Outcome(warnings=(f"Run {run_id} is neither a pull request's nor trunk's.",))
-    return joined([reconcile_and_follow_up(runtime, target, run=run) for target in targets])
+        return Outcome(warnings=(f"Run {run_id} is neither a pull request's nor a branch's.",))
+    return joined(
+        [reconcile_and_follow_up(runtime, t, commit=run.head_sha, run=run) for t in targets]
+    )
+
+
+def _reconcile_commit(
+    runtime: Runtime, repo: str, commit: str, branch: str | None, local: LocalFiles | None
+) -> Outcome:
+    targets: list[Target] = [BranchTarget(repo, re.sub("^refs/(heads|tags)/", "", branch or ""))]
+    if not branch:
+        targets = targets_of_commit(runtime.repository(repo), commit)
+    return joined(
+        [reconcile_and_follow_up(runtime, t, local=local, commit=commit) for t in targets]
+    )

@@ -15,6 +15,8 @@ from router.render.json import json_document, render_json
 from router.render.terminal import Style, paint, render_terminal
 from router.render.wording import ending
 
+SILENCES_SHOWN = 20
+
 
 def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
     notices = [_notice(notice, report) for report in outcome.reports for notice in report.notices]
@@ -25,8 +27,28 @@ def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
         comments=[text for report in outcome.reports for _, text in _posts(report)],
         **{where.value: _chat_posts(outcome, where) for where in CHATS},
         reruns=[job for report in outcome.reports for rerun in report.reruns for job in rerun.jobs],
-        **({"incidents": list(_incidents(outcome))} if incidents else {}),
+        **(
+            {"incidents": list(_incidents(outcome)), "silences": _silences(outcome)}
+            if incidents
+            else {}
+        ),
     )
+
+
+def _silences(outcome: Outcome) -> list[dict[str, object]]:
+    """Why each failure of a branch that has no issue of its own pings nobody."""
+    return [
+        {
+            "test": key.test or None,
+            "job": key.job or None,
+            "cause": key.cause,
+            "reason": decision.reason,
+            "why": decision.reason.text,
+            "evidence": decision.url,
+            "until": ending(decision),
+        }
+        for key, decision in outcome.unfiled.items()
+    ]
 
 
 def _incidents(outcome: Outcome) -> Iterator[dict[str, object]]:
@@ -42,7 +64,7 @@ def _incidents(outcome: Outcome) -> Iterator[dict[str, object]]:
                 "last_green": incident.last_green,
                 "suspects": [
                     {"commit": each.sha, "why": each.why, "author": each.author, "pull": each.pull}
-                    for each in incident.suspect_commits
+                    for each in incident.ranked
                 ],
                 "culprit": incident.culprit,
             }
@@ -69,6 +91,9 @@ def outcome_text(outcome: Outcome, *, sent: bool, colour: bool) -> str:
         if not sent:
             for heading, text in (*_posts(report), *_chat_texts(report)):
                 lines += [title(heading), *(f"  │ {line}".rstrip() for line in text.splitlines())]
+    if silences := list(outcome.unfiled.items())[:SILENCES_SHOWN]:
+        lines.append(title("No ping for"))
+        lines += (f"  {plain(key.test or key.job)}: {_explained(why)}" for key, why in silences)
     if not sent:
         lines.append(paint("\nDry run: nothing was sent. Add --send.", Style.BOLD, colour=colour))
     return "\n".join(lines)

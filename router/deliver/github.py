@@ -142,7 +142,10 @@ class GitHubSender:
         elif post.body != body and isinstance(post, Issue):
             fields = {"body": body} | ({} if subject.title else {"title": title})
             if subject.closed and self.is_open:
-                fields.update(state="closed", state_reason="completed")
+                is_done = not (plan.ledger.incident and plan.ledger.incident.stopped)
+                fields.update(
+                    state="closed", state_reason="completed" if is_done else "not_planned"
+                )
             elif not (subject.closed or self.is_open or is_stand_in):
                 fields.update(state="open")
             repository.edit_issue(post.number, **fields)

@@ -88,6 +88,7 @@ class Pull(Issue, frozen=True, kw_only=True):
     base: Branch
     draft: bool = False
     merged_at: datetime | None = None
+    merge_commit_sha: str | None = None
 
     @property
     def is_from_fork(self) -> bool:
@@ -126,6 +127,12 @@ class Commit(Record, frozen=True):
         """The pull request that it merged, in the words of GitHub's or ghstack's message."""
         found = _MERGED.search(self.commit.message)
         return int(found[found.lastindex or 0]) if found else None
+
+
+class Comparison(Record, frozen=True):
+    # Oldest first.
+    commits: tuple[Commit, ...] = ()
+    files: tuple[ChangedFile, ...] = ()
 
 
 class RunOrJob(Record, frozen=True):

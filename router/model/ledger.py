@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from router.model.accounts import CHATS, Account, Delivered, Destination, Ping
 from router.model.failure import Failure, Kind, Verdict
-from router.model.history import History, PullFacts, Sighting
+from router.model.history import Handover, History, PullFacts, Sighting
 from router.model.identity import ProblemKey, problem_key
 from router.model.incident import Incident
 from router.model.snoozes import Snooze
@@ -21,7 +21,7 @@ from router.model.stored import Stored
 
 MAX_CLICKS = 50
 # Raised by a release that reads logs differently, so that its reading is not taken for news.
-READING = 1
+READING = 2
 
 
 class TrackedFailure(Stored, frozen=True, kw_only=True):
@@ -126,6 +126,9 @@ class Ledger(Stored, frozen=True):
     pull: PullFacts | None = None
     # Those that were given here, or that have held a failure here back.
     snoozes: tuple[Snooze, ...] = ()
+    # Only in a note: the commit whose author it tells of a break, or another CI system's result.
+    blamed: str = ""
+    handover: Handover | None = None
     # Only in the CI health issue.
     history: History | None = None
     # Job lists and parsed logs, which save reading them again. Any entry may be left out.

@@ -11,6 +11,7 @@ from router.model.accounts import MAX_PINGS
 from router.model.credentials import redact
 from router.model.errors import RouterError
 from router.model.ledger import Ledger
+from router.model.upgrade import upgraded
 
 VERSION = 1
 # GitHub refuses a longer body with 422. Its unit is characters, so counting bytes is safe.
@@ -49,7 +50,7 @@ def read_marker(body: str | None, source: str) -> Ledger | None:
         raise RouterError(f"{source} was written by a newer owner-router. Upgrade this one.")
     try:
         packed = zlib.decompressobj().decompress(b64decode(found[2], validate=True), _MAX_UNPACKED)
-        return msgspec.json.decode(packed, type=Ledger)
+        return upgraded(msgspec.json.decode(packed, type=Ledger))
     except (ValueError, zlib.error, msgspec.DecodeError):
         raise RouterError(
             f"{source}: the hidden first line, which records who was pinged, is damaged. "
@@ -75,8 +76,10 @@ def _shrunk(ledger: Ledger) -> Ledger:
     if ledger.cache:
         kept = sorted(ledger.cache.items(), key=lambda item: len(item[1]))
         return replace(ledger, cache=dict(kept[: len(kept) * 3 // 4]))
-    if ledger.history and ledger.history.sightings:
-        return replace(ledger, history=ledger.history.shrunk())
+    if ledger.history and (history := ledger.history.shrunk()) != ledger.history:
+        return replace(ledger, history=history)
+    if (incident := ledger.incident) and (rows := incident.flakes):
+        return replace(ledger, incident=replace(incident, flakes=rows[: len(rows) * 9 // 10]))
     if ledger.sightings:
         return replace(ledger, sightings=ledger.sightings[: len(ledger.sightings) // 2])
     if ledger.local:

@@ -1,7 +1,8 @@
 """Carries a ledger over changes that are no news: a team's new name, a job that is read anew."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -107,3 +108,19 @@ def with_rereadings(ledger: Ledger, results: Sequence[JobResult], rules: Rules) 
                 topics = tuple(dict.fromkeys([*told.topics, cause]))[:MAX_CAUSES]
                 ledger = ledger.with_told(owner, destination, replace(told, topics=topics))
     return replace(ledger, reread=tuple(dict.fromkeys(reread))[:MAX_REREAD], reading=READING)
+
+
+def with_new_reading(ledger: Ledger, found: Mapping[int, Sequence[Failure]]) -> Ledger:
+    """Whoever heard of a failure has heard of the cause that this release finds in the same log.
+
+    `found` has the failures of each job that was read again, by its id.
+    """
+    for entry in ledger.seen:
+        failures = found.get(entry.job_id, ())
+        causes = {failure.cause for failure in failures if entry.test in (failure.test, None)}
+        for owner, where in product(entry.owners, Destination):
+            told = ledger.account(owner).at(where)
+            if entry.cause in told.topics and causes.difference(told.topics):
+                topics = tuple(dict.fromkeys([*told.topics, *sorted(causes)]))[: MAX_CAUSES - 1]
+                ledger = ledger.with_told(owner, where, replace(told, topics=topics))
+    return ledger

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from router.attribute import merge
 from router.model.accounts import MAX_CAUSES, Destination
 from router.model.failure import Evidence, Failure
-from router.model.history import EarlierAnswer, Sighting
+from router.model.history import EarlierAnswer
 from router.model.ledger import Ledger, TrackedFailure
 from router.model.snoozes import MAX_SNOOZES
 from router.model.spans import causes_of, without_job
@@ -25,10 +25,10 @@ from router.plan.reasons import AUTHORS, Reason
 from router.plan.reruns import RerunRequest, plan_reruns
 from router.plan.situation import Situation
 from router.plan.spans import MAX_SPANS, track_spans
+from router.plan.unheard import with_unheard
 from router.rules import Rules
 from router.triage.jobs import JobResult
 from router.triage.sightings import pull_sightings
-from router.triage.verdicts import UNEXCUSED
 
 # Reactions count against GitHub's hourly limit on new content, which pings need.
 MAX_REACTIONS = 10
@@ -75,7 +75,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     if situation.ledger.incident:
-        results, assignments, situation = assign_to_issue(results, situation)
+        assignments = assign_to_issue(results, situation.ledger.incident, situation.rules)
     else:
         assignments, situation = _assign_to_pull(results, situation)
     ledger = situation.ledger
@@ -102,7 +102,8 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     unanswered = [(i, obeyed) for i, obeyed in reactions.items() if i not in ledger.answered]
     # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
     answers = dict(list(mistakes.items())[: not ledger.usage_given])
-    ledger = _with_unheard(_with_people(_with_said(ledger, said), notices, situation), notices)
+    ledger = with_unheard(_with_said(ledger, said), results, assignments, notices, situation)
+    ledger = _with_people(ledger, notices, situation)
     is_held = any(d.reason is Reason.DRAFT for n in notices for d in n.decisions.values())
     ledger = replace(ledger, wake_at=wake_at, held_for_draft=is_held, reruns=reruns.reruns)
     return Plan(
@@ -223,21 +224,6 @@ def _held(
 
 def _has_heard(owner: str, failure: Failure, ledger: Ledger) -> bool:
     return ledger.topic(failure) in ledger.account(owner).topics
-
-
-def _with_unheard(ledger: Ledger, notices: Sequence[Notice]) -> Ledger:
-    """Marks the sightings that nobody is pinged for, though nothing excuses them."""
-    told = [account.at(where) for account in ledger.accounts.values() for where in Destination]
-    pings = filter(None, (notice.ping(where) for notice in notices for where in Destination))
-    heard = {topic for each in told for topic in each.topics}.union(*(p.topics for p in pings))
-
-    def is_unheard(sighting: Sighting) -> bool:
-        failure = sighting.failure
-        is_excused = failure.verdict not in UNEXCUSED or sighting.recovered
-        return bool(failure.teams or failure.cc) and not is_excused and failure.cause not in heard
-
-    marked = (replace(sighting, unheard=is_unheard(sighting)) for sighting in ledger.sightings)
-    return replace(ledger, sightings=tuple(marked))
 
 
 def _with_people(ledger: Ledger, notices: Sequence[Notice], situation: Situation) -> Ledger:

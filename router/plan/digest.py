@@ -12,10 +12,10 @@ from router.model.incident import IssueKind
 from router.model.inert import plain, shorten
 from router.model.ledger import Ledger
 from router.plan.assignments import owners
-from router.plan.health import HealthItem
 from router.plan.progress import label
 from router.rules import Rules
 from router.triage.jobs import JobResult, JobState
+from router.triage.standing import StandingProblem
 
 UNOWNED = "(unowned)"
 TOPICS = {
@@ -45,7 +45,7 @@ class Digest(Struct, frozen=True):
 def digests(
     results: Sequence[JobResult],
     incidents: Iterable[tuple[Issue, Ledger]],
-    health: Iterable[HealthItem],
+    health: Iterable[StandingProblem],
     rules: Rules,
 ) -> list[Digest]:
     """`health` is what the CI health issue lists. `results` add the flakes that it never saw."""
@@ -65,7 +65,7 @@ def digests(
             errors.setdefault((topic, name), _error(failure))
     for item in (item for item in health if item.kind is IssueKind.FLAKY):
         name = label(item.failure)
-        urls.setdefault(("flaky", name), item.url)
+        urls.setdefault(("flaky", name), item.newest.step_url or item.newest.url)
         errors.setdefault(("flaky", name), _error(item.failure))
         for owner in owners(item.failure, rules) or [UNOWNED]:
             # Both may have seen the same job, so their counts cannot be added.

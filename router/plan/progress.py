@@ -1,11 +1,12 @@
 """Tells what a later run fixed and what remains."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from router.model.failure import Failure
+from router.model.identity import key_of
 from router.model.inert import plain, shorten
 from router.model.job_names import by_key, job_key
 from router.model.ledger import Ledger, TrackedFailure
@@ -28,7 +29,6 @@ def track(
     before: Sequence[TrackedFailure],
     results: Sequence[JobResult],
     rules: Rules,
-    concerns: Callable[[Failure], bool] = lambda _: True,
 ) -> tuple[TrackedFailure, ...]:
     """What fails now, then what failed before, each in its present state."""
     red = [
@@ -37,9 +37,8 @@ def track(
         if result.state == JobState.FAILED
         # A job that is red for flakes alone is still red.
         for failure in result.lasting or result.failures
-        if concerns(failure)
     ]
-    listed = {(job_key(r.name), f.test, f.cause) for r in results for f in r.failures}
+    listed = {(job_key(r.name), key_of(f)) for r in results for f in r.failures}
     failing = {(job_key(r.name), f.test) for r in results for f in r.lasting if f.test}
     red_keys = {job_key(result.name) for result, _ in red}
     jobs = by_key(results)
@@ -48,7 +47,7 @@ def track(
     carried = []
     for seen in before:
         key = job_key(seen.job)
-        if (key, seen.test, seen.cause) in listed or (not seen.cause and key in red_keys):
+        if (key, seen.key) in listed or (not seen.cause and key in red_keys):
             continue
         if seen.state in ("fixed", "flaky"):
             if (key, seen.test) not in failing:
@@ -60,7 +59,7 @@ def track(
 
     waiting = [seen for seen in carried if seen.state == "waiting"]
     gone = [seen for seen in carried if seen.state != "waiting"]
-    return (*_bounded([*_current(red, rules), *waiting]), *gone[:MAX_FIXED])
+    return (*bounded_entries([*entries_of(red, rules), *waiting]), *gone[:MAX_FIXED])
 
 
 def with_local(ledger: Ledger, results: Sequence[JobResult], commit: str) -> Ledger:
@@ -84,7 +83,7 @@ def _gone(seen: TrackedFailure, shards: Sequence[JobResult]) -> list[TrackedFail
     return [replace(seen, state="flaky")] if ran_again else []
 
 
-def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[TrackedFailure]:
+def entries_of(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[TrackedFailure]:
     return [
         TrackedFailure(
             job=result.name,
@@ -104,7 +103,7 @@ def _current(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[Tra
     ]
 
 
-def _bounded(entries: list[TrackedFailure]) -> list[TrackedFailure]:
+def bounded_entries(entries: list[TrackedFailure]) -> list[TrackedFailure]:
     """Every job keeps an entry, so that none is taken for green while it has not run again."""
     rank: Counter[tuple[str, tuple[str, ...]]] = Counter()
     ranked = []
@@ -113,7 +112,9 @@ def _bounded(entries: list[TrackedFailure]) -> list[TrackedFailure]:
         ranked.append((rank[seen.job, seen.owners], seen))
     entries = [seen for _, seen in sorted(ranked, key=lambda pair: pair[0])]
     rest = {
-        seen.job: replace(seen, cause="", test=None, label=f"more failures in {seen.job}")
+        seen.job: replace(
+            seen, cause="", test=None, path=None, label=f"more failures in {seen.job}"
+        )
         for seen in entries[MAX_SEEN:]
     }
     return [*rest.values(), *entries[:MAX_SEEN]]

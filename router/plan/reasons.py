@@ -109,6 +109,12 @@ class Reason(StrEnum):
         _asked("it passes and breaks again"),
     )
     ISSUE_DUE = "issue_due", "its issue is due", _until("the next reconcile opens it")
+    STILL_RUNNING = (
+        "still_running",
+        "it was merged red, and the branch's own run is still going",
+        _until("that run ends without a pass"),
+    )
+    MARKED_FLAKY = "marked_flaky", "it is marked as flaky", _asked("the mark is removed")
     HAS_ISSUE = "has_issue", "an open issue already speaks for it", _heard("that issue closes")
     NOT_WATCHED = "not_watched", "its branch is not watched", _asked("`branches` names it")
     INCIDENTS_OFF = "incidents_off", "`incidents: false` is set", _asked("that line is removed")

@@ -13,7 +13,7 @@ from router.model.ledger import Rerun
 from router.plan.commands import Mistake
 from router.plan.situation import Situation
 from router.rules.words import matches_words
-from router.triage.history import can_be_flaky, is_certain
+from router.triage.flakes import can_be_flaky, is_certain
 from router.triage.jobs import JobResult
 from router.triage.verdicts import UNEXCUSED
 

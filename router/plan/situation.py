@@ -11,6 +11,14 @@ from router.model.ledger import Ledger
 from router.plan.notices import Subject
 from router.rules import Rules
 from router.triage.bumps import Bumps
+from router.triage.standing import StandingProblem
+
+
+class Merge(Struct, frozen=True):
+    """The commit that a pull request landed as, and when, in seconds since the epoch."""
+
+    commit: str
+    at: int
 
 
 class Situation(Struct, frozen=True, kw_only=True):
@@ -25,6 +33,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     changed: Sequence[str] = ()
     # What the pull request's sightings are stored with. None where they count for nothing.
     facts: PullFacts | None = None
+    merge: Merge | None = None
     history: History = History()
     comments: Sequence[Comment] = ()
     rights: Rights = Rights()
@@ -40,6 +49,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     told_today: Mapping[Destination, Mapping[str, tuple[int, int]]] = {}
 
     # These decide nothing, and only appear in messages.
+    problems: Sequence[StandingProblem] = ()
     sevs: Sequence[Issue] = ()
     bumps: Bumps = Bumps()
     buttons: bool = False

@@ -1,36 +1,44 @@
 """Gives the failures of a pull request their verdicts, and fetches only the evidence they need."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property, partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from router.attribute import Ownership
 from router.model.errors import UnprocessableError
-from router.model.failure import Failure, Verdict
-from router.model.github import ChangedFile, Issue, Pull
+from router.model.failure import Verdict
+from router.model.github import ChangedFile, Issue, Pull, seconds
 from router.model.history import History, PullFacts, Sighting
 from router.model.ledger import Ledger
-from router.plan.standing import room_today
+from router.plan.branch import room_today
+from router.plan.situation import Merge
 from router.reconcile.services import Services
-from router.services.parallel import pool
+from router.services.parallel import each, pool
 from router.sources import posts
 from router.sources.actions.results import JobReader
+from router.sources.ancestry import Ancestry, ancestry_of
+from router.sources.branch import stored_name
 from router.sources.config import Config
-from router.sources.history import with_comments, with_passes
+from router.sources.history import onset_facts, read_history, reread, with_passes
 from router.sources.posts import OwnIssues
-from router.sources.source import Source
+from router.sources.source import Base, Source
 from router.sources.stacks import Stack
 from router.triage.baseline import Baselines
-from router.triage.history import Witnesses
+from router.triage.flakes import with_flakes
 from router.triage.incidents import OpenIssues
 from router.triage.jobs import JobResult
 from router.triage.known import KnownIssues
 from router.triage.sightings import MAX_FILES, file_hashes
 from router.triage.verdicts import Triage
+from router.triage.witnesses import Witnesses
 
 # Three pages. The CI health issue holds what is older.
 MAX_COMMENTS = 300
+# For this many of a branch's red runs, it is checked that the pull request had no part in them.
+MAX_ONSETS = 5
 
 
 class Judgement(Struct, frozen=True):
@@ -44,6 +52,7 @@ class Judgement(Struct, frozen=True):
     issues: OwnIssues = OwnIssues()
     # The open issues that announce an outage of CI.
     sevs: Sequence[Issue] = ()
+    merge: Merge | None = None
 
     @property
     def changed(self) -> list[str]:
@@ -61,12 +70,14 @@ class Judge:
     # For `replay`: the history of the time, and the first run that lay in its future.
     past: tuple[History, int] | None = None
 
-    @property
-    def targets_trunk(self) -> bool:
-        """Of a pull request to another branch, trunk and the history say nothing."""
-        return self.stack.branch == self.services.repository.default_branch
+    @cached_property
+    def branch(self) -> str | None:
+        """What the history calls the base branch. Of one that is not watched, it says nothing."""
+        return stored_name(self.services.repository, self.stack.branch, self.config.rules)
 
-    def judge(self, source: Source, ledger: Ledger, expects_failures: bool = False) -> Judgement:
+    def judge(
+        self, source: Source, ledger: Ledger, commit: str, expects_failures: bool = False
+    ) -> Judgement:
         """With `expects_failures`, the bot's issues come first, as their markers save requests."""
         own = self._own_issues() if expects_failures else None
         results = source.results(self.config.ownership, ledger)
@@ -74,25 +85,26 @@ class Judge:
         if not any(result.failures for result in results):
             return Judgement(results, facts=facts)
         own = own or self._own_issues()
-        # Most red pull requests only meet breaks of trunk that already have their issue.
-        certain = OpenIssues(own.incidents, self.pull.number, own_commits=None)
+        # Most red pull requests only meet breaks of their branch that already have their issue.
+        certain = self._open_issues(own, own_commits=None)
         if all(_is_covered(result, certain) for result in results):
             triage = self._triage(ledger, KnownIssues((), self.config.flaky), certain)
+            triage.witnesses = Witnesses(facts=facts or PullFacts(author=""))
             return Judgement(list(map(triage.judged, results)), facts=facts, issues=own)
-        return self._weigh(source, ledger, results, own, certain)
+        failed = [r for r in results if r.failed and not _is_covered(r, certain)]
+        return self._weigh(source, ledger, commit, results, failed, own)
 
     def _weigh(
         self,
         source: Source,
         ledger: Ledger,
+        commit: str,
         results: Sequence[JobResult],
+        failed: Sequence[JobResult],
         own: OwnIssues,
-        certain: OpenIssues,
     ) -> Judgement:
         repository, ownership = self.services.repository, self.config.ownership
-        failed = [
-            result for result in results if result.failed and not _is_covered(result, certain)
-        ]
+        ancestry = cache(partial(ancestry_of, repository, self.pull, commit, self.stack.branch))
         with pool() as threads:
             labelled = threads.submit(posts.labelled_issues, repository) if failed else None
             recent = threads.submit(self._history, own)
@@ -102,22 +114,26 @@ class Judge:
             ]:
                 ownership = ownership.with_files(added)
                 results = source.results(ownership, ledger)
-            baselines = source.baselines(ownership, failed) if failed else Baselines()
+            base = Base(self.branch or self.stack.branch, own.history, ancestry)
+            baselines = source.baselines(ownership, failed, base) if failed else Baselines()
         known = KnownIssues(labelled.result() if labelled else (), self.config.flaky, self.pull)
-        facts = self._facts(files, ledger)
-        triage = self._triage(
-            ledger, known, OpenIssues(own.incidents, self.pull.number, baselines.own_commits)
-        )
+        facts, history = self._facts(files, ledger), recent.result()
+        triage = self._triage(ledger, known, self._open_issues(own, baselines.own_commits))
         triage.baselines, triage.changed = baselines, _paths(files or ())
         triage.can_file = self._can_file(own)
-        history = recent.result()
         if facts:
-            triage.witnesses = Witnesses(history, facts, baselines.own_commits)
-            history = self._with_passes(triage, results, ownership)
-            triage.witnesses = Witnesses(history, facts, baselines.own_commits)
-        return Judgement(
-            list(map(triage.judged, results)), files or (), facts, history, own, known.sevs
-        )
+            reader = JobReader(self.services.logs, ownership)
+            history = replace(history, sightings=reread(history.sightings, results, reader))
+            triage.witnesses = Witnesses(history, facts, self.services.now, baselines.own_commits)
+            triage.witnesses = self._cross_examined(triage, results, reader)
+            history = triage.witnesses.history
+        results = list(map(triage.judged, results))
+        merge = self._merge(ancestry) if failed else None
+        return Judgement(results, files or (), facts, history, own, known.sevs, merge)
+
+    def _open_issues(self, own: OwnIssues, own_commits: Collection[str] | None) -> OpenIssues:
+        incidents = own.incidents if self.branch else ()
+        return OpenIssues(incidents, self.pull.number, own_commits, self.branch or "")
 
     def _triage(self, ledger: Ledger, known: KnownIssues, issues: OpenIssues) -> Triage:
         return Triage(
@@ -130,47 +146,68 @@ class Judge:
             repository_url=self.services.repository.about.html_url,
         )
 
-    def _with_passes(
-        self, triage: Triage, results: Sequence[JobResult], ownership: Ownership
-    ) -> History:
-        """Looks whether a job has passed since a sighting, where that would change a verdict."""
+    def _cross_examined(
+        self, triage: Triage, results: Sequence[JobResult], reader: JobReader
+    ) -> Witnesses:
+        """Looks up what could change a verdict: a later pass, and whose commit began a row."""
+        witnesses = triage.witnesses
+        doubtful = []
+        rows: dict[str, Sighting] = {}
+        for result in results:
+            for failure in triage.judged(result).failures:
+                sightings = witnesses.of(failure, result)
+                # Trunk's one red run may have been a flake, which this change has made constant.
+                is_lone = failure.verdict is Verdict.BROKEN_TRUNK and triage.is_insistent(
+                    failure, result
+                )
+                doubtful += [s for s in sightings if is_lone and s.is_red_on_branch and s.runs == 1]
+                if (
+                    failure.verdict is Verdict.ELSEWHERE
+                    or triage.times_running(failure, result) > 2
+                ):
+                    doubtful += [
+                        s for s in witnesses.on_any_change(failure) if s.pull and not s.gone
+                    ]
+                if failure.verdict is not Verdict.BROKEN_TRUNK:
+                    rows |= {
+                        s.first_red: s for s in sightings if s.gone and not s.pull and s.runs == 1
+                    }
+        history = with_passes(witnesses.history, reader, doubtful, self.past and self.past[1])
+        onsets = each(partial(onset_facts, self.services.kept), list(rows.values())[:MAX_ONSETS])
+        return dataclasses.replace(
+            witnesses, history=history, onsets=dict(zip(rows, onsets, strict=False))
+        )
 
-        def matters(sighting: Sighting, failure: Failure, result: JobResult) -> bool:
-            if sighting.pull:
-                return failure.verdict is Verdict.ELSEWHERE
-            # Trunk's one red run may have been a flake, which this change has made constant.
-            is_lone = failure.verdict is Verdict.BROKEN_TRUNK and sighting.runs == 1
-            return is_lone and triage.is_insistent(failure, result)
-
-        doubtful = [
-            sighting
-            for result in results
-            for failure in triage.judged(result).failures
-            for sighting in triage.witnesses.of(failure, result)
-            if not sighting.gone and matters(sighting, failure, result)
-        ]
-        reader = JobReader(self.services.logs, ownership)
-        return with_passes(triage.witnesses.history, reader, doubtful, self.past and self.past[1])
+    def _merge(self, ancestry: Callable[[], Ancestry]) -> Merge | None:
+        """How it landed. PyTorch's bot pushes a commit and closes the pull request unmerged."""
+        pull = self.pull
+        if pull.state != "closed" or self.past:
+            return None
+        if pull.merged_at and pull.merge_commit_sha and pull.base.ref == self.stack.branch:
+            return Merge(pull.merge_commit_sha, seconds(pull.merged_at))
+        landed = (c.sha for c in ancestry().branch.commits if c.pull == pull.number)
+        return Merge(sha, seconds(pull.closed_at)) if (sha := next(landed, None)) else None
 
     def _own_issues(self) -> OwnIssues:
-        if not (self.config.rules.incidents and self.targets_trunk):
+        if not self.config.rules.incidents:
             return OwnIssues()
         own = posts.own_issues(self.services.repository, self.config.bots, "open")
-        # What trunk's reconcile has read, such as its newest runs, is of use here too.
+        # What a branch's reconcile has read, such as its newest runs, is of use here too.
         self.services.kept.recall(own.health[1].cache if own.health else {})
         return own
 
     def _history(self, own: OwnIssues) -> History:
-        if self.past or not self.targets_trunk:
-            return self.past[0] if self.past else History()
-        stored = (own.health and own.health[1].history) or History()
-        repository, now = self.services.repository, self.services.now
-        return with_comments(stored, repository, self.config.bots, now, MAX_COMMENTS)[0]
+        if self.past:
+            return self.past[0]
+        services, config = self.services, self.config
+        recent = read_history(
+            services.repository, own, config.bots, config.ownership, services.now, MAX_COMMENTS
+        )
+        return with_flakes(recent.history, config.rules, services.now)
 
     def _can_file(self, own: OwnIssues) -> bool:
-        issues = [(issue, ledger.incident) for issue, ledger in own.incidents]
         is_on = self.config.rules.incidents and self.services.repository.about.has_issues
-        return is_on and room_today(issues, self.services.now) > 0
+        return is_on and room_today(own.incidents, self.services.now) > 0
 
     def _files(self) -> list[ChangedFile] | None:
         try:
@@ -184,7 +221,7 @@ class Judge:
 
     def _facts(self, files: Sequence[ChangedFile] | None, ledger: Ledger) -> PullFacts | None:
         """A file counts as changed if any of its pushes changed it."""
-        if not self.targets_trunk:
+        if not self.branch:
             return None
         earlier = ledger.pull.files if ledger.pull else None
         present = file_hashes(_paths(files)) if files is not None else earlier
@@ -192,8 +229,24 @@ class Judge:
             present = tuple(sorted({*present, *(earlier or ())}))[: 2 * MAX_FILES]
         lowest = [self.pull, *self.stack.below][-1]
         return PullFacts(
-            author=self.pull.author, files=present, fork=self.pull.is_from_fork, stack=lowest.number
+            author=self.pull.author,
+            files=present,
+            fork=self.pull.is_from_fork,
+            stack=lowest.number,
+            branch=self.branch,
+            closed=self.pull.state == "closed",
         )
+
+
+def branch_judge(services: Services, config: Config) -> Callable[[JobResult], JobResult]:
+    """Judges a branch's results by the maintainers' marks, which are read at the first failure."""
+
+    @cache
+    def triage() -> Triage:
+        known = KnownIssues(posts.labelled_issues(services.repository), config.flaky)
+        return Triage(rules=config.rules, known=known, now=services.now)
+
+    return lambda result: triage().judged(result) if result.failures else result
 
 
 def _is_covered(result: JobResult, issues: OpenIssues) -> bool:

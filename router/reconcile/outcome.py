@@ -13,11 +13,12 @@ from router.model.identity import ProblemKey
 from router.model.incident import Incident
 from router.model.ledger import Click, TrackedFailure
 from router.model.targets import Target
-from router.plan.health import HealthItem
 from router.plan.notices import Decision
+from router.plan.reasons import Reason
 from router.plan.status import FailureState
 from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.local import LocalFiles
+from router.triage.standing import StandingProblem
 
 
 class Prompt(Struct, frozen=True, kw_only=True):
@@ -25,6 +26,8 @@ class Prompt(Struct, frozen=True, kw_only=True):
 
     clicks: Sequence[Click] = ()
     local: LocalFiles | None = None
+    # For a branch: the commit that the local files are of.
+    commit: str = ""
     # The runs whose events prompted it. A listing may not have them yet.
     runs: Sequence[Run] = ()
     # A green run prompted it, which saves looking into unfinished runs.
@@ -37,18 +40,26 @@ class Prompt(Struct, frozen=True, kw_only=True):
 class Outcome(Struct, frozen=True, kw_only=True):
     """All that came of one reconcile."""
 
-    # One for a pull request; for trunk, one per issue that is open or has just been closed.
+    # One for a pull request; for a branch, one per issue that is open or has just been closed.
     reports: tuple[Report, ...] = ()
-    # For trunk, this includes what fails on its newest runs without having an issue.
+    # For a branch, this includes what fails on its newest runs without having an issue.
     failures: tuple[Failure, ...] = ()
-    # For trunk: the page and the commit of each failing job, by its name.
+
+    # Only for a branch: its name, or its newest tag.
+    branch: str = ""
+    # Why it can get no issues, if it cannot.
+    unwatched: Reason | None = None
+    # The page and the commit of each failing job, by its name.
     jobs: dict[str, tuple[str | None, str]] = field(default_factory=dict)
-    # For trunk: why a failure has no open issue, by its test or job and its cause.
+    # Why each failure that has no issue of its own pings nobody.
     unfiled: dict[ProblemKey, Decision] = field(default_factory=dict)
-    # For trunk: breaks with only a generic line, which need one more red run for their issue.
+    # Breaks with only a generic line, which need one more red run for their issue.
     forming: tuple[Incident, ...] = ()
-    # For trunk: what is red or flaky, as the CI health issue lists it.
-    health: tuple[HealthItem, ...] = ()
+    # What is red or flaky there, as the CI health issue lists it.
+    health: tuple[StandingProblem, ...] = ()
+    # When time alone next changes something there.
+    wake_at: int | None = None
+
     # Where each open failure stands with its owners, and those that have yet to be run again.
     states: tuple[FailureState, ...] = ()
     not_run_again: tuple[TrackedFailure, ...] = ()
@@ -62,7 +73,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # A problem was of the passing kind, so reconciling again may get further, from `retry_at` on.
     retry: bool = False
     retry_at: int | None = None
-    # What has something to say because of this one: trunk, or other pull requests.
+    # What has something to say because of this one.
     follow_ups: tuple[Target, ...] = ()
 
 
@@ -94,6 +105,7 @@ def joined(outcomes: Sequence[Outcome]) -> Outcome:
     return Outcome(
         reports=tuple(report for outcome in outcomes for report in outcome.reports),
         failures=tuple(merge(failure for outcome in outcomes for failure in outcome.failures)),
+        unfiled={key: why for outcome in outcomes for key, why in outcome.unfiled.items()},
         forming=tuple(incident for outcome in outcomes for incident in outcome.forming),
         problems=tuple(dict.fromkeys(p for outcome in outcomes for p in outcome.problems)),
         warnings=tuple(dict.fromkeys(w for outcome in outcomes for w in outcome.warnings)),

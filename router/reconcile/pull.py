@@ -10,29 +10,36 @@ from router.deliver.order import Report
 from router.model.accounts import CHATS
 from router.model.errors import ForbiddenError, NotFoundError
 from router.model.github import Comment, Pull, Run
+from router.model.ledger import READING, Ledger
 from router.model.marker import has_marker
 from router.model.targets import BranchTarget
 from router.plan.commands import command_lines
+from router.plan.continuity import with_new_reading
 from router.plan.conversation import repliers
 from router.plan.decide import Plan, decide
+from router.plan.follow_ups import branches_to_tell
 from router.plan.notices import Subject
 from router.plan.situation import Situation
-from router.reconcile.due import awaits_issue
 from router.reconcile.judge import Judge, Judgement
 from router.reconcile.outcome import Outcome, Prompt, outcome_of
 from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
 from router.services.parallel import pool
 from router.sources import posts
+from router.sources.actions.results import JobReader
 from router.sources.actions.source import ActionsSource, runs_of_pull
 from router.sources.actions.unfinished import ALL_FRESH
 from router.sources.config import Config
+from router.sources.history import read_again
 from router.sources.kept import NO_RUN
 from router.sources.local import FileSource
 from router.sources.pull_posts import read_pull_posts
 from router.sources.source import Sources
 from router.sources.stacks import Stack
 from router.triage.bumps import find_bumps
+
+# Of the jobs that an earlier release reported on a pull request.
+MAX_READ_AGAIN = 20
 
 
 def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
@@ -67,9 +74,10 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     source = Sources([FileSource(prompt.local, pull.head.sha, diagnostics), actions])
     judge = Judge(services, config, pull, stack)
     expects_failures = any(r.id in prompt.freshness.news and not r.passed for r in runs)
-    judged = judge.judge(source, ledger, expects_failures)
+    judged = judge.judge(source, ledger, pull.head.sha, expects_failures)
     if not summary and number in judged.issues.stand_ins:
         comments, summary, ledger, stand_in = read_posts(judged.issues)
+    ledger = _with_new_reading(services, config, ledger, judged)
     ledger = services.with_cache(ledger, [NO_RUN, *(run.id for run in actions.runs)])
 
     situation = read_situation(
@@ -82,11 +90,12 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
             situation = _at_the_last_moment(services, config, situation, plan, stack, locks)
             plan = decide(judged.results, situation)
         report = services.carry_out(plan, summary, config, stand_in)
-    needs_trunk = awaits_issue(report.ledger, number, judged, config.rules, services.now)
+    branches = branches_to_tell(
+        report.ledger, situation, judged.issues.history, judged.issues.incidents
+    )
+    follow_ups = [BranchTarget(repository.name, name) for name in branches]
     return replace(
-        outcome_of(
-            [report], report.failures, diagnostics, [BranchTarget(repository.name)] * needs_trunk
-        ),
+        outcome_of([report], report.failures, diagnostics, follow_ups),
         states=report.states,
         teams=tuple(config.rules.teams),
         repository_url=situation.repository_url,
@@ -115,10 +124,23 @@ def with_judgement(situation: Situation, judged: Judgement, pull: Pull) -> Situa
         situation,
         changed=judged.changed,
         facts=judged.facts,
+        merge=judged.merge,
         history=judged.history,
         sevs=judged.sevs,
         bumps=find_bumps(pull, judged.files, situation.rules.pins),
     )
+
+
+def _with_new_reading(
+    services: Services, config: Config, ledger: Ledger, judged: Judgement
+) -> Ledger:
+    """Reads the logs that an earlier release pinged for, where a later push has replaced them."""
+    if ledger.reading >= READING or not any(result.failed for result in judged.results):
+        return ledger
+    reader, present = JobReader(services.logs, config.ownership), {r.job_id for r in judged.results}
+    jobs = {(e.job, e.job_id, e.run) for e in ledger.seen if e.job_id not in present}
+    found = {job[1]: read_again(reader, *job) for job in sorted(jobs)[-MAX_READ_AGAIN:]}
+    return with_new_reading(ledger, found)
 
 
 def _runs(services: Services, pull: Pull, prompt: Prompt) -> list[Run]:

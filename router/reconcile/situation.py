@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from router.model.github import Comment
+from router.model.github import Comment, Rights
 from router.model.ledger import Click, Ledger
 from router.model.marker import has_marker
 from router.plan.assignments import answerers_of, owners
@@ -24,6 +24,7 @@ def read_situation(
     ledger: Ledger,
     comments: Sequence[Comment],
     clicks: Sequence[Click],
+    rights: Rights | None = None,
 ) -> Situation:
     """Settles what the chats got, and looks up who of the commenters may speak for a team."""
     rules, repository = config.rules, services.repository
@@ -47,7 +48,7 @@ def read_situation(
         now=services.now,
         ledger=ledger.with_clicks(click for click in clicks if click.number == subject.number),
         comments=comments,
-        rights=read_rights(repository, commanders, handles if is_needed else (), rules),
+        rights=rights or read_rights(repository, commanders, handles if is_needed else (), rules),
         bots=config.bots,
         # A dry run shows a chat's messages without needing its credentials.
         chats_off=[c.where for c in services.chats if services.runtime.send and not c.is_on],

@@ -1,7 +1,7 @@
-"""From a run or an event to the pull requests, or the trunk, that it is about."""
+"""From a run or an event to the pull requests, or the branch, that it is about."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -11,9 +11,10 @@ from router.model.errors import RouterError
 from router.model.github import Authored, Comment, Issue, Job, Pull, Record, Run
 from router.model.marker import has_marker
 from router.model.targets import BranchTarget, PullTarget, Target
+from router.rules import Rules
 from router.services.github.repository import Repository
 from router.sources.actions.attempts import is_ci, queued_pull
-from router.sources.actions.trunk import is_trunk_run
+from router.sources.actions.trunk import is_branch_run
 from router.sources.stacks import GHSTACK_BRANCH
 
 _CIFLOW_TAG = re.compile(r"ciflow/.+/(\d{1,9})")
@@ -27,7 +28,8 @@ class _Event(Record, frozen=True):
     comment: Comment | None = None
 
 
-def targets_of_run(repository: Repository, run: Run) -> list[Target]:
+def targets_of_run(repository: Repository, run: Run, rules: Callable[[], Rules]) -> list[Target]:
+    """`rules` is called only for a run on another branch or tag than the default one."""
     branch = run.head_branch or ""
     if not is_ci(run):
         return []
@@ -36,9 +38,13 @@ def targets_of_run(repository: Repository, run: Run) -> list[Target]:
     is_pull = run.event.startswith("pull_request")
     if not is_pull and (tag := _CIFLOW_TAG.fullmatch(branch)):
         return [PullTarget(repository.name, int(tag[1]))]
+    is_own = is_branch_run(run, repository.name)
     if not is_pull and branch == repository.default_branch:
-        return [BranchTarget(repository.name)] if is_trunk_run(run, repository.name, branch) else []
-    return [PullTarget(repository.name, pull.number) for pull in pulls_of_run(repository, run)]
+        return [BranchTarget(repository.name)] if is_own else []
+    pulls = pulls_of_run(repository, run)
+    found: list[Target] = [PullTarget(repository.name, pull.number) for pull in pulls]
+    is_watched = is_own and rules().pattern_for(branch)
+    return [*found, BranchTarget(repository.name, branch)] if is_watched else found
 
 
 def pulls_of_run(repository: Repository, run: Run) -> list[Pull]:
@@ -47,7 +53,7 @@ def pulls_of_run(repository: Repository, run: Run) -> list[Pull]:
 
 
 def targets_of_commit(repository: Repository, ref: str) -> list[Target]:
-    """Trunk for a commit of the default branch, else the open pull requests that it heads."""
+    """The default branch for one of its commits, else the open pull requests that it heads."""
     base = repository.merge_base(repository.default_branch, ref)
     if base is None:
         raise RouterError(f"{repository.name} has no commit {ref}. Check it, or push it first.")
@@ -57,22 +63,22 @@ def targets_of_commit(repository: Repository, ref: str) -> list[Target]:
     if not pulls:
         raise RouterError(
             f"{ref} is not on {repository.default_branch}, and GitHub lists no open pull request "
-            "for it. Name the pull request with --pr."
+            "for it. Name the pull request with --pr, or the branch with --branch."
         )
     return [PullTarget(repository.name, pull.number) for pull in pulls]
 
 
 def targets_of_event(
-    repository: Repository, event: str, payload: Mapping[str, Any]
+    repository: Repository, event: str, payload: Mapping[str, Any], rules: Callable[[], Rules]
 ) -> list[Target]:
     try:
         found = msgspec.convert(payload, _Event)
     except msgspec.ValidationError as error:
         raise RouterError(f"The {event} event is not in GitHub's shape: {error}.") from None
     if event == "workflow_run" and found.workflow_run:
-        return targets_of_run(repository, found.workflow_run)
+        return targets_of_run(repository, found.workflow_run, rules)
     if event == "workflow_job" and found.workflow_job:
-        return targets_of_run(repository, repository.run(found.workflow_job.run_id))
+        return targets_of_run(repository, repository.run(found.workflow_job.run_id), rules)
     if event.startswith("pull_request") and found.pull_request:
         return [PullTarget(repository.name, found.pull_request.number)]
     if event == "issue_comment" and found.issue and found.comment:

@@ -62,5 +62,6 @@ def _ending(plan: Plan, pinged: Collection[str], *, with_help: bool) -> str:
 
 def _earns_summary(plan: Plan) -> bool:
     if plan.subject.closed or plan.subject.superseded:
-        return False
-    return bool(plan.pings or (plan.red_jobs and plan.assignments))
+        # Only its summary can tell the base branch what was merged unheard.
+        return any(sighting.merged for sighting in plan.ledger.sightings)
+    return bool(plan.subject.is_incident or plan.pings or (plan.red_jobs and plan.assignments))

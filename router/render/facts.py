@@ -7,8 +7,6 @@ from msgspec import Struct
 from router.attribute import verdict_rank
 from router.model.causes import Cause, error_text, group_by_cause
 from router.model.failure import Failure, Verdict
-from router.model.history import Sighting
-from router.model.identity import key_of
 from router.model.incident import IssueKind
 from router.model.ledger import TrackedFailure
 from router.model.spans import causes_of
@@ -17,7 +15,6 @@ from router.plan.decide import Plan
 from router.plan.notices import Notice
 from router.plan.progress import MAX_FIXED
 from router.plan.reasons import Reason
-from router.plan.standing import times_seen
 from router.render.markup import Markup, name, some, to_paste
 from router.render.offers import rule_line
 from router.render.places import place_line
@@ -127,27 +124,29 @@ def commit_link(sha: str, plan: Plan, markup: Markup) -> str:
     return markup.link(sha[:7], f"{plan.situation.repository_url}/commit/{sha}")
 
 
-def sightings_of(plan: Plan) -> list[Sighting]:
-    """Those of an issue's problems, newest first."""
-    keys = {key_of(assignment.failure) for assignment in plan.assignments}
-    return [s for s in plan.situation.history.sightings if key_of(s.failure) in keys]
-
-
 def onset_line(plan: Plan, markup: Markup) -> str:
-    incident = plan.ledger.incident
-    if incident is None:
+    incident, problems = plan.ledger.incident, plan.situation.problems
+    if incident is None or incident.kind is IssueKind.FLAKY:
         return ""
-    if incident.kind is not IssueKind.TRUNK:
-        times = f"{counted(times_seen(sightings_of(plan)), 'time')} in the last seven days"
-        if incident.kind is IssueKind.FLAKY:
-            return f"It has failed {times}, and passes at other times."
-        return f"It has failed {times}, on unrelated pull requests."
+    if incident.kind is IssueKind.ELSEWHERE:
+        times = counted(max((problem.times for problem in problems), default=0), "time")
+        return f"It has failed {times} with no pass since, on unrelated pull requests." * bool(
+            problems
+        )
+    if problems and all(problem.newest.merged for problem in problems):
+        merge, number = commit_link(incident.first_red, plan, markup), problems[0].newest.pull
+        pull = markup.link(
+            f"Pull request {number}", f"{plan.situation.repository_url}/pull/{number}"
+        )
+        return f"{pull} was merged as {merge} with this failure. Its job has not passed since."
     red = commit_link(incident.first_red, plan, markup)
     latest = plan.subject.commit
     is_later = latest and latest != incident.first_red
     still = f" Still red: {commit_link(latest, plan, markup)}." if is_later else ""
     if incident.last_green is None:
         return f"Red since {red} or earlier: no recent run is free of it.{still}"
+    if incident.last_green == incident.first_red:
+        return f"It began with no new commit: the job had passed on {red} before.{still}"
     green = commit_link(incident.last_green, plan, markup)
     return f"Last green: {green}. First red: {red}.{still}"
 

@@ -1,54 +1,70 @@
 """The CI health issue. It mentions nobody."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from router.model.history import Handover
+from router.model.identity import ProblemKey
 from router.model.incident import IssueKind
-from router.plan.health import HealthItem
+from router.model.targets import DEFAULT_BRANCH
 from router.render.facts import error_line
 from router.render.markup import GITHUB, name, some
 from router.render.wording import counted, moment
+from router.triage.standing import StandingProblem
 
-TITLE = "CI health"
 MAX_ROWS = 25
 _HEADINGS = {
-    IssueKind.TRUNK: "Red on {trunk}",
-    IssueKind.ELSEWHERE: "Failing on unrelated pull requests",
-    IssueKind.FLAKY: "Flaky",
+    IssueKind.TRUNK: "Red on {branch}",
+    IssueKind.ELSEWHERE: "Failing on unrelated pull requests into {branch}",
+    IssueKind.FLAKY: "Flaky on {branch} in the last seven days",
 }
-_INTRODUCTION = "What has failed in the last seven days through no single pull request's fault."
+_INTRODUCTION = "What fails through no open pull request's fault."
 _FOOTER = (
-    "<sub>owner-router keeps this issue up to date and stores those days' results in it, so please "
+    "<sub>owner-router keeps this issue up to date and stores recent results in it, so please "
     "leave it open. `incidents: false` in owners.yaml turns it off.</sub>"
 )
 
 
-def render_health(items: Sequence[HealthItem], trunk: str, room: int) -> str:
+def render_health(problems: Sequence[StandingProblem], default_branch: str, room: int) -> str:
     """`room` is in bytes."""
     for rows in (MAX_ROWS, 10, 3, 0):
-        text = "\n\n".join([_INTRODUCTION, *_sections(items, trunk, rows), _FOOTER])
+        text = "\n\n".join([_INTRODUCTION, *_sections(problems, default_branch, rows), _FOOTER])
         if len(text.encode()) <= room:
             break
     return text
 
 
-def _sections(items: Sequence[HealthItem], trunk: str, rows: int) -> Iterator[str]:
-    if not items:
+def handover_line(handover: Handover) -> str:
+    run = handover.run
+    result = f"{GITHUB.code(handover.job)} {'failed' if run.red else 'passed'} at {run.commit[:7]}"
+    return f"<sub>{result}. This comment stores that result until the issue has it.</sub>"
+
+
+def _sections(problems: Sequence[StandingProblem], default_branch: str, rows: int) -> Iterator[str]:
+    if not problems:
         yield "✅ Nothing is red or flaky."
     for kind, heading in _HEADINGS.items():
-        if found := [item for item in items if item.kind is kind]:
-            yield f"### {heading.format(trunk=GITHUB.code(trunk))} ({len(found):,})"
+        branches: dict[str, dict[ProblemKey, StandingProblem]] = defaultdict(dict)
+        for problem in problems:
+            if problem.kind is kind:
+                branches[problem.branch].setdefault(problem.key, problem)
+        for branch in sorted(branches, key=lambda branch: (branch != DEFAULT_BRANCH, branch)):
+            found = list(branches[branch].values())
+            shown = GITHUB.code(default_branch if branch == DEFAULT_BRANCH else branch)
+            yield f"### {heading.format(branch=shown)} ({len(found):,})"
             rest = [f"- … and {len(found) - rows:,} more"] if len(found) > rows else []
             yield "\n".join([*map(_row, found[:rows]), *rest])
 
 
-def _row(item: HealthItem) -> str:
-    failure = item.failure
+def _row(problem: StandingProblem) -> str:
+    failure, newest, issue = problem.failure, problem.newest, problem.issue
     owners = some(failure.teams or failure.cc, 3, lambda owner: name(owner, GITHUB))
-    what = GITHUB.code(failure.test or next(iter(failure.jobs), ""), 160)
+    is_flaky = problem.kind is IssueKind.FLAKY
+    when = f", last at {moment(newest.at)}" if is_flaky else f" since {moment(problem.since)}"
     parts = (
-        f"Failed {counted(item.times, 'time')} since {moment(item.since)}",
+        f"Failed {counted(problem.times, 'time')}{when}",
         f"Owned by {owners}" if owners else "No owner",
-        GITHUB.link(f"Issue {item.issue[0]}", item.issue[1]) if item.issue else "",
+        GITHUB.link(f"Issue {issue[0]}", issue[1]) if issue else "",
     )
-    heading = f"{GITHUB.link(what, item.url)}: {error_line(failure, GITHUB, 120)}"
-    return f"- {heading}\n  - {' · '.join(filter(None, parts))}"
+    what = GITHUB.link(GITHUB.code(failure.test or failure.job, 160), newest.step_url or newest.url)
+    return f"- {what}: {error_line(failure, GITHUB, 120)}\n  - {' · '.join(filter(None, parts))}"

@@ -1,80 +1,138 @@
 """What only an issue says: its title, how the problem began, and the suspects or sightings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from router.model.credentials import redact
 from router.model.failure import Failure
 from router.model.history import Sighting
-from router.model.incident import Incident, IssueKind, SuspectCommit
+from router.model.incident import Ground, Incident, IssueKind, ListedFlake, SuspectCommit
 from router.model.inert import plain
+from router.model.targets import DEFAULT_BRANCH
 from router.plan.decide import Plan
+from router.plan.flaky_lists import shown_rows
 from router.render import facts
 from router.render.facts import Detail
-from router.render.markup import GITHUB, Markup, prose, some, to_paste
+from router.render.markup import GITHUB, Markup, name, prose, some, to_paste
 from router.render.offers import disabled_title
+from router.render.sections import cause_items
 from router.render.wording import counted, distinct, moment
 
 MAX_SIGHTINGS = 5
 # Further suspects are folded away.
 MAX_SUSPECTS = 5
+# Of a list of flaky tests, this many rows are shown for each item that the detail allows.
+ROWS_PER_ITEM = 12
+_SURENESS = {
+    Ground.OWN_CI: "Its own CI showed this failure before the merge.",
+    Ground.ONLY_COMMIT: "It is the only commit between the last green run and the first red one.",
+    Ground.CLUE: "A clue points to it, though that is no proof.",
+}
 
 
 def issue_title(plan: Plan) -> str:
     """Titles know no code spans, so only names of a safe shape go in."""
-    incident = plan.ledger.incident
+    incident, trunk = plan.ledger.incident, plan.subject.trunk
     assert incident
     failures = [assignment.failure for assignment in plan.assignments]
     names = some(distinct(map(_short_name, failures)), 2, lambda text: text[:80])
-    if incident.kind is IssueKind.TRUNK:
-        errors = distinct(next(iter(f.operators), f.error_type) for f in failures if not f.generic)
-        title = f"{plan.subject.trunk} is red since {incident.first_red[:7]}"
-        what = some(errors, 2, lambda text: text[:60])
-        title += f": {what} in {names}" if what else f": {names}"
+    if incident.kind is IssueKind.FLAKY:
+        title = "Flaky tests"
+    elif incident.kind is IssueKind.ELSEWHERE:
+        into = "" if incident.branch == DEFAULT_BRANCH else f" into {trunk}"
+        title = f"Fails on unrelated pull requests{into}: {names}"
     else:
-        is_flaky = incident.kind is IssueKind.FLAKY
-        title = f"{'Flaky' if is_flaky else 'Fails on unrelated pull requests'}: {names}"
+        errors = distinct(next(iter(f.operators), f.error_type) for f in failures if not f.generic)
+        what = "" if incident.jobs else some(errors, 2, lambda text: text[:60])
+        names = some(incident.jobs, 2, lambda text: text[:80]) or names
+        title = (
+            f"{trunk} is red since {incident.first_red[:7]}: {f'{what} in ' * bool(what)}{names}"
+        )
     owners = " ".join(owner.removeprefix("@") for owner in incident.owners[:3])
-    return re.sub(r"[^\w .,:/()\[\]-]", "_", plain(redact(f"[{owners or 'unowned'}] {title}")))[
-        :250
-    ]
+    safe = re.sub(r"[^\w .,:/()\[\]-]", "_", plain(redact(f"[{owners or 'unowned'}] {title}")))
+    return safe[:250]
 
 
 def issue_headline(plan: Plan) -> str:
-    assert plan.ledger.incident
-    trunk = GITHUB.code(plan.subject.trunk)
+    incident, trunk = plan.ledger.incident, GITHUB.code(plan.subject.trunk)
+    assert incident
+    if incident.moved_to:
+        url = f"{plan.situation.repository_url}/issues/{incident.moved_to}"
+        return f"🎲 Moved to {GITHUB.link(f'the list of flaky tests, #{incident.moved_to}', url)}"
+    if incident.stopped:
+        return f"⏹️ Its job has stopped running. It was still failing at {moment(incident.red_at)}"
+    if incident.flapping and not incident.resolved:
+        state = "red" if plan.ledger.is_red else "green"
+        return f"🔁 {trunk} is flapping: this keeps breaking, and is {state} now"
+    flaky = counted(len(shown_rows(incident, plan.situation.now)), "flaky test")
     red, resolved = {
         IssueKind.TRUNK: (f"❌ {trunk} is broken", f"it no longer fails on {trunk}"),
-        IssueKind.FLAKY: ("🎲 This is flaky", "it has not failed for seven days"),
+        IssueKind.FLAKY: (f"🎲 {flaky}", "none of these tests has failed for 30 days"),
         IssueKind.ELSEWHERE: (
             "❌ This fails whatever a pull request changes",
             "it no longer fails",
         ),
-    }[plan.ledger.incident.kind]
-    return red if plan.ledger.is_red else f"✅ Resolved: {resolved}"
+    }[incident.kind]
+    return f"✅ Resolved: {resolved}" if incident.resolved else red
 
 
 def issue_evidence(plan: Plan, detail: Detail) -> Iterator[str]:
-    """What follows the failures: the suspects of a break, or any other problem's sightings."""
-    incident = plan.ledger.incident
+    """What follows the failures: a break's suspects, the sightings, or the list of flaky tests."""
+    incident, problems = plan.ledger.incident, plan.situation.problems
     assert incident
+    if incident.flapping and not incident.resolved:
+        yield "It pings nobody again, and stays open until the job has been green for seven days."
+    if any(problem.newest.whole_job for problem in problems):
+        runs = counted(max(problem.times for problem in problems), "run")
+        yield f"The job has been red, in one way or another, for {runs} in a row."
     if incident.kind is IssueKind.TRUNK:
         yield from _suspects(incident, plan, detail)
-    elif sightings := facts.sightings_of(plan):
+    elif incident.kind is IssueKind.FLAKY:
+        yield from _flaky_list(shown_rows(incident, plan.situation.now), detail)
+    elif problems:
+        sightings = {s.job_id or s.at: s for problem in problems for s in problem.sightings}
+        newest = sorted(sightings.values(), key=lambda sighting: -sighting.at)
         yield "#### Latest failures"
-        yield "\n".join(f"- {_sighting(s, plan)}" for s in sightings[:MAX_SIGHTINGS])
-        if plan.ledger.is_red:
-            yield "A pull request that meets it links here, and pings nobody."
-        titles = distinct(disabled_title(sighting.failure) for sighting in sightings)
-        if titles and incident.kind is IssueKind.FLAKY and detail.items:
-            shown = some(titles, detail.items, lambda title: to_paste(title, GITHUB))
-            yield f"To disable it, open an issue with the label `skipped` and the title {shown}."
+        yield "\n".join(f"- {_sighting(sighting)}" for sighting in newest[:MAX_SIGHTINGS])
+        yield "A pull request that meets it links here."
+
+
+def _flaky_list(rows: Sequence[ListedFlake], detail: Detail) -> Iterator[str]:
+    if not rows:
+        return
+    yield "#### All flaky tests, worst first"
+    yield (
+        "New ones ping at most once a week. To disable one, open an issue with the label `skipped` "
+        "and its title from this list."
+    )
+    most = detail.items * ROWS_PER_ITEM
+    rest = [f"- … and {len(rows) - most:,} more"] if len(rows) > most else []
+    yield "\n".join([*map(_flaky_row, rows[:most]), *rest])
+
+
+def _flaky_row(row: ListedFlake) -> str:
+    failure, title = row.failure, to_paste(disabled_title(row.failure), GITHUB)
+    parts = (
+        f"Failed {counted(row.times, 'time')}, last at {GITHUB.link(moment(row.at), row.url)}",
+        f"Disable with the title {title}" if title else "",
+    )
+    error = f": {facts.error_line(failure, GITHUB, 80)}" if failure.message else ""
+    what = GITHUB.code(failure.test or failure.job, 160)
+    return f"- {what}{error}\n  - {' · '.join(filter(None, parts))}"
 
 
 def _suspects(incident: Incident, plan: Plan, detail: Detail) -> Iterator[str]:
-    # The likely culprit has a line of its own, at the top.
-    suspects = [each for each in incident.suspect_commits if each.sha != incident.culprit]
+    # The culprit has a line of its own, at the top.
+    suspects = [each for each in incident.ranked if each.sha != incident.culprit]
     if not suspects:
+        return
+    if incident.last_green and len(incident.ranked) > 1:
+        span = f"{incident.last_green}...{incident.first_red}"
+        url = f"{plan.situation.repository_url}/compare/{span}"
+        yield GITHUB.link("All changes between the last green and the first red run", url)
+    if not any(each.has_clue for each in suspects):
         return
     heading = "Other suspects" if incident.culprit else "Suspects"
     yield f"#### {heading}{', likeliest first' if len(incident.ranked) > 1 else ''}"
@@ -84,10 +142,6 @@ def _suspects(incident: Incident, plan: Plan, detail: Detail) -> Iterator[str]:
         yield f"<details><summary>{len(rest)} more</summary>"
         yield "\n".join(rest)
         yield "</details>"
-    if incident.last_green and len(incident.suspect_commits) > 1:
-        span = f"{incident.last_green}...{incident.first_red}"
-        url = f"{plan.situation.repository_url}/compare/{span}"
-        yield GITHUB.link("All changes between the last green and the first red run", url)
 
 
 def culprit_line(plan: Plan, markup: Markup, handle: str = "") -> str:
@@ -95,8 +149,31 @@ def culprit_line(plan: Plan, markup: Markup, handle: str = "") -> str:
     if incident is None or incident.culprit is None or not incident.ranked:
         return ""
     ask = f" {handle}, could you take a look?" if handle else ""
-    commit = _suspect(incident.ranked[0], plan, markup)
-    return f"🔎 The likely cause, though not proven: {commit}.{ask}"
+    first = incident.ranked[0]
+    commit = _suspect(
+        first if incident.ground is Ground.CLUE else replace(first, why=""), plan, markup
+    )
+    return f"🔎 The likely cause: {commit}. {_SURENESS[incident.ground]}{ask}"
+
+
+def author_comment(plan: Plan) -> str:
+    """For the culprit's merged pull request."""
+    incident, subject = plan.ledger.incident, plan.subject
+    assert incident
+    how = {Ground.OWN_CI: "has broken", Ground.ONLY_COMMIT: "seems to have broken"}
+    why = f" It {prose(incident.ranked[0].why, GITHUB)}." * (incident.ground is Ground.CLUE)
+    issue = (
+        GITHUB.link(f"issue #{subject.number}", subject.url) if subject.number else "a new issue"
+    )
+    owners = some(incident.owners, 5, lambda owner: name(owner, GITHUB))
+    paragraphs = (
+        f"{incident.author_to_tell}, this change {how.get(incident.ground, 'may have broken')} "
+        f"{GITHUB.code(subject.trunk)}. {_SURENESS[incident.ground]}{why}",
+        cause_items(plan.failures, plan, Detail(3, 3, 300, excerpts=1)),
+        f"{f'The owners ({owners}) hear of it' if owners else 'It is followed'} in {issue}. "
+        "If it is yours, please fix or revert it. If not, say so there.",
+    )
+    return "\n\n".join(paragraphs)
 
 
 def _suspect(suspect: SuspectCommit, plan: Plan, markup: Markup) -> str:
@@ -111,12 +188,9 @@ def _suspect(suspect: SuspectCommit, plan: Plan, markup: Markup) -> str:
     return " ".join(filter(None, parts))
 
 
-def _sighting(sighting: Sighting, plan: Plan) -> str:
-    place = f"pull request {sighting.pull}" if sighting.pull else GITHUB.code(plan.subject.trunk)
-    note = ", and passed on a retry" if sighting.recovered else ""
-    note += f", {counted(sighting.runs, 'run')} in a row" if sighting.runs > 1 else ""
-    link = GITHUB.link(f"{place} at {sighting.commit[:7]}", sighting.step_url or sighting.url)
-    return f"{moment(sighting.at)}: {link}{note}"
+def _sighting(sighting: Sighting) -> str:
+    text = f"pull request {sighting.pull} at {sighting.commit[:7]}"
+    return f"{moment(sighting.at)}: {GITHUB.link(text, sighting.step_url or sighting.url)}"
 
 
 def _short_name(failure: Failure) -> str:

@@ -5,6 +5,7 @@ import json
 import msgspec
 
 from router.model.failure import Failure, Result
+from router.model.inert import mask
 from router.model.pasting import pasteable
 
 SCHEMA = 1
@@ -24,7 +25,11 @@ def _entry(failure: Failure) -> dict[str, object]:
     at = failure.raised_at
     raised_at = {"path": at.path, "line": at.line} if at else None
     fields = {name: getattr(failure, name) for name in FIELDS}
-    return fields | {"rerun": pasteable(failure.rerun), "raised_at": raised_at}
+    return fields | {
+        "jobs": list(map(mask, failure.jobs)),
+        "rerun": pasteable(failure.rerun),
+        "raised_at": raised_at,
+    }
 
 
 def json_document(**fields: object) -> str:

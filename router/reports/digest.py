@@ -6,10 +6,9 @@ from itertools import islice
 from typing import TypeVar
 
 from router.model.github import Run
-from router.model.history import History
+from router.model.history import DAY
+from router.plan.continuity import with_present_names
 from router.plan.digest import Digest, digests
-from router.plan.health import overview
-from router.plan.pings import DAY_SECONDS
 from router.reconcile.services import Services
 from router.rules.words import matches_words
 from router.services.github.repository import timestamp
@@ -17,10 +16,12 @@ from router.services.parallel import each
 from router.sources import posts
 from router.sources.actions.attempts import is_ci
 from router.sources.actions.results import JobReader
-from router.sources.actions.trunk import TRUNK_EVENTS, is_trunk_run
+from router.sources.actions.trunk import TRUNK_EVENTS, is_branch_run
 from router.sources.config import Config
 from router.triage.jobs import JobResult
 from router.triage.known import KnownIssues
+from router.triage.sightings import with_present_owners
+from router.triage.standing import standing_problems
 from router.triage.verdicts import Triage
 
 T = TypeVar("T")
@@ -44,7 +45,9 @@ def gather(services: Services, config: Config, days: int) -> list[Digest]:
     runs = sorted(
         {r.id: r for rs in listings for r in rs if is_ci(r)}.values(), key=lambda r: -r.id
     )
-    trunk = [run for run in runs if is_trunk_run(run, repository.name, branch)]
+    trunk = [
+        run for run in runs if run.head_branch == branch and is_branch_run(run, repository.name)
+    ]
 
     on_trunk = {run.id for run in trunk}
     wanted = [run for run in runs if run.run_attempt > 1 or (run.failed and run.id in on_trunk)]
@@ -64,10 +67,14 @@ def gather(services: Services, config: Config, days: int) -> list[Digest]:
     known = KnownIssues(posts.labelled_issues(repository), config.flaky)
     judged = list(map(Triage(rules=config.rules, known=known, now=services.now).judged, results))
     own = posts.own_issues(repository, config.bots, "open")
-    history = (own.health and own.health[1].history) or History()
-    recent = [s for s in history.sightings if s.at >= services.now - days * DAY_SECONDS]
-    health = overview(history.with_sightings(recent), {}, config.rules)
-    return digests(judged, own.incidents, health, config.rules)
+    history = with_present_owners(own.history, config.ownership)
+    problems = standing_problems(history, config.rules, services.now)
+    recent = [problem for problem in problems if problem.newest.at >= services.now - days * DAY]
+    failures = [problem.failure for problem in problems]
+    issues = [
+        (i, with_present_names(ledger, failures, config.rules)) for i, ledger in own.incidents
+    ]
+    return digests(judged, issues, recent, config.rules)
 
 
 def _green_results(

@@ -11,14 +11,13 @@ from msgspec.structs import replace
 from router.model.accounts import CHATS
 from router.model.errors import ServiceError
 from router.model.failure import Failure, Problem
-from router.model.github import Pull, Run, seconds
-from router.model.history import History
+from router.model.github import Issue, Pull, Run, seconds
+from router.model.history import DAY, History
 from router.model.ledger import Ledger
+from router.plan.branch import BranchState, plan_branch
 from router.plan.decide import Plan, decide
-from router.plan.incidents import IncidentIssue
 from router.plan.reasons import Reason
 from router.plan.situation import Situation
-from router.plan.standing import DAY_SECONDS, file_problems, standing_problems
 from router.reconcile.judge import Judge
 from router.reconcile.pull import subject_of, with_judgement
 from router.reconcile.services import Services
@@ -26,6 +25,8 @@ from router.sources.actions.attempts import is_ci, may_hold_failures
 from router.sources.actions.source import ActionsSource
 from router.sources.config import Config
 from router.sources.stacks import Stack
+from router.triage.branches import WatchedBranch
+from router.triage.flakes import with_flakes
 from router.triage.sightings import with_pulls
 
 # Each costs about as many requests as a reconcile.
@@ -104,7 +105,7 @@ class _Player:
     ledgers: dict[int, Ledger] = field(default_factory=lambda: defaultdict(Ledger))
     stacks: dict[int, Stack] = field(default_factory=dict)
     history: History = field(default_factory=History)
-    issues: list[IncidentIssue] = field(default_factory=list)
+    issues: dict[int, tuple[Issue, Ledger]] = field(default_factory=dict)
     # When the infra team heard of each fault.
     faults: dict[str, int] = field(default_factory=dict)
 
@@ -117,7 +118,9 @@ class _Player:
         past = self.history, max(run.id for run in moment.runs)
         judge = Judge(services, self.config, pull, stack, past)
         judged = judge.judge(
-            ActionsSource(services.logs, pull, stack, commit, moment.runs, is_past=True), ledger
+            ActionsSource(services.logs, pull, stack, commit, moment.runs, is_past=True),
+            ledger,
+            commit,
         )
         situation = Situation(
             # A pull request that is closed now was open when it ran.
@@ -129,9 +132,7 @@ class _Player:
             stack={number: self.ledgers[number] for number in stack.others},
             bots=self.config.bots,
             told_today={
-                where: {
-                    cause: (0, at) for cause, at in self.faults.items() if at > now - DAY_SECONDS
-                }
+                where: {cause: (0, at) for cause, at in self.faults.items() if at > now - DAY}
                 for where in CHATS
             },
         )
@@ -166,12 +167,20 @@ class _Player:
 
     def _file(self, number: int, now: int) -> None:
         """Counts the ping of each issue that a standing problem would have got."""
-        rules, before = self.config.rules, len(self.issues)
-        file_problems(
-            list(standing_problems(self.history, rules).values()), self.issues, rules, now
+        rules = self.config.rules
+        self.history = with_flakes(self.history, rules, now)
+        issues = list(self.issues.values())
+        state = BranchState(
+            branch=WatchedBranch(), history=self.history, issues=issues, rules=rules, now=now
         )
-        for owner in (owner for issue in self.issues[before:] for owner in issue.incident.owners):
-            self.replay.pings[owner].append(number)
+        for each in plan_branch(state).issues:
+            issue = each.issue or Issue(number=len(self.issues) + 1)
+            before = self.issues.get(issue.number, (issue, Ledger()))[1].incident
+            if each.incident.episode > (before.episode if before else 0):
+                for owner in each.incident.owners:
+                    self.replay.pings[owner].append(number)
+            issue = replace(issue, state="closed" if each.incident.resolved else "open")
+            self.issues[issue.number] = issue, each.ledger
 
 
 def _moments(services: Services, pull: Pull) -> Iterator[Moment]:

@@ -4,6 +4,7 @@ The loader and the JSON Schema both follow these annotations, so a new key is on
 """
 
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import Annotated, Protocol, get_type_hints
 
@@ -178,6 +179,10 @@ class Rules(Struct, frozen=True, kw_only=True):
 
     def chat(self, owner: str, where: Destination) -> ChatSettings | None:
         return self.teams[owner].chats.get(where) if owner in self.teams else None
+
+    def pattern_for(self, ref: str) -> str | None:
+        """The pattern of `branches` that watches a branch or a tag, if one does."""
+        return next((p for p in self.branches if ref == p or fnmatchcase(ref, p)), None)
 
 
 @cache

@@ -12,6 +12,7 @@ from router.model.targets import PullTarget, Target
 from router.reconcile import reconcile
 from router.reconcile.outcome import Outcome
 from router.reconcile.runtime import Runtime
+from router.reconcile.services import Services
 from router.reconcile.targets import targets_of_run
 from router.server import metrics
 from router.server.bystanders import forget_repliers, remember_repliers
@@ -34,9 +35,10 @@ class Reconciler:
     settings: Settings
 
     def look_up(self, work: Lookup, task: Task) -> None:
-        repository = self.runtime.repository(work.repo)
+        services = Services(self.runtime, work.repo)
+        repository = services.repository
         run = work.run or repository.run(work.run_id)
-        targets = targets_of_run(repository, run)
+        targets = targets_of_run(repository, run, lambda: services.load_config().rules)
         due = task.due + self.settings.group_wait
         found = [replace(Reconcile.of(target), repo=work.repo) for target in targets]
 
@@ -114,8 +116,11 @@ class Reconciler:
         now = self.database.now()
         if work.pr:
             jobs = sorted(url for report in outcome.reports for url in report.job_urls.values())
+            states = [
+                (r.subject.closed, r.ledger.sightings, r.ledger.snoozes) for r in outcome.reports
+            ]
             # A try that went wrong may not have stored what trunk is to read.
-            key = hashed(f"{key_of(work)} follow-up {jobs} {outcome.retry}")
+            key = hashed(f"{key_of(work)} follow-up {jobs} {states} {outcome.retry}")
             asked = self.database.insert_new(received).returning(received.c.key)
             if not connection.execute(asked, {"key": key, "at": now}).first():
                 return
@@ -152,7 +157,7 @@ class Reconciler:
 
 
 def _wake_times(outcome: Outcome) -> list[int]:
-    return [each.ledger.wake_at for each in outcome.reports if each.ledger.wake_at]
+    return list(filter(None, [outcome.wake_at, *(each.ledger.wake_at for each in outcome.reports)]))
 
 
 def _retry_at(outcome: Outcome, now: float) -> int | None:

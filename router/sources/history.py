@@ -1,18 +1,27 @@
-"""Reads the history: the CI health issue, the summaries changed since, and passes since."""
+"""Reads the history: the CI health issue, the comments changed since, and passes since."""
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from router.model.github import Run, seconds
-from router.model.history import WINDOW_SECONDS, History, Sighting
+from router.attribute import Ownership
+from router.model.failure import Failure
+from router.model.github import Comment, Job, Run, seconds
+from router.model.history import WINDOW_SECONDS, Handover, History, PullFacts, Sighting
+from router.model.identity import key_of
 from router.model.job_names import job_key
+from router.model.ledger import READING
+from router.model.snoozes import merged
 from router.services.github.repository import Repository
 from router.sources.actions.results import JobReader
-from router.sources.posts import summaries
-from router.triage.sightings import with_pass, with_pulls
+from router.sources.kept import NO_RUN, Kept
+from router.sources.posts import OwnIssues, marked
+from router.triage.jobs import JobResult
+from router.triage.sightings import file_hashes, with_passed, with_present_owners, with_pulls
 
 # A listing may show a change a little later than its time says.
 OVERLAP_SECONDS = 60
@@ -21,16 +30,35 @@ MAX_RUNS_SEARCHED = 3
 MAX_JOBS_SEARCHED = 5
 
 
-def with_comments(
-    history: History, repository: Repository, bots: Collection[str], now: int, most: int
-) -> tuple[History, int]:
-    """Adds the summaries among the `most` comments that changed last. Also counts the comments."""
+class RecentHistory(Struct, frozen=True):
+    history: History
+    # All that have changed since the CI health issue was written, and the results among them.
+    comments: Sequence[Comment]
+    handovers: Sequence[Handover]
+
+
+def read_history(
+    repository: Repository,
+    own: OwnIssues,
+    bots: Collection[str],
+    ownership: Ownership,
+    now: int,
+    most: int,
+) -> RecentHistory:
+    """The stored history, with the markers among the `most` comments that changed last."""
+    history = own.history
     since = max(history.read_until - OVERLAP_SECONDS, now - WINDOW_SECONDS)
     comments = list(islice(repository.comments_since(datetime.fromtimestamp(since, UTC)), most))
-    found = summaries(comments, bots)
-    pulls = ((c.number, ledger.pull, ledger.sightings) for c, ledger in found if ledger.pull)
-    until = max([history.read_until, *(seconds(comment.updated_at) for comment in comments)])
-    return replace(with_pulls(history, pulls, now), read_until=until), len(comments)
+    posts = marked(comments, bots)
+    pulls = ((c.number, ledger.pull, ledger.sightings) for c, ledger in posts if ledger.pull)
+    snoozes = (snooze for _, ledger in (*posts, *own.incidents) for snooze in ledger.snoozes)
+    history = replace(
+        with_present_owners(with_pulls(history, pulls, now), ownership),
+        read_until=max([history.read_until, *(seconds(c.updated_at) for c in comments)]),
+        snoozes=merged(history.snoozes, snoozes, now),
+    )
+    in_order = sorted(posts, key=lambda post: post[0].id)
+    return RecentHistory(history, comments, [x.handover for _, x in in_order if x.handover])
 
 
 def with_passes(
@@ -40,20 +68,78 @@ def with_passes(
 
     A green pull request has no comment, so only GitHub's own list of runs can tell.
     """
-    ordered = sorted((sighting for sighting in sightings if sighting.run), key=lambda s: s.run)
-    newest = {job_key(sighting.job): sighting for sighting in ordered}
+    jobs: dict[str, list[Sighting]] = defaultdict(list)
+    for sighting in sorted((s for s in sightings if s.run), key=lambda s: -s.run):
+        jobs[job_key(sighting.job)].append(sighting)
     listed: dict[int, list[Run]] = {}
-    for key, sighting in list(newest.items())[-MAX_JOBS_SEARCHED:]:
-        if sighting.workflow not in listed:
-            listed[sighting.workflow] = reader.actions.repository.runs_of(sighting.workflow)
+    for key, its in islice(jobs.items(), MAX_JOBS_SEARCHED):
+        if (workflow := its[0].workflow) not in listed:
+            listed[workflow] = reader.actions.repository.runs_of(workflow)
+        red = {sighting.run for sighting in its}
         later = [
             run
-            for run in listed[sighting.workflow]
-            if sighting.run < run.id < (until or run.id + 1) and (run.passed or run.failed)
+            for run in listed[workflow]
+            if (run.passed or run.failed) and run.id < (until or run.id + 1) and run.id not in red
+            if any(_follows(run, sighting) for sighting in its)
         ]
-        for run in sorted(later, key=lambda run: (not run.passed, -run.id))[:MAX_RUNS_SEARCHED]:
+        later.sort(key=lambda run: (run.id < its[0].run, not run.passed, -run.id))
+        for run in later[:MAX_RUNS_SEARCHED]:
             shards = reader.attempts([run], [key], as_baseline=True)
             if shards and all(shard.job.passed for shard in shards):
-                history = with_pass(history, [s for s in ordered if job_key(s.job) == key], run.id)
+                history = with_passed(history, [s for s in its if _follows(run, s)])
                 break
     return history
+
+
+def _follows(run: Run, sighting: Sighting) -> bool:
+    """What was merged is in every pull request's run from then on, and in none before."""
+    if sighting.merged:
+        return run.event == "pull_request" and seconds(run.created_at) > sighting.at
+    return run.id > sighting.run
+
+
+def onset_facts(kept: Kept, row: Sighting) -> list[PullFacts]:
+    """The authors and files of the commits that may have begun a branch's row of failures."""
+
+    def fetch() -> list[PullFacts]:
+        if row.last_green == row.first_red:
+            return []
+        if row.last_green is None:
+            files = kept.repository.commit_files(row.first_red) or ()
+            authors = [""]
+        else:
+            found = kept.repository.comparison(row.last_green, row.first_red)
+            files, authors = (
+                found.files,
+                [c.author.login if c.author else "" for c in found.commits],
+            )
+        hashes = file_hashes([file.filename for file in files])
+        return [PullFacts(author=author, files=hashes) for author in dict.fromkeys(authors)]
+
+    return kept.get(NO_RUN, f"onset/{row.last_green}/{row.first_red}", list[PullFacts], fetch)
+
+
+def reread(
+    sightings: Sequence[Sighting], results: Sequence[JobResult], reader: JobReader
+) -> tuple[Sighting, ...]:
+    """Gives an earlier release's sightings of these tests the causes that this one reads."""
+    keys = {key_of(failure) for result in results for failure in result.failures}
+    tests = {(key.test, key.job) for key in keys}
+
+    def present(s: Sighting) -> Sighting:
+        if s.reading >= READING or s.key in keys or (s.key.test, s.key.job) not in tests:
+            return s
+        found = read_again(reader, s.job, s.job_id, s.run)
+        cause = next((f.cause for f in found if f.test == s.failure.test), s.failure.cause)
+        return replace(s, failure=replace(s.failure, cause=cause))
+
+    return tuple(map(present, sightings))
+
+
+def read_again(reader: JobReader, name: str, job_id: int, run: int) -> list[Failure]:
+    """What this release finds in the log of a job that an earlier one has reported."""
+    job = Job(id=job_id, run_id=run, conclusion="failure")
+    parsed = reader.actions.log(job, name) if job_id else None
+    return [
+        reader.ownership.attribute(found, name) for found in (parsed.findings if parsed else ())
+    ]

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from router.model.errors import NotFoundError, RouterError, ServiceError
-from router.model.github import Authored, Comment, Issue
+from router.model.github import Authored, Comment, Issue, seconds
+from router.model.history import HEALTH_TITLE, History
 from router.model.ledger import Ledger
 from router.model.marker import read_marker
 from router.services.github.repository import Repository
@@ -14,6 +16,8 @@ from router.services.parallel import each
 from router.triage.known import LABELS
 
 MAX_CLOSED_ISSUES = 300
+# For how long a new issue may be missing from the listing.
+LAG_SECONDS = 900
 
 
 class OwnIssues(Struct, frozen=True):
@@ -25,6 +29,12 @@ class OwnIssues(Struct, frozen=True):
     damaged: Sequence[tuple[Issue, str]] = ()
     # Those that take the posts of a locked pull request, by its number.
     stand_ins: Mapping[int, tuple[Issue, Ledger]] = {}
+    # Further CI health issues, which calls from two machines can open in the same moment.
+    twins: Sequence[Issue] = ()
+
+    @property
+    def history(self) -> History:
+        return (self.health and self.health[1].history) or History()
 
 
 def own_ledger(post: Authored, bots: Collection[str]) -> Ledger | None:
@@ -38,23 +48,27 @@ def read_posts(
     comments: Sequence[Comment], bots: Collection[str], start: Ledger | None = None
 ) -> tuple[Comment | None, Ledger]:
     """The summary and the ledger. `start` is an issue's ledger; its comments are all notes."""
-    marked = [(c, ledger) for c in comments if (ledger := own_ledger(c, bots)) is not None]
-    summary, ledger = next((pair for pair in marked if pair[1].role == "summary"), (None, Ledger()))
+    ours = [(c, ledger) for c in comments if (ledger := own_ledger(c, bots)) is not None]
+    summary, ledger = next((pair for pair in ours if pair[1].role == "summary"), (None, Ledger()))
     ledger = start or ledger
-    for _, note in marked:
+    for _, note in ours:
         ledger = ledger.absorbing(note)
     return summary, ledger
 
 
 def summaries(comments: Iterable[Comment], bots: Collection[str]) -> list[tuple[Comment, Ledger]]:
-    """Of many pull requests. A damaged marker is left to its own pull request's reconcile."""
+    return [pair for pair in marked(comments, bots) if pair[1].role == "summary"]
+
+
+def marked(comments: Iterable[Comment], bots: Collection[str]) -> list[tuple[Comment, Ledger]]:
+    """The bot's comments. A damaged marker is left to its own pull request's reconcile."""
     found = []
     for comment in comments:
         try:
             ledger = own_ledger(comment, bots)
         except RouterError:
             continue
-        found += [(comment, ledger)] if ledger and ledger.role == "summary" else []
+        found += [(comment, ledger)] if ledger else []
     return found
 
 
@@ -88,15 +102,34 @@ def own_issues(repository: Repository, bots: Collection[str], state: str) -> Own
         listings = (repository.issues(state=state, creator=bot, sort="updated") for bot in bots)
         return {issue.number: issue for listed in listings for issue in islice(listed, most)}
 
-    incidents, health, damaged, stand_ins = [], [], [], {}
     # GitHub has been seen to answer with an empty list at random (max-sixty/tend#345).
-    for _, issue in sorted((listing() or listing()).items()):
+    return _sorted((listing() or listing()).values(), bots)
+
+
+def open_issues(repository: Repository, bots: Collection[str], now: int) -> OwnIssues:
+    """With those that were opened a moment ago, which the listing can lack for some seconds."""
+    own = own_issues(repository, bots, "open")
+    if not own.health or seconds(own.health[0].updated_at) < now - LAG_SECONDS:
+        return own
+    missing = set(own.history.opened).difference(issue.number for issue, _ in own.incidents)
+    late = _sorted((i for i in each(repository.issue, missing) if i and i.state == "open"), bots)
+    return replace(own, incidents=[*own.incidents, *late.incidents])
+
+
+def _sorted(issues: Iterable[Issue], bots: Collection[str]) -> OwnIssues:
+    incidents, health, damaged, stand_ins = [], [], [], {}
+    for issue in sorted(issues, key=lambda issue: issue.number):
         try:
             ledger = own_ledger(issue, bots) or Ledger()
         except RouterError as error:
-            damaged.append((issue, str(error)))
-            continue
+            if issue.title != HEALTH_TITLE:
+                damaged.append((issue, str(error)))
+                continue
+            # It records no ping, so it is simply written anew.
+            ledger = Ledger(history=History())
         incidents += [(issue, ledger)] if ledger.incident else []
         health += [(issue, ledger)] if ledger.history is not None else []
         stand_ins.update({ledger.stands_in_for: (issue, ledger)} if ledger.stands_in_for else {})
-    return OwnIssues(incidents, next(iter(health), None), damaged, stand_ins)
+    return OwnIssues(
+        incidents, next(iter(health), None), damaged, stand_ins, [i for i, _ in health[1:]]
+    )

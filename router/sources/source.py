@@ -1,13 +1,27 @@
 """The seam between a reconcile and the places where CI results lie."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from msgspec import Struct
+
 from router.attribute import Ownership
+from router.model.history import History
 from router.model.ledger import Ledger
+from router.sources.ancestry import Ancestry
 from router.triage.baseline import Baselines
 from router.triage.jobs import JobResult
+
+
+class Base(Struct, frozen=True):
+    """The branch that a pull request goes into."""
+
+    # As the history knows it.
+    name: str
+    history: History
+    # It costs requests at its first call.
+    ancestry: Callable[[], Ancestry]
 
 
 class Source(Protocol):
@@ -16,7 +30,9 @@ class Source(Protocol):
     def results(self, ownership: Ownership, ledger: Ledger) -> list[JobResult]:
         """`ledger` tells which green jobs matter, because they were red before."""
 
-    def baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines: ...
+    def baselines(
+        self, ownership: Ownership, failed: Sequence[JobResult], base: Base
+    ) -> Baselines: ...
 
 
 @dataclass
@@ -32,5 +48,7 @@ class Sources:
             found += [r for r in source.results(ownership, ledger) if r.name not in named]
         return found
 
-    def baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines:
-        return sum((source.baselines(ownership, failed) for source in self.sources), Baselines())
+    def baselines(self, ownership: Ownership, failed: Sequence[JobResult], base: Base) -> Baselines:
+        return sum(
+            (source.baselines(ownership, failed, base) for source in self.sources), Baselines()
+        )

@@ -1,60 +1,56 @@
-"""Reads the commits between a break's last green run and its first red one, to rank them."""
+"""Reads the commits between a break's last green run and its first red one."""
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from router.model.failure import Failure
 from router.model.github import ChangedFile, Commit
-from router.model.incident import Incident, SuspectCommit
-from router.model.inert import plain, shorten
-from router.rules import Rules
-from router.services.github.repository import MAX_COMMIT_FILES
-from router.services.parallel import each
-from router.sources.actions.reader import ActionsReader
-from router.triage.suspects import RangeCommit, rank_suspects
+from router.model.incident import Incident
+from router.services.github.repository import MAX_COMMIT_FILES, Repository
+from router.services.parallel import Once, each
+from router.triage.branches import WatchedBranch
+from router.triage.suspects import RangeCommit
 
 # Each costs a request. In a wider range the others are ranked by their titles, and none is accused.
 MAX_READ = 30
-MAX_LISTED = 20
 
 
-def with_suspects(
-    incident: Incident,
-    failures: Sequence[Failure],
-    commits: Sequence[Commit],
-    reader: ActionsReader,
-    rules: Rules,
-) -> Incident:
-    """`commits` are trunk's, newest first."""
-    age = {commit.sha: index for index, commit in enumerate(commits)}
-    if incident.last_green is None:
-        return incident
-    between = {c.sha: c for c in commits[age[incident.first_red] : age[incident.last_green]]}
-    shas = list(between)[:MAX_READ]
-    files: dict[str, tuple[ChangedFile, ...] | None] = dict(
-        zip(shas, each(reader.commit_files, shas), strict=True)
-    )
-    in_range = [_in_range(commit, files.get(sha)) for sha, commit in between.items()]
-    team_paths = {name: team.paths for name, team in rules.teams.items()}
-    ranking = rank_suspects(failures, in_range, rules.pins, team_paths)
-    ranked = (_described(between[one.commit], one.why) for one in ranking.suspects[:MAX_LISTED])
-    author = between[ranking.culprit].author if ranking.culprit else None
-    handle = f"@{author.login}" if author and author.login and author.type == "User" else None
-    return replace(incident, ranked=tuple(ranked), culprit=ranking.culprit, culprit_handle=handle)
+class CommitRange(Struct, frozen=True):
+    # Both newest first.
+    commits: Sequence[Commit] = ()
+    changes: Sequence[RangeCommit] = ()
 
 
-def _in_range(commit: Commit, files: tuple[ChangedFile, ...] | None) -> RangeCommit:
-    truncated = len(files or ()) >= MAX_COMMIT_FILES
-    return RangeCommit(commit.sha, commit.title, files, truncated)
+class Ranges:
+    """Several breaks often share their commits, whose files are fetched once."""
 
+    def __init__(self, repository: Repository, branch: WatchedBranch) -> None:
+        self._repository, self._branch = repository, branch
+        self._files: Once[tuple[ChangedFile, ...] | None] = Once()
 
-def _described(commit: Commit, why: str) -> SuspectCommit:
-    signed = commit.commit.author.name if commit.commit.author else ""
-    return SuspectCommit(
-        sha=commit.sha,
-        title=shorten(plain(commit.title), 100),
-        author=shorten(plain((commit.author and commit.author.login) or signed), 50),
-        pull=commit.pull,
-        why=shorten(plain(why), 200),
-    )
+    def of(self, incident: Incident, *, is_merge: bool) -> CommitRange:
+        """With `is_merge`, the first red commit is known to have brought the failure."""
+        commits = self._commits(incident, is_merge=is_merge)
+        shas = [commit.sha for commit in commits[:MAX_READ]] if len(commits) > 1 else []
+        files = dict(zip(shas, each(self._files_of, shas), strict=True))
+
+        def change(commit: Commit) -> RangeCommit:
+            found = files.get(commit.sha)
+            return RangeCommit(
+                commit.sha, commit.title, found, len(found or ()) >= MAX_COMMIT_FILES
+            )
+
+        return CommitRange(commits, list(map(change, commits)))
+
+    def _commits(self, incident: Incident, *, is_merge: bool) -> Sequence[Commit]:
+        age, red, green = self._branch.age, incident.first_red, incident.last_green
+        if is_merge:
+            return [commit for commit in self._branch.commits if commit.sha == red]
+        if green is None or green == red:
+            return ()
+        if red in age and green in age:
+            return self._branch.commits[age[red] : age[green]]
+        return self._repository.comparison(green, red).commits[::-1]
+
+    def _files_of(self, sha: str) -> tuple[ChangedFile, ...] | None:
+        return self._files.get(sha, lambda: self._repository.commit_files(sha))

@@ -1,30 +1,46 @@
 """Tells new failures from those that trunk has too."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.model.identity import key_of
+from router.model.identity import ProblemKey, key_of
 from router.model.job_names import by_key, job_key, shards_of
 from router.triage.jobs import JobProgress, JobResult, JobState, is_specific
 
 Comparison = tuple[Verdict, Evidence]
 
 
-def _provable(failures: Iterable[Failure]) -> set[Hashable]:
+def _provable(failures: Iterable[Failure]) -> set[ProblemKey]:
     """The identities of those that are specific enough to be recognised elsewhere."""
     return {key_of(failure).in_any_job for failure in failures if is_specific(failure)}
+
+
+def _bare_step(result: JobResult) -> str:
+    """The step that failed, if the log has nothing more than generic lines."""
+    is_bare = result.failed and result.complete and not any(map(is_specific, result.failures))
+    return result.step.name if is_bare else ""
 
 
 class TrunkResult:
     """One job, all its shards, on one commit of trunk."""
 
-    def __init__(self, where: str, shards: Sequence[JobResult]) -> None:
-        self.where = where
-        self.shards = shards
+    def __init__(
+        self, where: str, shards: Sequence[JobResult], is_merge_base: bool = False
+    ) -> None:
+        self.where, self.shards, self.is_merge_base = where, shards, is_merge_base
+        self.is_red = any(shard.failed for shard in shards)
+        # The id of its run, or 0. A later run has a higher id.
+        self.run = shards[0].run.id if shards[0].run else 0
         self._urls = {key: shard.url for shard in shards for key in _provable(shard.lasting)}
+        self._bare = {
+            (step, failure.kind, failure.test): shard.url
+            for shard in shards
+            if (step := _bare_step(shard))
+            for failure in shard.failures
+        }
         self._progress = JobProgress(shards)
 
     @property
@@ -36,17 +52,17 @@ class TrunkResult:
             for shard in red
         )
 
-    def same(self, failure: Failure, result: JobResult | None) -> Comparison | None:
-        """`result` is the job that shows the failure."""
-        key, text = key_of(failure).in_any_job, f"it fails the same way {self.where}"
-        if key in self._urls:
-            return Verdict.BROKEN_TRUNK, Evidence(text, self._urls[key])
-        for shard in self.shards:
-            if is_specific(failure) and key_of(failure).fingerprint in shard.omitted:
+    def same(self, failure: Failure, bare_step: str) -> Comparison | None:
+        """`bare_step` is the step at which the failure's job has only generic lines, if any."""
+        key, text = key_of(failure), f"it fails the same way {self.where}"
+        if key.in_any_job in self._urls:
+            return Verdict.BROKEN_TRUNK, Evidence(text, self._urls[key.in_any_job])
+        for shard in self.shards if is_specific(failure) else ():
+            if key.fingerprint in shard.omitted:
                 return Verdict.BROKEN_TRUNK, Evidence(text, shard.url)
-            if result and _fail_alike(failure, result, shard):
-                text = f"the job fails at the same step {self.where}, with no specific error"
-                return Verdict.BROKEN_TRUNK, Evidence(text, shard.url)
+        if (bare := (bare_step, failure.kind, failure.test)) in self._bare:
+            text = f"the job fails at the same step {self.where}, with no specific error"
+            return Verdict.BROKEN_TRUNK, Evidence(text, self._bare[bare])
         return None
 
     def without(self, failure: Failure) -> Comparison:
@@ -64,49 +80,41 @@ class TrunkResult:
         return Verdict.UNKNOWN, Evidence(f"no baseline: the job {what} {self.where}", red.url)
 
 
-def _fail_alike(failure: Failure, ours: JobResult, theirs: JobResult) -> bool:
-    """Both fail at one step, and neither log has more than a generic line."""
-    same_step = bool(ours.step.name) and ours.step.name == theirs.step.name
-    is_bare = all(job.complete and not _provable(job.failures) for job in (ours, theirs))
-    if not (same_step and is_bare and theirs.failed):
-        return False
-    return any((f.kind, f.test) == (failure.kind, failure.test) for f in theirs.failures)
-
-
 class Baseline(Struct, frozen=True):
     """How one job did on trunk."""
 
     # On the merge base, or on the nearest earlier commit where it ran. Only this result can show
     # that a failure is new.
     base: TrunkResult | None = None
-    # Other failed runs that count, such as on newer trunk.
+    # Other runs that count: failures on newer trunk, and a pass since.
     others: Sequence[TrunkResult] = ()
+    # See `TrunkResult.same`.
+    bare_step: str = ""
 
     @property
     def results(self) -> list[TrunkResult]:
         return [*filter(None, [self.base]), *self.others]
 
-    @property
-    def base_run(self) -> int:
-        """The id of the base's run, or 0. A later run has a higher id."""
-        run = self.base.shards[0].run if self.base else None
-        return run.id if run else 0
-
-    def of(self, job: str) -> "Baseline":
-        """Less the jobs that share this one's key without being its shards."""
+    def of(self, job: JobResult) -> "Baseline":
+        """What counts for this job: its own shards, less the red runs mended before it began."""
+        began = job.run.id if job.run else 0
+        passes = [result for result in self.others if not result.is_red and result.run < began]
+        newest = max(passes, key=lambda result: result.run, default=None)
 
         def narrowed(result: TrunkResult) -> TrunkResult | None:
-            shards = shards_of(job, result.shards)
+            if newest and result.is_red and result.run < newest.run and not result.is_merge_base:
+                return newest if result is self.base else None
+            shards = shards_of(job.name, result.shards)
             if shards is result.shards:
                 return result
-            return TrunkResult(result.where, shards) if shards else None
+            return TrunkResult(result.where, shards, result.is_merge_base) if shards else None
 
         others = list(filter(None, map(narrowed, self.others)))
-        return Baseline(self.base and narrowed(self.base), others)
+        return Baseline(self.base and narrowed(self.base), others, _bare_step(job))
 
-    def compare(self, failure: Failure, job: JobResult | None = None) -> Comparison:
+    def compare(self, failure: Failure) -> Comparison:
         for result in self.results:
-            if judgement := result.same(failure, job):
+            if judgement := result.same(failure, self.bare_step):
                 return judgement
         if self.base is None:
             return Verdict.UNKNOWN, Evidence("no baseline: the job has not run on the base")

@@ -9,6 +9,7 @@ from router.model.identity import ProblemKey, key_of
 from router.model.incident import Incident, IssueKind
 from router.model.job_names import job_key
 from router.model.ledger import Ledger, TrackedFailure
+from router.model.targets import DEFAULT_BRANCH
 from router.triage.jobs import JobResult, is_vague
 
 
@@ -20,21 +21,21 @@ class OpenIssues:
         issues: Iterable[tuple[Issue, Ledger]] = (),
         pull: int = 0,
         own_commits: Collection[str] | None = (),
+        branch: str = DEFAULT_BRANCH,
     ) -> None:
         """`own_commits` is None while they are not known. Then the issue itself has to tell."""
         self._listed: dict[ProblemKey, Issue] = {}
-        self._by_cause: dict[str, Issue] = {}
+        self._floods: dict[str, Issue] = {}
         self._breaks: dict[ProblemKey, list[tuple[TrackedFailure, Issue]]] = defaultdict(list)
         for issue, ledger in issues:
             if (incident := ledger.incident) is None or _is_own(incident, pull, own_commits):
                 continue
-            is_break = incident.kind is IssueKind.TRUNK
-            self._by_cause.update(dict.fromkeys(incident.causes if is_break else (), issue))
-            for entry in ledger.seen:
-                key = entry.key
-                self._listed[key] = issue
-                if is_break and entry.state == "failing":
-                    self._breaks[key].append((entry, issue))
+            self._listed.update((key_of(row.failure), issue) for row in incident.flakes or ())
+            for entry in ledger.seen if incident.branch == branch else ():
+                self._listed[entry.key] = issue
+                if incident.kind is IssueKind.TRUNK and entry.state == "failing":
+                    self._breaks[entry.key].append((entry, issue))
+                    self._floods.update({} if entry.cause else {job_key(entry.job): issue})
 
     def listing(self, failure: Failure) -> Issue | None:
         return self._listed.get(key_of(failure))
@@ -52,7 +53,8 @@ class OpenIssues:
             elif same_job or verdict is not Verdict.NEW:
                 return issue
         is_proven = verdict is Verdict.BROKEN_TRUNK and not is_vague(failure)
-        return self._by_cause.get(failure.cause) if is_proven else None
+        # An issue lists only the first of very many failures, and then one entry without a cause.
+        return self._floods.get(job_key(result.name)) if is_proven else None
 
 
 def _is_own(incident: Incident, pull: int, own_commits: Collection[str] | None) -> bool:

@@ -115,28 +115,19 @@ class JobResult(Struct, frozen=True, kw_only=True):
         return [failure for failure in self.failures if failure.verdict != Verdict.FLAKY]
 
 
-class Streak(Struct, frozen=True):
-    """A failure of trunk that has lasted for enough runs to deserve an issue."""
-
-    failure: Failure
-    newest: str
-    first_red: str
-    # None where no run within reach is free of it.
-    last_green: str | None
-
-
 class JobProgress:
     """How far all shards of a job got."""
 
     def __init__(self, shards: Sequence[JobResult]) -> None:
-        self._stages = set.intersection(*map(_stages, shards)) if shards else set()
+        self.stages = set.intersection(*map(_stages, shards)) if shards else set()
 
     def would_show(self, kind: Kind, test: str | None = None) -> bool:
         """Whether this failure would have shown, had it been there."""
-        return _stage(kind, test) in self._stages
+        return stage_of(kind, test) in self.stages
 
 
-def _stage(kind: Kind, test: str | None) -> str:
+def stage_of(kind: Kind, test: str | None) -> str:
+    """How far a job has to get to show such a failure."""
     # pytest runs no test at all once a file fails to import.
     is_whole_file = test and test.endswith(".py") and "::" not in test
     return _COLLECTION if kind == Kind.TEST and is_whole_file else kind
@@ -148,7 +139,7 @@ def _stages(result: JobResult) -> set[str]:
     if result.state == JobState.OPEN or not result.complete or not result.failures:
         return set()
     failures = result.lasting or result.failures
-    shown = {_stage(f.kind, f.test) for f in failures if f.kind == Kind.TEST or not f.generic}
+    shown = {stage_of(f.kind, f.test) for f in failures if f.kind == Kind.TEST or not f.generic}
     if shown & {Kind.TEST, _COLLECTION}:
         shown |= {*Kind, _COLLECTION} - {Kind.TEST}
     return shown | {Kind.INFRA}

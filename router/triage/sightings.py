@@ -1,20 +1,21 @@
-"""Writes down what pull requests and trunk have shown, and adds it to the history."""
+"""Writes down what pull requests have shown, and adds it to the history."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from hashlib import blake2s
 
 from msgspec.structs import replace
 
-from router.model.failure import Failure, Verdict
-from router.model.github import Commit
-from router.model.history import WINDOW_SECONDS, Fix, History, PullFacts, Sighting
+from router.attribute import Ownership
+from router.model.failure import Failure, Finding, Kind, Place, Verdict
+from router.model.history import STOPPED_SECONDS, WINDOW_SECONDS, History, PullFacts, Sighting
 from router.model.identity import ProblemKey, key_of
 from router.model.inert import shorten
 from router.model.job_names import by_key, job_key
-from router.triage.jobs import JobProgress, JobResult
+from router.model.ledger import READING
+from router.triage.jobs import JobProgress, JobResult, stage_of
 
-# A cause that fails more tests than this in one job is remembered, and judged, by the first ones.
+# A cause that fails more of one owner's tests in one job is remembered, and judged, by the first.
 TESTS_PER_CAUSE = 5
 MAX_PER_JOB = 30
 MAX_PER_PULL = 60
@@ -22,10 +23,11 @@ MAX_FILES = 300
 MAX_MET_BY = 200
 
 
-def by_problem(sightings: Iterable[Sighting]) -> dict[ProblemKey, list[Sighting]]:
-    found: dict[ProblemKey, list[Sighting]] = defaultdict(list)
+def by_problem(sightings: Iterable[Sighting]) -> dict[tuple[str, ProblemKey], list[Sighting]]:
+    """By branch and key."""
+    found: dict[tuple[str, ProblemKey], list[Sighting]] = defaultdict(list)
     for sighting in sightings:
-        found[key_of(sighting.failure)].append(sighting)
+        found[sighting.branch, sighting.key].append(sighting)
     return dict(found)
 
 
@@ -37,33 +39,48 @@ def file_hashes(paths: Sequence[str] | None) -> tuple[str, ...] | None:
     )
 
 
-def samples(failures: Iterable[Failure]) -> dict[str, list[Failure]]:
-    """The failures that stand for each cause of one job."""
-    groups: dict[str, list[Failure]] = defaultdict(list)
-    for failure in sorted(failures, key=lambda failure: failure.test or ""):
-        if len(groups[failure.cause]) < TESTS_PER_CAUSE:
-            groups[failure.cause].append(failure)
-    return groups
+def peer_group(failure: Failure) -> Hashable:
+    """Failures stand for each other only if they have the same cause and the same owners."""
+    return failure.cause, failure.teams, failure.cc
 
 
-def sighting_of(failure: Failure, result: JobResult, pull: int, now: int) -> Sighting:
-    message = failure.message and shorten(failure.message, 300)
+def samples(failures: Iterable[Failure]) -> list[Failure]:
+    """The failures that stand for all of one job's. Each owner has a first before any has more."""
+    peers: Counter[Hashable] = Counter()
+    turns: Counter[Hashable] = Counter()
+    ranked = []
+    for failure in sorted(failures, key=lambda failure: (failure.cause, failure.test or "")):
+        peers[peer_group(failure)] += 1
+        if peers[peer_group(failure)] <= TESTS_PER_CAUSE:
+            turns[failure.cc] += 1
+            ranked.append((turns[failure.cc], failure))
+    return [failure for _, failure in sorted(ranked, key=lambda pair: pair[0])[:MAX_PER_JOB]]
+
+
+def sighting_of(failure: Failure, result: JobResult, now: int) -> Sighting:
     return Sighting(
-        failure=replace(failure, message=message, traceback_paths=(), frames=(), excerpt=()),
+        failure=failure,
         commit=result.commit,
         at=result.ended_at or now,
         url=result.url,
-        pull=pull,
         workflow=result.run.workflow if result.run else 0,
         run=result.run.id if result.run else 0,
         job_id=result.job_id,
         step=result.step.name,
         step_url=result.step_url,
+        reading=READING,
     )
 
 
-def _identity(sighting: Sighting) -> tuple[int, str, str, ProblemKey]:
-    return sighting.pull, sighting.commit, sighting.job, key_of(sighting.failure)
+def brief(sighting: Sighting) -> Sighting:
+    """Without the traceback and the end of a long message, which would crowd a marker."""
+    message = sighting.failure.message and shorten(sighting.failure.message, 300)
+    failure = replace(sighting.failure, message=message, traceback_paths=(), frames=(), excerpt=())
+    return replace(sighting, failure=failure)
+
+
+def _identity(sighting: Sighting) -> tuple[int, str, str, ProblemKey, bool]:
+    return sighting.pull or 0, sighting.commit, sighting.job, sighting.key, sighting.merged
 
 
 def pull_sightings(
@@ -72,14 +89,16 @@ def pull_sightings(
     """A pull request's own: those of its present results, and what became of the earlier ones."""
     current = {_identity(s): s for result in results for s in result.sightings}
     jobs = by_key(results)
+    progress = {key: JobProgress(shards) for key, shards in jobs.items()}
     shown = {(job_key(r.name), key_of(f)) for r in results for f in r.failures}
-    for earlier in before:
-        identity, failure = _identity(earlier), earlier.failure
-        shards = jobs.get(job_key(earlier.job), [])
+    for earlier in (sighting for sighting in before if not sighting.merged):
+        identity, failure, job = _identity(earlier), earlier.failure, job_key(earlier.job)
+        shards = jobs.get(job, [])
         is_same_commit = bool(shards) and shards[0].commit == earlier.commit
         # A break can end with no commit, as when a dependency is mended. Then a retry passes too.
         was_everyones = failure.verdict in (Verdict.ELSEWHERE, Verdict.BROKEN_TRUNK)
         if present := current.get(identity):
+            current[identity] = present = replace(present, left_to_author=earlier.left_to_author)
             if present.recovered and was_everyones:
                 current[identity] = replace(earlier, gone=True)
             elif not present.job_id:
@@ -90,8 +109,8 @@ def pull_sightings(
         is_outdated = failure.verdict is Verdict.BROKEN_TRUNK and shards and not is_same_commit
         if earlier.at < now - WINDOW_SECONDS or is_outdated:
             continue
-        is_absent = (job_key(earlier.job), key_of(failure)) not in shown
-        if is_absent and JobProgress(shards).would_show(failure.kind, failure.test):
+        is_absent = shards and (job, earlier.key) not in shown
+        if is_absent and progress[job].would_show(failure.kind, failure.test):
             if earlier.job_id and any(shard.job_id == earlier.job_id for shard in shards):
                 # The very same log no longer shows it, so it was misread.
                 continue
@@ -105,70 +124,78 @@ def with_pulls(
     history: History, pulls: Iterable[tuple[int, PullFacts, Sequence[Sighting]]], now: int
 ) -> History:
     """Adds what the markers of pull requests hold, and forgets what is too old."""
-    sightings = {_identity(sighting): sighting for sighting in history.sightings}
-    on_trunk = by_problem(sighting for sighting in history.sightings if not sighting.pull)
+    sightings = {_identity(s): s for s in history.sightings if s.pull}
+    met_by: dict[tuple[str, ProblemKey], list[int]] = defaultdict(list)
     facts = dict(history.pulls)
     for number, their_facts, theirs in pulls:
         facts[number] = their_facts
         for sighting in theirs:
-            identity = _identity(sighting)
-            if sighting.failure.verdict is not Verdict.BROKEN_TRUNK:
-                was_gone = identity in sightings and sightings[identity].gone
-                sightings[identity] = replace(sighting, gone=sighting.gone or was_gone)
-                continue
-            # Every open pull request meets a break of trunk, so only its number is kept.
-            sightings.pop(identity, None)
-            for break_ in on_trunk.get(key_of(sighting.failure), [])[:1]:
-                kept = sightings[_identity(break_)]
-                met_by = tuple(dict.fromkeys([*kept.met_by, number]))[-MAX_MET_BY:]
-                sightings[_identity(break_)] = replace(kept, met_by=met_by)
-    recent = [sighting for sighting in sightings.values() if sighting.at >= now - WINDOW_SECONDS]
-    return replace(history, pulls=facts).with_sightings(recent)
+            known = sightings.pop(identity := _identity(sighting), sighting)
+            if sighting.failure.verdict is Verdict.BROKEN_TRUNK:
+                # Every open pull request meets a break of its branch, so only its number is kept.
+                met_by[sighting.branch, sighting.key].append(number)
+            else:
+                gone = sighting.gone or known.gone
+                sightings[identity] = replace(sighting, gone=gone, counted=known.counted)
+    rows = []
+    for row in (sighting for sighting in history.sightings if not sighting.pull):
+        numbers = () if row.whole_job else met_by.pop((row.branch, row.key), ())
+        rows.append(
+            replace(row, met_by=tuple(dict.fromkeys([*row.met_by, *numbers]))[-MAX_MET_BY:])
+        )
+    kept = (s for s in (*rows, *_with_passes_among(sightings.values())) if _is_kept(s, now))
+    return replace(history, pulls=facts).with_sightings(kept)
 
 
-def with_trunk(
-    history: History, timeline: Sequence[Sequence[JobResult]], commits: Sequence[Commit]
-) -> History:
-    """Adds one job's judged results, each a list of shards, oldest first.
-
-    `commits` are trunk's, newest first. Adding a result twice does nothing.
-    """
-    age = {commit.sha: index for index, commit in enumerate(commits)}
-    sightings = list(history.sightings)
-    for shards in timeline:
-        job, commit = job_key(shards[0].name), shards[0].commit
-        fresh = {key_of(s.failure): s for shard in shards for s in shard.sightings}
-        shown = {key_of(failure) for shard in shards for failure in shard.lasting}
-        progress, run = JobProgress(shards), shards[0].run.id if shards[0].run else 0
-        for index, earlier in enumerate(sightings):
-            if job_key(earlier.job) != job:
-                continue
-            key, failure = key_of(earlier.failure), earlier.failure
-            is_absent = key not in shown and progress.would_show(failure.kind, failure.test)
-            # By how many commits this result is newer than the sighting.
-            distance = age.get(earlier.commit, len(age)) - age[commit]
-            if earlier.pull:
-                has_passed = is_absent and 0 < earlier.run < run
-                earlier = replace(earlier, gone=earlier.gone or has_passed)
-            elif distance <= 0:
-                # The history has this result already, so only a retry that passed is news.
-                again = fresh.pop(key, earlier)
-                if distance == 0 and again.recovered:
-                    earlier = replace(earlier, gone=True, recovered=True)
-            elif not earlier.gone and is_absent:
-                fix = Fix(commit, exact=distance == 1, pull=commits[age[commit]].pull)
-                earlier = replace(earlier, gone=True, fix=fix)
-            elif not earlier.gone and key in fresh:
-                # A row of red runs is one sighting, which moves on to the newest of them.
-                since, runs = earlier.since or earlier.at, earlier.runs + 1
-                earlier = replace(fresh.pop(key), runs=runs, since=since, met_by=earlier.met_by)
-            sightings[index] = earlier
-        sightings += fresh.values()
-    return history.with_sightings(sightings)
+def _is_kept(sighting: Sighting, now: int) -> bool:
+    """What an issue rests on outlasts the week, since only a pass may resolve the issue."""
+    may_have_issue = sighting.merged or sighting.failure.verdict is Verdict.ELSEWHERE
+    lasts = STOPPED_SECONDS if may_have_issue else WINDOW_SECONDS
+    return sighting.is_red_on_branch or sighting.at >= now - lasts
 
 
-def with_pass(history: History, sightings: Collection[Sighting], run: int) -> History:
-    """Notes that the job of these sightings has passed in that run."""
-    passed = {_identity(sighting) for sighting in sightings if sighting.run < run}
-    marked = (replace(s, gone=True) if _identity(s) in passed else s for s in history.sightings)
+def _with_passes_among(sightings: Collection[Sighting]) -> list[Sighting]:
+    """A later pull request whose job failed other tests has shown that this one passes."""
+    runs: dict[tuple[str, str], dict[int, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
+    for sighting in sightings:
+        if sighting.run and not sighting.merged:
+            runs[sighting.branch, sighting.job][sighting.run].append(sighting)
+    passed = set()
+    for of_job in runs.values():
+        # The tests that every later run has failed, or None while no later run tells.
+        always: set[str] | None = None
+        for _, shown in sorted(of_job.items(), reverse=True):
+            passed |= {s for s in shown if always is not None and s.key.test not in always}
+            ran_tests = any(stage_of(s.failure.kind, s.failure.test) == Kind.TEST for s in shown)
+            if ran_tests and len(shown) < TESTS_PER_CAUSE:
+                tests = {sighting.key.test for sighting in shown}
+                always = tests if always is None else always & tests
+    return [replace(s, gone=True) if s in passed else s for s in sightings]
+
+
+def with_passed(history: History, passed: Collection[Sighting]) -> History:
+    """Notes that the jobs of these sightings have since run without their failures."""
+    gone = set(passed)
+    marked = (replace(s, gone=True) if s in gone else s for s in history.sightings)
     return replace(history, sightings=tuple(marked))
+
+
+def with_present_owners(history: History, ownership: Ownership) -> History:
+    """A sighting can outlive its team's name."""
+
+    def owned(sighting: Sighting) -> Sighting:
+        failure = sighting.failure
+        if set(failure.teams) <= ownership.rules.teams.keys():
+            return sighting
+        finding = Finding(
+            kind=failure.kind,
+            cause=failure.cause,
+            message=failure.message,
+            test=failure.test,
+            place=Place(failure.path) if failure.path else None,
+        )
+        now = ownership.attribute(finding, failure.job or None)
+        failure = replace(failure, teams=now.teams, cc=now.cc, reason=now.reason)
+        return replace(sighting, failure=failure)
+
+    return replace(history, sightings=tuple(map(owned, history.sightings)))

@@ -1,27 +1,33 @@
 """Weighs the evidence for each failure of a job."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from router.model.failure import Evidence, Failure, Kind, Verdict
-from router.model.history import Fix, Sighting
+from router.model.history import DAY, HOUR, Fix, Sighting
 from router.model.identity import ProblemKey, key_of
 from router.model.job_names import job_key
 from router.rules import Rules
 from router.rules.patterns import matches_path
 from router.rules.words import matches_words
 from router.triage.baseline import Baseline, Baselines
-from router.triage.history import Witnesses, came_and_went, can_be_flaky, fix_of, still_failing
+from router.triage.flakes import can_be_flaky
 from router.triage.incidents import OpenIssues
 from router.triage.jobs import JobResult
 from router.triage.known import KnownIssues
-from router.triage.sightings import MAX_PER_JOB, by_problem, samples, sighting_of
+from router.triage.sightings import brief, by_problem, peer_group, samples, sighting_of
+from router.triage.standing import Pattern
+from router.triage.witnesses import Witnesses, came_and_went, fix_of, still_failing
 
 UNEXCUSED = (Verdict.NEW, Verdict.UNKNOWN)
+# A failure that shows twice running keeps its excuse if this many other authors have met it.
+WITNESSES_FOR_A_REPEAT = 2
 
 
 class Ruling(NamedTuple):
@@ -33,8 +39,8 @@ class Ruling(NamedTuple):
     is_sighting: bool = True
     # It passed on a retry.
     recovered: bool = False
-    # It rests on sightings, which stand for the other tests with the same cause too.
-    is_recalled: bool = False
+    # It rests on sightings that stand for this many more tests with the same cause and owners.
+    stands_for: int = 0
     # Those sightings are all from forks, which can print any log.
     on_forks_word: bool = False
     # Trunk had the failure, and no longer has.
@@ -48,8 +54,8 @@ class Triage:
     rules: Rules
     known: KnownIssues
     now: int
-    # The rest is for a pull request. Without it, the results are trunk's.
-    pull: int = 0
+    # The rest is for a pull request. Without it, the results are a branch's.
+    pull: int | None = None
     changed: Sequence[str] = ()
     baselines: Baselines = field(default_factory=Baselines)
     issues: OpenIssues = field(default_factory=OpenIssues)
@@ -63,16 +69,20 @@ class Triage:
     def judged(self, result: JobResult) -> JobResult:
         if not result.failures:
             return result
-        baseline = self.baselines.jobs.get(job_key(result.name), Baseline()).of(result.name)
+        baseline = self.baselines.jobs.get(job_key(result.name), Baseline()).of(result)
         unstable = self.known.unstable(result.name)
         rulings = {f: self._rule(f, result, baseline, unstable) for f in result.failures}
         sampled = samples(failure for failure, ruling in rulings.items() if ruling.is_sighting)
-        # The history holds only a cause's first tests. If it excuses those, it excuses the rest.
+        groups: dict[Hashable, list[Ruling]] = defaultdict(list)
+        for failure in sampled:
+            groups[peer_group(failure)].append(rulings[failure])
+        left_out = Counter(map(peer_group, rulings)) - Counter(map(peer_group, sampled))
+        # The history holds only a cause's first tests, and about how many more there were.
         for failure, ruling in rulings.items():
-            peers = sampled.get(failure.cause, [failure])
-            is_left_out = ruling.verdict in UNEXCUSED and failure not in peers
-            if is_left_out and all(rulings[peer].is_recalled for peer in peers):
-                rulings[failure] = rulings[peers[0]]
+            peers = groups.get(peer_group(failure), [ruling])
+            is_covered = 0 < left_out[peer_group(failure)] <= 2 * min(p.stands_for for p in peers)
+            if ruling.verdict in UNEXCUSED and is_covered:
+                rulings[failure] = peers[0]
 
         def ruled(failure: Failure) -> Failure:
             return replace(
@@ -81,23 +91,36 @@ class Triage:
 
         sightings = (
             replace(
-                sighting_of(ruled(failure), result, self.pull, self.now),
+                brief(sighting_of(ruled(failure), result, self.now)),
+                pull=self.pull,
+                branch=self.witnesses.facts.branch,
                 recovered=rulings[failure].recovered,
                 gone=rulings[failure].recovered,
+                repeated=key_of(failure) in result.repeated,
+                stands_for=left_out[peer_group(failure)],
                 on_forks_word=rulings[failure].on_forks_word,
             )
-            for group in sampled.values()
-            for failure in group
+            for failure in sampled
         )
         unread = not all(shard.complete for trunk in baseline.results for shard in trunk.shards)
+        is_recent = self.now < result.ended_at + HOUR
         return replace(
             result,
             failures=tuple(map(ruled, rulings)),
-            sightings=tuple(sightings)[:MAX_PER_JOB],
+            sightings=tuple(sightings),
             fixes=tuple(dict.fromkeys(r.evidence for r in rulings.values() if r.is_fixed)),
             repeated=frozenset(key_of(f) for f in rulings if self._has_repeated(f, result)),
-            awaits_evidence=self.baselines.interrupted and unread,
+            awaits_evidence=self.baselines.interrupted and unread and is_recent,
         )
+
+    def times_running(self, failure: Failure, result: JobResult) -> int:
+        """How often it has failed, on any changes and this time too, with no known pass since."""
+        others = [s for s in self.witnesses.on_any_change(failure) if s.pull != self.pull]
+        own = [s for s in self._earlier.get(key_of(failure), ()) if s.commit != result.commit]
+        # Only the history knows of the passes on other changes since this one's earlier pushes.
+        passed = max((s.run for s in self.witnesses.on_any_change(failure) if s.gone), default=-1)
+        since = (s for s in (*others, *own) if not s.gone and s.run > passed)
+        return sum(s.runs + s.repeated for s in since) + 1 + (key_of(failure) in result.repeated)
 
     def is_insistent(self, failure: Failure, result: JobResult) -> bool:
         """It has failed here twice running, and the change touches its team's paths."""
@@ -115,7 +138,8 @@ class Triage:
 
     @cached_property
     def _earlier(self) -> dict[ProblemKey, list[Sighting]]:
-        return by_problem(self.earlier)
+        found = by_problem(sighting for sighting in self.earlier if not sighting.merged)
+        return {key: sightings for (_, key), sightings in found.items()}
 
     def _rule(
         self, failure: Failure, result: JobResult, baseline: Baseline, unstable: Evidence | None
@@ -125,28 +149,30 @@ class Triage:
             # What is kept of local files is incomplete, and may be flaky without having passed.
             is_sighting = result.complete and failure.kind not in (Kind.INFRA, Kind.LINT)
             return Ruling(Verdict.FLAKY, evidence, is_sighting and not unstable, recovered=True)
-        if failure.kind is Kind.INFRA:
+        if failure.kind is Kind.INFRA and (self.pull or not unstable):
             evidence = failure.evidence or Evidence("not a fault of the code", result.url)
             return Ruling(Verdict.INFRA, evidence, is_sighting=False)
         if unstable:
             return Ruling(Verdict.UNSTABLE, unstable, is_sighting=False)
         # Local files come with their own baseline.
         own = Ruling(failure.verdict, failure.evidence) if failure.evidence else None
-        compared = own or Ruling(*baseline.compare(failure, result))
+        compared = own or Ruling(*baseline.compare(failure))
         if issue := self.issues.break_of(failure, result, compared.verdict):
             text = f"trunk is broken the same way: issue {issue.number}"
             return Ruling(Verdict.BROKEN_TRUNK, Evidence(text, issue.html_url))
+        if not self.pull:
+            text = f"it fails on trunk at {result.commit[:7]}"
+            compared = Ruling(Verdict.BROKEN_TRUNK, Evidence(text, result.url))
         if failure.kind is Kind.LINT:
             return compared._replace(is_sighting=False)
         deterministic = matches_words(self.rules.deterministic_jobs, result.name)
-        excusable = compared.verdict in UNEXCUSED and not deterministic
+        excusable = (compared.verdict in UNEXCUSED or not self.pull) and not deterministic
         if excusable and (flaky := self.known.flaky(failure, result.name)):
             return Ruling(Verdict.FLAKY, flaky, is_sighting=False)
         if not self.pull:
-            text = f"it fails on trunk at {result.commit[:7]}"
-            return Ruling(Verdict.BROKEN_TRUNK, Evidence(text, result.url))
+            return compared
         ruling = self._recall(failure, result, compared, baseline)
-        fix = fix_of(self.witnesses.of(failure, result), baseline.base_run)
+        fix = fix_of(self.witnesses.of(failure, result), baseline.base.run if baseline.base else 0)
         is_trunks = ruling.verdict in (Verdict.BROKEN_TRUNK, Verdict.ELSEWHERE)
         return self._with_fix(ruling, fix) if fix and is_trunks else ruling
 
@@ -159,27 +185,55 @@ class Triage:
             # No issue will tell the owners, so an excuse could keep the failure from them for good.
             sightings = [s for s in sightings if not (s.unheard or self.witnesses.is_fork(s))]
         settled = self._settled(failure, result)
-        # Where it was excused as everyone's, the passes since then are the end of that problem.
-        may_flake = settled is None or settled.verdict is Verdict.FLAKY
-        may_flake &= can_be_flaky(failure, self.rules)
-        flakes = came_and_went(failure, sightings) if may_flake else []
-        is_broken = compared.verdict is Verdict.BROKEN_TRUNK
-        if is_broken:
-            flakes = _outweighing_trunk(flakes, sightings, baseline)
-        if flakes and not settled and self.is_insistent(failure, result):
+        excuse = self._excuse(failure, result, compared, baseline, sightings, settled)
+        if excuse is None:
+            return compared if compared.verdict is Verdict.BROKEN_TRUNK else settled or compared
+        if settled or not self._has_repeated(failure, result):
+            return excuse
+        if excuse.verdict is Verdict.FLAKY and self._touches_team(failure):
             text = (
                 "it is flaky, but has failed here twice running, beside a change to its team's code"
             )
             return Ruling(Verdict.NEW, Evidence(text, result.url))
-        if flakes:
-            return self._excused(Verdict.FLAKY, "it comes and goes", failure, flakes)
-        if is_broken:
+        if len(self.witnesses.authors(sightings)) >= WITNESSES_FOR_A_REPEAT:
+            return excuse
+        if compared.verdict is Verdict.BROKEN_TRUNK:
             return compared
-        if failing := still_failing(failure, sightings, compared.verdict):
+        text = "it has failed elsewhere too, but here twice running"
+        return Ruling(compared.verdict, Evidence(text, result.url))
+
+    def _excuse(
+        self,
+        failure: Failure,
+        result: JobResult,
+        compared: Ruling,
+        baseline: Baseline,
+        sightings: Sequence[Sighting],
+        settled: Ruling | None,
+    ) -> Ruling | None:
+        """That it comes and goes, or fails without this change, if the history shows either."""
+        is_broken = compared.verdict is Verdict.BROKEN_TRUNK
+        # Where it was excused as everyone's, the passes since then are the end of that problem.
+        may_flake = settled is None or settled.verdict is Verdict.FLAKY
+        may_flake &= self.times_running(failure, result) < Pattern.CONSTANT_FLAKE.times
+        if may_flake and can_be_flaky(failure, self.rules):
+            flakes = came_and_went(failure, sightings)
+            if flakes := _outweighing_trunk(flakes, sightings, baseline) if is_broken else flakes:
+                return self._excused(Verdict.FLAKY, "it comes and goes", failure, flakes)
+            known = None if is_broken else self.witnesses.remembered(failure)
+            if known and (known.origin >= 0 or self.can_file):
+                day = datetime.fromtimestamp(known.day * DAY, UTC)
+                issue = self.issues.listing(failure)
+                evidence = Evidence(
+                    f"it is known to be flaky, last on {day:%Y-%m-%d}",
+                    issue.html_url if issue else None,
+                )
+                return Ruling(Verdict.FLAKY, evidence, on_forks_word=known.origin < 0)
+        if not is_broken and (failing := still_failing(failure, sightings, compared.verdict)):
             return self._excused(
                 Verdict.ELSEWHERE, "it fails without this change", failure, failing
             )
-        return settled or compared
+        return None
 
     def _settled(self, failure: Failure, result: JobResult) -> Ruling | None:
         """An excuse that this very attempt has had. It stands when its evidence has aged."""
@@ -188,7 +242,7 @@ class Triage:
             is_this = (sighting.commit, sighting.job_id) == (result.commit, result.job_id)
             is_excused = was.verdict not in UNEXCUSED and not sighting.on_forks_word
             if is_this and result.job_id and is_excused and was.evidence:
-                return Ruling(was.verdict, was.evidence, is_recalled=True)
+                return Ruling(was.verdict, was.evidence, stands_for=sighting.stands_for)
         return None
 
     def _excused(
@@ -202,7 +256,8 @@ class Triage:
         if issue := self.issues.listing(failure):
             evidence = Evidence(f"{claim}: issue {issue.number}", issue.html_url)
         on_forks_word = not issue and all(map(self.witnesses.is_fork, sightings))
-        return Ruling(verdict, evidence, is_recalled=True, on_forks_word=on_forks_word)
+        stands_for = max(sighting.stands_for for sighting in sightings)
+        return Ruling(verdict, evidence, stands_for=stands_for, on_forks_word=on_forks_word)
 
     def _with_fix(self, ruling: Ruling, fix: Fix) -> Ruling:
         commit = fix.commit[:7] + (f" (pull request {fix.pull})" if fix.pull else "")

@@ -34,7 +34,8 @@ def heard(world):
 
 
 def states(world):
-    return {issue.number: issue.state for issue in world.issues}
+    """Less the lists of flaky tests, which take over from the issues for single ones."""
+    return {issue.number: issue.state for issue in world.issues if "Flaky" not in issue.title}
 
 
 def holds(read, stored):
@@ -54,7 +55,10 @@ def test_every_marker_of_a_release_opens_whole(file):
     assert marked
     for body in marked:
         read = json.loads(msgspec.json.encode(read_marker(body, file.name)))
-        assert holds(read, unpacked(body))
+        stored = unpacked(body)
+        # This only saved reading runs again, which a release that reads them differently must do.
+        stored.get("history", {}).pop("runs_read", None)
+        assert holds(read, stored)
 
 
 @recorded("*")
@@ -62,7 +66,7 @@ def test_an_upgrade_pings_nobody_and_opens_and_closes_nothing(world, file):
     stage = restore(world, file)
 
     def seen():
-        comments = [len(thread.comments) for thread in (*world.repo.pulls, *world.issues)]
+        comments = sum(len(thread.comments) for thread in (*world.repo.pulls, *world.issues))
         return heard(world), states(world), comments
 
     before = seen()
@@ -89,23 +93,32 @@ def test_an_open_issue_is_resolved_by_a_pass(world, kind):
     assert "resolved" in world.arm.messages[-1].text
 
 
-@recorded("*-resolved")
+@recorded("flaky-open")
+def test_an_issue_for_one_flaky_test_closes_with_a_link_to_its_team_s_list(world, file):
+    stage = restore(world, file)
+    (single,), before = world.issues, heard(world)
+    stage.reconcile()
+    _, team = world.issues
+    assert (single.state, team.state, heard(world)) == ("closed", "open", before)
+    assert (team.html_url in single.body, f"DISABLED {ARM_TEST}" in team.body) == (True, True)
+
+
+@recorded("[!f]*-resolved")
 def test_a_resolved_issue_reopens_when_its_failure_returns(world, file):
     stage, (sighting, times, _) = restore(world, file), KINDS[file.stem.partition("-")[0]]
     (issue,) = world.issues
     for _ in range(times):
         sighting(stage)
     assert states(world) == {issue.number: "open"}
-    # A failure that returns to pull requests within the week reopens its issue in silence.
-    assert issue.notified == (ARM if file.stem == "elsewhere-resolved" else ARM * 2)
+    assert issue.notified == ARM * 2
 
 
 @recorded("*-closed")
 def test_an_issue_that_a_person_closed_pings_nobody_at_the_next_sighting(world, file):
     stage, (sighting, _, _) = restore(world, file), KINDS[file.stem.partition("-")[0]]
-    before = heard(world), world.issues
+    before = heard(world), states(world)
     sighting(stage)
-    assert (heard(world), world.issues) == before
+    assert (heard(world), states(world)) == before
 
 
 @recorded("pulls")

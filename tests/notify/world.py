@@ -118,10 +118,10 @@ class World:
             text = text.replace(f"  {team}:\n", f"  {team}:\n    {line}\n")
         self.repo.commit({"owners.yaml": text})
 
-    def trunk(self, jobs, message="Change something", **options):
-        """A new commit on main, with a run."""
+    def trunk(self, jobs, message="Change something", author="merge[bot]", **options):
+        """A new commit on main, with a run. A bot's break mentions no author."""
         self.clock.advance(60)
-        return self.repo.run(self.repo.commit(message=message), jobs, **options)
+        return self.repo.run(self.repo.commit(message=message, author=author), jobs, **options)
 
     def pull(self, jobs=None, base=None, **options):
         """A pull request whose jobs passed on its merge base, unless `base` says otherwise."""

@@ -122,6 +122,12 @@ def test_a_changed_definition_names_a_commit_and_a_use_does_not(line, defines):
     assert (order(ranking)[0], ranking.culprit) == ("a", "a" if defines else None)
 
 
+def test_the_only_commit_is_the_culprit_without_any_clue():
+    assert rank_suspects([INVOICE], [BYSTANDER]) == Ranking(
+        (Suspect("bystander", "no clue points to it"),), "bystander", Ground.ONLY_COMMIT
+    )
+
+
 def test_each_suspect_says_whether_a_clue_points_to_it():
     commits = [
         commit("frame", "web/views.py"),

@@ -14,7 +14,6 @@ from router.model.incident import IssueKind
 from router.model.job_names import job_key
 from router.model.ledger import TrackedFailure
 from router.model.targets import DEFAULT_BRANCH, PullTarget, Target
-from router.plan.health import HealthItem
 from router.plan.notices import Subject
 from router.plan.reasons import Reason
 from router.plan.status import DestinationState, FailureState, OwnerState, State, problem_keys
@@ -33,6 +32,7 @@ from router.server.status.records import (
     clean,
     identity,
 )
+from router.triage.standing import StandingProblem
 
 MAX_JOBS = 20
 MAX_STANDING = 1000
@@ -124,17 +124,20 @@ class Description:
         )
 
     def _recurring(
-        self, item: HealthItem, owners: Mapping[ProblemKey, tuple[OwnerState, ...]]
+        self, item: StandingProblem, owners: Mapping[ProblemKey, tuple[OwnerState, ...]]
     ) -> RecurringFailure:
         failure = item.failure
         names = _names(failure.teams or failure.cc) or (_nobody(failure),)
         return RecurringFailure(
             kind=item.kind.value,
-            name=_link(failure.test or next(iter(failure.jobs), _name(failure)), item.url),
+            name=_link(
+                failure.test or next(iter(failure.jobs), _name(failure)),
+                item.newest.step_url or item.newest.url,
+            ),
             error=clean(error_text(failure), MAX_NAME),
             times=item.times,
             since=item.since,
-            last=item.last,
+            last=item.newest.at,
             issue=_issue(item.issue),
             standings=self._standings(failure, owners.get(key_of(failure), ()))
             or tuple(OwnerStatus(owner=name, state="") for name in names),

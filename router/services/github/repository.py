@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import BinaryIO, TypeVar
@@ -22,6 +23,7 @@ from router.model.github import (
     CheckRun,
     Comment,
     Commit,
+    Comparison,
     Issue,
     Job,
     Pull,
@@ -62,8 +64,12 @@ class _Tree(Record, frozen=True):
     truncated: bool = False
 
 
-class _Comparison(Record, frozen=True):
+class _MergeBase(Record, frozen=True):
     merge_base_commit: Commit
+
+
+class _Ref(Record, frozen=True):
+    ref: str
 
 
 class _CommitFiles(Record, frozen=True):
@@ -158,8 +164,17 @@ class Repository:
 
     def merge_base(self, base: str, head: str) -> str | None:
         path = f"{self._root}/compare/{quote(base)}...{quote(head)}"
-        found = self.client.find(_Comparison, path, per_page=1)
+        found = self.client.find(_MergeBase, path, per_page=1)
         return found.merge_base_commit.sha if found else None
+
+    def comparison(self, base: str, head: str) -> Comparison:
+        """What `head` has and `base` lacks: up to 250 commits, and 300 files."""
+        path = f"{self._root}/compare/{quote(base)}...{quote(head)}"
+        return self.client.find(Comparison, path) or Comparison()
+
+    def tags(self, prefix: str) -> list[str]:
+        refs = self.client.pages(_Ref, f"{self._root}/git/matching-refs/tags/{quote(prefix)}")
+        return [each.ref.removeprefix("refs/tags/") for each in refs]
 
     # Actions
 
@@ -233,6 +248,11 @@ class Repository:
         except (GoneError, UnprocessableError):
             return  # Issues are switched off, or the `creator` has never been seen.
 
+    def issue(self, number: int) -> Issue | None:
+        with suppress(GoneError):
+            return self.client.find(Issue, f"{self._root}/issues/{number}")
+        return None
+
     def comments(self, number: int) -> list[Comment]:
         return list(self.client.pages(Comment, f"{self._root}/issues/{number}/comments"))
 
@@ -270,6 +290,9 @@ class Repository:
         self.client.request(
             "PATCH", f"{self._root}/issues/comments/{comment_id}", body={"body": body}
         )
+
+    def delete_comment(self, comment_id: int) -> None:
+        self.client.request("DELETE", f"{self._root}/issues/comments/{comment_id}")
 
     def create_issue(self, title: str, body: str) -> Issue:
         fields = {"title": title, "body": body}

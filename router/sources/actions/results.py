@@ -39,7 +39,7 @@ class JobReader:
     def __init__(self, actions: ActionsReader, ownership: Ownership, is_past: bool = False) -> None:
         self._is_past = is_past
         self.actions = actions
-        self._ownership = ownership
+        self.ownership = ownership
         self._rules = ownership.rules
         self._logs: Once[JobResult] = Once()
 
@@ -131,7 +131,7 @@ class JobReader:
                 findings = (self._without_log(job, result),)
                 is_infra = findings[0].kind is Kind.INFRA
                 result = replace(result, no_log=True, complete=result.complete and is_infra)
-            failures = (self._ownership.attribute(f, attempt.name) for f in findings)
+            failures = (self.ownership.attribute(f, attempt.name) for f in findings)
             return bounded(result, failures, jobs)
 
         return self._logs.get((job.id, attempt.run.run_attempt), lambda: in_turn(read))
@@ -166,7 +166,7 @@ class JobReader:
         return next((f for f in found if f.kind is Kind.INFRA), _NO_LOG)
 
     def _attributed(self, findings: Iterable[Finding], job: str) -> tuple[Failure, ...]:
-        return tuple(self._ownership.attribute(found, job) for found in findings)
+        return tuple(self.ownership.attribute(found, job) for found in findings)
 
     def _bare(self, attempt: Attempt) -> JobResult:
         job, run, newest = attempt.job, attempt.run, attempt.newest

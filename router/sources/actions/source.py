@@ -10,12 +10,14 @@ from router.model.ledger import Ledger
 from router.services.github.repository import Repository
 from router.services.parallel import each
 from router.sources.actions.attempts import is_ci, may_hold_failures, queued_pull
-from router.sources.actions.baselines import ancestry_of, read_baselines
+from router.sources.actions.baselines import read_baselines
 from router.sources.actions.listings import latest_states, run_or_none, unfiltered_runs
 from router.sources.actions.reader import ActionsReader
 from router.sources.actions.results import JobReader
 from router.sources.actions.stored_baselines import StoredBaselines
 from router.sources.actions.unfinished import ALL_FRESH, Freshness
+from router.sources.ancestry import Ancestry
+from router.sources.source import Base
 from router.sources.stacks import Stack
 from router.triage.baseline import Baselines
 from router.triage.jobs import JobResult
@@ -91,11 +93,11 @@ class ActionsSource:
         jobs = JobReader(self.reader, ownership, self.is_past)
         return jobs.results(jobs.attempts(wanted), retries=True)
 
-    def baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines:
+    def baselines(self, ownership: Ownership, failed: Sequence[JobResult], base: Base) -> Baselines:
         if not any(result.run for result in failed):
             return Baselines()
         if not self.freshness.max_age:
-            return self._read_baselines(ownership, failed)
+            return self._read_baselines(ownership, failed, base.ancestry())
         # Without news, the same failed jobs are compared with trunk anew only once an hour.
         facts = (
             sorted(r.job_id for r in failed),
@@ -110,12 +112,13 @@ class ActionsSource:
             max(result.run.id for result in failed if result.run),
             key,
             StoredBaselines,
-            lambda: StoredBaselines.of(self._read_baselines(ownership, failed)),
+            lambda: StoredBaselines.of(self._read_baselines(ownership, failed, base.ancestry())),
             StoredBaselines.is_whole,
         ).restored()
 
-    def _read_baselines(self, ownership: Ownership, failed: Sequence[JobResult]) -> Baselines:
-        ancestry = ancestry_of(self.reader.repository, self.pull, self.commit, self.stack.branch)
+    def _read_baselines(
+        self, ownership: Ownership, failed: Sequence[JobResult], ancestry: Ancestry
+    ) -> Baselines:
         found = read_baselines(JobReader(self.reader, ownership), ancestry, failed)
         return Baselines(found, ancestry.own, self.reader.interrupted)
 

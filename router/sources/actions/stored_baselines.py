@@ -6,7 +6,7 @@ from router.triage.baseline import Baseline, Baselines, TrunkResult
 from router.triage.jobs import JobResult
 
 # The fields of a TrunkResult.
-_Result = tuple[str, tuple[JobResult, ...]]
+_Result = tuple[str, tuple[JobResult, ...], bool]
 
 
 class StoredBaselines(Struct, frozen=True):
@@ -18,7 +18,7 @@ class StoredBaselines(Struct, frozen=True):
     @classmethod
     def of(cls, baselines: Baselines) -> "StoredBaselines":
         def stored(result: TrunkResult) -> _Result:
-            return result.where, tuple(result.shards)
+            return result.where, tuple(result.shards), result.is_merge_base
 
         jobs = {
             key: (stored(job.base) if job.base else None, tuple(map(stored, job.others)))
@@ -36,7 +36,7 @@ class StoredBaselines(Struct, frozen=True):
     def is_whole(self) -> bool:
         """Whether no log may yet turn up, and no job has too many failures to keep."""
         results = (r for base, others in self.jobs.values() for r in (base, *others) if r)
-        shards = (shard for _, shards in results for shard in shards)
+        shards = (shard for _, shards, _ in results for shard in shards)
         return not self.interrupted and all(
             shard.complete and not (shard.no_log or shard.omitted) for shard in shards
         )

@@ -2,17 +2,17 @@
 
 A clue is a file, a symbol, a folder or a word that the failure and a commit have in common. It
 counts for less the more commits share it. Vague clues only order the list: naming a culprit takes
-a decisive clue that one commit alone has.
+a decisive clue that one commit alone has, or a range of one commit.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from enum import StrEnum
 
 from msgspec import Struct
 
 from router.model.failure import Failure
 from router.model.github import ChangedFile
+from router.model.incident import Ground
 from router.triage.bumps import pinned_bumps
 from router.triage.suspects.clues import DECISIVE, Clue, FailureTerms, Shared
 from router.triage.suspects.reach import Reach, is_foundation, is_inert
@@ -52,13 +52,6 @@ class Suspect(Struct, frozen=True):
     has_clue: bool = False
 
 
-class Ground(StrEnum):
-    """Why a commit is named as the culprit."""
-
-    ONLY_COMMIT = "only_commit"
-    CLUE = "clue"
-
-
 class Ranking(Struct, frozen=True):
     # Every commit of the range, likeliest first.
     suspects: tuple[Suspect, ...] = ()
@@ -93,6 +86,8 @@ def rank_suspects(
         suspect = Suspect(commit.sha, why, has_clue=any(clue > _NO_REASON for clue in clues))
         scored.append((weight * _reach(commit, found, reach), suspect))
     suspects = tuple(suspect for _, suspect in sorted(scored, key=lambda pair: -pair[0]))
+    if len(commits) == 1:
+        return Ranking(suspects, commits[0].sha, Ground.ONLY_COMMIT)
     sole = [
         commit.sha
         for commit, found in zip(commits, shared, strict=True)

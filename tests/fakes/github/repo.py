@@ -21,6 +21,7 @@ class Repo:
         self.tree_limit = 100_000
         self.permissions = {github.login: "write"}  # login to admin, maintain, write, triage, read
         self.commits, self.branches, self.blobs, self.trees = {}, {}, {}, {}
+        self.tags = {}  # name to commit
         self.threads = {}  # issues and pull requests by number
         self.runs, self.jobs, self.artifacts, self.workflows = {}, {}, {}, {}
         self.checks = []  # the check runs and statuses of other CI, oldest first
@@ -132,6 +133,8 @@ class Repo:
         name = ref.removeprefix("refs/").removeprefix("heads/")
         if found := self.branches.get(self.default_branch if name == "HEAD" else name):
             return found
+        if name.removeprefix("tags/") in self.tags:
+            return self.tags[name.removeprefix("tags/")]
         short = (each for sha, each in self.commits.items() if len(ref) > 6 and sha.startswith(ref))
         return self.commits.get(ref) or next(short, None)
 

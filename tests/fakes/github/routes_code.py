@@ -32,6 +32,12 @@ def list_commits(call):
     return call.page(commits, partial(shapes.commit, call.repo))
 
 
+@route("GET R/git/matching-refs/tags/{p}", "contents")
+def list_tags(call, prefix):
+    names = sorted(name for name in call.repo.tags if name.startswith(prefix))
+    return call.page(names, lambda name: {"ref": f"refs/tags/{name}"})
+
+
 @route("GET R/commits/{s}/pulls", "pull_requests")
 def list_pulls_of_commit(call, ref):
     commit = _commit(call, ref)

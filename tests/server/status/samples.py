@@ -12,6 +12,7 @@ from router.deliver.order import Report
 from router.model.accounts import CHATS, Account, Delivered, Ping
 from router.model.diagnostics import Diagnostics
 from router.model.failure import Evidence, Failure, Kind, Verdict
+from router.model.history import Sighting
 from router.model.ledger import Ledger
 from router.model.spans import causes_of
 from router.model.targets import BranchTarget, PullTarget
@@ -24,6 +25,7 @@ from router.reconcile.outcome import outcome_of
 from router.rules.schema import Rules, SlackSettings, Team
 from router.server.status import StatusStore, status_response
 from router.triage.jobs import JobResult, JobState
+from router.triage.standing import StandingProblem
 
 NOW = datetime(2026, 3, 17, 15, 30, tzinfo=UTC)
 REPO = "example/executorch"
@@ -161,3 +163,9 @@ def listed(store, **query):
 def detail(store, **query):
     (only,) = listed(store, **query)
     return shown(store, failure=only)
+
+
+def standing(pattern, one, times, *, since, last, url, issue):
+    sighting = Sighting(failure=one, commit="", at=last, since=since, url=url)
+    link = (issue, f"{HOME}/issues/{issue}")
+    return StandingProblem(pattern=pattern, sightings=(sighting,), times=times, issue=link)

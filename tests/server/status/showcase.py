@@ -9,9 +9,9 @@ from datetime import timedelta
 
 from router.model.accounts import Account, Delivered, Ping
 from router.model.failure import Verdict
-from router.model.incident import Incident, IssueKind
+from router.model.incident import Incident
 from router.model.ledger import Click, Ledger
-from router.plan.health import HealthItem
+from router.triage.standing import Pattern
 from tests.server.status.browser import chromium, serving
 from tests.server.status.samples import (
     HOME,
@@ -23,6 +23,7 @@ from tests.server.status.samples import (
     record,
     report,
     seconds,
+    standing,
 )
 
 QUANTIZE = "quantized_decomposed.quantize_per_tensor.default"
@@ -74,19 +75,19 @@ def _fill_trunk(store, flaky):
         message="The SDK's download answered 404",
     )
     health = [
-        HealthItem(
-            kind=kind,
-            failure=one,
-            times=times,
+        standing(
+            kind,
+            one,
+            times,
             since=seconds(ago(hours=hours)),
             last=seconds(ago(hours=hours / times)),
             url=f"{HOME}/actions/runs/{issue}",
-            issue=(issue, f"{HOME}/issues/{issue}"),
+            issue=issue,
         )
         for kind, one, times, hours, issue in [
-            (IssueKind.TRUNK, broken, 4, 3, 1849),
-            (IssueKind.ELSEWHERE, docker, 6, 9, 1839),
-            (IssueKind.FLAKY, flaky, 11, 140, 1712),
+            (Pattern.SAME_WAY, broken, 4, 3, 1849),
+            (Pattern.ELSEWHERE, docker, 6, 9, 1839),
+            (Pattern.FLAKY, flaky, 11, 140, 1712),
         ]
     ]
     record(store, report([broken], ledger, 1849, is_incident=True), at, health=tuple(health))

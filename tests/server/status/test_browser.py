@@ -3,11 +3,10 @@
 import pytest
 
 from router.model.failure import Evidence, Place
-from router.model.incident import IssueKind
 from router.model.targets import BranchTarget
-from router.plan.health import HealthItem
 from router.reconcile import Outcome
 from router.server.status import FailedWork
+from router.triage.standing import Pattern
 from tests.server.status import showcase
 from tests.server.status.browser import serving
 from tests.server.status.samples import (
@@ -19,6 +18,7 @@ from tests.server.status.samples import (
     pinged,
     record,
     seconds,
+    standing,
 )
 
 MARKUP = """"'></title></a><b id=live>x</b><img src=/leak><script>window.ran=1</script>{{7*7}}"""
@@ -59,15 +59,7 @@ def urls(tmp_path_factory):
             odd, odd, odd, jobs=(odd,), target=odd, evidence=evidence, raised_at=Place(odd, 7)
         )
         record(store, pinged([one], ack=acked(odd, seconds(NOW), odd), number=number, title=odd))
-        item = HealthItem(
-            kind=IssueKind.FLAKY,
-            failure=one,
-            times=3,
-            since=1,
-            last=1,
-            url=evidence.url,
-            issue=(1, evidence.url),
-        )
+        item = standing(Pattern.FLAKY, one, 3, since=1, last=1, url=evidence.url, issue=1)
         store.record(
             BranchTarget(f"odd/{number}"), Outcome(health=(item,), teams=(f"{odd}.",)), NOW
         )

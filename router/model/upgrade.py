@@ -1,0 +1,32 @@
+"""Brings what earlier releases stored up to date. Nothing else knows their forms."""
+
+from msgspec.structs import replace
+
+from router.model.history import Sighting
+from router.model.incident import SuspectCommit
+from router.model.ledger import Ledger
+
+MANY = 1000
+
+
+def upgraded(ledger: Ledger) -> Ledger:
+    incident, history = ledger.incident, ledger.history
+    if incident and incident.suspects and not incident.ranked:
+        ranked = tuple(SuspectCommit(sha=sha, title=title) for sha, title in incident.suspects)
+        incident = replace(incident, ranked=ranked)
+    if history:
+        history = replace(history, sightings=tuple(map(_sighting, history.sightings)))
+    sightings = tuple(map(_sighting, ledger.sightings))
+    return replace(ledger, incident=incident, history=history, sightings=sightings)
+
+
+def _sighting(sighting: Sighting) -> Sighting:
+    if sighting.reading:
+        return sighting
+    # It stood for any number of tests.
+    sighting = replace(sighting, stands_for=MANY)
+    if sighting.pull:
+        # It does not say why its owners were not pinged. The author's own mistake is no evidence.
+        return replace(sighting, left_to_author=sighting.unheard)
+    # A row of trunk's runs did not say where it began.
+    return replace(sighting, first_red=sighting.commit, first_run=sighting.run)

@@ -1,0 +1,265 @@
+"""Finds the issue that each standing problem belongs in: open, closed or new."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+
+from msgspec.structs import replace
+
+from router.model.failure import Failure
+from router.model.github import Issue, seconds
+from router.model.history import WINDOW_SECONDS
+from router.model.identity import ProblemKey
+from router.model.incident import Incident, IssueKind
+from router.model.job_names import job_key
+from router.model.ledger import READING, Ledger, TrackedFailure
+from router.plan.assignments import Party, owners, parties, shared_causes
+from router.rules import Rules
+from router.triage.branches import WatchedBranch
+from router.triage.standing import StandingProblem
+
+CAUSES_KEPT = 1000
+# From this return in a week, a break is flapping.
+FLAPPING_RETURNS = 2
+# Where no green run is in reach, the merges among this many commits may have begun a break.
+_UNKNOWN_RANGE = 30
+
+
+def parties_of(failure: Failure, rules: Rules) -> list[Party]:
+    return parties(failure, rules) or [()]
+
+
+@dataclass(eq=False)
+class Folder:
+    """An issue while problems are being filed in it. It lives only inside `plan_branch`."""
+
+    incident: Incident
+    # None until it is opened.
+    issue: Issue | None = None
+    ledger: Ledger = Ledger()  # noqa: RUF009 (it is frozen)
+    problems: list[StandingProblem] = field(default_factory=list)
+    # It begins anew, so its title and suspects are renewed.
+    is_renewed: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.issue is None or self.issue.state == "open" or self.is_renewed
+
+    @cached_property
+    def _entries(self) -> dict[str, list[TrackedFailure]]:
+        found = defaultdict(list)
+        for entry in self.ledger.seen:
+            found[job_key(entry.job)].append(entry)
+        return found
+
+    @cached_property
+    def keys(self) -> set[ProblemKey]:
+        return {entry.key for entry in self.ledger.seen}
+
+    @cached_property
+    def causes(self) -> dict[str, None]:
+        """Those that its owners were told of, or that began with one."""
+        is_break = self.incident.kind is IssueKind.TRUNK
+        listed = () if is_break else (entry.cause for entry in self.ledger.seen)
+        return dict.fromkeys([*self.incident.causes, *listed])
+
+    def is_for(self, party: Party) -> bool:
+        """A CODEOWNERS rule that gains or loses a handle is still the same party."""
+        ours = self.incident.owners
+        return bool(self.incident.affected) or party == ours or not set(party).isdisjoint(ours)
+
+    def names(self, problem: StandingProblem) -> bool:
+        """Whether it is about this very test and cause, or about this job's being red."""
+        row, key = problem.newest, problem.key
+        if row.whole_job and job_key(row.job) in self.incident.jobs:
+            return True
+        return (key in self.keys and key.cause in self.causes) or self._was_misread(problem)
+
+    def _was_misread(self, problem: StandingProblem) -> bool:
+        """Whether an earlier release listed the failure, and read another cause in its log."""
+        row = problem.newest
+        return self.ledger.reading < READING and any(
+            entry.test in (row.failure.test, None) and row.first_run <= (entry.run or row.first_run)
+            for entry in self._entries.get(job_key(row.job), ())
+            if entry.is_open and not self.is_renewed
+        )
+
+    def continues(self, problem: StandingProblem) -> bool:
+        """Whether it is the latest of the ever new errors of a job, or a test, that stays red."""
+        row, job = problem.newest, job_key(problem.newest.job)
+        same_test = (e.is_open and e.test == row.failure.test for e in self._entries.get(job, ()))
+        is_followed = job in self.incident.jobs or (row.failure.test and any(same_test))
+        return bool(is_followed and not row.pull and (row.runs == 1 or row.whole_job))
+
+    def began_with(self, problem: StandingProblem, branch: WatchedBranch) -> bool:
+        """Whether one commit can have brought both. Otherwise even the same words are news."""
+        incident, row = self.incident, problem.newest
+        has_cause = row.failure.cause in self.causes and not row.failure.generic
+        if problem.kind is IssueKind.ELSEWHERE or incident.kind is not IssueKind.TRUNK:
+            return problem.kind is incident.kind and has_cause
+        first_red = row.first_red or row.commit
+        if first_red == incident.first_red:
+            # On an unchanged commit, a break has no new commit to be known by.
+            return (row.last_green == first_red) == (incident.last_green == first_red)
+        if row.last_green is None:
+            entries = self._entries.get(job_key(row.job), ())
+            return any(not row.pull and row.first_run <= entry.run for entry in entries)
+        is_later = branch.is_newer(first_red, incident.last_green)
+        return has_cause and is_later and branch.is_newer(incident.first_red, row.last_green)
+
+    def outlasts(self, problem: StandingProblem) -> bool:
+        """Whether this closed issue still speaks for the problem.
+
+        A person's closing holds for as long as the same break lasts. The bot's own holds against
+        results that are no newer than those it saw, as from a stale listing.
+        """
+        assert self.issue
+        by_hand = not self.incident.resolved
+        first, last = problem.sightings[-1], problem.newest
+        run = (first.first_run or first.run) if by_hand else last.run
+        seen = max((entry.run for entry in self.ledger.seen), default=0)
+        if run and seen:
+            return run <= seen
+        at = problem.since if by_hand else last.at
+        return at <= (
+            self.incident.red_at or seconds(self.issue.closed_at or self.issue.updated_at)
+        )
+
+    def add(self, problem: StandingProblem, *, is_told: bool = True) -> None:
+        self.problems.append(problem)
+        self.keys.add(problem.key)
+        if is_told and len(self.causes) < CAUSES_KEPT:
+            self.causes[problem.failure.cause] = None
+        if is_told and problem.newest.whole_job:
+            jobs = dict.fromkeys([*self.incident.jobs, job_key(problem.newest.job)])
+            self.incident = replace(self.incident, jobs=tuple(jobs))
+
+    def renew(self, onset: Incident, now: int) -> None:
+        """Begins anew: with a ping after a return, in silence where its owners know already."""
+        old, is_return = self.incident, not self.is_open
+        returns = tuple(at for at in old.returns if at > now - WINDOW_SECONDS) + (now,) * is_return
+        flapping = len(returns) >= FLAPPING_RETURNS and not old.stopped
+        is_news = is_return and not flapping
+        self.incident = replace(
+            onset,
+            episode=old.episode + is_news,
+            after=old.after,
+            returns=returns,
+            flapping=flapping,
+        )
+        self.ledger = replace(self.ledger, seen=(), clicks=() if is_news else self.ledger.clicks)
+        self.is_renewed = True
+        # It keeps its earlier causes in case they return, but leaves room for new ones.
+        for cause in list(self.causes)[CAUSES_KEPT // 2 :]:
+            del self.causes[cause]
+
+
+@dataclass
+class Filing:
+    """Files one branch's problems among its issues, open and closed."""
+
+    folders: list[Folder]
+    branch: WatchedBranch
+    rules: Rules
+    now: int
+
+    def holders(self, problem: StandingProblem) -> list[Folder] | None:
+        """The open issues that speak for it to all of its owners, if there are such."""
+        theirs = parties_of(problem.failure, self.rules)
+        found = [
+            folder
+            for folder in self.folders
+            if folder.is_open
+            if any(map(folder.is_for, theirs))
+            or (problem.newest.whole_job and folder.names(problem))
+            if folder.names(problem)
+            or folder.continues(problem)
+            or folder.began_with(problem, self.branch)
+        ]
+        return found or None
+
+    def file(self, problems: Sequence[StandingProblem]) -> list[tuple[StandingProblem, Folder]]:
+        """Gives issues to the problems that are due. Returns those that a closed issue holds."""
+        shared = shared_causes((problem.failure for problem in problems), self.rules)
+        hit: dict[str, set[Party]] = defaultdict(set)
+        for problem in problems:
+            if problem.is_due(self.now) and problem.kind is IssueKind.TRUNK:
+                hit[problem.newest.first_red].update(parties(problem.failure, self.rules))
+        for incident in (folder.incident for folder in self.folders if folder.is_open):
+            hit[incident.first_red].update((o,) for o in incident.owners if o in self.rules.teams)
+        held = []
+        # What is due goes first, oldest first, so that the rest can join its issues.
+        for problem in sorted(problems, key=self._order):
+            if holders := self.holders(problem):
+                self._join(problem, holders)
+            elif closed := next(filter(lambda f: f.outlasts(problem), self._closed(problem)), None):
+                held.append((problem, closed))
+            elif problem.is_due(self.now):
+                together = hit[problem.newest.first_red] if problem.newest.first_red else set()
+                is_mass = problem.failure.cause in shared or len(together) > self.rules.max_teams
+                self._open(problem, together if is_mass and self.rules.fallback else None)
+        return held
+
+    def _order(self, problem: StandingProblem) -> tuple[bool, bool, bool, int]:
+        is_break, row = problem.kind is IssueKind.TRUNK, problem.newest
+        return not problem.is_due(self.now), not is_break, row.whole_job, problem.since
+
+    def _join(self, problem: StandingProblem, holders: Sequence[Folder]) -> None:
+        first, is_due = holders[0], problem.is_due(self.now)
+        if is_due and problem.kind is IssueKind.TRUNK and first.incident.kind is not problem.kind:
+            # Its owners know that it fails for everyone. That the branch has it too is no news.
+            first.renew(self._onset(problem, first.incident.owners), self.now)
+        for folder in holders:
+            is_told = folder.names(problem) or folder.began_with(problem, self.branch)
+            if problem.kind is IssueKind.TRUNK or folder.incident.kind is problem.kind:
+                folder.add(problem, is_told=is_told)
+        incident, theirs = first.incident, parties(problem.failure, self.rules)
+        if incident.affected:
+            affected = tuple(sorted({*incident.affected, *chain(*theirs)}))
+            first.incident = replace(incident, affected=affected)
+        elif is_due:
+            # One failure makes one issue, whoever shares it.
+            missing = (
+                n for party in theirs if not any(f.is_for(party) for f in holders) for n in party
+            )
+            first.incident = replace(incident, owners=(*incident.owners, *missing))
+
+    def _closed(self, problem: StandingProblem) -> Iterable[Folder]:
+        """The closed issues that were about it, newest first."""
+        theirs = parties_of(problem.failure, self.rules)
+        for folder in reversed(self.folders):
+            if not folder.is_open and any(map(folder.is_for, theirs)):
+                by_hand = not folder.incident.resolved
+                if folder.names(problem) or (by_hand and folder.began_with(problem, self.branch)):
+                    yield folder
+
+    def _open(self, problem: StandingProblem, mass: set[Party] | None) -> None:
+        names = owners(problem.failure, self.rules)
+        onset = self._onset(problem, tuple(names))
+        if mass is not None:
+            affected = tuple(sorted({*names, *chain(*mass)}))
+            onset = replace(onset, owners=(self.rules.fallback or "",), affected=affected)
+        if folder := next(iter(self._closed(problem)), None):
+            folder.renew(onset, self.now)
+        else:
+            self.folders.append(folder := Folder(onset, ledger=Ledger(reading=READING)))
+            folder.is_renewed = True
+        folder.add(problem)
+
+    def _onset(self, problem: StandingProblem, names: Party) -> Incident:
+        row, age = problem.newest, self.branch.age
+        first_red = row.first_red or problem.sightings[-1].commit
+        pulls = None
+        if first_red in age:
+            end = age.get(row.last_green or "", age[first_red] + _UNKNOWN_RANGE)
+            pulls = tuple(c.pull for c in self.branch.commits[age[first_red] : end] if c.pull)
+        return Incident(
+            kind=problem.kind,
+            branch=self.branch.name,
+            owners=names,
+            first_red=first_red,
+            last_green=row.last_green,
+            pulls=(row.pull,) if row.merged and row.pull else pulls,
+        )

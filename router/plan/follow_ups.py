@@ -1,0 +1,41 @@
+"""Tells whether a pull request has shown something that only a branch's reconcile can act on."""
+
+from collections.abc import Sequence
+
+from router.model.github import Issue
+from router.model.history import History, flake_id
+from router.model.incident import IssueKind
+from router.model.ledger import Ledger
+from router.model.targets import DEFAULT_BRANCH
+from router.plan.branch import with_issues
+from router.plan.situation import Situation
+from router.triage.flakes import with_flakes
+from router.triage.sightings import with_pulls
+from router.triage.standing import standing_problems
+
+
+def branches_to_tell(
+    ledger: Ledger, situation: Situation, stored: History, issues: Sequence[tuple[Issue, Ledger]]
+) -> list[str]:
+    """The branches that have an issue to open for it, or a flake or a snooze to store.
+
+    `stored` is the history as the CI health issue has it.
+    """
+    rules, now, number = situation.rules, situation.now, situation.subject.number
+    found = (
+        {DEFAULT_BRANCH} if rules.incidents and set(ledger.snoozes) - {*stored.snoozes} else set()
+    )
+    if not (rules.incidents and ledger.pull and number):
+        return sorted(found)
+    history = with_pulls(situation.history, [(number, ledger.pull, ledger.sightings)], now)
+    history = with_flakes(history, rules, now)
+    keys = {sighting.key for sighting in ledger.sightings}
+    for problem in with_issues(standing_problems(history, rules, now), issues):
+        if problem.key not in keys or problem.branch != ledger.pull.branch:
+            continue
+        is_flaky = problem.kind is IssueKind.FLAKY
+        id_ = flake_id(problem.branch, problem.key.fingerprint)
+        is_unstored = is_flaky and history.flakes.get(id_) != stored.flakes.get(id_)
+        if is_unstored or (problem.is_due(now) and not problem.issue):
+            found.add(DEFAULT_BRANCH if is_flaky else problem.branch)
+    return sorted(found)

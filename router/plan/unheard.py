@@ -1,0 +1,77 @@
+"""Notes which of a pull request's failures their owners have not heard of."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from router.model.failure import Failure, Kind
+from router.model.history import WINDOW_SECONDS, Sighting
+from router.model.identity import ProblemKey, key_of
+from router.model.ledger import Ledger
+from router.plan.assignments import Assignment
+from router.plan.notices import Notice
+from router.plan.reasons import AUTHORS, Basis
+from router.plan.situation import Situation
+from router.triage.jobs import JobResult
+from router.triage.sightings import brief, samples, sighting_of
+from router.triage.verdicts import UNEXCUSED
+
+
+def with_unheard(
+    ledger: Ledger,
+    results: Sequence[JobResult],
+    assignments: Sequence[Assignment],
+    notices: Sequence[Notice],
+    situation: Situation,
+) -> Ledger:
+    """Marks the ledger's sightings. After a merge, it adds one for each unheard failure."""
+    heard: dict[str | None, set[str]] = defaultdict(set)
+    for notice in notices:
+        for where, decision in notice.decisions.items():
+            heard[notice.owner].update(ledger.account(notice.owner).at(where).topics)
+            heard[notice.owner].update(decision.ping.topics if decision.ping else ())
+    muted = {notice.owner for notice in notices if notice.muted}
+
+    def is_unheard(each: Assignment) -> bool:
+        silence = each.excuse and each.excuse.silence
+        # A silence that rests on another's ping, or on a person's word, holds through a merge.
+        is_settled = each.owner in muted or (silence and silence.basis is not Basis.END)
+        is_due = each.failure.verdict in UNEXCUSED and not is_settled
+        return is_due and each.failure.cause not in heard[each.owner]
+
+    unheard: dict[tuple[str, ProblemKey], list[Assignment]] = {}
+    for each in assignments:
+        if each.failure.verdict in UNEXCUSED:
+            theirs = unheard.setdefault((each.failure.job, key_of(each.failure)), [])
+            theirs += [each] if is_unheard(each) else []
+    commits = {result.commit for result in results}
+
+    def marked(sighting: Sighting) -> Sighting:
+        theirs = unheard.get((sighting.job, sighting.key))
+        if theirs is None or sighting.commit not in commits:
+            return sighting
+        is_authors = any(each.excuse in AUTHORS for each in theirs)
+        return replace(sighting, unheard=any(e.owner for e in theirs), left_to_author=is_authors)
+
+    def is_merged_unheard(failure: Failure) -> bool:
+        theirs = unheard.get((failure.job, key_of(failure)), ())
+        return any(failure.cc or failure.teams or failure.kind is Kind.LINT for _ in theirs)
+
+    sightings = list(map(marked, ledger.sightings))
+    facts, merge = situation.facts, situation.merge
+    if facts and merge and merge.at > situation.now - WINDOW_SECONDS:
+        sightings[:0] = (
+            replace(
+                brief(sighting_of(failure, result, situation.now)),
+                commit=merge.commit,
+                at=merge.at,
+                pull=situation.subject.number,
+                branch=facts.branch,
+                merged=True,
+            )
+            for result in results
+            if result.failed
+            for failure in samples(filter(is_merged_unheard, result.failures))
+        )
+    return replace(ledger, sightings=tuple(sightings))

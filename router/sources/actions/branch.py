@@ -1,0 +1,164 @@
+"""Actions as a source of a branch's results: each job is followed through its own runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from router.attribute import Ownership
+from router.model.github import Run, seconds
+from router.model.history import WINDOW_SECONDS
+from router.model.job_names import job_key
+from router.model.ledger import TrackedFailure
+from router.model.targets import DEFAULT_BRANCH
+from router.model.timeline import BranchLog, Timeline
+from router.services.parallel import each
+from router.sources.actions.attempts import may_hold_failures
+from router.sources.actions.reader import ActionsReader
+from router.sources.actions.results import JobReader
+from router.sources.actions.trunk import Trunk
+from router.sources.actions.unfinished import ALL_FRESH, Freshness
+from router.sources.branch import BranchReading, JobReading
+from router.triage.branches import WatchedBranch
+from router.triage.jobs import JobResult, JobState
+
+MAX_LISTED = 300
+# Of each workflow and trigger, this many of the newest runs are read, and any that ended lately.
+NEWEST = 5
+# The most runs that are searched for one job, and the most results that are taken from them.
+MAX_SEARCHED = 40
+DEPTH = 15
+# A job that this many runs of one trigger lack does not run on that trigger.
+MAX_ABSENT = 3
+# Allows for clocks that differ, and for a listing that lags.
+OVERLAP_SECONDS = 300
+
+
+@dataclass
+class ActionsBranch:
+    reader: ActionsReader
+    ownership: Ownership
+    # The runs whose events prompted the reconcile.
+    given: Sequence[Run] = ()
+    freshness: Freshness = ALL_FRESH
+    # What the branch's open issues list.
+    entries: Sequence[TrackedFailure] = ()
+
+    def read(
+        self, branch: WatchedBranch, log: BranchLog, followed: Mapping[str, int]
+    ) -> BranchReading:
+        timelines = log.jobs.values()
+        red = {t.runs[-1].run for t in timelines if t.runs[-1].red and t.runs[-1].run}
+        runs = Trunk(
+            self.reader.repository,
+            branch,
+            MAX_LISTED,
+            events={*(e for t in timelines for e in t.events), *(r.event for r in self.given)},
+            given=self.given,
+            known={*red, *self.freshness.news},
+        ).runs
+        last_run = max((seconds(run.updated_at) for run in runs), default=0)
+        is_dead = branch.name != DEFAULT_BRANCH and last_run < self.reader.now - WINDOW_SECONDS
+        if is_dead and not followed:
+            return BranchReading()
+        self.reader.unfinished.follow(runs, self.freshness, self.entries)
+        by_workflow: dict[int, list[Run]] = defaultdict(list)
+        for run in runs:
+            by_workflow[run.workflow_id].append(run)
+        jobs = JobReader(self.reader, self.ownership)
+        readings = each(lambda its: _Workflow(its, jobs, log).read(followed), by_workflow.values())
+        return BranchReading(
+            jobs={key: job for reading in readings for key, job in reading.jobs.items()},
+            unfinished={(run.workflow_id, run.head_sha) for run in runs if run.pending},
+            runs_read={run: n for reading in readings for run, n in reading.runs_read.items()},
+            runs_to_keep={*red, *(run for reading in readings for run in reading.runs_to_keep)},
+        )
+
+
+class _Workflow:
+    """One workflow's runs on the branch, newest first. A run is read only when it is needed."""
+
+    def __init__(self, runs: Sequence[Run], reader: JobReader, log: BranchLog) -> None:
+        self._runs, self._reader, self._log = runs, reader, log
+        self._id = runs[0].workflow_id
+        places: Counter[str] = Counter()
+        self._recent = []
+        for run in runs:
+            places[run.event] += 1
+            is_late = log.read_at and seconds(run.updated_at) > log.read_at - OVERLAP_SECONDS
+            if places[run.event] <= (MAX_SEARCHED if is_late else NEWEST):
+                self._recent.append(run)
+        self._unread = {r.id for r in self._recent if log.runs_read.get(r.id) != r.run_attempt}
+
+    def read(self, followed: Mapping[str, int]) -> BranchReading:
+        # The oldest unread run in which each job failed.
+        failed: dict[str, int] = {}
+        suspects = [r for r in self._recent if r.id in self._unread and may_hold_failures(r)]
+        for attempts in each(lambda run: self._reader.attempts([run]), suspects):
+            failed |= {job_key(a.name): a.run.id for a in attempts if a.job.failed or a.previous}
+        names = {key: key for key in failed} | dict(self._followed(followed))
+        found = each(lambda key: self._job(key, names[key], failed.get(key)), names)
+        jobs = dict(zip(names.values(), found, strict=True))
+        shards = [shard for job in found for run in job.results for shard in run]
+        # A log that is out of reach may yet turn up.
+        awaited = {s.run.id for s in shards if s.run and (s.unread or s.no_log)}
+        done = (run for run in self._recent if not run.pending and run.id not in awaited)
+        last_ended = next((run.id for run in self._runs if not run.pending), 0)
+        return BranchReading(
+            jobs=jobs,
+            runs_read={
+                run.id: run.run_attempt
+                for run in done
+                if names or may_hold_failures(run) or run.id in self._log.runs_read
+            },
+            runs_to_keep=[run.id for run in self._recent if run.id >= last_ended],
+        )
+
+    def _followed(self, followed: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+        """Each job's present key, and the key that it was stored under before any renaming."""
+        if not {0, self._id}.isdisjoint(followed.values()):
+            prefix = f"{self._reader.actions.workflow_name(self._runs[0])} / "
+            for key, workflow in followed.items():
+                # The first release stored no workflow, but the job's name begins with it.
+                if workflow in (0, self._id) and key.startswith(prefix):
+                    yield key, key
+                elif workflow == self._id:
+                    yield prefix + key.partition(" / ")[2], key
+
+    def _job(self, key: str, stored_key: str, failed_in: int | None) -> JobReading:
+        timeline = self._log.jobs.get(stored_key, Timeline())
+        # Every run has been read for a job that was red. Its newest is read again for its text.
+        last = timeline.runs[-1].run if timeline.runs and timeline.runs[-1].red else None
+        results: list[Sequence[JobResult]] = []
+        events, absent, searched = set(timeline.events), Counter[str](), 0
+        for run in self._runs:
+            is_read = last and run.id not in self._unread and (run.id != last or results)
+            is_elsewhere = run.event not in events and absent[run.event] >= MAX_ABSENT
+            if (is_read or is_elsewhere) and run.id != failed_in:
+                continue
+            if (searched := searched + 1) > MAX_SEARCHED or len(results) >= DEPTH:
+                break
+            attempts = self._reader.attempts([run], [key])
+            if all(attempt.job.conclusion == "skipped" for attempt in attempts):
+                absent[run.event] += not run.pending
+                continue
+            events.add(run.event)
+            shards = [
+                _renamed(r, key, stored_key) for r in self._reader.results(attempts, retries=True)
+            ]
+            states = {shard.state for shard in shards}
+            if JobState.FAILED in states or states == {JobState.PASSED}:
+                results.append(shards)
+            if states == {JobState.PASSED} and not last and run.id < (failed_in or run.id + 1):
+                break
+        return JobReading(results[::-1], self._id, sorted(events))
+
+
+def _renamed(result: JobResult, key: str, stored_key: str) -> JobResult:
+    """A job keeps its workflow's former name for as long as it is followed."""
+    if key == stored_key:
+        return result
+    name = f"{stored_key.partition(' / ')[0]} / {result.name.partition(' / ')[2]}"
+    failures = tuple(replace(failure, jobs=(name,)) for failure in result.failures)
+    return replace(result, name=name, failures=failures)

@@ -1,0 +1,131 @@
+"""The record of each thing that keeps failing, and the table of when it gets an issue."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum
+
+from msgspec import Struct
+
+from router.model.failure import Failure, Verdict
+from router.model.history import HOUR, WINDOW_SECONDS, History, Sighting, flake_id
+from router.model.identity import ProblemKey
+from router.model.incident import IssueKind
+from router.rules import Rules
+from router.triage.flakes import can_be_flaky, flakes_among
+from router.triage.sightings import by_problem
+from router.triage.timelines import needs_its_job
+
+# One red run is enough for an issue once this many pull requests have met its failure.
+BLOCKED_PULLS = 3
+
+
+class Pattern(Enum):
+    """How something keeps failing: its kind of issue, after how many failures, or how long a rest.
+
+    The longer rest lets a nightly job have its next run first.
+    """
+
+    SAME_WAY = IssueKind.TRUNK, 2, 4 * HOUR, "fails in the same way"
+    ANY_WAY = IssueKind.TRUNK, 3, 36 * HOUR, "is red in any way"
+    # As in Go's watchflakes.
+    CONSTANT_FLAKE = IssueKind.TRUNK, 4, 36 * HOUR, "is known to be flaky"
+    BLOCKING = IssueKind.TRUNK, 1, None, "has been met by several pull requests"
+    MERGED_RED = IssueKind.TRUNK, 1, None, "was merged before its owners heard"
+    ELSEWHERE = IssueKind.ELSEWHERE, 1, None, "has been excused as failing for everyone"
+    FLAKY = IssueKind.FLAKY, 3, None, "comes and goes"
+    # A fork can print any log, so its word must not keep a failure from the owners for long.
+    FLAKY_ON_FORKS_WORD = IssueKind.FLAKY, 1, None, "has been excused by a fork's log"
+    ONE_AUTHORS_FLAKE = IssueKind.FLAKY, None, None, "comes and goes for one author"
+
+    def __init__(self, kind: IssueKind, times: int | None, rest: int | None, text: str) -> None:
+        self.kind, self.rest, self.text = kind, rest, text
+        self.times = float("inf") if times is None else times
+
+
+class StandingProblem(Struct, frozen=True, kw_only=True):
+    """A test or job that keeps failing, with no open pull request to blame."""
+
+    pattern: Pattern
+    # Newest first. For a break, the first is the row of the branch's runs.
+    sightings: tuple[Sighting, ...]
+    times: int
+    # The number and address of its issue, once that is known.
+    issue: tuple[int, str] | None = None
+
+    @property
+    def kind(self) -> IssueKind:
+        return self.pattern.kind
+
+    @property
+    def newest(self) -> Sighting:
+        return self.sightings[0]
+
+    @property
+    def failure(self) -> Failure:
+        return self.newest.failure
+
+    @property
+    def key(self) -> ProblemKey:
+        return self.newest.key
+
+    @property
+    def branch(self) -> str:
+        return self.newest.branch
+
+    @property
+    def since(self) -> int:
+        return min(sighting.since or sighting.at for sighting in self.sightings)
+
+    @property
+    def due_at(self) -> int | None:
+        """When it earns an issue if nothing more happens. None if only more failures do that."""
+        if self.times >= self.pattern.times:
+            return 0
+        return self.newest.at + self.pattern.rest if self.pattern.rest else None
+
+    def is_due(self, now: int) -> bool:
+        return self.due_at is not None and self.due_at <= now
+
+
+def standing_problems(history: History, rules: Rules, now: int) -> list[StandingProblem]:
+    """All that keeps failing on any branch, due or not. One pull request's failure is its own."""
+    found: list[StandingProblem] = []
+    for (branch, key), sightings in by_problem(history.sightings).items():
+        flake = history.flakes.get(flake_id(branch, key.fingerprint))
+        flake = flake if can_be_flaky(sightings[0].failure, rules) else None
+        lasting = list(_breaks(sightings, is_flaky=bool(flake and key.test)))
+        recent = [s for s in sightings if s.at >= now - WINDOW_SECONDS and not s.whole_job]
+        failing = tuple(s for s in recent if s.pull and not (s.gone or s.merged))
+        if any(sighting.failure.verdict is Verdict.ELSEWHERE for sighting in failing):
+            times = sum(1 + sighting.repeated for sighting in failing)
+            lasting.append(
+                StandingProblem(pattern=Pattern.ELSEWHERE, sightings=failing, times=times)
+            )
+        found += lasting
+        is_flaky = flake or (can_be_flaky(sightings[0].failure, rules) and flakes_among(recent))
+        if recent and is_flaky and not any(each.is_due(now) for each in lasting):
+            pattern = Pattern.FLAKY if flake and not flake.origin else Pattern.ONE_AUTHORS_FLAKE
+            if any(sighting.on_forks_word for sighting in recent):
+                pattern = Pattern.FLAKY_ON_FORKS_WORD
+            times = flake.times if flake else len(recent)
+            found.append(StandingProblem(pattern=pattern, sightings=tuple(recent), times=times))
+    return sorted(found, key=lambda problem: (-problem.times, problem.since))
+
+
+def _breaks(sightings: Sequence[Sighting], *, is_flaky: bool) -> Iterator[StandingProblem]:
+    """One for each job in which the branch has the failure, or else for a merge that brought it."""
+    merged = [s for s in sightings if s.merged and not s.gone]
+    rows = [
+        s for s in sightings if s.is_red_on_branch and (s.whole_job or not needs_its_job(s.failure))
+    ]
+    for row in rows:
+        pattern, times = Pattern.ANY_WAY if row.whole_job else Pattern.SAME_WAY, row.runs
+        if merged:
+            pattern = Pattern.MERGED_RED
+        elif is_flaky and not row.whole_job:
+            pulls = {s.pull for s in sightings if s.pull and not s.gone and s.at >= row.since}
+            pattern, times = Pattern.CONSTANT_FLAKE, row.runs + len({*pulls, *row.met_by})
+        elif len(row.met_by) >= BLOCKED_PULLS:
+            pattern = Pattern.BLOCKING
+        yield StandingProblem(pattern=pattern, sightings=(row, *merged), times=times)
+    if merged and not rows:
+        yield StandingProblem(pattern=Pattern.MERGED_RED, sightings=tuple(merged), times=1)

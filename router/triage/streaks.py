@@ -1,0 +1,171 @@
+"""Folds one job's timeline into its rows of red runs. Nothing else counts runs."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from router.attribute import Ownership
+from router.attribute.steps import distinct_handles
+from router.model.failure import Failure, Finding, Kind
+from router.model.github import Commit
+from router.model.history import Fix, Sighting
+from router.model.timeline import JobRun, owner_tag
+from router.triage.jobs import stage_of
+from router.triage.standing import Pattern
+from router.triage.timelines import needs_its_job
+
+# Of a job that is red in any way, this many of the latest failures are shown.
+FAILURES_SHOWN = 5
+
+
+def streaks(
+    runs: Sequence[JobRun],
+    seen: Iterable[Sighting],
+    commits: Sequence[Commit],
+    ownership: Ownership,
+    is_flaky: Callable[[int], bool],
+) -> list[Sighting]:
+    """One sighting for each row of runs that show a failure, and those of the job's being red.
+
+    `seen` describes the fingerprints in `runs`, a later sighting replacing an earlier one.
+    `commits` are the branch's, newest first.
+    """
+    details: dict[int, dict[tuple[str, int], Sighting]] = {}
+    for sighting in seen:
+        details.setdefault(sighting.key.fingerprint, {})[sighting.commit, sighting.run] = sighting
+    age = {commit.sha: index for index, commit in enumerate(commits)}
+    found = []
+    for fingerprint, by_run in details.items():
+        failure = next(reversed(by_run.values())).failure
+        if failure.kind not in (Kind.INFRA, Kind.LINT):
+            for row, before, after in _rows(runs, fingerprint, failure):
+                sighting = _sighting(by_run, row, before)
+                found.append(_ended(sighting, after, commits, age) if after else sighting)
+    return [*found, *_red_job(runs, details, ownership, is_flaky)]
+
+
+def _rows(
+    runs: Sequence[JobRun], fingerprint: int, failure: Failure
+) -> Iterator[tuple[list[JobRun], JobRun | None, JobRun | None]]:
+    """Each row of runs that show the failure, between the runs that got as far without it."""
+    stage = stage_of(failure.kind, failure.test)
+    owner = None if needs_its_job(failure) else owner_tag(failure)
+    row: list[JobRun] = []
+    before = None
+    for run in runs:
+        if fingerprint in run.marked:
+            row = []
+        elif fingerprint in run.retried:
+            yield [*row, run], before, run
+            row, before = [], run
+        elif run.shows(fingerprint, owner):
+            row.append(run)
+        elif run.reaches(stage):
+            if row:
+                yield row, before, run
+            row, before = [], run
+    if row:
+        yield row, before, None
+
+
+def _sighting(
+    by_run: dict[tuple[str, int], Sighting], row: Sequence[JobRun], before: JobRun | None
+) -> Sighting:
+    first, last = row[0], row[-1]
+    return replace(
+        by_run.get((last.commit, last.run)) or next(reversed(by_run.values())),
+        commit=last.commit,
+        at=last.at,
+        run=last.run,
+        runs=sum(run.count for run in row),
+        since=first.at,
+        first_red=first.commit,
+        first_run=first.run,
+        last_green=before.commit if before else None,
+        gone=False,
+        recovered=False,
+        fix=None,
+        whole_job=False,
+    )
+
+
+def _ended(
+    sighting: Sighting, after: JobRun, commits: Sequence[Commit], age: Mapping[str, int]
+) -> Sighting:
+    if after.commit == sighting.commit:
+        return replace(sighting, gone=True, recovered=True)
+    index = age.get(after.commit)
+    is_next = index is not None and age.get(sighting.commit) == index + 1
+    pull = None if index is None else commits[index].pull
+    return replace(sighting, gone=True, fix=Fix(after.commit, exact=is_next, pull=pull))
+
+
+def _red_job(
+    runs: Sequence[JobRun],
+    details: Mapping[int, dict[tuple[str, int], Sighting]],
+    ownership: Ownership,
+    is_flaky: Callable[[int], bool],
+) -> list[Sighting]:
+    """The newest runs that are red for more than failures which have rows of their own."""
+    loose = _loose_failures(runs, is_flaky)
+    start = max((index + 1 for index, found in enumerate(loose) if not found), default=0)
+    if not (row := runs[start:]):
+        return []
+    before = runs[start - 1] if start else None
+    failures = [
+        [next(reversed(details[each].values())).failure for each in found if each in details]
+        for found in loose[start:]
+    ]
+    newest = [_sighting(details[each], row, before) for each in loose[-1] if each in details]
+    # Until the job is due, a specific failure is waited for as itself.
+    is_due = sum(run.count for run in row) >= Pattern.ANY_WAY.times
+    shown = [sighting for sighting in newest if is_due or needs_its_job(sighting.failure)]
+    shown.sort(key=lambda sighting: not needs_its_job(sighting.failure))
+    return [
+        replace(s, whole_job=True, failure=for_job_owners(s.failure, failures, ownership))
+        for s in shown[:FAILURES_SHOWN]
+    ]
+
+
+def _loose_failures(runs: Sequence[JobRun], is_flaky: Callable[[int], bool]) -> list[list[int]]:
+    """For each run, the vague failures, and those that no run next to it shows."""
+    telling = [i for i, run in enumerate(runs) if run.specific or run.reaches(Kind.TEST)]
+    shown = [set(runs[index].specific) for index in telling]
+    loose = [list(run.vague) for run in runs]
+    for place, index in enumerate(telling):
+        near = set[int]().union(*shown[max(place - 1, 0) : place], *shown[place + 1 : place + 2])
+        # Two runs of a known flake earned no issue, so they excuse nothing once they are over.
+        loose[index] += (
+            each
+            for each in runs[index].specific
+            if each not in near or (each not in shown[-1] and is_flaky(each))
+        )
+    return loose
+
+
+def for_job_owners(
+    failure: Failure, runs: Sequence[Sequence[Failure]], ownership: Ownership
+) -> Failure:
+    """The failure as that of the job's owners, and of whoever owns a failure in each of `runs`."""
+    job = ownership.match(Finding(kind=Kind.ERROR, cause="", generic=True), None, failure.job)
+    owned = [
+        {
+            (f.teams, f.cc)
+            for f in failures
+            if f.cc or f.teams
+            if not f.uncovered and (job.uncovered or f.kind is not Kind.INFRA)
+        }
+        for failures in runs
+        if failures
+    ]
+    lists = sorted(set.intersection(*owned)) if owned else []
+    if lists and job.uncovered:
+        reason = failure.reason
+    else:
+        lists, reason = [(job.teams, ownership.cc(job)), *lists], job.reason
+    return replace(
+        failure,
+        teams=tuple(dict.fromkeys(team for teams, _ in lists for team in teams)),
+        cc=distinct_handles(handle for _, cc in lists for handle in cc),
+        reason=reason,
+    )

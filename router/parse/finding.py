@@ -32,6 +32,8 @@ _NOT_ZERO = (
     r"|.*(?:\breturned|(?:exit|return)[ _]?code\W++)(?:was |is )? ?-?\d"
 )
 _CONTAINER_ID = r"\b[0-9a-f]{64}\b"
+# Many tests share a module.
+_masked_module = lru_cache(maxsize=256)(mask)
 
 
 class Error(Struct, frozen=True):
@@ -75,7 +77,7 @@ def finding(
         test=test and shorten(mask(test), limits.TEST_ID_CHARS),
         runner=runner,
         place=place,
-        module=module and mask(module),
+        module=module and _masked_module(module),
         frames=_bounded((*error.frames, asserted) if asserted else error.frames),
         excerpt=_excerpt(excerpt, message or "") if excerpt and not error.frames else (),
         operators=operators,

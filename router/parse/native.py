@@ -31,8 +31,10 @@ _OBJECTS = r"(?<![^\s\[])([^\s\[]{1,500}?)[/\\]CMakeFiles[/\\]([^\s/\\]++)(?<=\.
 
 def assertion_place(message: str) -> Place | None:
     """The file and line that a failed assertion or check of C, C++ or Rust names."""
-    positioned = (line for line in message.split("\n") if rx(r"\.[chmr]").search(line))
-    checks = (rx(_POSITION).search(line) for line in positioned if rx(_ASSERTS).search(line))
+    if not rx(r"\.[chmr]").search(message):
+        return None
+    lines = message.split("\n")
+    checks = (rx(_POSITION).search(line) for line in lines if rx(_ASSERTS).search(line))
     found = next(filter(None, checks), None)
     return Place(found[1], int(found[2])) if found else None
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from router.model.errors import UnprocessableError
 from router.model.failure import Verdict
 from router.model.github import ChangedFile, Issue, Pull, seconds
-from router.model.history import History, PullFacts, Sighting
+from router.model.history import History, PullFacts
 from router.model.ledger import Ledger
 from router.plan.branch import room_today
 from router.plan.situation import Merge
@@ -151,27 +151,7 @@ class Judge:
     ) -> Witnesses:
         """Looks up what could change a verdict: a later pass, and whose commit began a row."""
         witnesses = triage.witnesses
-        doubtful = []
-        rows: dict[str, Sighting] = {}
-        for result in results:
-            for failure in triage.judged(result).failures:
-                sightings = witnesses.of(failure, result)
-                # Trunk's one red run may have been a flake, which this change has made constant.
-                is_lone = failure.verdict is Verdict.BROKEN_TRUNK and triage.is_insistent(
-                    failure, result
-                )
-                doubtful += [s for s in sightings if is_lone and s.is_red_on_branch and s.runs == 1]
-                if (
-                    failure.verdict is Verdict.ELSEWHERE
-                    or triage.times_running(failure, result) > 2
-                ):
-                    doubtful += [
-                        s for s in witnesses.on_any_change(failure) if s.pull and not s.gone
-                    ]
-                if failure.verdict is not Verdict.BROKEN_TRUNK:
-                    rows |= {
-                        s.first_red: s for s in sightings if s.gone and not s.pull and s.runs == 1
-                    }
+        doubtful, rows = triage.doubts(results)
         history = with_passes(witnesses.history, reader, doubtful, self.past and self.past[1])
         onsets = each(partial(onset_facts, self.services.kept), list(rows.values())[:MAX_ONSETS])
         return dataclasses.replace(

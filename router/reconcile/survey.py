@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from router.model.errors import ForbiddenError, NotFoundError
-from router.model.failure import Verdict
 from router.model.github import Comment
 from router.model.history import Handover, History
 from router.model.incident import IssueKind
@@ -25,7 +24,7 @@ from router.sources.history import read_history, with_passes
 from router.sources.posts import OwnIssues
 from router.triage.branches import JobNews, WatchedBranch, news_of, to_store, with_news
 from router.triage.jobs import JobResult
-from router.triage.sightings import by_problem
+from router.triage.sightings import lasting_on_pulls
 
 # Ten pages, which only the first reconcile of a busy repository comes near.
 MAX_COMMENTS = 1000
@@ -57,7 +56,11 @@ def survey_branch(
     repository, ownership, now = services.repository, config.ownership, services.now
     services.kept.recall(own.health[1].cache if own.health else {})
     recent = read_history(repository, own, config.bots, ownership, now, MAX_COMMENTS)
-    history = _with_passes(recent.history, branch.name, JobReader(services.logs, ownership))
+    history = with_passes(
+        recent.history,
+        JobReader(services.logs, ownership),
+        lasting_on_pulls(recent.history, branch.name),
+    )
     if own.health and own.health[1].reading < READING:
         history = _to_read_again(history)
     readings = _read(services, config, prompt, branch, own, history, has_files=bool(handed))
@@ -128,19 +131,6 @@ def _read(
         with suppress(*((ForbiddenError, NotFoundError) if has_files else ())):
             readings.append(source.read(branch, log, followed))
     return readings
-
-
-def _with_passes(history: History, branch: str, reader: JobReader) -> History:
-    """Looks for passes of the jobs whose failures on pull requests earn an issue."""
-    lasting = [
-        sighting
-        for (name, _), found in by_problem(history.sightings).items()
-        if name == branch
-        if any(each.merged or each.failure.verdict is Verdict.ELSEWHERE for each in found)
-        for sighting in found
-        if sighting.pull and not sighting.gone
-    ]
-    return with_passes(history, reader, lasting)
 
 
 def _to_read_again(history: History) -> History:

@@ -173,6 +173,18 @@ def _with_passes_among(sightings: Collection[Sighting]) -> list[Sighting]:
     return [replace(s, gone=True) if s in passed else s for s in sightings]
 
 
+def lasting_on_pulls(history: History, branch: str) -> list[Sighting]:
+    """The sightings on pull requests that earn an issue, which a pass of their job would end."""
+    return [
+        sighting
+        for (name, _), found in by_problem(history.sightings).items()
+        if name == branch
+        if any(each.merged or each.failure.verdict is Verdict.ELSEWHERE for each in found)
+        for sighting in found
+        if sighting.pull and not sighting.gone
+    ]
+
+
 def with_passed(history: History, passed: Collection[Sighting]) -> History:
     """Notes that the jobs of these sightings have since run without their failures."""
     gone = set(passed)

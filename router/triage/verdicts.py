@@ -122,9 +122,26 @@ class Triage:
         since = (s for s in (*others, *own) if not s.gone and s.run > passed)
         return sum(s.runs + s.repeated for s in since) + 1 + (key_of(failure) in result.repeated)
 
-    def is_insistent(self, failure: Failure, result: JobResult) -> bool:
-        """It has failed here twice running, and the change touches its team's paths."""
-        return self._has_repeated(failure, result) and self._touches_team(failure)
+    def doubts(self, results: Sequence[JobResult]) -> tuple[list[Sighting], dict[str, Sighting]]:
+        """What is worth a request, as it could change a verdict.
+
+        These are the sightings that a pass may have followed, and the single red runs of the branch
+        that this very change may have caused, by their commit.
+        """
+        doubtful, rows = [], {}
+        for result in results:
+            for failure in self.judged(result).failures:
+                lone = [s for s in self.witnesses.of(failure, result) if not s.pull and s.runs == 1]
+                if failure.verdict is not Verdict.BROKEN_TRUNK:
+                    rows.update({s.first_red: s for s in lone if s.gone})
+                elif self._has_repeated(failure, result) and self._touches_team(failure):
+                    # Trunk's one red run may have been a flake that this change has made constant.
+                    doubtful += [s for s in lone if not s.gone]
+                is_constant = self.times_running(failure, result) >= Pattern.CONSTANT_FLAKE.times
+                if failure.verdict is Verdict.ELSEWHERE or is_constant:
+                    others = self.witnesses.on_any_change(failure)
+                    doubtful += [s for s in others if s.pull and not s.gone]
+        return doubtful, rows
 
     def _has_repeated(self, failure: Failure, result: JobResult) -> bool:
         """Whether the job's attempt or push before this one showed it too."""

@@ -23,6 +23,7 @@ from router.sources.actions.attempts import is_ci, queued_pull
 from router.sources.actions.results import JobReader
 from router.sources.actions.source import own_runs
 from router.sources.checks.reader import CheckReader
+from router.sources.stacks import GHSTACK_BRANCH
 
 # Once an hour, the summaries that changed within this, plus the longest wait for a reminder or a
 # snooze, are read for what has fallen due. In between, only those within LONGEST_RUN.
@@ -49,11 +50,14 @@ def catch_up(
     pings |= dict.fromkeys(state.with_check_news(checked), ())
     news = pings | state.runs_with_news()
     news |= dict.fromkeys(state.edits(besides=news), ())
+    trunk, bases = services.repository.default_branch, {p.base.ref for p in state.pulls.values()}
 
     def work(number: int) -> Work:
         pull = state.pulls.get(number) or services.repository.pull(number)
         group = group_of(services.repository, pull)
-        return Work(number, group, run_ids=news[number], is_screened=True)
+        is_alone = pull.base.ref == trunk and pull.head.ref not in bases and not pull.merged_at
+        is_alone &= not GHSTACK_BRANCH.fullmatch(pull.head.ref)
+        return Work(number, group, run_ids=news[number], is_screened=True, is_alone=is_alone)
 
     pulls = [one for one in each(work, news) if group in (None, one.group)]
     return [*branches, *pulls] if state.spare_requests else [*pulls, *branches]

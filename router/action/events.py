@@ -116,15 +116,16 @@ def _adds_to_pull(services: Services, pull: Pull, run: Run) -> bool:
     if run.is_rerun:
         return True
     posted = _posted(services, pull)
-    entries = posted.open_in(run)
+    # The green runs of small workflows start no job, so this one stands in for them.
+    entries = [e for e in posted.ledger.seen if e.is_open] if run.passed else posted.open_in(run)
     if posted.awaits_end_of(run) or any(entry.commit != run.head_sha for entry in entries):
         return True
     if not entries:
         return run.failed or (not run.passed and _has_failed_job(services, run))
+    if run.passed:
+        return bool(posted.open_in(run))
     commit = run.head_sha
-    return run.passed or not all(
-        posted.shows(commit, a.name, a.job) for a in _red_jobs(services, run)
-    )
+    return not all(posted.shows(commit, a.name, a.job) for a in _red_jobs(services, run))
 
 
 def _bots(services: Services) -> list[str]:

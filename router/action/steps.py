@@ -48,7 +48,7 @@ def run_action(environment: Mapping[str, str], **overrides: Any) -> None:
     turns = Turns(services.repository, environment, runtime.clock())
     if given := environment.get("INPUT_TARGET"):
         work = decode_work(given)
-        work += _displaced(services, turns, work[0])
+        work += [] if work[0].is_alone else _displaced(services, turns, work[0])
     else:
         work = _find(services, event, turns, has_own_job=step == "find")
     if step == "find":

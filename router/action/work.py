@@ -30,6 +30,8 @@ class Work(Struct, frozen=True):
     run_ids: tuple[int, ...] = ()
     # Catch-ups look into its unfinished runs, so only those in `run_ids` need their jobs listed.
     is_screened: bool = False
+    # Its group is known to hold no other pull request.
+    is_alone: bool = False
     # More work of the same group, which is done after this.
     more: tuple["Work", ...] = ()
 

@@ -22,8 +22,9 @@ WORKFLOW_PATH = f"{WORKFLOWS_FOLDER}/{OWN_WORKFLOW}.yml"
 UNFILLED = "<OWNER>/owner-router@<COMMIT>"
 PINNED = re.compile(r"(?!OWNER/)\w[\w-]*/[\w.-]+@[0-9a-f]{40}", re.ASCII)
 
-# The green runs of this many workflows start a job, so that a fix shows at once.
-MAJOR_WORKFLOWS = 5
+# The green runs of this many workflows start a job, so that a fix shows at once. The largest
+# tend to end last, when the results of the others are in.
+MAJOR_WORKFLOWS = 3
 
 _CI_TRIGGERS = {"push", "pull_request", "pull_request_target", "merge_group", "schedule"}
 _CI_TRIGGERS |= {"workflow_dispatch", "workflow_run", "repository_dispatch", "release"}

@@ -181,8 +181,8 @@ def test_check_reports_a_reference_that_is_unfilled_or_unpinned(project, install
     assert [fault in line for line in said] == ([True, True] if fault else [])
 
 
-def test_only_the_five_largest_workflows_start_a_job_when_green(project):
-    for size, name in enumerate(["It's small", "B", "C", "D", "E", "F"], 2):
+def test_only_the_three_largest_workflows_start_a_job_when_green(project):
+    for size, name in enumerate(["It's small", "B", "C", "D"], 2):
         jobs = {f"job{n}": {"steps": []} for n in range(size)}
         text = yaml.safe_dump({"name": name, "on": "push", "jobs": jobs})
         project.write(f".github/workflows/{size}.yml", text)

@@ -39,9 +39,11 @@ permissions: {}
 
 jobs:
   find:
-    # What this drops costs neither a runner nor a request, and waits for a catch-up: plain comments,
-    # and the green runs of the workflows in the list, other than re-runs and the merge queue's. A
-    # fork's first run is attempt 2 if it needed approval.
+    # What this drops costs neither a runner nor a request. A catch-up finds what mattered. It drops:
+    # 1. green runs of the workflows in the list, but for re-runs and the merge queue's (a fork's
+    #    first run is attempt 2 if it needed approval)
+    # 2. the runs of a commit that a newer push has replaced
+    # 3. checks and statuses that did not fail, and comments without a command
     if: >-
       (github.event_name != 'workflow_run' ||
         contains(fromJSON('["failure", "timed_out", "cancelled"]'), github.event.workflow_run.conclusion) ||
@@ -50,6 +52,10 @@ jobs:
             github.event.workflow_run.event == 'merge_group' ||
             github.event.workflow_run.run_attempt >
               (github.event.workflow_run.head_repository.id == github.event.repository.id && 1 || 2)))) &&
+      (github.event.workflow_run.event != 'pull_request' ||
+        github.event.workflow_run.head_repository.id != github.event.repository.id ||
+        !github.event.workflow_run.pull_requests[0] ||
+        github.event.workflow_run.pull_requests[0].head.sha == github.event.workflow_run.head_sha) &&
       (github.event_name != 'check_run' || github.event.check_run.conclusion == 'failure' ||
         github.event.check_run.conclusion == 'timed_out') &&
       (github.event_name != 'status' || github.event.state == 'failure' || github.event.state == 'error') &&

@@ -99,6 +99,7 @@ class Traffic:
         # The Action's jobs. GitHub bills each as a minute at least.
         self.billed = 0
         self._issue = self.repo.open_issue("A question")
+        self.repo.commit({f".github/workflows/{name}.yml": "jobs: {}" for name in self.workflows})
         for number in range(EARLIER_COMMITS):
             self.timeline.after(number * HOUR / TRUNK_COMMITS, self._commit)
         self.timeline.run_for(EARLIER_COMMITS * HOUR / TRUNK_COMMITS)

@@ -3,7 +3,7 @@
 import json
 import re
 
-_TOKEN = re.compile(r"\s*('(?:[^']|'')*'|[A-Za-z_][\w.-]*|\d+|&&|\|\||[=!]=|[!(),>])")
+_TOKEN = re.compile(r"\s*('(?:[^']|'')*'|[A-Za-z_][\w.\[\]-]*|\d+|&&|\|\||[=!]=|[!(),>])")
 _LITERALS = {"true": True, "false": False, "null": None}
 
 
@@ -88,8 +88,10 @@ def _operand(tokens, context):
         return int(token)
     if token in _LITERALS:
         return _LITERALS[token]
-    first, *names = token.split(".")
+    first, *names = re.split(r"\.|(?=\[)", token)
     value = context[first]
     for name in names:
+        if isinstance(value, list):
+            value = {f"[{index}]": item for index, item in enumerate(value)}
         value = value.get(name) if isinstance(value, dict) else None
     return value

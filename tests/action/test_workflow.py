@@ -192,11 +192,12 @@ def test_a_red_run_on_trunk_that_an_open_issue_covers_is_left_to_the_schedule(wo
     assert [job.name for job in workflow.run(wider.event())] == ["find", "notify"]
 
 
-def test_the_red_run_of_a_superseded_commit_starts_no_second_job(world, workflow):
-    pr = world.pull(RED)
+@pytest.mark.parametrize(("fork", "jobs"), [(None, []), ("someone", ["find"])])
+def test_the_red_run_of_a_superseded_commit_starts_no_second_job(world, workflow, fork, jobs):
+    pr = world.pull(RED, fork=fork)
     superseded = pr.run
     world.push(pr, {"unittest": pending()})
-    assert [job.name for job in workflow.run(superseded.event())] == ["find"]
+    assert [job.name for job in workflow.run(superseded.event())] == jobs
 
 
 def test_an_edit_that_is_put_off_near_the_limit_is_made_once_it_is_renewed(world, workflow):

@@ -96,6 +96,7 @@ class Repository:
         self.client = client
         self._follow_renames = follow_renames
         self._about: Once[Repo] = Once()
+        self._trees: Once[_Tree | None] = Once()
 
     @property
     def _root(self) -> str:
@@ -136,7 +137,8 @@ class Repository:
 
     def blobs(self, ref: str) -> dict[str, str] | None:
         """Each file's git hash. None where GitHub gives only a part, which would mislead."""
-        tree = self.client.find(_Tree, f"{self._root}/git/trees/{quote(ref)}", recursive=1)
+        path = f"{self._root}/git/trees/{quote(ref)}"
+        tree = self._trees.get(ref, lambda: self.client.find(_Tree, path, recursive=1))
         if tree is None or tree.truncated:
             return None
         return {entry.path: entry.sha for entry in tree.tree if entry.type == "blob"}

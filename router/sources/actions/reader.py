@@ -76,8 +76,9 @@ class ActionsReader:
         path, repository = run.path.partition("@")[0], self.repository
         ref = version = run.head_sha
         if of_trunk or run.is_from_fork:
-            # The file seldom changes, so the runs that began in one hour share a reading of it.
-            ref, version = repository.default_branch, str(seconds(run.created_at) // 3600)
+            # Where the file's hash is not known, the runs that began in one hour share a reading.
+            ref, hour = repository.default_branch, str(seconds(run.created_at) // 3600)
+            version = (repository.blobs(ref) or {}).get(path, hour)
 
         def fetch() -> DeclaredJobs:
             return self._workflows.get(

@@ -155,13 +155,14 @@ def test_a_summary_that_waits_for_a_job_that_is_gone_wakes_nothing(world, workfl
     assert on_schedule(workflow) == []
 
 
-def test_an_owner_s_plain_reply_is_shown_and_stops_the_reminder(world, workflow):
+def test_an_owner_s_plain_reply_is_shown_and_puts_the_reminder_off(world, workflow):
     world.rules(arm="escalate: {after: 24h, cc: [arm-lead]}")
     answered, ignored = pinged(world, workflow), pinged(world, workflow)
+    on_schedule(workflow, hours=12)
     answered.comment("arm-one", "Looking")
     ignored.comment("bystander", "LGTM")
     assert on_schedule(workflow) == [answered.number]
-    assert on_schedule(workflow, hours=25) == [ignored.number]
+    assert on_schedule(workflow, hours=13) == [ignored.number]
     assert ("@arm-lead" in answered.notified, "@arm-lead" in ignored.notified) == (False, True)
 
 

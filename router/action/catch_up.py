@@ -73,8 +73,7 @@ class _Survey:
         # No run that began before this can have ended since.
         self._start = since - LONGEST_RUN
         self._jobs = JobReader(services.logs, config.ownership)
-        checks = CheckReader(services.kept, services.diagnostics)
-        self._finder = FailureFinder(self._jobs, checks, config.rules, since)
+        self._finder = FailureFinder(self._jobs, services.ci.checks, config.rules, since)
         own = posts.own_issues(
             self._repository, config.bots if config.rules.incidents else (), "open"
         )

@@ -140,7 +140,7 @@ def _posted(services: Services, pull: Pull) -> PullPosts:
 
 def _red_jobs(services: Services, run: Run) -> list[Attempt]:
     """A cancelled job may have run out of time."""
-    listed = ListedRun(run, services.logs.workflow_name(run), services.logs.jobs(run))
+    listed = ListedRun(run, services.ci.actions.workflow_name(run), services.ci.actions.jobs(run))
     return [a for a in last_attempts([listed]) if a.job.failed or a.job.conclusion == "cancelled"]
 
 

@@ -239,6 +239,7 @@ class Job(RunOrJob, frozen=True, kw_only=True):
 
 class CheckSuite(Record, frozen=True):
     id: int = 0
+    head_branch: str | None = None
 
 
 class App(Record, frozen=True):

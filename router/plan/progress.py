@@ -63,11 +63,11 @@ def track(
 
 
 def with_local(ledger: Ledger, results: Sequence[JobResult], commit: str) -> Ledger:
-    """Keeps enough of each job's failures to show them beside those of the next call."""
+    """Keeps enough of each local job's failures to show them beside those of the next call."""
     kept = (
         replace(failure, message=failure.message and shorten(failure.message, 400))
         for result in results
-        if result.failed and result.run is None
+        if result.failed and not result.job_id
         for failure in (result.lasting or result.failures)[:MAX_LOCAL]
     )
     local = tuple(kept)

@@ -122,7 +122,7 @@ class Judge:
         triage.baselines, triage.changed = baselines, _paths(files or ())
         triage.can_file = self._can_file(own)
         if facts:
-            reader = JobReader(self.services.logs, ownership)
+            reader = JobReader(self.services.ci.actions, ownership)
             history = replace(history, sightings=reread(history.sightings, results, reader))
             triage.witnesses = Witnesses(history, facts, self.services.now, baselines.own_commits)
             triage.witnesses = self._cross_examined(triage, results, reader)

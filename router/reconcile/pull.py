@@ -1,5 +1,6 @@
 """Reconciles one pull request."""
 
+from router.sources.pull_posts import read_pull_posts
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -8,8 +9,8 @@ from msgspec.structs import replace
 
 from router.deliver.order import Report
 from router.model.accounts import CHATS
-from router.model.errors import ForbiddenError, NotFoundError
-from router.model.github import Comment, Pull, Run
+from router.model.errors import BrokenRulesError, MissingRulesError
+from router.model.github import Comment, Pull
 from router.model.ledger import READING, Ledger
 from router.model.marker import has_marker
 from router.model.targets import BranchTarget
@@ -27,14 +28,11 @@ from router.reconcile.situation import read_situation
 from router.services.parallel import pool
 from router.sources import posts
 from router.sources.actions.results import JobReader
-from router.sources.actions.source import ActionsSource, runs_of_pull
 from router.sources.actions.unfinished import ALL_FRESH
+from router.sources.ci import PullResults
 from router.sources.config import Config
 from router.sources.history import read_again
 from router.sources.kept import NO_RUN
-from router.sources.local import FileSource
-from router.sources.pull_posts import read_pull_posts
-from router.sources.source import Sources
 from router.sources.stacks import Stack
 from router.triage.bumps import find_bumps
 
@@ -47,18 +45,16 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     with pool() as threads:
         asked = threads.submit(repository.comments, number)
         pull = repository.pull(number)
-        runs = _runs(services, pull, prompt)
+        runs = services.ci.runs_of(
+            pull, prompt.runs, prompt.freshness, has_files=bool(prompt.local)
+        )
     comments, subject = asked.result(), subject_of(repository.name, pull)
     stack = Stack(repository, pull, comments)
-    actions = ActionsSource(
-        services.logs, pull, stack, pull.head.sha, runs, freshness=prompt.freshness
-    )
-    if (
-        actions.is_green(prompt.after_green)
-        and not (prompt.local or pull.locked)
-        and _is_quiet(comments)
-    ):
-        # Most events end here, having cost three requests.
+    source = PullResults(services.ci, pull, stack, runs, prompt.local, prompt.freshness)
+    actions = source.actions
+    is_green = actions.is_green(prompt.after_green) and not (prompt.local or pull.locked)
+    if is_green and _is_quiet(comments) and not _has_red_check(services, source):
+        # Most events end here, having cost three requests and at most one for the rules.
         return outcome_of([Report(subject=subject)], (), diagnostics)
 
     with pool() as threads:
@@ -71,7 +67,6 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
     if is_commanded or (ledger.wake_at and ledger.wake_at <= services.now):
         # A command is about all that its author could see, and a reminder has to be deserved now.
         actions.freshness = ALL_FRESH
-    source = Sources([FileSource(prompt.local, pull.head.sha, diagnostics), actions])
     judge = Judge(services, config, pull, stack)
     expects_failures = any(r.id in prompt.freshness.news and not r.passed for r in runs)
     judged = judge.judge(source, ledger, pull.head.sha, expects_failures)
@@ -137,17 +132,21 @@ def _with_new_reading(
     """Reads the logs that an earlier release pinged for, where a later push has replaced them."""
     if ledger.reading >= READING or not any(result.failed for result in judged.results):
         return ledger
-    reader, present = JobReader(services.logs, config.ownership), {r.job_id for r in judged.results}
+    reader, present = (
+        JobReader(services.ci.actions, config.ownership),
+        {r.job_id for r in judged.results},
+    )
     jobs = {(e.job, e.job_id, e.run) for e in ledger.seen if e.job_id not in present}
     found = {job[1]: read_again(reader, *job) for job in sorted(jobs)[-MAX_READ_AGAIN:]}
     return with_new_reading(ledger, found)
 
 
-def _runs(services: Services, pull: Pull, prompt: Prompt) -> list[Run]:
-    # Whoever brings local files may have no Actions, and a token that cannot read them.
-    with suppress(*((ForbiddenError, NotFoundError) if prompt.local else ())):
-        return runs_of_pull(services.repository, pull, prompt.runs, prompt.freshness.news)
-    return []
+def _has_red_check(services: Services, source: PullResults) -> bool:
+    """Rules that are missing or broken are reported where a failure needs them."""
+    with suppress(BrokenRulesError, MissingRulesError):
+        rules = services.rules_with_checks()
+        return rules is not None and source.has_red_check(rules)
+    return False
 
 
 def _is_quiet(comments: Sequence[Comment]) -> bool:

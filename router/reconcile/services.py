@@ -15,10 +15,11 @@ from router.plan.decide import Plan
 from router.plan.deputies import is_unreachable, with_deputies
 from router.plan.reasons import Reason
 from router.reconcile.runtime import Runtime
+from router.rules import Rules
 from router.services.cache import ProcessCache
 from router.services.github.auth import ACTIONS_BOT
-from router.sources.actions.reader import ActionsReader
-from router.sources.config import Config, load_config, refuse_other_repository
+from router.sources.ci import CI
+from router.sources.config import Config, load_config, refuse_other_repository, rules_with_checks
 from router.sources.kept import Kept
 from router.sources.posts import summaries
 
@@ -34,7 +35,7 @@ class Services:
         if runtime.send and runtime.rule_file:
             refuse_other_repository(runtime.rule_file, self.repository)
         self.kept = Kept(self.repository, runtime.cache)
-        self.logs = ActionsReader(self.kept, self.diagnostics, self.now)
+        self.ci = CI(self.kept, self.diagnostics, self.now)
         self.late_posts = LatePosts(self.repository, runtime.cache, self.now)
         self.chats = runtime.chats(repo, self.repository.client.retries, self.diagnostics)
 
@@ -49,6 +50,12 @@ class Services:
             refuse_other_repository(config.ownership.rule_file, repository)
         self.diagnostics.problems += config.flaky.problems
         return config
+
+    def rules_with_checks(self, *, anew: bool = False) -> Rules | None:
+        """The rules if they name outside checks, at less cost than `load_config`."""
+        if rule_file := self.runtime.rule_file:
+            return rule_file.rules if rule_file.rules.checks else None
+        return rules_with_checks(self.kept, self.now, anew=anew)
 
     def with_cache(self, ledger: Ledger, runs: Iterable[int]) -> Ledger:
         """Keeps what was read of these runs in the marker, if the cache ends with the process."""

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,9 +15,8 @@ from router.model.ledger import READING
 from router.reconcile.judge import branch_judge
 from router.reconcile.outcome import Prompt
 from router.reconcile.services import Services
-from router.sources.actions.branch import ActionsBranch
 from router.sources.actions.results import JobReader
-from router.sources.branch import BranchReading, BranchSource, find_branch
+from router.sources.branch import BranchReading, find_branch
 from router.sources.config import Config
 from router.sources.history import read_history, with_passes
 from router.sources.posts import OwnIssues
@@ -58,7 +56,7 @@ def survey_branch(
     recent = read_history(repository, own, config.bots, ownership, now, MAX_COMMENTS)
     history = with_passes(
         recent.history,
-        JobReader(services.logs, ownership),
+        JobReader(services.ci.actions, ownership),
         lasting_on_pulls(recent.history, branch.name),
     )
     if own.health and own.health[1].reading < READING:
@@ -122,15 +120,16 @@ def _read(
     followed = {job_key(each.job): each.workflow for each in entries}
     followed |= {job_key(each.job): each.workflow for each in red}
     followed |= {key: its.workflow for key, its in log.jobs.items() if its.runs[-1].red}
-    sources: list[BranchSource] = [
-        ActionsBranch(services.logs, config.ownership, prompt.runs, prompt.freshness, entries)
-    ]
-    readings = []
-    for source in sources:
-        # Whoever brings local files may have no Actions, and a token that cannot read them.
-        with suppress(*((ForbiddenError, NotFoundError) if has_files else ())):
-            readings.append(source.read(branch, log, followed))
-    return readings
+    return services.ci.read_branch(
+        branch,
+        log,
+        followed,
+        config.ownership,
+        given=prompt.runs,
+        freshness=prompt.freshness,
+        entries=entries,
+        has_files=has_files,
+    )
 
 
 def _to_read_again(history: History) -> History:

@@ -1,17 +1,19 @@
 """From a run or an event to the pull requests, or the branch, that it is about."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from router.model.errors import RouterError
-from router.model.github import Authored, Comment, Issue, Job, Pull, Record, Run
+from router.model.github import Authored, CheckRun, Comment, Issue, Job, Pull, Record, Run
 from router.model.marker import has_marker
 from router.model.targets import BranchTarget, PullTarget, Target
 from router.rules import Rules
+from router.services.github.client import PAGE_SIZE
 from router.services.github.repository import Repository
 from router.sources.actions.attempts import is_ci, queued_pull
 from router.sources.actions.trunk import is_branch_run
@@ -50,6 +52,22 @@ def targets_of_run(repository: Repository, run: Run, rules: Callable[[], Rules])
 def pulls_of_run(repository: Repository, run: Run) -> list[Pull]:
     """Those of a run on their own branch. Only each one's number, head and base are certain."""
     return _linked(repository, run) or _listed(repository, run)
+
+
+def targets_of_check(
+    repository: Repository, check: CheckRun, branches: Sequence[str], rules: Rules
+) -> list[Target]:
+    """`branches` are those that its event named."""
+    name, sha = repository.name, check.head_sha
+    found: list[Target] = [BranchTarget(name, b) for b in branches if rules.pattern_for(b)]
+    pulls = [pull for pull in repository.pulls_of_commit(sha) if pull.head.sha == sha]
+    if not pulls:
+        # GitHub ties no commit of a fork to its pull request.
+        recent = repository.pulls(state="open", sort="updated", direction="desc")
+        pulls = [pull for pull in islice(recent, PAGE_SIZE) if pull.head.sha == sha]
+    if repository.default_branch in branches or not (branches or pulls):
+        found.append(BranchTarget(name))
+    return [*found, *(PullTarget(name, pull.number) for pull in pulls)]
 
 
 def targets_of_commit(repository: Repository, ref: str) -> list[Target]:

@@ -36,7 +36,7 @@ MAX_GREEN_LOGS = 100
 def gather(services: Services, config: Config, days: int) -> list[Digest]:
     """Reads re-run runs, trunk's red runs, and the green jobs of trunk's newest runs."""
     repository = services.repository
-    branch, reader = repository.default_branch, JobReader(services.logs, config.ownership)
+    branch, reader = repository.default_branch, JobReader(services.ci.actions, config.ownership)
     since = f">={timestamp(services.runtime.clock() - timedelta(days=days))}"
     queries = [{"event": "pull_request"}, *({"branch": branch, "event": e} for e in TRUNK_EVENTS)]
     listings = each(

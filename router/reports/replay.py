@@ -118,7 +118,7 @@ class _Player:
         past = self.history, max(run.id for run in moment.runs)
         judge = Judge(services, self.config, pull, stack, past)
         judged = judge.judge(
-            ActionsSource(services.logs, pull, stack, commit, moment.runs, is_past=True),
+            ActionsSource(services.ci.actions, pull, stack, commit, moment.runs, is_past=True),
             ledger,
             commit,
         )

@@ -56,4 +56,4 @@ def read_click(signature: str, body: bytes, now: float) -> Trigger:
         at=int(now),
     )
     work = Reconcile(value.repo, None if value.incident else value.number)
-    return Trigger(identity, work=work, click=click)
+    return Trigger(identity, work=work, click=click, thread=value.number)

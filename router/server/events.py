@@ -1,6 +1,8 @@
 """Reads GitHub's deliveries: is it signed, and which work does it ask for?"""
 
 import hmac
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import parse_qs
 
@@ -8,11 +10,13 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from router.model.github import Authored, Branch, Job, Record, Run
+from router.model.errors import RouterError
+from router.model.github import Authored, Branch, CheckRun, Job, Record, Run, Status, seconds
+from router.model.marker import read_marker
 from router.plan.commands import command_lines
 from router.reconcile.targets import target_of_comment
 from router.server.settings import REPOSITORY_NAME
-from router.server.work import Lookup, Reconcile, Trigger, commit_key
+from router.server.work import CheckLookup, Lookup, Reconcile, Trigger, commit_key
 
 RepositoryName = Annotated[str, Meta(pattern=REPOSITORY_NAME)]
 Number = Annotated[int, Meta(gt=0, lt=2**31)]
@@ -21,6 +25,9 @@ Number = Annotated[int, Meta(gt=0, lt=2**31)]
 ACTIONS = {
     "workflow_run": ("completed",),
     "workflow_job": ("completed",),
+    "check_run": ("completed",),
+    # It has no action.
+    "status": ("",),
     "pull_request": (
         "opened",
         "reopened",
@@ -51,11 +58,22 @@ class _Changes(Record, frozen=True):
     body: _Change = _Change()
 
 
+class _NamedBranch(Record, frozen=True):
+    name: str
+
+
+class _StatusEvent(Status, frozen=True, kw_only=True):
+    sha: str
+    # Up to ten of those that hold the commit.
+    branches: tuple[_NamedBranch, ...] = ()
+
+
 class _Payload(Record, frozen=True):
     action: str = ""
     repository: _NamedRepository | None = None
     workflow_run: Run | None = None
     workflow_job: Job | None = None
+    check_run: CheckRun | None = None
     pull_request: _PullOrIssue | None = None
     issue: _PullOrIssue | None = None
     comment: Authored | None = None
@@ -94,6 +112,14 @@ def read_event(event: str, delivery: str, body: bytes) -> Trigger | None:
         return run_trigger(repo, payload.workflow_run, delivery)
     if event == "workflow_job" and payload.workflow_job:
         return _job_trigger(repo, payload.workflow_job, delivery)
+    if event == "check_run" and (check := payload.check_run):
+        branch = check.check_suite.head_branch if check.check_suite else None
+        # Each job of Actions sends this event too.
+        return None if check.is_of_actions else check_trigger(repo, check, [branch], delivery)
+    if event == "status":
+        status = msgspec.json.decode(payload_of(body), type=_StatusEvent)
+        check, branches = status.as_check_run(status.sha), [each.name for each in status.branches]
+        return None if check.pending else check_trigger(repo, check, branches, delivery)
     if event == "pull_request" and payload.pull_request:
         number, head = payload.pull_request.number, payload.pull_request.head
         commit = commit_key(repo, head.sha, head.ref) if head else ""
@@ -106,6 +132,15 @@ def read_event(event: str, delivery: str, body: bytes) -> Trigger | None:
 def run_trigger(repo: str, run: Run, delivery: str | None = None) -> Trigger:
     identity = f"{repo.lower()} run {run.id} {run.run_attempt} {run.status} {run.conclusion}"
     return Trigger(identity, repo, Lookup(repo, run.id, run), delivery)
+
+
+def check_trigger(
+    repo: str, check: CheckRun, branches: Sequence[str | None] = (), delivery: str | None = None
+) -> Trigger:
+    identity = f"{repo.lower()} check {check.id} {check.conclusion} {seconds(check.completed_at)}"
+    # Its output can be long and can hold secrets, and the reconcile reads it anyway.
+    bare = CheckRun(check.id, check.name, check.head_sha, conclusion=check.conclusion)
+    return Trigger(identity, repo, CheckLookup(repo, bare, tuple(filter(None, branches))), delivery)
 
 
 def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
@@ -128,10 +163,26 @@ def _comment_trigger(
     repo: str, thread: _PullOrIssue, comment: Authored, edit: _Changes | None, delivery: str
 ) -> Trigger | None:
     pr = thread.number if thread.pull_request is not None else None
+    if pr is None and (branch := _handed_over_for(comment)):
+        # The caller has reconciled, but only the server is there when the result's wait ends.
+        return Trigger(delivery, repo, Reconcile(repo, branch=branch), delivery)
     target = target_of_comment(repo, comment, thread, pr)
     if not target:
         return None
     # An edit that removes a command takes it back.
     former = replace(comment, body=edit.body.before) if edit else comment
     commenter = "" if command_lines(comment) or command_lines(former) else comment.author
-    return Trigger(delivery, repo, Reconcile.of(target), delivery, commenter=commenter)
+    return Trigger(
+        delivery, repo, Reconcile.of(target), delivery, commenter=commenter, thread=thread.number
+    )
+
+
+def _handed_over_for(comment: Authored) -> str | None:
+    """The branch of the result that `notify --commit` recorded in this comment, if it did.
+
+    A stranger can copy such a comment, which only starts a reconcile that ignores it.
+    """
+    with suppress(RouterError):
+        ledger = read_marker(comment.body, "A comment")
+        return ledger.handover.branch if ledger and ledger.handover else None
+    return None

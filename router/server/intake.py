@@ -15,6 +15,7 @@ from router.server.bystanders import is_bystander
 from router.server.database import Database, hashed
 from router.server.prompts import note_news, remember_click, remember_runs
 from router.server.queues import Queues
+from router.server.watching import work_of_issue
 from router.server.work import Lookup, Reconcile, Task, Trigger, Work, key_of
 
 BATCH = 200
@@ -55,7 +56,7 @@ class Intake:
                 receipts.append(Receipt.IGNORED)
             else:
                 receipts.append(Receipt.QUEUED)
-                queued.append((trigger, trigger.work))
+                queued.append((trigger, _with_branch(connection, trigger, trigger.work)))
             fresh.discard(identity)
         self._note_heads(connection, queued, now)
         known = _known_runs(connection, [work for _, work in queued if isinstance(work, Lookup)])
@@ -135,6 +136,13 @@ def _changes_nothing(connection: sa.Connection, trigger: Trigger, work: Work) ->
     return bool(flag and not connection.scalar(received.select().filter_by(key=hashed(flag))))
 
 
+def _with_branch(connection: sa.Connection, trigger: Trigger, work: Work) -> Work:
+    """A comment or a click names an issue, but not its branch."""
+    if trigger.thread and isinstance(work, Reconcile) and not work.pr:
+        return work_of_issue(connection, work.repo, trigger.thread)
+    return work
+
+
 def _known_runs(connection: sa.Connection, lookups: Sequence[Lookup]) -> dict[str, list[Work]]:
     """What each lookup that has been made before would find."""
     keys = {key for lookup in lookups for key in (key_of(lookup), lookup.commit) if key}
@@ -143,7 +151,7 @@ def _known_runs(connection: sa.Connection, lookups: Sequence[Lookup]) -> dict[st
     )
     targets = {row.key: msgspec.json.decode(row.targets) for row in rows}
     return {
-        key_of(lookup): [Reconcile(lookup.repo, pr) for pr in found]
+        key_of(lookup): [Reconcile.from_short(lookup.repo, short) for short in found]
         for lookup in lookups
         if (found := targets.get(key_of(lookup)) or targets.get(lookup.commit))
     }

@@ -13,7 +13,7 @@ from router.reconcile import reconcile
 from router.reconcile.outcome import Outcome
 from router.reconcile.runtime import Runtime
 from router.reconcile.services import Services
-from router.reconcile.targets import targets_of_run
+from router.reconcile.targets import targets_of_check, targets_of_run
 from router.server import metrics
 from router.server.bystanders import forget_repliers, remember_repliers
 from router.server.database import Database, hashed, retry_through_outage
@@ -23,7 +23,9 @@ from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore
 from router.server.tables import received, runs, watched
-from router.server.work import Lookup, Reconcile, Task, commit_key, key_of
+from router.server.watching import watch
+from router.server.work import CheckLookup, Lookup, Reconcile, Task, commit_key, key_of
+from router.sources.checks.reader import counts_as_job
 
 
 @dataclass
@@ -48,13 +50,23 @@ class Reconciler:
             for each in sorted(found, key=key_of):
                 self.queues.place(connection, Task(each, due, task.delivery))
             # The events of the run, and of all its commit's jobs, then need no lookup.
-            numbers = msgspec.json.encode([each.pr for each in found]).decode()
+            numbers = msgspec.json.encode([each.short for each in found]).decode()
             for key in key_of(work), commit_key(work.repo, run.head_sha, run.head_branch):
                 row = self.database.upsert(runs, key=key, targets=numbers, at=self.database.now())
                 connection.execute(row)
 
         if found:
             self.database.transact(queue)
+
+    def look_up_check(self, work: CheckLookup, task: Task) -> None:
+        services = Services(self.runtime, work.repo)
+        # A failure must not be missed because the key `checks` is new.
+        rules = services.rules_with_checks(anew=work.check.failed)
+        if rules and counts_as_job(work.check, rules):
+            due = task.due + self.settings.group_wait
+            for target in targets_of_check(services.repository, work.check, work.branches, rules):
+                found = replace(Reconcile.of(target), repo=work.repo)
+                self.queues.submit(Task(found, due, task.delivery))
 
     def has_routed(self, repo: str) -> bool:
         return bool(
@@ -81,7 +93,7 @@ class Reconciler:
         if outcome.follow_ups and self.runtime.send:
             self.database.transact(lambda link: self._queue_follow_ups(link, work, outcome))
         self._queue_reminder(work, outcome)
-        self.database.transact(lambda connection: self._watch(connection, work, outcome, started))
+        self.database.transact(lambda link: watch(self.database, link, work, outcome, started))
         retry_through_outage(lambda: self.status.record(target, outcome, self.runtime.clock()))
         if outcome.retry:
             problems = "; ".join(f"{each.source}: {each.message}" for each in outcome.problems)
@@ -134,26 +146,6 @@ class Reconciler:
         if times and self.runtime.send and not outcome.retry:
             soonest = self.database.now() + self.settings.timings.soonest_wake
             self.queues.submit(Task(work, max(min(times), soonest)))
-
-    def _watch(
-        self, connection: sa.Connection, work: Reconcile, outcome: Outcome, started: float
-    ) -> None:
-        repository = work.repo.lower()
-        which = watched.c.number == work.pr if work.pr else watched.c.incident
-        connection.execute(watched.delete().where(watched.c.repository == repository, which))
-        for report in outcome.reports:
-            subject = report.subject
-            is_red = report.failures or report.ledger.is_red
-            if subject.number and is_red and not subject.closed:
-                row = self.database.upsert(
-                    watched,
-                    repository=repository,
-                    number=subject.number,
-                    incident=subject.is_incident,
-                    draft=subject.draft,
-                    at=started,
-                )
-                connection.execute(row)
 
 
 def _wake_times(outcome: Outcome) -> list[int]:

@@ -16,7 +16,8 @@ from router.server.database import Database, retry_through_outage
 from router.server.logs import log
 from router.server.queues import Queues
 from router.server.status import StatusStore
-from router.server.work import Lookup, Reconcile, Sweep, Task, key_of
+from router.server.watching import watched_in, work_of
+from router.server.work import CheckLookup, Lookup, Reconcile, Sweep, Task, key_of
 
 
 @dataclass
@@ -26,20 +27,21 @@ class Renamer:
     queues: Queues
     status: StatusStore
 
-    def move(self, task: Task, work: Reconcile | Lookup | Sweep, new: str) -> None:
+    def move(self, task: Task, work: Reconcile | Lookup | CheckLookup | Sweep, new: str) -> None:
         """Moves the task, and all that is red in its repository. Other tasks follow when due."""
         old, now = work.repo.lower(), self.database.now()
         log.info("renamed", to=new)
         allowed = self.runtime.slack_repositories or ()
         if old in allowed and new.lower() not in allowed:
             log.warning(f"Chat is off for {new}: put that name in SLACK_REPOSITORIES")
-        rows = self.database.read(tables.watched.select().filter_by(repository=old))
-        red = {Reconcile(old, None if row.incident else row.number) for row in rows}
+        red = {work_of(old, row) for row in self.database.read(watched_in(old))}
         if isinstance(work, Reconcile):
             red.add(replace(work, repo=old))
         else:
             # A stored run names the repository too, so a lookup asks for it again.
-            moved = Lookup(new, work.run_id) if isinstance(work, Lookup) else Sweep(new)
+            moved = (
+                Lookup(new, work.run_id) if isinstance(work, Lookup) else replace(work, repo=new)
+            )
             self.queues.submit(replace(task, work=moved, due=now))
         for each in red:
             self._move_reconcile(each, Task(replace(each, repo=new), now, task.delivery))

@@ -10,7 +10,7 @@ from router.server.failed import list_failure
 from router.server.logs import describe, log
 from router.server.queues import Queues
 from router.server.settings import Timings
-from router.server.work import Lookup, Reconcile, Task
+from router.server.work import CheckLookup, Lookup, Reconcile, Task
 
 GIVE_UP_SECONDS = 30 * 24 * 3600
 
@@ -35,7 +35,9 @@ class Rescheduler:
             return "retried"
         list_failure(self.database, name, text)
         # A sweep comes again by itself, and what has been deleted is owed nothing.
-        is_owed = isinstance(task.work, Reconcile | Lookup) and not isinstance(error, NotFoundError)
+        is_owed = isinstance(task.work, Reconcile | Lookup | CheckLookup) and not isinstance(
+            error, NotFoundError
+        )
         if is_owed and not self._has_expired(task):
             log.error("still failing", error=text, seconds=self._retry(task))
         else:

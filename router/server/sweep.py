@@ -14,6 +14,7 @@ from router.model.github import Comment, seconds
 from router.model.marker import has_marker
 from router.plan.commands import command_lines
 from router.reconcile.runtime import Runtime
+from router.reconcile.services import Services
 from router.server import tables
 from router.server.bystanders import is_bystander
 from router.server.database import Database
@@ -21,10 +22,12 @@ from router.server.events import run_trigger
 from router.server.failed import clear_failure, list_failure
 from router.server.intake import BATCH, Intake, Receipt
 from router.server.logs import describe, log
+from router.server.missed_checks import missed_checks
 from router.server.queues import Queues
 from router.server.run_scan import Progress, scan_runs
 from router.server.status import StatusStore
-from router.server.work import Reconcile, Sweep, Task
+from router.server.watching import watched_in, work_of
+from router.server.work import Reconcile, Sweep, Task, Trigger
 from router.services.github.repository import Repository
 
 HOUR = 3600
@@ -102,6 +105,7 @@ class Sweeper:
             repository = self.runtime.repository(name)
             _ = repository.about  # Raises RenamedError for a former name.
             missed = self._queue_missed_runs(repository, last, now)
+            missed += self._queue_missed_checks(name, last)
         except NotFoundError:
             log.warning("no longer swept: the repository is gone, or hidden from this token")
             self.database.write(known.delete().where(this))
@@ -121,27 +125,33 @@ class Sweeper:
         ended, progress = scan_runs(repository, progress, last, now)
         # Switching the server on pings nobody about old runs. GitHub's times are whole seconds.
         ours = (run for run in ended if seconds(run.updated_at) >= int(self.first_start))
-        triggers = (run_trigger(repository.name, run) for run in ours)
-        missed = 0
-        while batch := list(islice(triggers, BATCH)):
-            receipts = self.database.transact(lambda link: self.intake.store(link, batch))
-            missed += receipts.count(Receipt.QUEUED)
+        missed = self._queue(run_trigger(repository.name, run) for run in ours)
         encoded = msgspec.json.encode(progress).decode()
         self.database.write(self.database.upsert(tables.run_scans, key=key, progress=encoded))
         return missed
 
+    def _queue_missed_checks(self, name: str, last: float) -> int:
+        red = {work_of(name, row) for row in self.database.read(watched_in(name))}
+        since = int(max(last - OVERLAP, self.first_start))
+        return self._queue(missed_checks(Services(self.runtime, name), red, since))
+
+    def _queue(self, triggers: Iterator[Trigger]) -> int:
+        """Returns how many of them no event had brought."""
+        missed = 0
+        while batch := list(islice(triggers, BATCH)):
+            receipts = self.database.transact(lambda link: self.intake.store(link, batch))
+            missed += receipts.count(Receipt.QUEUED)
+        return missed
+
     def _changed_threads(self, repository: Repository, since: datetime) -> set[Reconcile]:
-        ours = tables.watched.c.repository == repository.name.lower()
-        watched = {
-            row.number: row for row in self.database.read(tables.watched.select().where(ours))
-        }
+        watched = {row.number: row for row in self.database.read(watched_in(repository.name))}
         if not watched:
             return set()
         numbers = set(_moved(repository, since, watched))
         for comment in _unseen_comments(repository, since, watched):
             if command_lines(comment) or not self._is_bystanders(repository.name, comment):
                 numbers.add(comment.number)
-        return {Reconcile(repository.name, None if watched[n].incident else n) for n in numbers}
+        return {work_of(repository.name, watched[n]) for n in numbers}
 
     def _is_bystanders(self, repo: str, comment: Comment) -> bool:
         work = Reconcile(repo, comment.number)

@@ -42,7 +42,7 @@ replicas = sa.Table(
 received = _keyed("router_taken", _column("at", Double, index=True))
 # The workflow that has yet to start for a piece of work, and so still covers new events.
 waiting = _keyed("router_waiting", _column("workflow", Text), _column("due", Double))
-# What each run was found to be about: a JSON list of pull requests, with null for trunk.
+# What each run was found to be about: a JSON list of pull requests and branches, null for trunk.
 runs = _keyed("router_runs", _column("targets", Text), _column("at", Double))
 # Slack clicks that no ledger holds yet.
 clicks = sa.Table(
@@ -81,6 +81,14 @@ watched = sa.Table(
     _column("incident", sa.Boolean),
     _column("draft", sa.Boolean),
     _column("at", Double),
+)
+# The branch of each issue that is not the default branch's.
+issue_branches = sa.Table(
+    "router_issue_branches",
+    metadata,
+    _column("repository", Text, primary_key=True),
+    _column("number", Integer, primary_key=True, autoincrement=False),
+    _column("branch", Text),
 )
 failed = _keyed(
     "router_failed", _column("name", Text), _column("error", Text), _column("at", Double)

@@ -5,7 +5,7 @@ A Task is stored as JSON and outlasts upgrades: add fields with defaults, and re
 
 from msgspec import Struct
 
-from router.model.github import Run
+from router.model.github import CheckRun, Run
 from router.model.ledger import Click
 from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Target
 
@@ -28,6 +28,15 @@ class Reconcile(Struct, frozen=True, tag="reconcile", omit_defaults=True):
             return cls(target.repo, target.number)
         return cls(target.repo, branch=target.name)
 
+    @property
+    def short(self) -> int | str | None:
+        """As `tables.runs` lists it."""
+        return self.pr or (None if self.branch == DEFAULT_BRANCH else self.branch)
+
+    @classmethod
+    def from_short(cls, repo: str, short: int | str | None) -> "Reconcile":
+        return cls(repo, branch=short) if isinstance(short, str) else cls(repo, short)
+
     def __str__(self) -> str:
         if self.pr:
             return f"{self.repo}#{self.pr}"
@@ -37,7 +46,7 @@ class Reconcile(Struct, frozen=True, tag="reconcile", omit_defaults=True):
 
 
 class Lookup(Struct, frozen=True, tag="lookup"):
-    """Find the pull requests of a run."""
+    """Find the pull requests or the branch of a run."""
 
     repo: str
     run_id: int
@@ -48,6 +57,18 @@ class Lookup(Struct, frozen=True, tag="lookup"):
 
     def __str__(self) -> str:
         return f"{self.repo} run {self.run_id}"
+
+
+class CheckLookup(Struct, frozen=True, tag="check"):
+    """Find the pull requests and branches of an outside check, if the rules name it."""
+
+    repo: str
+    check: CheckRun
+    # Those that the event said hold its commit.
+    branches: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.repo} check {self.check.id} {self.check.conclusion}"
 
 
 class Sweep(Struct, frozen=True, tag="sweep"):
@@ -66,7 +87,7 @@ class Maintenance(Struct, frozen=True, tag="rounds"):
         return "rounds"
 
 
-Work = Reconcile | Lookup | Sweep | Maintenance
+Work = Reconcile | Lookup | CheckLookup | Sweep | Maintenance
 
 
 def key_of(work: Work) -> str:
@@ -106,6 +127,8 @@ class Trigger(Struct, frozen=True):
     commit: str = ""
     # For a comment with no command: the login of its author.
     commenter: str = ""
+    # For a comment or a click: the number of its pull request or issue.
+    thread: int = 0
     # A failed job sets a flag. A passed job needs that flag to be set, or it starts no work.
     sets_flag: str | None = None
     needs_flag: str | None = None

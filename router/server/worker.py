@@ -17,7 +17,7 @@ from router.server.renames import Renamer
 from router.server.rescheduler import Rescheduler
 from router.server.shares import Shares
 from router.server.sweep import Sweeper
-from router.server.work import Lookup, Maintenance, Reconcile, Sweep, Task
+from router.server.work import CheckLookup, Lookup, Maintenance, Reconcile, Sweep, Task
 
 # A task that steps back is called as soon as there is room. In case its replica dies first, it is
 # also due by itself: later in a longer line, or a backlog would keep the queue spinning.
@@ -73,7 +73,7 @@ class Worker:
             assert not isinstance(work, Maintenance)
             self.renamer.move(task, work, error.new)
         except (MissingRulesError, BrokenRulesError) as error:
-            assert isinstance(work, Reconcile)
+            assert not isinstance(work, Maintenance | Sweep)
             return self._without_rules(task, work, error)
         except Exception as error:
             return self.rescheduler.after_error(task, error)
@@ -89,12 +89,16 @@ class Worker:
                     self.queues.hasten_pull_requests(work.repo)
             case Lookup() as work:
                 self.reconciler.look_up(work, task)
+            case CheckLookup() as work:
+                self.reconciler.look_up_check(work, task)
             case Sweep(repo):
                 self.sweeper.sweep(repo)
             case Maintenance():
                 self.sweeper.maintain()
 
-    def _without_rules(self, task: Task, work: Reconcile, error: Exception) -> str:
+    def _without_rules(
+        self, task: Task, work: Reconcile | Lookup | CheckLookup, error: Exception
+    ) -> str:
         # Where failures have been routed, the file was there once and is likely to come back.
         if isinstance(error, MissingRulesError) and not self.reconciler.has_routed(work.repo):
             log.info("ignored: the repository has no owners.yaml")
@@ -106,5 +110,5 @@ class Worker:
         return "broken_rules"
 
 
-def _rules_of(work: Reconcile) -> str:
+def _rules_of(work: Reconcile | Lookup | CheckLookup) -> str:
     return f"{work.repo} owners.yaml"

@@ -14,7 +14,7 @@ from router.services.github.repository import Repository
 from router.services.parallel import pool
 from router.sources import checkout
 from router.sources.checkout import RULES_PLACES
-from router.sources.kept import NO_RUN, Kept
+from router.sources.kept import NO_RUN, UNMARKED, Kept
 from router.triage.known import FlakyRules
 
 FLAKY_RULES_PLACES = ("flaky-rules.json", ".github/flaky-rules.json")
@@ -69,6 +69,16 @@ def load_config(kept: Kept, login: str, rule_file: RuleFile | None, root: Path |
     )
 
 
+def rules_with_checks(kept: Kept, now: int, *, anew: bool) -> Rules | None:
+    """The rules alone, if they have the key `checks`. That they don't is kept for the hour."""
+    key = f"has-checks/{now // 3600}"
+    if not anew and kept.stored(UNMARKED, key, bool) is False:
+        return None
+    rules = _rules(kept, None).rules
+    kept.store(UNMARKED, key, bool(rules.checks))
+    return rules if rules.checks else None
+
+
 def refuse_other_repository(rule_file: RuleFile, repository: Repository) -> None:
     """Keeps a fork, or a copied example, from pinging another project's people."""
     meant = rule_file.rules.repository
@@ -108,7 +118,9 @@ def _read(kept: Kept, place: str, sha: str) -> bytes | None:
 
 def _rules(kept: Kept, listed: _Blobs) -> RuleFile:
     repository = kept.repository
-    source = _first(kept, RULES_PLACES, listed) or _first(kept, RULES_PLACES, None)
+    source = _first(kept, RULES_PLACES, listed)
+    if source is None and listed is not None:
+        source = _first(kept, RULES_PLACES, None)
     if source is None:
         raise MissingRulesError(
             f"{repository.name} has no {' or '.join(RULES_PLACES)} on {repository.default_branch} "

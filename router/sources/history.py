@@ -139,7 +139,7 @@ def reread(
 def read_again(reader: JobReader, name: str, job_id: int, run: int) -> list[Failure]:
     """What this release finds in the log of a job that an earlier one has reported."""
     job = Job(id=job_id, run_id=run, conclusion="failure")
-    parsed = reader.actions.log(job, name) if job_id else None
+    parsed = reader.actions.log(job, name) if job_id and run else None
     return [
         reader.ownership.attribute(found, name) for found in (parsed.findings if parsed else ())
     ]

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # In place of a run's id, for what belongs to no run, such as the rules.
 NO_RUN = 0
+# For what no marker is to hold.
+UNMARKED = -1
 
 
 class Kept:

@@ -77,7 +77,7 @@ class FileSource:
         """From the results that were handed over for the base branch."""
         timelines = base.history.log(base.name).jobs
         stored = {job: t.runs for job, t in timelines.items() if not t.workflow}
-        wanted = {job_key(result.name) for result in failed if result.run is None}
+        wanted = {job_key(result.name) for result in failed if not result.job_id}
         keys = wanted.intersection(map(job_key, stored))
         if not keys:
             return Baselines()

@@ -1,7 +1,6 @@
 """The seam between a reconcile and the places where CI results lie."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from msgspec import Struct
@@ -33,22 +32,3 @@ class Source(Protocol):
     def baselines(
         self, ownership: Ownership, failed: Sequence[JobResult], base: Base
     ) -> Baselines: ...
-
-
-@dataclass
-class Sources:
-    """Several sources, whose results add up. Where two name the same job, the first counts."""
-
-    sources: Sequence[Source]
-
-    def results(self, ownership: Ownership, ledger: Ledger) -> list[JobResult]:
-        found: list[JobResult] = []
-        for source in self.sources:
-            named = {result.name for result in found}
-            found += [r for r in source.results(ownership, ledger) if r.name not in named]
-        return found
-
-    def baselines(self, ownership: Ownership, failed: Sequence[JobResult], base: Base) -> Baselines:
-        return sum(
-            (source.baselines(ownership, failed, base) for source in self.sources), Baselines()
-        )

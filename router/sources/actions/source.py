@@ -87,7 +87,8 @@ class ActionsSource:
 
         self.reader.unfinished.follow(self.runs, self.freshness, ledger.seen)
         # A green run matters only where one of its jobs was red before.
-        watched = {entry.workflow for entry in ledger.seen if entry.is_open}
+        # The first release noted neither workflow nor job, and an outside check has only a job.
+        watched = {e.workflow for e in ledger.seen if e.is_open and (e.workflow or not e.job_id)}
         watched |= {s.workflow for s in ledger.sightings if s.workflow and not s.gone}
         wanted = [r for r in self.runs if may_hold_failures(r) or watched & {0, r.workflow_id}]
         jobs = JobReader(self.reader, ownership, self.is_past)

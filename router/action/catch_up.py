@@ -19,10 +19,7 @@ from router.services.github.auth import ACTIONS_BOT
 from router.services.github.client import PAGE_SIZE
 from router.services.parallel import each
 from router.sources import posts
-from router.sources.actions.attempts import is_ci, queued_pull
-from router.sources.actions.results import JobReader
-from router.sources.actions.source import own_runs
-from router.sources.checks.reader import CheckReader
+from router.sources.runs import JobReader, is_ci, own_runs, queued_pull
 from router.sources.stacks import GHSTACK_BRANCH
 
 # Once an hour, the summaries that changed within this, plus the longest wait for a reminder or a
@@ -72,7 +69,7 @@ class _Survey:
         self._since, self._now = since, services.runtime.clock()
         # No run that began before this can have ended since.
         self._start = since - LONGEST_RUN
-        self._jobs = JobReader(services.logs, config.ownership)
+        self._jobs = JobReader(services.ci.actions, config.ownership)
         self._finder = FailureFinder(self._jobs, services.ci.checks, config.rules, since)
         own = posts.own_issues(
             self._repository, config.bots if config.rules.incidents else (), "open"

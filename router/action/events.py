@@ -16,9 +16,14 @@ from router.plan.commands import command_lines
 from router.reconcile.services import Services
 from router.reconcile.targets import pulls_of_run, targets_of_event
 from router.sources import posts
-from router.sources.actions.attempts import Attempt, ListedRun, last_attempts, may_hold_failures
-from router.sources.actions.results import JobReader
-from router.sources.checks.reader import counts_as_job
+from router.sources.runs import (
+    Attempt,
+    JobReader,
+    ListedRun,
+    counts_as_job,
+    last_attempts,
+    may_hold_failures,
+)
 
 
 class _Payload(Record, frozen=True):
@@ -148,5 +153,5 @@ def _has_failed_job(services: Services, run: Run) -> bool:
     """Tells a run with a timeout or a failure from one that was only cancelled."""
     if not _red_jobs(services, run):
         return False
-    attempts = JobReader(services.logs, services.load_config().ownership).attempts([run])
+    attempts = JobReader(services.ci.actions, services.load_config().ownership).attempts([run])
     return any(attempt.job.failed for attempt in attempts)

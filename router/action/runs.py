@@ -14,9 +14,7 @@ from router.rules.words import matches_words
 from router.services.github.client import PAGE_SIZE
 from router.services.github.repository import Repository, timestamp
 from router.services.parallel import each
-from router.sources.actions.attempts import Attempt, is_ci
-from router.sources.actions.results import JobReader
-from router.sources.checks.reader import CheckReader
+from router.sources.runs import Attempt, CheckReader, JobReader, is_ci
 
 # Runs can be listed only by when they began. ExecuTorch allows its longest 15 hours.
 LONGEST_RUN = timedelta(hours=16)

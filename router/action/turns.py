@@ -16,7 +16,7 @@ from router.model.github import Run, seconds
 from router.model.history import WINDOW_SECONDS
 from router.services.github.client import PAGE_SIZE
 from router.services.github.repository import Repository
-from router.sources.actions.attempts import OWN_WORKFLOW
+from router.sources.runs import OWN_WORKFLOW
 
 # These catch up whatever ran before them.
 CATCH_UP_EVENTS = ("schedule", "workflow_dispatch")

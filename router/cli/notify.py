@@ -14,7 +14,7 @@ from router.reconcile import LocalFiles, Outcome, Runtime, reconcile_and_follow_
 from router.reconcile.outcome import joined
 from router.reconcile.services import Services
 from router.reconcile.targets import targets_of_commit, targets_of_run
-from router.sources.actions.trunk import is_branch_run
+from router.sources.runs import is_branch_run
 
 _EXAMPLES = """\b
 Examples:

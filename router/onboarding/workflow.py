@@ -14,7 +14,7 @@ from router.onboarding.permissions import needed_permissions
 from router.rules import Rules
 from router.services.installation import installed_from
 from router.sources import checkout
-from router.sources.actions.attempts import OWN_WORKFLOW
+from router.sources.runs import OWN_WORKFLOW
 from router.sources.workflows import WORKFLOWS_FOLDER, WorkflowFile, read_workflows
 
 WORKFLOW_PATH = f"{WORKFLOWS_FOLDER}/{OWN_WORKFLOW}.yml"

@@ -17,8 +17,8 @@ from router.reconcile.outcome import Outcome, Prompt, joined
 from router.reconcile.pull import reconcile_pull
 from router.reconcile.runtime import Runtime
 from router.reconcile.services import Services
-from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.local import LocalFiles
+from router.sources.runs import ALL_FRESH, Freshness
 
 __all__ = [
     "BranchTarget",

@@ -18,12 +18,12 @@ from router.plan.situation import Merge
 from router.reconcile.services import Services
 from router.services.parallel import each, pool
 from router.sources import posts
-from router.sources.actions.results import JobReader
 from router.sources.ancestry import Ancestry, ancestry_of
 from router.sources.branch import stored_name
 from router.sources.config import Config
 from router.sources.history import onset_facts, read_history, reread, with_passes
 from router.sources.posts import OwnIssues
+from router.sources.runs import JobReader
 from router.sources.source import Base, Source
 from router.sources.stacks import Stack
 from router.triage.baseline import Baselines

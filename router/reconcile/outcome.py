@@ -16,8 +16,8 @@ from router.model.targets import Target
 from router.plan.notices import Decision
 from router.plan.reasons import Reason
 from router.plan.status import FailureState
-from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.local import LocalFiles
+from router.sources.runs import ALL_FRESH, Freshness
 from router.triage.standing import StandingProblem
 
 

@@ -1,6 +1,5 @@
 """Reconciles one pull request."""
 
-from router.sources.pull_posts import read_pull_posts
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -27,12 +26,12 @@ from router.reconcile.services import Services
 from router.reconcile.situation import read_situation
 from router.services.parallel import pool
 from router.sources import posts
-from router.sources.actions.results import JobReader
-from router.sources.actions.unfinished import ALL_FRESH
 from router.sources.ci import PullResults
 from router.sources.config import Config
 from router.sources.history import read_again
 from router.sources.kept import NO_RUN
+from router.sources.pull_posts import read_pull_posts
+from router.sources.runs import ALL_FRESH, JobReader
 from router.sources.stacks import Stack
 from router.triage.bumps import find_bumps
 

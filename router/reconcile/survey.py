@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.model.errors import ForbiddenError, NotFoundError
 from router.model.github import Comment
 from router.model.history import Handover, History
 from router.model.incident import IssueKind
@@ -15,11 +14,11 @@ from router.model.ledger import READING
 from router.reconcile.judge import branch_judge
 from router.reconcile.outcome import Prompt
 from router.reconcile.services import Services
-from router.sources.actions.results import JobReader
 from router.sources.branch import BranchReading, find_branch
 from router.sources.config import Config
 from router.sources.history import read_history, with_passes
 from router.sources.posts import OwnIssues
+from router.sources.runs import JobReader
 from router.triage.branches import JobNews, WatchedBranch, news_of, to_store, with_news
 from router.triage.jobs import JobResult
 from router.triage.sightings import lasting_on_pulls

@@ -15,8 +15,7 @@ from router.model.targets import BranchTarget, PullTarget, Target
 from router.rules import Rules
 from router.services.github.client import PAGE_SIZE
 from router.services.github.repository import Repository
-from router.sources.actions.attempts import is_ci, queued_pull
-from router.sources.actions.trunk import is_branch_run
+from router.sources.runs import is_branch_run, is_ci, queued_pull
 from router.sources.stacks import GHSTACK_BRANCH
 
 _CIFLOW_TAG = re.compile(r"ciflow/.+/(\d{1,9})")

@@ -14,10 +14,8 @@ from router.rules.words import matches_words
 from router.services.github.repository import timestamp
 from router.services.parallel import each
 from router.sources import posts
-from router.sources.actions.attempts import is_ci
-from router.sources.actions.results import JobReader
-from router.sources.actions.trunk import TRUNK_EVENTS, is_branch_run
 from router.sources.config import Config
+from router.sources.runs import TRUNK_EVENTS, JobReader, is_branch_run, is_ci
 from router.triage.jobs import JobResult
 from router.triage.known import KnownIssues
 from router.triage.sightings import with_present_owners

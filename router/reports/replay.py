@@ -21,9 +21,8 @@ from router.plan.situation import Situation
 from router.reconcile.judge import Judge
 from router.reconcile.pull import subject_of, with_judgement
 from router.reconcile.services import Services
-from router.sources.actions.attempts import is_ci, may_hold_failures
-from router.sources.actions.source import ActionsSource
 from router.sources.config import Config
+from router.sources.runs import ActionsSource, is_ci, may_hold_failures
 from router.sources.stacks import Stack
 from router.triage.branches import WatchedBranch
 from router.triage.flakes import with_flakes

@@ -15,7 +15,7 @@ from router.reconcile import Freshness
 from router.server.database import Database, hashed
 from router.server.tables import clicks, prompting_runs, run_news
 from router.server.work import Reconcile, Trigger, Work, key_of
-from router.sources.actions.listings import latest_states
+from router.sources.runs import latest_states
 
 # After this many seconds an unfinished run without news is listed again, in case an event was lost.
 MAX_LISTING_AGE = 3600

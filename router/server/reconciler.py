@@ -25,7 +25,7 @@ from router.server.status import StatusStore
 from router.server.tables import received, runs, watched
 from router.server.watching import watch
 from router.server.work import CheckLookup, Lookup, Reconcile, Task, commit_key, key_of
-from router.sources.checks.reader import counts_as_job
+from router.sources.runs import counts_as_job
 
 
 @dataclass

@@ -12,7 +12,7 @@ from msgspec import Struct
 from router.model.github import Run, seconds
 from router.services.github.client import PAGE_SIZE
 from router.services.github.repository import Repository
-from router.sources.actions.listings import run_or_none
+from router.sources.runs import run_or_none
 
 # GitHub refuses to re-run a run that is older.
 RERUN_SECONDS = 30 * 24 * 3600

@@ -17,9 +17,9 @@ from router.model.job_names import job_key
 from router.model.ledger import READING
 from router.model.snoozes import merged
 from router.services.github.repository import Repository
-from router.sources.actions.results import JobReader
 from router.sources.kept import NO_RUN, Kept
 from router.sources.posts import OwnIssues, marked
+from router.sources.runs import JobReader
 from router.triage.jobs import JobResult
 from router.triage.sightings import file_hashes, with_passed, with_present_owners, with_pulls
 

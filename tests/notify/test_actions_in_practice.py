@@ -155,7 +155,7 @@ def approved(world, jobs):
 
 def test_an_approved_fork_s_green_run_costs_no_listing_of_jobs(world):
     world.notify(approved(world, GREEN))
-    assert len(world.github.requests) == 3
+    assert not any(request.path.endswith("/jobs") for request in world.github.requests)
 
 
 def test_an_approved_fork_gets_its_one_rerun(world):

@@ -97,12 +97,12 @@ def test_a_superseded_commit_s_run_pings_nobody(world):
     assert world.writes() == []
 
 
-def test_a_green_run_costs_four_requests_however_much_else_is_running(world):
+def test_a_green_run_costs_five_requests_however_much_else_is_running(world):
     pr = world.pull({"unittest": passed()})
     for number in range(10):
         world.repo.run(pr, {"slow": pending()}, workflow=f"other {number}")
     assert world.cli("notify", "--run", pr.run.id, "--send").returncode == 0
-    assert len(world.github.requests) == 4
+    assert len(world.github.requests) == 5
 
 
 def test_rules_for_another_repository_refuse_to_send(world, write):

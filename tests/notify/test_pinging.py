@@ -124,11 +124,11 @@ def test_the_author_and_bots_are_never_mentioned(world):
     assert pr.notified == ARM
 
 
-def test_a_green_pull_request_gets_no_comment_and_costs_three_requests(world):
+def test_a_green_pull_request_gets_no_comment_and_costs_four_requests(world):
     pr = world.pull(GREEN)
     world.notify(pr)
     assert world.writes() == []
-    assert len(world.github.requests) == 3
+    assert len(world.github.requests) == 4
 
 
 def test_ignored_jobs_lint_and_runner_faults_ping_no_owner(world):

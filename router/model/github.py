@@ -53,11 +53,16 @@ class Authored(Record, frozen=True):
         return self.user.login if self.user else ""
 
 
+class Reactions(Record, frozen=True):
+    confused: int = 0
+
+
 class Comment(Authored, frozen=True, kw_only=True):
     id: int
     created_at: datetime | None = None
     updated_at: datetime | None = None
     issue_url: str = ""
+    reactions: Reactions = Reactions()
 
     @property
     def number(self) -> int:

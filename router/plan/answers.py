@@ -99,7 +99,9 @@ class Conversation:
         about = [each for each in answers if not each.causes.isdisjoint(causes)]
         shown = [a for act in (Act.REPLY, Act.ACK) for a in about if a.act is act]
         shown += filter(None, [ack_of(answers, causes)])
-        return (*(each for each in answers if each in latest), *shown[-1:])
+        # Beside other failures of theirs, what they gave away would seem to be about those.
+        handovers = (a for a in answers if a in latest and (a.to == owner or not causes))
+        return (*handovers, *shown[-1:])
 
     def received(self, owner: str, causes: Collection[str]) -> list[Answer]:
         """The hand-overs through which the owner holds any of these causes."""

@@ -96,10 +96,6 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     mistakes = {
         i: m for i, m in (said.mistakes | reruns.mistakes).items() if i not in ledger.answered
     }
-    # Anyone can comment, so only the first few refusals get a reaction, and after all others.
-    refused = list(dict.fromkeys(said.refused))[:MAX_REACTIONS]
-    reactions = dict.fromkeys(said.obeyed, True) | dict.fromkeys([*mistakes, *refused], False)
-    unanswered = [(i, obeyed) for i, obeyed in reactions.items() if i not in ledger.answered]
     # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
     answers = dict(list(mistakes.items())[: not ledger.usage_given])
     ledger = with_unheard(_with_said(ledger, said), results, assignments, notices, situation)
@@ -116,7 +112,7 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
         jobs={result.name: result for result in results if result.failures},
         fixes=list(dict.fromkeys(fix for result in results for fix in result.fixes)),
         reruns=reruns.requests,
-        reactions=dict(unanswered[:MAX_REACTIONS]),
+        reactions=_reactions(said, mistakes, situation),
         mistakes=answers,
     )
 
@@ -143,6 +139,18 @@ def _assign_to_pull(
         else (),
     )
     return assignments, replace(situation, ledger=ledger)
+
+
+def _reactions(
+    said: Conversation, mistakes: Collection[int], situation: Situation
+) -> dict[int, bool]:
+    # Anyone can comment, so only the first few refusals get a reaction, and after all others.
+    refused = list(dict.fromkeys(said.refused))[:MAX_REACTIONS]
+    due = dict.fromkeys(said.obeyed, True) | dict.fromkeys([*mistakes, *refused], False)
+    # A green pull request has no ledger, so there only the comment itself shows a reaction.
+    shown = (c.id for c in situation.comments if c.reactions.confused and not due.get(c.id))
+    done = {*situation.ledger.answered, *shown}
+    return dict([each for each in due.items() if each[0] not in done][:MAX_REACTIONS])
 
 
 def _left_to_author(

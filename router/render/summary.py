@@ -159,7 +159,7 @@ class _Summary:
             f"Not pinged, because {why}: {owners}. To call them, {', or '.join(ways)}.",
             *self._answers(shown),
         )
-        return " ".join(distinct(parts))
+        return "\n".join(parts)
 
     def _ownerless(self) -> Iterator[str]:
         assignments = (a for a in self._plan.assignments if a.owner is None and not a.excuse)
@@ -193,7 +193,7 @@ class _Summary:
             )
             line.append(f"{who} pinged{again}: {link(decision.reason.text, decision.url)}.{then}")
         yield " · ".join(distinct(line))
-        yield " ".join(self._answers(notices))
+        yield "\n".join(self._answers(notices))
 
     def _has_news(self, notice: Notice) -> bool:
         """Whether any of the owner's failures has had no ping on GitHub."""
@@ -215,7 +215,7 @@ class _Summary:
             unsaid = [line for line in distinct(lines) if line not in self._said]
             if unsaid and notice.owner not in self._answered:
                 self._said.update(unsaid)
-                yield f"**{name(notice.owner, GITHUB)}:** {' '.join(unsaid)}"
+                yield f"**{name(notice.owner, GITHUB)}:** " + "\n".join(unsaid)
 
     def _reruns(self) -> Iterator[str]:
         """Those that are under way show among the failures that ping nobody."""

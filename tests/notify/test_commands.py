@@ -44,6 +44,14 @@ def test_a_command_without_the_right_gets_one_reaction_and_nothing_else(world, p
     assert (len(pr.comments), "Muted" in summary(pr)) == (2, False)
 
 
+def test_a_refusal_is_shown_once_on_a_green_pull_request_too(world):
+    pr = world.pull({"unittest": passed()})
+    comment = pr.comment("stranger", "/router retry")
+    world.notify(pr)
+    world.notify(pr)
+    assert (reactions(comment), len(world.writes())) == (["confused"], 1)
+
+
 def test_a_member_of_a_listed_github_team_may_speak_for_it(world):
     world.github.team("acme/arm", ["member"])
     world.repo.commit({"owners.yaml": RULES.replace("arm-two", "acme/arm")})

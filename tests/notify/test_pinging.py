@@ -75,7 +75,7 @@ def test_a_newly_involved_team_gets_a_new_comment_and_no_edit_mentions(world):
     assert [comment.edit_mentions for comment in pr.comments] == [[], []]
 
 
-def test_a_team_is_pinged_three_times_at_most(world):
+def test_a_team_is_pinged_three_times_at_most_in_a_day(world):
     pr = world.pull(GREEN)
     for error in ("ant", "bee", "cow", "dog"):
         world.push(pr, arm_fails(error))
@@ -238,7 +238,9 @@ def test_infra_hears_once_per_pull_request_and_once_per_fault_and_day(world):
     world.notify(first)
     world.push(first, {"job": failed(None)})
     world.notify(first)
-    assert reason(world.notify(second), "dev-infra", "slack") == "told_today"
+    (notice,) = world.notify(second).reports[0].notices
+    silence, told_at = notice.decisions["slack"], int(float(world.infra.messages[0].ts))
+    assert (silence.reason, silence.ends_at) == ("told_today", told_at + 24 * 3600)
     assert len(world.infra.messages) == 1
     world.clock.advance(hours=25)
     world.notify(third)

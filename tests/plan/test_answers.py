@@ -8,8 +8,8 @@ from router.model.incident import Incident, IssueKind
 from router.model.ledger import Click
 from router.plan.status import failure_states
 from router.plan.timeline import SentPing, timeline
-from router.triage.jobs import JobState
-from tests.plan.thread import ARM, DAY, HOUR, MINUTE, RULES, Thread, failure
+from router.triage.jobs import JobState, RunInfo
+from tests.plan.thread import ARM, DAY, HOUR, MINUTE, RULES, START, Thread, failure
 
 LEAD, XNN = ["@arm-lead"], ["@xnn-one"]
 
@@ -215,6 +215,7 @@ def test_a_hand_over_covers_only_the_commenter_s_present_causes(pr):
     assert sorted(pr.push("ant", "bee", theirs).reconcile()) == [*ARM, *XNN]
     owed = {n.owner: [f.cause for f in n.owed] for n in pr.plan.notices}
     assert owed == {"arm": ["bee"], "backends": ["cow"], "xnnpack": ["ant"]}
+    assert pr.summary.count("handed this over") == 1
 
 
 @pytest.mark.parametrize(
@@ -272,6 +273,14 @@ def test_after_three_pings_a_new_cause_pings_at_most_once_a_day():
         assert pr.reconcile(after=1) == ARM
         assert all(f"no {cause}" in pr.posts[-1] for cause in causes)
     assert (pr.ledger.wake_at, pr.reconcile(after=2 * DAY)) == (None, [])
+
+
+def test_a_ping_says_how_long_it_waits_for_a_re_run():
+    pr = Thread()
+    pr.push("ant", run=RunInfo(id=1, workflow=1, workflow_name="pull"), rerunning_since=pr.now)
+    assert pr.reconcile() == []
+    assert (pr.decision().reason, pr.decision().ends_at) == ("rerunning", START + 2 * HOUR)
+    assert pr.reconcile(after=START + 2 * HOUR - pr.now) == ARM
 
 
 def test_a_mute_holds_a_ping_until_it_ends_or_is_lifted(pr):

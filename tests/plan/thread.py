@@ -12,6 +12,7 @@ from router.model.ledger import Ledger
 from router.model.marker import read_marker, write_marker
 from router.plan.decide import decide
 from router.plan.notices import Subject
+from router.plan.progress import track
 from router.plan.situation import Situation
 from router.render.compose import github_messages
 from router.rules import load_rules
@@ -100,6 +101,8 @@ class Thread:
     def reconcile(self, after=5):
         """Decides, renders, and stores the ledger as if all had arrived. Returns who was pinged."""
         self.now += after
+        if self.ledger.incident:
+            self.ledger = replace(self.ledger, seen=track((), self.results, self.rules))
         situation = Situation(
             subject=self.subject,
             rules=self.rules,

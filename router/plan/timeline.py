@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from router.model.accounts import Destination, Ping
 from router.model.ledger import Ledger
@@ -49,7 +50,9 @@ def timeline(
         pings = told.pings_sent
         start = max((i for i, p in enumerate(pings) if p.topics and ledger.incident), default=0)
         for ping in pings[start:]:
-            arrivals.setdefault((ping.topics, ping.occasions), {})[where] = ping
+            # Of a ledger without a log, the last ping is the one for an issue's present break.
+            at = max(ping.at, told.last_at) if ledger.incident and ping.topics else ping.at
+            arrivals.setdefault((ping.topics, ping.occasions), {})[where] = replace(ping, at=at)
     events: list[SentPing | Answer] = []
     for copies in arrivals.values():
         ping = min(copies.values(), key=lambda each: each.at)

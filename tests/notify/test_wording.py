@@ -131,7 +131,7 @@ def test_a_flake_links_to_the_attempt_that_failed_and_to_the_one_that_passed(wor
         assert fact in said(world.arm.messages[0])
 
 
-def test_a_flaky_test_s_issue_opens_the_failed_step_of_each_sighting(world):
+def test_a_flaky_test_s_issue_opens_the_failed_step_of_its_last_sighting(world):
     world.play(GREEN)
     steps = []
     for _ in range(3):
@@ -139,7 +139,7 @@ def test_a_flaky_test_s_issue_opens_the_failed_step_of_each_sighting(world):
         steps.append(f"{pr.run.jobs[0].html_url}#step:2:1")
         pr.run.rerun(GREEN)
         world.follow(pr)
-    assert set(links(world.issues[0].body)) == set(steps)
+    assert set(links(world.issues[0].body)) == {steps[-1]}
     assert steps[-1] in links(world.health.body)
 
 
@@ -168,7 +168,7 @@ def test_an_incident_names_the_likely_culprit_once_and_links_the_newest_red_comm
     assert issue.title.endswith(": ValueError in test_abs")
     assert issue.body.count("Lower abs in place") == 1
     assert f"(changes `{OPS}`, which the failure names)" in issue.body
-    assert issue.body.index("bad stride") < issue.body.index("Mend a link")
+    assert issue.body.index("bad stride") < issue.body.index("All changes between")
     assert any(link.endswith(f"/blob/{newest}/{OPS}#L9") for link in links(issue.body))
 
 

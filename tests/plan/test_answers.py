@@ -318,6 +318,14 @@ def test_a_reminder_says_what_is_true(kind, reply, words):
     assert words in thread.posts[-1]
 
 
+def test_a_reopened_issue_of_an_earlier_release_counts_from_its_last_ping():
+    issue = opened(IssueKind.TRUNK)
+    told = replace(issue.ledger.account("arm").github, log=(), first_at=START - DAY, pings=2)
+    issue.ledger = issue.ledger.with_account("arm", github=told)
+    issue.comment("arm-one", "/router ack").reconcile()
+    assert timeline(issue.notice(), issue.ledger)[0].waited == MINUTE
+
+
 def test_each_ping_has_its_own_answer_and_all_stands_in_order(pr):
     pr.now += 4 * MINUTE
     pr.comment("arm-one", "/router ack").push("bee").reconcile()

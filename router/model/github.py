@@ -255,7 +255,6 @@ class CheckOutput(Record, frozen=True):
     title: str | None = None
     summary: str | None = None
     text: str | None = None
-    annotations_count: int | None = None
 
 
 class CheckRun(RunOrJob, frozen=True, kw_only=True):
@@ -291,7 +290,7 @@ class Status(Record, frozen=True):
             conclusion={"pending": None, "error": "failure"}.get(self.state, self.state),
             html_url=link if link.startswith(("https://", "http://")) else None,
             completed_at=self.updated_at,
-            output=CheckOutput(summary=self.description, annotations_count=0),
+            output=CheckOutput(summary=self.description),
         )
 
 

@@ -21,7 +21,9 @@ def _provable(failures: Iterable[Failure]) -> set[ProblemKey]:
 def _bare_step(result: JobResult) -> str:
     """The step that failed, if the log has nothing more than generic lines."""
     is_bare = result.failed and result.complete and not any(map(is_specific, result.failures))
-    return result.step.name if is_bare else ""
+    # An outside check has no steps, so the whole of it counts as one.
+    is_check = result.job_id and result.run is None
+    return (result.name if is_check else result.step.name) if is_bare else ""
 
 
 class TrunkResult:

@@ -80,6 +80,13 @@ def test_a_check_s_baseline(world, on_base, on_newer, verdict):
     assert world.verdicts(pr) == {ARM_TEST: verdict}
 
 
+def test_one_that_says_as_little_on_the_base_is_broken_there(world, report):
+    report(world.repo.head, FARM, "failure", "Build #11 failed")
+    pr = world.pull()
+    report(pr, FARM, "failure", "Build #12 failed")
+    assert world.verdicts(pr) == {FARM: "broken_trunk"}
+
+
 @pytest.mark.parametrize(
     ("conclusion", "text", "notes", "found"),
     [

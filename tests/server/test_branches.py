@@ -5,6 +5,7 @@ import pytest
 from router.reconcile import BranchTarget, LocalFiles, Runtime, reconcile
 from tests.fakes import passed
 from tests.server.harness import RULES, failure
+from tests.server.test_buttons import click, clicks_in, press
 
 FARM = "vendor / devices"
 
@@ -88,6 +89,13 @@ def test_a_command_on_a_branch_s_issue_is_obeyed(world, server, is_delivered):
         server.deliver(comment.event())
     world.wait(minutes=1 if is_delivered else 15)
     assert comment.reactions
+
+
+def test_a_click_on_the_message_for_a_branch_s_issue_counts(world, server):
+    issue = break_branch(world, "release/1.0")
+    press(server, click(world, "ack"))
+    world.settle()
+    assert clicks_in(issue) == [("ack", "arm", "slack-user")]
 
 
 def test_a_result_that_another_ci_handed_over_is_followed_up(world, server, tmp_path):

@@ -9,7 +9,7 @@ from router.attribute import Ownership
 from router.model.diagnostics import Diagnostics
 from router.model.errors import ForbiddenError
 from router.model.failure import Finding, Kind, Parsed, Place, Problem
-from router.model.github import CheckRun, JobStep, seconds
+from router.model.github import CheckRun, seconds
 from router.parse import parse_stream
 from router.parse.finding import Error, finding, with_timeout
 from router.rules import Rules
@@ -49,8 +49,6 @@ class CheckReader:
             state=JobState.of(check),
             url=check.html_url,
             job_id=check.id,
-            # The whole check is one step, so two bare failures of it count as the same.
-            step=JobStep(name),
             ended_at=seconds(check.completed_at),
         )
         if not check.failed:
@@ -81,7 +79,8 @@ class CheckReader:
         output = check.output
         texts = (output.title, output.summary, output.text)
         found = _findings("\n".join(text for text in texts if text and text != check.name))
-        notes = self._kept.repository.annotations(check.id) if output.annotations_count != 0 else ()
+        # A status has no app, and no annotations.
+        notes = self._kept.repository.annotations(check.id) if check.app else ()
         for note in (note for note in notes if note.annotation_level == "failure"):
             # An annotation must have a path, so one about no file names the folder ".github".
             place = Place(note.path, note.start_line) if note.path not in ("", ".github") else None

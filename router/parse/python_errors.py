@@ -91,6 +91,8 @@ def typed_error(text: str) -> Error:
 
 def rest_of_message(first: str, following: Sequence[str]) -> list[str]:
     """Nothing marks the end of a message, so only lines that plainly belong to it are kept."""
+    if not following:
+        return []
     message = typed_error(first).message or ""
     # What a command printed follows its echo, log records and all.
     quotes_output = _is_echo(message, labelled=any(map(names_stream, following[:2])))

@@ -73,6 +73,17 @@ def test_a_break_of_trunk_is_told_and_resolved(world, hook):
     assert ["resolved" in message.content for message in hook.messages] == [True]
 
 
+def test_a_hand_over_pings_the_new_owner_once_with_the_error_and_the_note(world, hook):
+    world.rules(xnnpack=SETTINGS)
+    pr = world.pull({"test": failed(ARM_LOG)})
+    world.notify(pr)
+    pr.comment("arm-one", "/router assign xnnpack it is your partitioner")
+    assert world.notify(pr).problems == world.notify(pr).problems == ()
+    (message,) = hook.messages
+    assert hook.notified == [ROLE, USER]
+    assert all(text in message.content for text in ("aten.abs.default", "your partitioner"))
+
+
 @pytest.mark.parametrize("ending", ["close", "merge"])
 def test_a_pull_request_that_has_ended_is_no_longer_red_in_any_chat(world, hook, ending):
     pr = world.pull({"test": failed(ARM_LOG)})

@@ -65,9 +65,10 @@ def _message(
         lines = [line for paragraph in paragraphs for line in paragraph if line]
         if _fits(lines):
             break
+    # The heading and the mentions go last, and before them each paragraph's lead, such as an error.
+    top, leads = paragraphs[0], {paragraph[0] for paragraph in paragraphs if paragraph}
     while not _fits(lines):
-        # The heading and the mentions always stay.
-        lines.remove(max(lines[1 + bool(ids) :] or lines[:1], key=len))
+        lines.remove(max(lines, key=lambda line: (line not in top, line not in leads, len(line))))
     content = "\n".join(lines)
     # An edit must repeat this, or Discord goes back to notifying every user that the text names.
     allowed = {

@@ -6,20 +6,22 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import compress, islice, takewhile
 
-from router.action.posted import BranchPosts, PullPosts, posted_in
+from router.action.posted import PostedOnBranch, PostedOnPull, posted_in
 from router.action.runs import LONGEST_RUN, FailureFinder, recent_runs
 from router.action.work import BRANCH_GROUP, Work, branch_work, combined, group_of
 from router.model.github import Comment, Pull, Run, seconds
+from router.model.incident import Incident, IssueKind
 from router.model.job_names import by_key, job_key
 from router.model.marker import has_marker
-from router.model.targets import DEFAULT_BRANCH, BranchTarget
+from router.model.targets import DEFAULT_BRANCH
+from router.plan.follow_ups import awaited_on_pull
 from router.reconcile.services import Services
-from router.reconcile.targets import targets_of_run
 from router.services.github.auth import ACTIONS_BOT
 from router.services.github.client import PAGE_SIZE
 from router.services.parallel import each
 from router.sources import posts
-from router.sources.runs import JobReader, is_ci, own_runs, queued_pull
+from router.sources.branch import stored_name
+from router.sources.runs import JobReader, is_branch_run, is_ci, own_runs, queued_pull
 from router.sources.stacks import GHSTACK_BRANCH
 
 # Once an hour, the summaries that changed within this, plus the longest wait for a reminder or a
@@ -33,18 +35,15 @@ EDIT_REQUESTS = 20
 CHECKED_PULLS, CHECKED_COMMITS = 20, 3
 
 
-def catch_up(
-    services: Services, since: datetime, *, group: str | None = None, checked: str | None = None
-) -> list[Work]:
+def catch_up(services: Services, since: datetime, *, group: str | None = None) -> list[Work]:
     """The branches with news, the pull requests that may be owed a ping, then the edits.
 
     `since` is when the last catch-up began. With `group`, it looks only at that group's work.
-    `checked` is a commit on which an outside check is known to have failed.
     """
     state = _Survey(services, since, group)
     branches = combined(state.branches()) if group in (None, BRANCH_GROUP) else []
     pings = dict.fromkeys([*state.due(), *state.commanded(), *state.merged()], ())
-    pings |= dict.fromkeys(state.with_check_news(checked), ())
+    pings |= dict.fromkeys(state.with_check_news(), ())
     news = pings | state.runs_with_news()
     news |= dict.fromkeys(state.edits(besides=news), ())
     trunk, bases = services.repository.default_branch, {p.base.ref for p in state.pulls.values()}
@@ -71,10 +70,8 @@ class _Survey:
         self._start = since - LONGEST_RUN
         self._jobs = JobReader(services.ci.actions, config.ownership)
         self._finder = FailureFinder(self._jobs, services.ci.checks, config.rules, since)
-        own = posts.own_issues(
-            self._repository, config.bots if config.rules.incidents else (), "open"
-        )
-        self._issues = BranchPosts(own)
+        self._issues = posts.own_issues(self._repository, config.bots, "open")
+        self._history = self._issues.history
         self.pulls = {
             pull.number: pull
             for pull in self._changed_pulls()
@@ -95,35 +92,48 @@ class _Survey:
         return math.inf if remaining is None else max(remaining - RESERVE, 0)
 
     def branches(self) -> Iterator[Work]:
-        """Those with a run, a comment or a deadline that their issues do not reflect."""
+        """Those with a deadline, a comment or a run that their issues do not reflect."""
         if not self._config.rules.incidents:
             return
-        issues, commented = self._issues, {c.number for c in self._new_comments if _is_human(c)}
-        for issue, ledger in issues.issues:
-            if self._is_past(ledger.wake_at) or (ledger.incident and issue.number in commented):
-                yield branch_work()
-        # A branch's reconcile also opens the issues that pull requests' failures are due for.
-        if any(self._is_unread(posted) for posted in self._posts.values()):
-            yield branch_work()
-        watched = {
-            run: target.name
-            for run in self._all_runs
-            if run.pending or (self._is_new(run.updated_at) and not issues.has_read(run))
-            if not run.event.startswith("pull_request")
-            for target in targets_of_run(self._repository, run, lambda: self._config.rules)
-            if isinstance(target, BranchTarget)
-        }
-        news = {r.id for r in watched if r.failed or (r.passed and issues.awaits_pass_of(r))}
-        news |= {run.id for run in watched if run.is_rerun and not run.pending}
-        unclear = [r for r in watched if r.conclusion == "cancelled" or self._may_look_into(r)]
-        news |= self._finder.runs_with_news(unclear, issues)
-        yield from (branch_work(watched[r], r.id) for r in watched if r.id in news)
-        if self._config.rules.checks:
-            for name in {DEFAULT_BRANCH, *watched.values()}:
-                ref = self._repository.default_branch if name == DEFAULT_BRANCH else name
-                commits = self._repository.history(ref)[:CHECKED_COMMITS]
-                if any(self._finder.has_check_news(commit.sha, issues) for commit in commits):
-                    yield branch_work(name)
+        logs = self._history.branches.items()
+        yield from (branch_work(name) for name, log in logs if self._is_past(log.wake_at))
+        yield from map(branch_work, self._with_issue_news())
+        runs: dict[str, list[Run]] = {DEFAULT_BRANCH: []}
+        for run in self._all_runs:
+            name = stored_name(self._repository, run.head_branch or "", self._config.rules)
+            is_recent = run.pending or self._is_new(run.updated_at)
+            if name and is_recent and is_branch_run(run, self._repository.name):
+                runs.setdefault(name, []).append(run)
+        for name, its in runs.items():
+            posted = PostedOnBranch(self._issues, name, self._config.rules.pattern_for(name))
+            unclear = [r for r in its if r.conclusion == "cancelled" or self._may_look_into(r)]
+            news = {r.id for r in its if posted.lacks(r)} | self._finder.runs_with_news(
+                unclear, posted
+            )
+            if news or self._has_check_news(name, posted):
+                yield branch_work(name, *news)
+
+    def _with_issue_news(self) -> Iterator[str]:
+        """The branches whose issues have an answer or a reminder, or must follow pull requests."""
+        commented = {c.number for c in self._new_comments if not has_marker(c.body)}
+        passed = {r.workflow_id for r in self._all_runs if r.passed and self._is_new(r.updated_at)}
+        for issue, ledger in self._issues.incidents:
+            incident = ledger.incident or Incident()
+            may_be_over = incident.kind is IssueKind.ELSEWHERE and passed & awaited_on_pull(ledger)
+            if may_be_over or issue.number in commented or self._is_past(ledger.wake_at):
+                yield incident.branch
+        for ledger, written in ((p.ledger, p.written) for p in self._posts.values()):
+            if (ledger.sightings or ledger.snoozes) and self._is_new(written):
+                # The default branch keeps the flakes and the snoozes of all.
+                if seconds(written) > self._history.read_until:
+                    yield DEFAULT_BRANCH
+                if ledger.pull and self._config.rules.pattern_for(ledger.pull.branch):
+                    yield ledger.pull.branch
+
+    def _has_check_news(self, name: str, posted: PostedOnBranch) -> bool:
+        ref = self._repository.default_branch if name == DEFAULT_BRANCH else name
+        commits = self._repository.history(ref) if self._config.rules.checks else []
+        return any(self._finder.has_check_news(c.sha, posted) for c in commits[:CHECKED_COMMITS])
 
     def due(self) -> Iterator[int]:
         """A reminder, a mute's end, an undelivered ping, or a draft that has become ready."""
@@ -142,12 +152,11 @@ class _Survey:
         ]
 
     def merged(self) -> Iterator[int]:
-        """Those that were merged with a failure, which their base branch has yet to take up."""
+        """Those that were merged with an open failure since their summary was written."""
         for pull in self.pulls.values():
-            posted = self._posted(pull.number)
-            if pull.merged_at and posted.ledger.is_red:
-                is_fresh = self._is_new(pull.merged_at) and posted.is_older_than(pull.merged_at)
-                yield from [pull.number] if is_fresh or self._is_unread(posted) else []
+            posted, at = self._posted(pull.number), pull.merged_at
+            if at and self._is_new(at) and posted.ledger.is_red and posted.is_older_than(at):
+                yield pull.number
 
     def runs_with_news(self) -> dict[int, tuple[int, ...]]:
         """Those with a failed job that the summary lacks, or that a re-run was waiting for."""
@@ -165,11 +174,10 @@ class _Survey:
         found = zip(self.pulls, each(of, self.pulls.values()), strict=True)
         return {number: runs for number, runs in found if runs}
 
-    def with_check_news(self, checked: str | None) -> list[int]:
+    def with_check_news(self) -> list[int]:
         """No listing covers the outside checks of several commits, so only a few are asked for."""
         recent = (p for p in self.pulls.values() if seconds(p.updated_at) > self._start.timestamp())
         pulls = list(islice(recent, CHECKED_PULLS if self.spare_requests else 0))
-        pulls += [pull for pull in self.pulls.values() if pull.head.sha == checked]
         news = each(
             lambda p: self._finder.has_check_news(p.head.sha, self._posted(p.number)), pulls
         )
@@ -193,7 +201,7 @@ class _Survey:
 
     def _outdated(self) -> Iterator[int]:
         """Those that a branch's reconcile has noted, since they should name a fix or an issue."""
-        for number, noted in self._issues.history.outdated.items():
+        for number, noted in self._history.outdated.items():
             at, pull = datetime.fromtimestamp(noted, UTC), self.pulls.get(number)
             # A reconcile may find nothing to change, so it is tried again only once an hour.
             is_due = self._is_hourly or self._is_new(at)
@@ -209,10 +217,10 @@ class _Survey:
         if pull and (pull.updated_at or start) > start:
             yield from takewhile(lambda older: (older.updated_at or start) > start, listed)
 
-    def _read_comments(self) -> tuple[Sequence[Comment], dict[int, PullPosts]]:
+    def _read_comments(self) -> tuple[Sequence[Comment], dict[int, PostedOnPull]]:
         start, bots = self._start, self._config.bots
         if self._is_hourly:
-            teams, snoozes = self._config.rules.teams.values(), self._issues.history.snoozes
+            teams, snoozes = self._config.rules.teams.values(), self._history.snoozes
             waits = [team.escalate.after for team in teams if team.escalate]
             waits += [timedelta(seconds=snooze.until - snooze.at) for snooze in snoozes]
             start = self._since - WAKE_WINDOW - max(waits, default=timedelta())
@@ -227,22 +235,17 @@ class _Survey:
         ]
         for thread in each(self._repository.comments, revived):
             posted |= posted_in(thread, bots)
-        return comments, posted
+        locked = {number: PostedOnPull(*its) for number, its in self._issues.stand_ins.items()}
+        return comments, locked | posted
 
-    def _posted(self, number: int) -> PullPosts:
-        return self._posts.get(number, PullPosts())
+    def _posted(self, number: int) -> PostedOnPull:
+        return self._posts.get(number, PostedOnPull())
 
     def _is_new(self, moment: datetime | None) -> bool:
         return moment is None or moment >= self._since
 
     def _is_past(self, wake_at: int | None) -> bool:
         return wake_at is not None and wake_at <= self._services.now
-
-    def _is_unread(self, posted: PullPosts) -> bool:
-        """Whether a summary has something for the history, and has changed since that was read."""
-        written = posted.summary.updated_at if posted.summary else None
-        is_later = self._is_new(written) and seconds(written) > self._issues.history.read_until
-        return is_later and bool(posted.ledger.sightings or posted.ledger.snoozes)
 
     def _ended_red(self, run: Run) -> bool:
         is_red = run.failed or run.conclusion == "cancelled"
@@ -251,7 +254,7 @@ class _Survey:
     def _may_look_into(self, run: Run) -> bool:
         return run.pending and self.spare_requests > 0
 
-    def _was_answered(self, pull: Pull, posted: PullPosts) -> bool:
+    def _was_answered(self, pull: Pull, posted: PostedOnPull) -> bool:
         knows_teams = self._config.login != ACTIONS_BOT
         return any(
             posted.may_be_answered_by(comment, knows_teams=knows_teams)
@@ -259,7 +262,7 @@ class _Survey:
             if comment.number == pull.number and posted.is_older_than(comment.created_at)
         )
 
-    def _has_passed(self, pull: Pull, posted: PullPosts) -> bool:
+    def _has_passed(self, pull: Pull, posted: PostedOnPull) -> bool:
         """Whether a job that the summary shows as red, or waits for, has passed."""
         head = pull.head.sha
         runs = [run for run in self._runs[pull.number] if run.head_sha == head]
@@ -275,10 +278,6 @@ class _Survey:
         # A pass from before the failure, as before the merge queue's run, says nothing.
         keys = {job_key(e.job) for run in watched for e in posted.open_in(run) if e.run <= run.id}
         return any(all(a.job.passed for a in jobs[key]) for key in keys if key in jobs)
-
-
-def _is_human(comment: Comment) -> bool:
-    return not has_marker(comment.body)
 
 
 def _by_pull(runs: Iterable[Run], pulls: Iterable[Pull]) -> dict[int, list[Run]]:

@@ -7,20 +7,21 @@ from typing import Any
 
 import msgspec
 
-from router.action.posted import BranchPosts, PullPosts, posted_in
+from router.action.posted import PostedOnBranch, PostedOnPull, posted_in
 from router.action.work import BRANCH_GROUP, Work, group_of
 from router.model.errors import RouterError
-from router.model.github import CheckRun, Comment, Pull, Record, Repo, Run
-from router.model.targets import BranchTarget
+from router.model.github import CheckRun, Comment, Issue, Label, Pull, Record, Repo, Run
+from router.model.targets import DEFAULT_BRANCH, BranchTarget, Target
 from router.plan.commands import command_lines
 from router.reconcile.services import Services
-from router.reconcile.targets import pulls_of_run, targets_of_event
+from router.reconcile.targets import pulls_of_run, targets_of_check, targets_of_event
 from router.sources import posts
 from router.sources.runs import (
     Attempt,
     JobReader,
     ListedRun,
     counts_as_job,
+    is_ci,
     last_attempts,
     may_hold_failures,
 )
@@ -29,13 +30,15 @@ from router.sources.runs import (
 class _Payload(Record, frozen=True):
     workflow_run: Run | None = None
     comment: Comment | None = None
+    issue: Issue | None = None
     repository: Repo | None = None
     check_run: CheckRun | None = None
     # The commit that was pushed.
     after: str = ""
-    # A status's commit and name.
+    # A status's commit and name, and the branches that hold the commit.
     sha: str = ""
     context: str = ""
+    branches: tuple[Label, ...] = ()
 
 
 class Event:
@@ -65,11 +68,9 @@ def work_of_event(services: Services, event: Event, *, only_news: bool) -> Itera
         "run_ids": (run.id,) if run else (),
         "is_screened": bool(run and only_news),
     }
-    for target in targets_of_event(
-        repository, event.name, event.payload, lambda: services.load_config().rules
-    ):
+    for target in _targets(services, event):
         if isinstance(target, BranchTarget):
-            if not (only_news and run) or _adds_to_branch(services, run):
+            if not (only_news and run) or _adds_to_branch(services, target.name, run):
                 yield Work(group=BRANCH_GROUP, branch=target.name, **facts)
             continue
         # A comment's event lacks the branch, and a ciflow tag's run names another.
@@ -80,37 +81,47 @@ def work_of_event(services: Services, event: Event, *, only_news: bool) -> Itera
             yield Work(pull.number, group_of(repository, pull), **facts)
 
 
-def checked_commit(services: Services, event: Event) -> str | None:
-    """The commit of the event's check run or status, if `checks` names that."""
-    if event.name not in ("check_run", "status"):
-        return None
-    parts = event.parts
-    check = parts.check_run or CheckRun(id=0, name=parts.context, head_sha=parts.sha)
-    return check.head_sha if counts_as_job(check, services.load_config().rules) else None
+def _targets(services: Services, event: Event) -> list[Target]:
+    repository, parts = services.repository, event.parts
+    if event.name in ("check_run", "status"):
+        check = parts.check_run or CheckRun(id=0, name=parts.context, head_sha=parts.sha)
+        suite, rules = check.check_suite, services.load_config().rules
+        names = (
+            [suite.head_branch] if suite and suite.head_branch else [b.name for b in parts.branches]
+        )
+        return (
+            targets_of_check(repository, check, names, rules) if counts_as_job(check, rules) else []
+        )
+    # A command in an issue is for that issue's branch.
+    ledger = parts.issue and posts.own_ledger(parts.issue, _bots(services))
+    if ledger and ledger.incident:
+        return [BranchTarget(repository.name, ledger.incident.branch)]
+    return targets_of_event(
+        repository, event.name, event.payload, lambda: services.load_config().rules
+    )
 
 
 def _red_merges(services: Services, commit: str) -> Iterator[Work]:
     """The pull requests that the commit merged, unless they were green."""
     repository = services.repository
     for pull in repository.pulls_of_commit(commit):
-        runs = repository.runs(head_sha=pull.head.sha)
+        runs = filter(is_ci, repository.runs(head_sha=pull.head.sha))
         if pull.merged_at and (
             any(map(may_hold_failures, runs)) or _posted(services, pull).ledger.is_red
         ):
             yield Work(pull.number, BRANCH_GROUP)
 
 
-def _adds_to_branch(services: Services, run: Run) -> bool:
-    if run.is_rerun or (run.conclusion == "cancelled" and _has_failed_job(services, run)):
-        return True
-    if not (run.passed or run.failed):
-        return False
-    posted = BranchPosts(posts.own_issues(services.repository, _bots(services), "open"))
-    if run.passed:
-        return posted.awaits_pass_of(run)
+def _adds_to_branch(services: Services, name: str, run: Run) -> bool:
+    if run.conclusion == "cancelled":
+        return _has_failed_job(services, run)
+    pattern = None if name == DEFAULT_BRANCH else services.load_config().rules.pattern_for(name)
+    issues = posts.own_issues(services.repository, _bots(services), "open")
+    posted = PostedOnBranch(issues, name, pattern)
+    if run.is_rerun or not (run.failed and posted.red_jobs):
+        return posted.lacks(run)
     # A new error in jobs that have an issue waits for a catch-up, which reads several runs at once.
-    red = posted.red_jobs
-    return not red or not red.issuperset(each.name for each in _red_jobs(services, run))
+    return not posted.red_jobs.issuperset(each.name for each in _red_jobs(services, run))
 
 
 def _adds_to_pull(services: Services, pull: Pull, run: Run) -> bool:
@@ -138,9 +149,9 @@ def _bots(services: Services) -> list[str]:
     return [services.runtime.github.login(services.repository.client.retries).lower()]
 
 
-def _posted(services: Services, pull: Pull) -> PullPosts:
+def _posted(services: Services, pull: Pull) -> PostedOnPull:
     comments = services.repository.comments(pull.number)
-    return posted_in(comments, _bots(services)).get(pull.number, PullPosts())
+    return posted_in(comments, _bots(services)).get(pull.number, PostedOnPull())
 
 
 def _red_jobs(services: Services, run: Run) -> list[Attempt]:

@@ -11,18 +11,22 @@ from router.model.errors import RouterError
 from router.model.github import Comment, Issue, Pull, Run, RunOrJob
 from router.model.ledger import READING, Ledger, TrackedFailure
 from router.plan.commands import command_lines
+from router.plan.follow_ups import awaited_on_branch
 from router.sources.posts import OwnIssues, read_posts
 
 
-class PullPosts(Struct, frozen=True):
+class PostedOnPull(Struct, frozen=True):
     """A summary and its ledger. Both are empty where the bot has said nothing."""
 
-    summary: Comment | None = None
+    summary: Comment | Issue | None = None
     ledger: Ledger = Ledger()
 
+    @property
+    def written(self) -> datetime | None:
+        return self.summary.updated_at if self.summary else None
+
     def is_older_than(self, moment: datetime | None) -> bool:
-        written = self.summary and self.summary.updated_at
-        return not (written and moment) or written <= moment
+        return not (self.written and moment) or self.written <= moment
 
     def shows(self, commit: str, name: str, job: RunOrJob) -> bool:
         """Whether it lists a failure of this very attempt, or of its job where it noted no id."""
@@ -61,45 +65,41 @@ class PullPosts(Struct, frozen=True):
         )
 
 
-class BranchPosts:
-    """The bot's open issues, and the history in one of them."""
+class PostedOnBranch:
+    """What the bot's open issues, and the history in one of them, hold of one branch."""
 
-    def __init__(self, issues: OwnIssues) -> None:
-        self.history = issues.history
-        self.issues: list[tuple[Issue, Ledger]] = [
-            *issues.incidents,
-            *filter(None, [issues.health]),
+    def __init__(self, issues: OwnIssues, name: str, pattern: str | None = None) -> None:
+        """A tag is stored under the `pattern` that it matches."""
+        history = issues.history
+        name = pattern if pattern and history.log(pattern).tag else name
+        self._log, self._awaited = (
+            history.log(name),
+            awaited_on_branch(name, history, issues.incidents),
+        )
+        ours = (x for _, x in issues.incidents if x.incident and x.incident.branch == name)
+        entries = [entry for ledger in ours for entry in ledger.seen]
+        # The names of the jobs that have an open issue.
+        self.red_jobs = {entry.job for entry in entries if entry.is_open}
+        self._jobs = [(entry.job, entry.job_id) for entry in entries]
+        self._jobs += [
+            (s.job, s.job_id) for s in history.sightings if s.branch == name and not s.pull
         ]
-        self._entries = [entry for _, ledger in issues.incidents for entry in ledger.seen]
-        self._sightings = [sighting for sighting in self.history.sightings if not sighting.pull]
-
-    @property
-    def red_jobs(self) -> set[str]:
-        """The names of the jobs that have an open issue."""
-        return {entry.job for entry in self._entries if entry.is_open}
 
     def shows(self, commit: str, name: str, job: RunOrJob) -> bool:
         """Whether the job is recorded, or a later one that took its place."""
-        recorded = [(entry.job, entry.job_id) for entry in self._entries]
-        recorded += [(sighting.job, sighting.job_id) for sighting in self._sightings]
-        return any(known == name and job_id >= job.id for known, job_id in recorded)
+        return any(known == name and job_id >= job.id for known, job_id in self._jobs)
 
-    def has_read(self, run: Run) -> bool:
-        return any(
-            log.runs_read.get(run.id) == run.run_attempt for log in self.history.branches.values()
-        )
-
-    def awaits_pass_of(self, run: Run) -> bool:
-        """Whether a green run of this workflow could show that something is fixed."""
-        red = [entry.workflow for entry in self._entries if entry.is_open]
-        red += [sighting.workflow for sighting in self._sightings if not sighting.gone]
-        return not {0, run.workflow_id}.isdisjoint(red)
+    def lacks(self, run: Run) -> bool:
+        """Whether a run that has ended is news, as far as its conclusion tells."""
+        is_fix = run.passed and not self._awaited.isdisjoint((0, run.workflow_id))
+        is_read = self._log.runs_read.get(run.id) == run.run_attempt
+        return not (run.pending or is_read) and (run.failed or run.is_rerun or is_fix)
 
 
-Posts = PullPosts | BranchPosts
+Posted = PostedOnPull | PostedOnBranch
 
 
-def posted_in(comments: Iterable[Comment], bots: Collection[str]) -> dict[int, PullPosts]:
+def posted_in(comments: Iterable[Comment], bots: Collection[str]) -> dict[int, PostedOnPull]:
     """By the number of each pull request that has its summary among the comments."""
     threads: dict[int, list[Comment]] = defaultdict(list)
     for comment in comments:
@@ -108,5 +108,5 @@ def posted_in(comments: Iterable[Comment], bots: Collection[str]) -> dict[int, P
     for number, thread in threads.items():
         # A damaged marker is left to its own pull request's reconcile, which says so.
         with suppress(RouterError):
-            found[number] = PullPosts(*read_posts(thread, bots))
+            found[number] = PostedOnPull(*read_posts(thread, bots))
     return {number: posted for number, posted in found.items() if posted.summary}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
-from router.action.posted import Posts
+from router.action.posted import Posted
 from router.model.errors import ForbiddenError
 from router.model.github import CheckRun, Job, Run
 from router.rules import Rules
@@ -67,14 +67,14 @@ class FailureFinder:
     def __init__(self, jobs: JobReader, checks: CheckReader, rules: Rules, since: datetime) -> None:
         self._jobs, self._checks, self._rules, self._since = jobs, checks, rules, since
 
-    def runs_with_news(self, runs: Iterable[Run], posted: Posts) -> set[int]:
+    def runs_with_news(self, runs: Iterable[Run], posted: Posted) -> set[int]:
         """The ids of the runs that have such a job."""
         by_commit = defaultdict(list)
         for run in runs:
             by_commit[run.head_sha].append(run)
         return set().union(*each(lambda its: self._on_commit(*its, posted), by_commit.items()))
 
-    def has_check_news(self, commit: str, posted: Posts) -> bool:
+    def has_check_news(self, commit: str, posted: Posted) -> bool:
         """Whether a check that `checks` names has failed unseen, or has passed after failing."""
         return any(
             (check.failed and not posted.shows(commit, check.name or "", check))
@@ -83,7 +83,7 @@ class FailureFinder:
             if self._is_new(check)
         )
 
-    def _on_commit(self, commit: str, runs: Sequence[Run], posted: Posts) -> set[int]:
+    def _on_commit(self, commit: str, runs: Sequence[Run], posted: Posted) -> set[int]:
         found: set[int] = set()
         # Without `checks: read`, each run's jobs are listed.
         with suppress(ForbiddenError):
@@ -102,7 +102,7 @@ class FailureFinder:
             failed = unshown(self._jobs.attempts(runs))
         return found | {attempt.run.id for attempt in failed}
 
-    def _red_checks(self, runs: Sequence[Run], posted: Posts) -> Iterator[tuple[Run, CheckRun]]:
+    def _red_checks(self, runs: Sequence[Run], posted: Posted) -> Iterator[tuple[Run, CheckRun]]:
         """The unshown jobs that failed, or were cancelled and so may have run out of time."""
         reader, by_suite = self._jobs.actions, {run.check_suite_id: run for run in runs}
         for check in reader.repository.check_runs(runs[0].head_sha, status="completed"):

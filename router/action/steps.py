@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from router.action.catch_up import catch_up
-from router.action.events import Event, checked_commit, work_of_event
+from router.action.events import Event, work_of_event
 from router.action.runs import LONGEST_RUN
 from router.action.turns import CATCH_UP_EVENTS, Turns
 from router.action.work import BRANCH_GROUP, Work, as_matrix, branch_work, combined, decode_work
@@ -70,13 +70,12 @@ def _find(services: Services, event: Event, turns: Turns, *, has_own_job: bool) 
     if event.is_chatter:
         return []
     work = list(work_of_event(services, event, only_news=has_own_job))
-    checked = checked_commit(services, event)
-    if event.name in CATCH_UP_EVENTS or (has_own_job and (checked or turns.is_ours())):
+    if event.name in CATCH_UP_EVENTS or (has_own_job and turns.is_ours()):
         since = turns.last_catch_up(on_events=has_own_job)
         if event.name == "workflow_dispatch":
             # A person asks for it when earlier runs sent nothing, as after a dry run.
             since = min(since, services.runtime.clock() - LONGEST_RUN)
-        work += catch_up(services, since, checked=checked)
+        work += catch_up(services, since)
     return work
 
 

@@ -68,9 +68,9 @@ class Turns:
         GitHub cancels the job that was waiting there, and with it that job's run.
         """
         runs = list(islice(self._runs(), PAGE_SIZE))
-        ours = next((run for run in runs if run.id == self._id), None)
-        cancelled = (run for run in runs if run.conclusion == "cancelled")
-        return not ours or any(seconds(r.updated_at) >= seconds(ours.created_at) for r in cancelled)
+        cancelled = (seconds(run.updated_at) for run in runs if run.conclusion == "cancelled")
+        is_listed = any(run.id == self._id for run in runs)
+        return not is_listed or max(cancelled, default=0) > seconds(self._now) - TURN_SECONDS
 
     def _runs(self) -> Iterator[Run]:
         """Newest first. Each page is fetched once, when it is reached."""

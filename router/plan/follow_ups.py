@@ -1,4 +1,4 @@
-"""Tells whether a pull request has shown something that only a branch's reconcile can act on."""
+"""Tells what calls for another reconcile: a pull request's news for a branch, or a green run."""
 
 from collections.abc import Sequence
 
@@ -39,3 +39,22 @@ def branches_to_tell(
         if is_unstored or (problem.is_due(now) and not problem.issue):
             found.add(DEFAULT_BRANCH if is_flaky else problem.branch)
     return sorted(found)
+
+
+def awaited_on_pull(ledger: Ledger) -> frozenset[int]:
+    """The workflows whose green run could show a fix there. 0 stands for any."""
+    red = [entry.workflow for entry in ledger.seen if entry.is_open]
+    return frozenset([*red, *(s.workflow for s in ledger.sightings if not s.gone)])
+
+
+def awaited_on_branch(
+    name: str, history: History, issues: Sequence[tuple[Issue, Ledger]]
+) -> frozenset[int]:
+    """The same for a branch, by the name under which it is stored."""
+    sightings = (s for s in history.sightings if s.branch == name and not s.gone)
+    red = {s.workflow for s in sightings if s.merged or not s.pull}
+    red |= {job.workflow for job in history.log(name).jobs.values() if job.runs[-1].red}
+    for incident, ledger in ((ledger.incident, ledger) for _, ledger in issues):
+        if incident and incident.branch == name and incident.kind is not IssueKind.FLAKY:
+            red |= awaited_on_pull(ledger)
+    return frozenset(red)

@@ -17,6 +17,7 @@ from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Targe
 from router.plan.branch import BranchPlan, BranchState, forming_breaks, plan_branch, with_issues
 from router.plan.culprits import with_suspects
 from router.plan.flaky_lists import replaced_issues
+from router.plan.follow_ups import awaited_on_branch
 from router.plan.incidents import IssuePlan
 from router.plan.notices import Decision
 from router.plan.reasons import Reason
@@ -121,6 +122,7 @@ def _carry_out(
         forming=tuple(_with_suspects(each, ranges, state).incident for each in forming),
         follow_ups=tuple(follow_ups),
         wake_at=wake_at,
+        awaited=awaited_on_branch(branch.name, history, after),
     )
 
 

@@ -68,6 +68,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     repository_url: str = ""
     # For a pull request: the logins whose reply answers a ping, or None if they are not known.
     repliers: frozenset[str] | None = None
+    # The workflows whose green run could change something, or None if they are not known.
+    awaited: frozenset[int] | None = None
     problems: tuple[Problem, ...] = ()
     warnings: tuple[str, ...] = ()
     # A problem was of the passing kind, so reconciling again may get further, from `retry_at` on.

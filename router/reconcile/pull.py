@@ -17,7 +17,7 @@ from router.plan.commands import command_lines
 from router.plan.continuity import with_new_reading
 from router.plan.conversation import repliers
 from router.plan.decide import Plan, decide
-from router.plan.follow_ups import branches_to_tell
+from router.plan.follow_ups import awaited_on_pull, branches_to_tell
 from router.plan.notices import Subject
 from router.plan.situation import Situation
 from router.reconcile.judge import Judge, Judgement
@@ -94,6 +94,7 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         teams=tuple(config.rules.teams),
         repository_url=situation.repository_url,
         repliers=repliers(situation, report.ledger),
+        awaited=awaited_on_pull(report.ledger),
     )
 
 

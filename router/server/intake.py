@@ -11,7 +11,7 @@ import msgspec
 import sqlalchemy as sa
 
 from router.server import tables
-from router.server.bystanders import is_bystander
+from router.server.bystanders import is_bystander, is_unawaited_pass
 from router.server.database import Database, hashed
 from router.server.prompts import note_news, remember_click, remember_runs
 from router.server.queues import Queues
@@ -151,7 +151,11 @@ def _known_runs(connection: sa.Connection, lookups: Sequence[Lookup]) -> dict[st
     )
     targets = {row.key: msgspec.json.decode(row.targets) for row in rows}
     return {
-        key_of(lookup): [Reconcile.from_short(lookup.repo, short) for short in found]
+        key_of(lookup): [
+            work
+            for work in (Reconcile.from_short(lookup.repo, short) for short in found)
+            if not is_unawaited_pass(connection, work, lookup.run)
+        ]
         for lookup in lookups
         if (found := targets.get(key_of(lookup)) or targets.get(lookup.commit))
     }

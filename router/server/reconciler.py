@@ -15,7 +15,7 @@ from router.reconcile.runtime import Runtime
 from router.reconcile.services import Services
 from router.reconcile.targets import targets_of_check, targets_of_run
 from router.server import metrics
-from router.server.bystanders import forget_repliers, remember_repliers
+from router.server.bystanders import forget_lists, is_unawaited_pass, remember_lists
 from router.server.database import Database, hashed, retry_through_outage
 from router.server.logs import log, scrub
 from router.server.prompts import Prompts, note_news, remember_runs
@@ -45,9 +45,10 @@ class Reconciler:
         found = [replace(Reconcile.of(target), repo=work.repo) for target in targets]
 
         def queue(connection: sa.Connection) -> None:
-            remember_runs(self.database, connection, [(each, run) for each in found])
-            note_news(self.database, connection, [(each, run.id) for each in found])
-            for each in sorted(found, key=key_of):
+            news = [each for each in found if not is_unawaited_pass(connection, each, run)]
+            remember_runs(self.database, connection, [(each, run) for each in news])
+            note_news(self.database, connection, [(each, run.id) for each in news])
+            for each in sorted(news, key=key_of):
                 self.queues.place(connection, Task(each, due, task.delivery))
             # The events of the run, and of all its commit's jobs, then need no lookup.
             numbers = msgspec.json.encode([each.short for each in found]).decode()
@@ -76,7 +77,7 @@ class Reconciler:
     def reconcile(self, work: Reconcile) -> Outcome:
         target, started = work.target, self.database.now()
         prompts = Prompts(self.database, work)
-        forget_repliers(self.database, work)
+        forget_lists(self.database, work)
         try:
             with metrics.reconcile_seconds.time():
                 outcome = reconcile(
@@ -101,8 +102,8 @@ class Reconciler:
             raise ServiceError(problems, transient=True, retry_at=retry_at)
         prompts.forget()
         # After a problem, anyone's comment is a way to try again.
-        if outcome.repliers is not None and not outcome.problems:
-            remember_repliers(self.database, work, outcome.repliers)
+        if not outcome.problems:
+            remember_lists(self.database, work, outcome)
         return outcome
 
     def _clear_if_closed(self, target: Target) -> None:

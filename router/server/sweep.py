@@ -46,6 +46,7 @@ KEEP = {
     tables.failed: 30 * DAY,
     tables.run_news: 30 * DAY,
     tables.repliers: 30 * DAY,
+    tables.awaited: 30 * DAY,
 }
 KEEP_WORKFLOWS = DAY
 KEEP_STATUS = 90 * DAY

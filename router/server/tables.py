@@ -68,6 +68,7 @@ run_news = _keyed(
 )
 # For a pull request: a JSON list of the logins whose reply answers a ping. See bystanders.py.
 repliers = _keyed("router_repliers", _column("logins", Text), _column("at", Double))
+awaited = _keyed("router_awaited", _column("workflows", Text), _column("at", Double))
 locks = _keyed("router_locks", _column("replica", Text), _column("holder", Text))
 repositories = _keyed("router_repositories", _column("name", Text), sa.Column("swept_at", Double))
 # For a repository: the JSON of a `run_scan.Progress`.

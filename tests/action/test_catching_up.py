@@ -4,6 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from router.model.marker import read_marker, write_marker
+from router.onboarding.workflow import workflow_text
+from router.rules import load_rules
 from tests.action.runner import ROOT, SCHEDULE, Workflow, pushed
 from tests.action.test_history import crowd_out_of_the_unfiltered_listing
 from tests.action.test_workflow import GREEN, RED, on_schedule, pinged
@@ -200,18 +202,60 @@ def test_a_draft_s_summary_from_an_earlier_release_keeps_its_ping(world, workflo
 
 @pytest.mark.parametrize("was_seen", [True, False])
 @pytest.mark.parametrize("has_event", [True, False])
-def test_a_red_merge_is_reconciled_in_the_branches_group(world, workflow, has_event, was_seen):
-    pr, green = world.pull(RED), world.pull(GREEN, author="another")
+def test_a_pull_request_that_is_merged_unheard_gets_its_issue(world, workflow, has_event, was_seen):
+    pr, green = world.pull(RED, author="arm-one"), world.pull(GREEN, author="another")
     if was_seen:
         workflow.run(pr.run.event())
     world.clock.advance(60)
     green.close(merged=True)
-    assert names(workflow.run(pushed(world.repo))) == ["find"]
+    assert (names(workflow.run(pushed(world.repo))), world.pinged()) == (["find"], [])
     pr.close(merged=True)
-    find, _ = workflow.run(pushed(world.repo) if has_event else SCHEDULE)
-    (job,) = find.targets
-    assert job["group"] == "trunk"
-    assert [one["pr"] for one in (job, *job["more"]) if one["pr"]] == [pr.number]
+    _, notify = workflow.run(pushed(world.repo) if has_event else SCHEDULE)
+    assert notify.group == "owner-router-trunk"
+    assert ["@arm-two" in issue.notified for issue in world.issues] == [True]
+
+
+def on_release(world, jobs, branch="release/1"):
+    world.clock.advance(60)
+    world.repo.branches.setdefault(branch, world.repo.branches["main"])
+    commit = world.repo.commit(branch=branch, author="release[bot]")
+    return world.repo.run(commit, jobs, branch=branch)
+
+
+@pytest.mark.parametrize("has_event", [True, False])
+def test_a_watched_branch_gets_its_issue_takes_a_command_and_is_resolved(
+    world, workflow, has_event
+):
+    def deliver(cause):
+        workflow.run(cause.event()) if has_event else on_schedule(workflow)
+
+    for jobs in (GREEN, RED, RED):
+        deliver(on_release(world, jobs))
+        deliver(on_release(world, jobs, "experiment"))
+    (issue,) = world.issues
+    assert ("release/1" in issue.title, issue.notified) == (True, ARM)
+    deliver(command := issue.comment("arm-one", "/router ack"))
+    assert command.reactions
+    deliver(on_release(world, GREEN))
+    assert issue.state == "closed"
+
+
+def test_a_branch_that_rests_red_gets_its_issue_and_until_then_costs_no_request(world, workflow):
+    workflow.run(on_release(world, RED).event())
+    on_schedule(workflow)
+    world.github.requests.clear()
+    world.clock.advance(hours=2)
+    assert (names(workflow.run(SCHEDULE)), world.issues) == (["find"], [])
+    assert not [r for r in world.github.requests if "release" in f"{r.path} {r.query}"]
+    on_schedule(workflow, hours=2)
+    assert [issue.notified for issue in world.issues] == [ARM]
+
+
+def test_the_job_that_survives_in_the_branches_group_serves_them_all(world, workflow):
+    for branch, is_cancelled in (("release/1", True), ("nightly", False)):
+        run = [on_release(world, RED, branch) for _ in range(2)][-1]
+        workflow.run(run.event(), cancels=lambda target, drop=is_cancelled: drop)
+    assert len(world.issues) == 2
 
 
 def test_the_quarter_hourly_workflow_of_the_last_release_still_works(world):
@@ -225,6 +269,26 @@ def test_the_quarter_hourly_workflow_of_the_last_release_still_works(world):
 
 def check_requests(world):
     return [r for r in world.github.requests if r.path.endswith(("/check-runs", "/status"))]
+
+
+@pytest.mark.parametrize("kind", ["check", "status"])
+@pytest.mark.parametrize("has_event", [True, False])
+def test_an_outside_check_is_noticed_red_and_green(world, kind, has_event):
+    world.slack.burst = None
+    world.rules("checks: [farm]")
+    rules = load_rules(b"version: 1\nchecks: [farm]\nteams: {a: {paths: [a]}}", "rules").rules
+    workflow, report = (
+        Workflow(world, workflow_text(["pull"], rules, send=True)),
+        getattr(world.repo, kind),
+    )
+    workflow.run(SCHEDULE)
+    pr = world.pull(GREEN)
+    assert names(workflow.run(report(pr, "coverage", "failure", "Too low").event())) == ["find"]
+    red = report(pr, "arm farm", "failure", "The board did not boot")
+    workflow.run(red.event() if has_event else SCHEDULE)
+    assert (pr.notified, on_schedule(workflow)) == (ARM, [])
+    assert workflow.run(report(pr, "arm farm", "success").event()) == []
+    assert (on_schedule(workflow), "Resolved" in summary(pr)) == ([pr.number], True)
 
 
 def test_without_the_key_outside_checks_cost_nothing(world, workflow):

@@ -1,7 +1,8 @@
-"""Comments that change nothing cost no request, and those that matter still arrive."""
+"""Comments and green runs that change nothing cost no request. The others still arrive."""
 
 import pytest
 
+from tests.fakes import passed, pending
 from tests.server.harness import ARM_ON_GITHUB, RULES
 
 
@@ -62,3 +63,24 @@ def test_after_a_failed_reconcile_anyones_comment_tries_again(world):
 
     assert server.deliver(pr.comment("someone", "Any news?").event()).text == "queued\n"
     assert pr.notified == [ARM_ON_GITHUB]
+
+
+def test_a_green_run_costs_requests_only_where_its_workflow_was_red(world):
+    server = world.serve()
+    pr = pinged(world, server)
+    world.github.requests.clear()
+    server.deliver(world.repo.run(pr, {"docs": passed()}, "docs").event())
+    world.settle()
+    assert world.github.requests == []
+    red = next(iter(world.repo.runs.values()))
+    pr.push({"fix.py": ""})
+    jobs = dict.fromkeys(red.newest_jobs(), passed())
+    server.deliver(world.repo.run(pr, jobs, red.workflow).event())
+    world.settle()
+    assert "Resolved" in pr.comments[0].body
+
+
+def test_the_green_jobs_of_an_approved_fork_s_first_run_are_no_news(world):
+    server, pr = world.serve(), world.repo.open_pr(fork="someone")
+    run = world.repo.run(pr, {}).rerun({"docs": passed(), "slow": pending()})
+    assert server.deliver(run.job("docs").event()).text == "ignored\n"

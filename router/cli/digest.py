@@ -31,8 +31,8 @@ from router.reports import digest as digesting
 def digest(repo: str, days: int, send: bool, output_format: str, owners: Path | None) -> None:
     """List what never earned a ping, per team.
 
-    Flaky tests, unstable jobs, open incidents, and failing tests in jobs that stay green.
-    With --send, each team's part goes to its chat channels.
+    Flaky tests, unstable jobs, each watched branch's open issues and red jobs, and failing tests
+    in jobs that stay green. With --send, each team's part goes to its chat channels.
     """
     services = Services(remote.make_runtime(owners, send=send), repo)
     if send and not any(chat.is_on for chat in services.chats):

@@ -110,11 +110,13 @@ class ChangedFile(Record, frozen=True):
 
 class Signature(Record, frozen=True):
     name: str = ""
+    date: datetime | None = None
 
 
 class CommitDetail(Record, frozen=True):
     message: str = ""
     author: Signature | None = None
+    committer: Signature | None = None
 
 
 class Commit(Record, frozen=True):
@@ -122,6 +124,11 @@ class Commit(Record, frozen=True):
     commit: CommitDetail = CommitDetail()
     # Null where the commit's address belongs to no account.
     author: User | None = None
+
+    @property
+    def at(self) -> int:
+        """When it was committed, in seconds since the epoch."""
+        return seconds(self.commit.committer.date if self.commit.committer else None)
 
     @property
     def title(self) -> str:

@@ -1,9 +1,12 @@
 """Counts, per team, what never earned a ping."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from router.model.causes import error_text
 from router.model.failure import Failure, Kind, Verdict
@@ -11,6 +14,7 @@ from router.model.github import Issue
 from router.model.incident import IssueKind
 from router.model.inert import plain, shorten
 from router.model.ledger import Ledger
+from router.model.targets import DEFAULT_BRANCH
 from router.plan.assignments import owners
 from router.plan.progress import label
 from router.rules import Rules
@@ -22,6 +26,7 @@ TOPICS = {
     "flaky": "Flaky tests",
     "unstable": "Unstable jobs",
     "incidents": "Open incidents",
+    "red": "Red now",
     "standing": "Open issues for flaky tests, and for failures on unrelated pull requests",
     "green_jobs": "Failing tests in jobs that stay green",
 }
@@ -34,11 +39,13 @@ class Item(Struct, frozen=True):
     url: str | None
     # The error that `url` shows. Empty for an issue.
     error: str = ""
+    # The watched branch or pattern of tags that it is about, if it is about one.
+    branch: str | None = None
 
 
 class Digest(Struct, frozen=True):
     owner: str
-    # By the keys of TOPICS, most frequent first.
+    # By the keys of TOPICS, each branch's most frequent first.
     topics: dict[str, list[Item]]
 
 
@@ -47,11 +54,19 @@ def digests(
     incidents: Iterable[tuple[Issue, Ledger]],
     health: Iterable[StandingProblem],
     rules: Rules,
+    default_branch: str,
 ) -> list[Digest]:
     """`health` is what the CI health issue lists. `results` add the flakes that it never saw."""
-    counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    urls: dict[tuple[str, str], str | None] = {}
-    errors: dict[tuple[str, str], str] = {}
+    found: dict[str, dict[str, dict[tuple[str | None, str], Item]]]
+    found = defaultdict(lambda: defaultdict(dict))
+
+    def add(names: Sequence[str], topic: str, item: Item, total: Callable[[int, int], int]) -> None:
+        if item.branch == DEFAULT_BRANCH:
+            item = replace(item, branch=default_branch)
+        for items in (found[owner][topic] for owner in names or [UNOWNED]):
+            first = items.get(key := (item.branch, item.name), replace(item, count=0))
+            items[key] = replace(first, count=total(first.count, item.count))
+
     for result in results:
         entries = (
             ((owner, *entry), failure)
@@ -60,40 +75,31 @@ def digests(
             for owner in owners(failure, rules) or [UNOWNED]
         )
         for (owner, topic, name, url), failure in dict(entries).items():
-            counts[owner][topic][name] += 1
-            urls.setdefault((topic, name), url)
-            errors.setdefault((topic, name), _error(failure))
-    for item in (item for item in health if item.kind is IssueKind.FLAKY):
-        name = label(item.failure)
-        urls.setdefault(("flaky", name), item.newest.step_url or item.newest.url)
-        errors.setdefault(("flaky", name), _error(item.failure))
-        for owner in owners(item.failure, rules) or [UNOWNED]:
-            # Both may have seen the same job, so their counts cannot be added.
-            counts[owner]["flaky"][name] = max(counts[owner]["flaky"][name], item.times)
+            add([owner], topic, Item(name, 1, url, _error(failure)), operator.add)
+    for problem in (each for each in health if each.kind is not IssueKind.ELSEWHERE):
+        failure, url = problem.failure, problem.newest.step_url or problem.newest.url
+        is_break = problem.kind is IssueKind.TRUNK
+        name = failure.job if is_break and not failure.test else label(failure)
+        item = Item(name, problem.times, url, _error(failure), problem.branch if is_break else None)
+        # The history and `results` may have seen the same job, so their counts cannot be added.
+        add(owners(failure, rules), "red" if is_break else "flaky", item, max)
     for issue, ledger in incidents:
-        name = f"#{issue.number} {issue.title}"
-        topic = (
-            "incidents"
-            if ledger.incident and ledger.incident.kind is IssueKind.TRUNK
-            else "standing"
-        )
-        urls[topic, name] = issue.html_url
-        for owner in (ledger.incident and ledger.incident.owners) or [UNOWNED]:
-            counts[owner][topic][name] += 1
+        if incident := ledger.incident:
+            branch = None if incident.kind is IssueKind.FLAKY else incident.branch
+            item = Item(f"#{issue.number} {issue.title}", 1, issue.html_url, branch=branch)
+            topic = "incidents" if incident.kind is IssueKind.TRUNK else "standing"
+            add(incident.owners, topic, item, max)
     return [
-        Digest(
-            owner,
-            {
-                topic: [
-                    Item(name, n, urls[topic, name], errors.get((topic, name), ""))
-                    for name, n in found[topic].most_common()
-                ]
-                for topic in TOPICS
-                if topic in found
-            },
-        )
-        for owner, found in sorted(counts.items())
+        Digest(owner, {topic: _in_order(its[topic].values()) for topic in TOPICS if topic in its})
+        for owner, its in sorted(found.items())
     ]
+
+
+def _in_order(items: Iterable[Item]) -> list[Item]:
+    """The branches take turns, so that a message which shows only the first few names each."""
+    turns: dict[str | None, Iterator[int]] = defaultdict(count)
+    by_count = sorted(items, key=lambda item: -item.count)
+    return sorted(by_count, key=lambda item: next(turns[item.branch]))
 
 
 def _error(failure: Failure) -> str:

@@ -18,7 +18,8 @@ def digest_text(digests: Sequence[Digest], days: int, *, colour: bool) -> str:
             for topic, items in digest.topics.items():
                 yield f"  {paint(TOPICS[topic], Style.BOLD, colour=colour)}"
                 for item in items[:MAX_ITEMS]:
-                    yield f"    - {shorten(plain(item.name), 200)}{_times(item)}  {item.url or ''}"
+                    what = shorten(plain(": ".join(filter(None, (item.branch, item.name)))), 200)
+                    yield f"    - {what}{_times(item)}  {item.url or ''}"
                     if item.error:
                         yield f"      {shorten(plain(item.error), 200)}"
                 yield from (f"    {line}" for line in _rest(items, MAX_ITEMS))
@@ -48,7 +49,9 @@ def digest_drafts(digest: Digest, title: str, markup: Markup) -> Iterator[list[l
 def _row(item: Item, markup: Markup) -> str:
     target = "issue" if "/issues/" in (item.url or "") else "log"
     error = f": {markup.code(item.error, 100)}" if item.error not in item.name else ""
-    return f"• {markup.link(markup.code(item.name, 120), item.url, target)}{error}{_times(item)}"
+    branch = f"{markup.code(item.branch, 60)}: " if item.branch else ""
+    link = markup.link(markup.code(item.name, 120), item.url, target)
+    return f"• {branch}{link}{error}{_times(item)}"
 
 
 def _times(item: Item) -> str:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from router.model.github import Run
 from router.model.history import DAY
+from router.model.incident import IssueKind
 from router.plan.continuity import with_present_names
 from router.plan.digest import Digest, digests
 from router.reconcile.services import Services
@@ -67,12 +68,14 @@ def gather(services: Services, config: Config, days: int) -> list[Digest]:
     own = posts.own_issues(repository, config.bots, "open")
     history = with_present_owners(own.history, config.ownership)
     problems = standing_problems(history, config.rules, services.now)
-    recent = [problem for problem in problems if problem.newest.at >= services.now - days * DAY]
+    # A break lasts until its job passes, however long ago that job last ran.
+    start = services.now - days * DAY
+    recent = [p for p in problems if p.kind is IssueKind.TRUNK or p.newest.at >= start]
     failures = [problem.failure for problem in problems]
     issues = [
         (i, with_present_names(ledger, failures, config.rules)) for i, ledger in own.incidents
     ]
-    return digests(judged, issues, recent, config.rules)
+    return digests(judged, issues, recent, config.rules, branch)
 
 
 def _green_results(

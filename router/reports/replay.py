@@ -1,9 +1,12 @@
-"""What would have been said on recent pull requests, push by push. It writes nothing."""
+"""Plays recent pull requests and the watched branches in the order of time. It writes nothing."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from datetime import UTC, datetime
+from functools import partial
+from heapq import heappop, heappush
+from itertools import count, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,210 +14,411 @@ from msgspec.structs import replace
 from router.model.accounts import CHATS
 from router.model.errors import ServiceError
 from router.model.failure import Failure, Problem
-from router.model.github import Issue, Pull, Run, seconds
-from router.model.history import DAY, History
-from router.model.ledger import Ledger
-from router.plan.branch import BranchState, plan_branch
+from router.model.github import Comment, Issue, Pull, Run, User, seconds
+from router.model.history import DAY, WINDOW_SECONDS
+from router.model.identity import ProblemKey
+from router.model.incident import IssueKind
+from router.model.ledger import READING, Ledger
+from router.model.marker import write_marker
+from router.plan.assignments import owners
+from router.plan.branch import BranchPlan, BranchState, plan_branch, with_issues
 from router.plan.decide import Plan, decide
+from router.plan.digest import UNOWNED
+from router.plan.follow_ups import branches_to_tell
+from router.plan.notices import Subject
 from router.plan.reasons import Reason
 from router.plan.situation import Situation
 from router.reconcile.judge import Judge
+from router.reconcile.outcome import Prompt
 from router.reconcile.pull import subject_of, with_judgement
 from router.reconcile.services import Services
+from router.reconcile.situation import read_situation
+from router.reconcile.survey import survey_branch
+from router.render.wording import moment
+from router.reports.past import ExpiredLogError, PastRepository, PastRuntime
+from router.reports.sequels import ReplayedPing, Sequel, sequel_of
+from router.services.parallel import each
+from router.sources.actions.attempts import is_ci, may_hold_failures
+from router.sources.actions.source import ActionsSource
+from router.sources.actions.trunk import TRUNK_EVENTS, is_branch_run
+from router.sources.branch import find_branch, stored_name
 from router.sources.config import Config
-from router.sources.runs import ActionsSource, is_ci, may_hold_failures
+from router.sources.posts import OwnIssues
 from router.sources.stacks import Stack
-from router.triage.branches import WatchedBranch
-from router.triage.flakes import with_flakes
-from router.triage.sightings import with_pulls
+from router.triage.branches import to_store
+from router.triage.jobs import JobResult
+from router.triage.standing import Pattern
 
-# Each costs about as many requests as a reconcile.
+# Of one pull request's red pushes, and of one push's attempts.
 MAX_PUSHES = 5
+# GitHub ends a filtered listing of runs here.
+MAX_LISTED = 1000
+# A merge's own runs begin a few seconds after it, and decide whether its issue waits.
+MERGE_SECONDS = 60
+# The number under which the CI health issue is kept.
+_HEALTH = 0
 
 
-class Moment(Struct, frozen=True):
-    """One push of a pull request, when its runs had ended for the nth time."""
+class Unheard(Struct, frozen=True, kw_only=True):
+    """A time for which a branch was red, and no ping had told its owners."""
 
-    pull: Pull
-    runs: list[Run]
-    # Whether any of the runs was attempted again after it.
-    is_retried: bool
-
-    @property
-    def order(self) -> tuple[int, int]:
-        return self.runs[0].id, max(run.run_attempt for run in self.runs)
+    branch: str
+    failure: Failure
+    owners: Sequence[str]
+    reason: Reason
+    since: int
+    # None while it lasts.
+    until: int | None = None
 
 
 @dataclass
 class Replay:
-    """The count so far."""
+    """The count so far, which covers the time from `since` to `until`."""
 
+    since: int
+    until: int
     pulls: int = 0
     red_pulls: int = 0
-    # For each owner, the pull request that led to each ping.
-    pings: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    branches: set[str] = field(default_factory=set)
+    pings: list[tuple[ReplayedPing, Sequel]] = field(default_factory=list)
+    unheard: list[Unheard] = field(default_factory=list)
     # Each failure that pinged nobody: its pull request, test and cause, and the last reason.
     silences: dict[tuple[int, str | None, str], Reason] = field(default_factory=dict)
-    # Those that no rule covers, whether or not a fallback team gets them.
-    uncovered: dict[object, tuple[int, Failure]] = field(default_factory=dict)
+    # Those that no rule covers, whether or not a fallback team gets them, with their pull request.
+    unowned: dict[object, tuple[int, Failure]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-
-    @property
-    def spared(self) -> Counter[Reason]:
-        return Counter(self.silences.values())
-
-    @property
-    def unowned(self) -> list[tuple[int, Failure]]:
-        return list(self.uncovered.values())
+    warnings: list[str] = field(default_factory=list)
+    # When the rate limit that stopped it ends.
+    retry_at: int | None = None
 
 
-def recent_pulls(services: Services, count: int) -> list[Pull]:
-    return list(islice(services.repository.pulls(state="all"), count))
-
-
-def replay_pulls(
-    services: Services, config: Config, pulls: list[Pull], advance: Callable[[int], None]
+def replay_recent(
+    services: Services, config: Config, last: int, advance: Callable[[int], None]
 ) -> Replay:
-    player = _Player(services, config, Replay(pulls=len(pulls)))
+    """Covers the time since the oldest of the `last` pull requests. `advance` takes percents."""
+    pulls = list(islice(services.repository.pulls(state="all"), last))
+    since = min((seconds(pull.created_at) for pull in pulls), default=services.now - WINDOW_SECONDS)
+    found = Replay(since, since, problems=services.diagnostics.problems)
+    player = _Player(services, config, found)
     try:
-        moments = [moment for pull in pulls for moment in _moments(services, pull)]
-        left = Counter(moment.pull.number for moment in moments)
-        player.replay.red_pulls = len(left)
-        advance(len(pulls) - len(left))
-        # In the order of time, so that each moment has the history and the stack that it had then.
-        for moment in sorted(moments, key=lambda moment: moment.order):
-            player.play(moment)
-            left[moment.pull.number] -= 1
-            advance(not left[moment.pull.number])
+        player.play(pulls, advance)
     except ServiceError as error:
         if not error.transient:
             raise
-        player.replay.problems.append(Problem("the replay", f"{error} The rest was not counted."))
-    player.replay.problems += dict.fromkeys(services.diagnostics.problems)
-    return player.replay
+        found.retry_at = error.retry_at
+        why = f"Try again after {moment(error.retry_at or 0)}, or with a smaller --last."
+        why = f"GitHub's rate limit was reached. {why}" if error.retry_at else str(error)
+        stopped = f"Nothing after {moment(found.until)} is counted. {why}"
+        found.problems.append(Problem("the replay", stopped))
+    player.score()
+    return found
 
 
-@dataclass
+class _Push(Struct, frozen=True):
+    """A pull request's runs on one commit, when they had ended for the nth time."""
+
+    runs: list[Run]
+    # Whether any of the runs was attempted again after it.
+    is_retried: bool
+
+
 class _Player:
-    """Keeps in memory what `notify` keeps on GitHub and in Slack."""
+    """Reconciles at each event as `notify` would have, and keeps in memory what it would write."""
 
-    services: Services
-    config: Config
-    replay: Replay
-    ledgers: dict[int, Ledger] = field(default_factory=lambda: defaultdict(Ledger))
-    stacks: dict[int, Stack] = field(default_factory=dict)
-    history: History = field(default_factory=History)
-    issues: dict[int, tuple[Issue, Ledger]] = field(default_factory=dict)
-    # When the infra team heard of each fault.
-    faults: dict[str, int] = field(default_factory=dict)
-
-    def play(self, moment: Moment) -> None:
-        services, pull, commit = self.services, moment.pull, moment.runs[0].head_sha
-        repository, ledger = services.repository, self.ledgers[pull.number]
-        services.now = now = max(seconds(run.created_at) for run in moment.runs)
-        stack = self.stacks.setdefault(pull.number, Stack(repository, pull))
-        self.history = with_pulls(self.history, [], now)
-        past = self.history, max(run.id for run in moment.runs)
-        judge = Judge(services, self.config, pull, stack, past)
-        judged = judge.judge(
-            ActionsSource(services.ci.actions, pull, stack, commit, moment.runs, is_past=True),
-            ledger,
-            commit,
+    def __init__(self, services: Services, config: Config, found: Replay) -> None:
+        self._config, self._found, self._end = config, found, services.now
+        self._past = PastRepository(services.repository, found.since)
+        self._runtime = PastRuntime(
+            environment={}, past=self._past, cache=services.runtime.cache, clock=self._clock
         )
-        situation = Situation(
-            # A pull request that is closed now was open when it ran.
-            subject=replace(subject_of(repository.name, pull), commit=commit, closed=False),
+        self._events: list[tuple[int, int, int, Callable[[Services], None]]] = []
+        self._serial = count()
+        self._wakes: set[tuple[int, str]] = set()
+        self._ledgers: dict[int, Ledger] = defaultdict(Ledger)
+        self._stacks: dict[int, Stack] = {}
+        self._pushes: dict[int, _Push] = {}
+        # When each pull request was merged, and when each run of a branch ended.
+        self._merges: dict[int, int] = {}
+        self._ends: dict[int, int] = {}
+        # When the infra team heard of each fault.
+        self._faults: dict[str, int] = {}
+        # The results of each reconcile, by pull request or branch.
+        self._results: dict[int | str, list[Sequence[JobResult]]] = defaultdict(list)
+        # Each ping, with how many of those its pull request or branch had by then.
+        self._pings: list[tuple[ReplayedPing, int]] = []
+        self._unheard: dict[str, dict[ProblemKey, Unheard]] = defaultdict(dict)
+
+    def play(self, pulls: Sequence[Pull], advance: Callable[[int], None]) -> None:
+        found, done = self._found, 0
+        for pull in pulls:
+            self._at(seconds(pull.created_at), 0, partial(self._open, pull))
+        for run in self._branch_runs():
+            self._ends[run.id] = seconds(run.updated_at)
+            self._at(seconds(run.updated_at), run.id, partial(self._branch, run.head_branch or ""))
+        while self._events:
+            self._past.now, _, _, step = heappop(self._events)
+            services = Services(self._runtime, self._past.name)
+            try:
+                step(services)
+            except ExpiredLogError:
+                found.warnings.append("Runs whose logs have expired are left out.")
+            found.problems += services.diagnostics.problems
+            found.warnings += services.diagnostics.warnings
+            found.until = self._past.now
+            percent = 100 * (found.until - found.since) // max(self._end - found.since, 1)
+            advance(percent - done)
+            done = percent
+        found.until = self._end
+
+    def score(self) -> None:
+        """Follows each ping to what happened next, and keeps the long or lasting silences."""
+        found = self._found
+        for ping, seen in self._pings:
+            later = self._results[ping.pull or ping.branch][seen:]
+            on_base = [r for rs in self._results[ping.branch] if ping.pull for r in rs]
+            sequel = sequel_of(ping, later, on_base, self._merges.get(ping.pull or 0))
+            found.pings.append((ping, sequel))
+        rest = Pattern.SAME_WAY.rest or 0
+        found.unheard = [each for each in found.unheard if (each.until or 0) - each.since > rest]
+        found.unheard += (each for its in self._unheard.values() for each in its.values())
+
+    def _clock(self) -> datetime:
+        return datetime.fromtimestamp(self._past.now, UTC)
+
+    def _at(self, at: int, run: int, step: Callable[[Services], None]) -> None:
+        """Within one second, the ids of the runs give the order."""
+        at = min(max(at, self._past.now), self._end)
+        heappush(self._events, (at, run, next(self._serial), step))
+
+    def _wake(self, at: int | None, name: str, step: Callable[[Services], None]) -> None:
+        if at and at <= self._end and (at, name) not in self._wakes:
+            self._wakes.add((at, name))
+            self._at(at, 0, step)
+
+    def _branch_runs(self) -> list[Run]:
+        """Those that ended in the replay's time, and each branch's last one in the week before."""
+        past, since, runs = self._past, self._found.since, dict[object, Run]()
+        events = (*TRUNK_EVENTS, "workflow_dispatch", "workflow_run", "release")
+        queries = [{"branch": past.default_branch}, *({"event": event} for event in events)]
+        for listed in each(lambda query: past.all_runs(**query), queries):
+            if len(listed) >= MAX_LISTED and seconds(listed[-1].created_at) > since:
+                self._found.warnings.append(
+                    "GitHub lists only the newest 1,000 runs of a kind, so earlier ones of the "
+                    "branches may be missing. A smaller --last covers less time."
+                )
+            for run in listed:
+                ref, ended = run.head_branch or "", seconds(run.updated_at)
+                is_watched = stored_name(past, ref, self._config.rules) is not None
+                if is_watched and is_branch_run(run, past.name) and ended > since - WINDOW_SECONDS:
+                    runs.setdefault(run.id if ended >= since else ref, run)
+        return [run for run in runs.values() if not run.pending]
+
+    def _open(self, pull: Pull, _services: Services) -> None:
+        """Lists its pushes only now, so that a rate limit leaves all earlier times counted."""
+        pushes = list(_pushes(self._past, pull))
+        self._found.pulls += 1
+        self._found.red_pulls += bool(pushes)
+        self._stacks[pull.number] = Stack(self._past, pull)
+        for at, push in pushes:
+            self._at(at, push.runs[0].id, partial(self._pull, pull, push))
+        if pushes and pull.closed_at:
+            at = seconds(pull.closed_at) + MERGE_SECONDS
+            self._at(at, pushes[-1][1].runs[0].id, partial(self._pull, pull, None))
+
+    def _pull(self, pull: Pull, new: _Push | None, services: Services) -> None:
+        """Without a `new` push, the pull request has closed or time has passed."""
+        config, number, now = self._config, pull.number, services.now
+        push = new or self._pushes.get(number)
+        if push is None or (new and push.runs[0].id < self._pushes.get(number, push).runs[0].id):
+            return
+        self._pushes[number], stack, ledger = push, self._stacks[number], self._ledgers[number]
+        commit, final = push.runs[0].head_sha, pull
+        if now < seconds(pull.closed_at) or (new and now == seconds(pull.closed_at)):
+            pull = replace(pull, state="open", closed_at=None, merged_at=None)
+        source = ActionsSource(services.logs, pull, stack, commit, push.runs, is_past=True)
+        judged = Judge(services, config, pull, stack).judge(source, ledger, commit)
+        _stop_at_rate_limit(services)
+        subject = replace(subject_of(self._past.name, pull), commit=commit)
+        ledger = replace(ledger, reruns=())
+        situation = replace(
+            read_situation(services, config, subject, judged.results, ledger, (), ()),
             # Where nobody ran a job again, there is no result that a ping could have waited for.
-            rules=replace(self.config.rules, retry=self.config.rules.retry and moment.is_retried),
-            now=now,
-            ledger=replace(ledger, reruns=()),
-            stack={number: self.ledgers[number] for number in stack.others},
-            bots=self.config.bots,
+            rules=replace(config.rules, retry=config.rules.retry and push.is_retried),
+            stack={other: self._ledgers[other] for other in stack.others},
             told_today={
-                where: {cause: (0, at) for cause, at in self.faults.items() if at > now - DAY}
+                where: {cause: (0, at) for cause, at in self._faults.items() if at > now - DAY}
                 for where in CHATS
             },
         )
-        self._count(decide(judged.results, with_judgement(situation, judged, pull)), pull.number)
-        ledger = self.ledgers[pull.number]
-        if ledger.pull:
-            history = judged.history if judged.history.sightings else self.history
-            self.history = with_pulls(history, [(pull.number, ledger.pull, ledger.sightings)], now)
-        if self.config.rules.incidents:
-            self._file(pull.number, now)
-
-    def _count(self, plan: Plan, number: int) -> None:
-        ledger, replay = plan.ledger, self.replay
-        for notice, destination in plan.pings:
-            if ping := notice.ping(destination):
-                ledger = ledger.with_ping(notice.owner, destination, ping)
-            if destination in CHATS:
-                self.faults.update((fault.cause, plan.situation.now) for fault in notice.faults)
-        self.ledgers[number] = ledger
-        for owner in dict.fromkeys(notice.owner for notice, _ in plan.pings):
-            replay.pings[owner].append(number)
-        for each in plan.assignments:
-            failure, told = each.failure, ledger.account(each.owner or "").github.topics
-            if each.excuse and failure.cause not in told:
-                replay.silences[number, failure.test, failure.cause] = each.excuse
-            elif failure.cause in told:
-                replay.silences.pop((number, failure.test, failure.cause), None)
-            if failure.uncovered:
-                replay.uncovered.setdefault(
-                    (number, failure.test, failure.path, failure.jobs), (number, failure)
-                )
-
-    def _file(self, number: int, now: int) -> None:
-        """Counts the ping of each issue that a standing problem would have got."""
-        rules = self.config.rules
-        self.history = with_flakes(self.history, rules, now)
-        issues = list(self.issues.values())
-        state = BranchState(
-            branch=WatchedBranch(), history=self.history, issues=issues, rules=rules, now=now
+        plan = decide(judged.results, with_judgement(situation, judged, pull))
+        self._results[number] += [judged.results] if new else []
+        self._ledgers[number] = ledger = self._send(plan, number, stack.branch)
+        self._count_silences(plan, ledger, number)
+        self._past.summaries[number] = Comment(
+            id=number,
+            body=write_marker(ledger),
+            user=User(login=config.login),
+            updated_at=self._clock(),
+            issue_url=str(number),
         )
-        for each in plan_branch(state).issues:
-            issue = each.issue or Issue(number=len(self.issues) + 1)
-            before = self.issues.get(issue.number, (issue, Ledger()))[1].incident
-            if each.incident.episode > (before.episode if before else 0):
-                for owner in each.incident.owners:
-                    self.replay.pings[owner].append(number)
-            issue = replace(issue, state="closed" if each.incident.resolved else "open")
-            self.issues[issue.number] = issue, each.ledger
+        if judged.merge and commit == pull.head.sha:
+            self._merges[number] = judged.merge.at
+        issues = judged.issues
+        for name in branches_to_tell(ledger, plan.situation, issues.history, issues.incidents):
+            self._at(now, 0, partial(self._branch, name))
+        if not push.is_retried:
+            self._wake(ledger.wake_at, f"#{number}", partial(self._pull, final, None))
+
+    def _count_silences(self, plan: Plan, ledger: Ledger, number: int) -> None:
+        found = self._found
+        for assignment in plan.assignments:
+            failure, key = assignment.failure, (number, assignment.failure.test)
+            if failure.cause in ledger.account(assignment.owner or "").github.topics:
+                found.silences.pop((*key, failure.cause), None)
+            elif assignment.excuse:
+                found.silences[(*key, failure.cause)] = assignment.excuse
+            if failure.uncovered:
+                found.unowned.setdefault((*key, failure.path, failure.jobs), (number, failure))
+
+    def _branch(self, name: str, services: Services) -> None:
+        past, config, now = self._past, self._config, services.now
+        issues = [pair for number, pair in past.own_issues.items() if number != _HEALTH]
+        own = OwnIssues(_open(issues), past.own_issues.get(_HEALTH))
+        branch = find_branch(past, name, config.rules, own.history.branches)
+        survey = survey_branch(services, config, Prompt(), branch, own, ())
+        _stop_at_rate_limit(services)
+        state = BranchState(
+            branch=branch,
+            history=survey.history,
+            issues=issues,
+            unfinished=survey.unfinished,
+            rules=config.rules,
+            now=now,
+        )
+        plan, shown = plan_branch(state), branch.name if branch.tags else branch.ref
+        self._found.branches.add(shown)
+        # A survey also reads earlier runs, which say nothing of what followed a ping.
+        ended = [r for r in survey.newest if r.run and self._ends.get(r.run.id) == now]
+        self._results[shown].append(ended)
+        for its in plan.issues if config.rules.incidents else ():
+            issue = its.issue or self._new_issue(len(past.own_issues) + 1)
+            subject = Subject(
+                repo=past.name,
+                number=issue.number,
+                commit=max(its.results, key=lambda r: r.ended_at).commit if its.results else "",
+                is_incident=True,
+                closed=its.incident.resolved,
+            )
+            situation = Situation(
+                subject=subject,
+                rules=config.rules,
+                now=now,
+                ledger=its.ledger,
+                bots=config.bots,
+                problems=its.problems,
+            )
+            ledger = self._send(decide(its.results, situation), None, shown)
+            if subject.closed:
+                issue = replace(issue, state="closed", closed_at=self._clock())
+            else:
+                issue = replace(issue, state="open", closed_at=None)
+            past.own_issues[issue.number] = issue, ledger
+        health = Ledger(history=to_store(survey.history, branch.name, now), reading=READING)
+        past.own_issues[_HEALTH] = self._new_issue(_HEALTH), health
+        self._note_unheard(plan, branch.name, shown)
+        for at in (plan.wake_at, *survey.wake_times):
+            self._wake(at if at and at > now else None, shown, partial(self._branch, branch.name))
+
+    def _new_issue(self, number: int) -> Issue:
+        return Issue(number=number, user=User(login=self._config.login), created_at=self._clock())
+
+    def _note_unheard(self, plan: BranchPlan, name: str, shown: str) -> None:
+        """Notes the branch's breaks that no issue has pinged anyone for."""
+        rules, before, present = self._config.rules, self._unheard[name], {}
+        issues = _open(list(self._past.own_issues.values()))
+        for problem in with_issues(plan.problems, issues):
+            ledger = self._past.own_issues[problem.issue[0]][1] if problem.issue else Ledger()
+            is_heard = any(account.topics for account in ledger.accounts.values())
+            if problem.kind is IssueKind.TRUNK and problem.branch == name and not is_heard:
+                names, silence = owners(problem.failure, rules), plan.silences.get(problem.key)
+                reason = silence.reason if silence else Reason.NOBODY if names else Reason.NO_OWNER
+                present[problem.key] = Unheard(
+                    branch=shown,
+                    failure=problem.failure,
+                    owners=names or [UNOWNED],
+                    reason=reason if rules.incidents else Reason.INCIDENTS_OFF,
+                    since=max(problem.since, self._found.since),
+                )
+        ended = (each for key, each in before.items() if key not in present)
+        self._found.unheard += (replace(each, until=self._past.now) for each in ended)
+        self._unheard[name] = present
+
+    def _send(self, plan: Plan, pull: int | None, branch: str) -> Ledger:
+        """Counts the plan's pings, and returns the ledger as their arrival would leave it."""
+        ledger, now, about = plan.ledger, plan.situation.now, defaultdict[str, list[Failure]](list)
+        for notice, where in plan.pings:
+            decision = notice.decisions[where]
+            assert decision.ping
+            ledger = ledger.with_ping(notice.owner, where, decision.ping)
+            self._faults.update((fault.cause, now) for fault in notice.faults if where in CHATS)
+            # Nobody answers in a replay, so every reminder would be due.
+            if decision.reason is not Reason.ESCALATED:
+                about[notice.owner] += decision.failures
+        for owner, failures in about.items():
+            ping = ReplayedPing(
+                owner=owner,
+                at=now,
+                pull=pull,
+                branch=branch,
+                commit=plan.subject.commit,
+                failures=tuple(dict.fromkeys(failures)),
+                jobs=frozenset(result.job_id for result in plan.jobs.values()),
+                is_after_merge=any(p.newest.merged for p in plan.situation.problems),
+            )
+            self._pings.append((ping, len(self._results[pull or branch])))
+        return ledger
 
 
-def _moments(services: Services, pull: Pull) -> Iterator[Moment]:
-    for runs in _red_pushes(services, pull):
+def _open(issues: Sequence[tuple[Issue, Ledger]]) -> list[tuple[Issue, Ledger]]:
+    return [(issue, ledger) for issue, ledger in issues if issue.state == "open"]
+
+
+def _stop_at_rate_limit(services: Services) -> None:
+    """A reconcile goes on without a log that the limit withheld, which would falsify the count."""
+    if retry_at := services.diagnostics.retry_at:
+        raise ServiceError("A log was withheld.", retry_at=retry_at)
+
+
+def _pushes(past: PastRepository, pull: Pull) -> Iterator[tuple[int, _Push]]:
+    """Each attempt of its last red pushes and of those after them, with the time of its end."""
+    origin = pull.head.repo.full_name if pull.head.repo else None
+
+    def is_its_own(run: Run) -> bool:
+        # Branch names are reused, by forks and over time.
+        if origin and run.head_repository and run.head_repository.full_name != origin:
+            return False
+        started = seconds(run.created_at)
+        return seconds(pull.created_at) <= started <= (seconds(pull.closed_at) or started)
+
+    earlier = filter(is_its_own, past.all_runs(branch=pull.head.ref, event="pull_request"))
+    listed = {run.id: run for run in (*past.all_runs(head_sha=pull.head.sha), *earlier)}
+    by_commit: dict[str, list[Run]] = defaultdict(list)
+    for _, run in sorted(listed.items()):
+        if is_ci(run) and not run.pending:
+            by_commit[run.head_sha].append(run)
+    pushes = list(by_commit.values())
+    red = [index for index, runs in enumerate(pushes) if any(map(may_hold_failures, runs))]
+    for runs in pushes[min(red[-MAX_PUSHES:], default=len(pushes)) :]:
         last = max(run.run_attempt for run in runs)
-        for attempt in range(1, min(last, MAX_PUSHES) + 1):
+        suspects = [run.id for run in runs if may_hold_failures(run)]
+        jobs = [job for its in each(past.all_jobs, suspects) for job in its]
+        for attempt in sorted({*range(1, min(last, MAX_PUSHES)), last}):
             then = [
                 replace(run, run_attempt=attempt, conclusion="failure")
                 if run.run_attempt > attempt
                 else run
                 for run in runs
             ]
-            yield Moment(pull, then, attempt < last)
-
-
-def _red_pushes(services: Services, pull: Pull) -> list[list[Run]]:
-    """Oldest first. A merged pull request's last push is green, so the earlier ones tell more."""
-    origin = pull.head.repo.full_name if pull.head.repo else None
-
-    def is_its_own(run: Run) -> bool:
-        # Branch names are reused, by forks and over time.
-        same_origin = (
-            not (origin and run.head_repository) or run.head_repository.full_name == origin
-        )
-        started = run.created_at or pull.created_at
-        if not (same_origin and started and pull.created_at):
-            return same_origin
-        return pull.created_at <= started <= (pull.closed_at or started)
-
-    repository = services.repository
-    earlier = islice(repository.runs(branch=pull.head.ref, event="pull_request"), 100)
-    runs = [*repository.runs(head_sha=pull.head.sha), *filter(is_its_own, earlier)]
-    pushes: dict[str, list[Run]] = defaultdict(list)
-    for run in sorted({run.id: run for run in runs}.values(), key=lambda run: run.id):
-        if is_ci(run) and may_hold_failures(run):
-            pushes[run.head_sha].append(run)
-    red = [push for push in pushes.values() if any(not r.pending for r in push)]
-    return red[-MAX_PUSHES:]
+            ends = [seconds(job.completed_at) for job in jobs if job.run_attempt <= attempt]
+            ends += [seconds(run.updated_at) for run in runs if run.id not in suspects]
+            yield max(ends, default=0), _Push(then, attempt < last)

@@ -6,12 +6,15 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from router.model.targets import BranchTarget
+from router.reconcile import reconcile
 from tests.fakes import failed, passed, pending
 from tests.notify.world import (
     ARM,
     ARM_LOG,
     ARM_TEST,
     LOST_RUNNER,
+    NAME,
     QNN_TEST,
     RULES,
     XNN_LOG,
@@ -194,12 +197,13 @@ def test_replay_counts_the_pings_of_every_push_and_lists_the_unowned(world):
     world.pull(RED, base=RED)
 
     found = json.loads(world.cli("replay", "--last", 3, "--format", "json").stdout)
-    assert {row["owner"]: row["pings"] for row in found["owners"]} == {"arm": 2, "dev-infra": 1}
+    assert {row["owner"]: row["pings"] for row in found["owners"]} == {"arm": 3, "dev-infra": 1}
+    assert found["owners"][0]["issue_pings"] == 1
     assert [(u["pull_request"], u["path"]) for u in found["unowned"]] == [
         (stray.number, "tools/test_x.py")
     ]
     assert found["not_pinged"] == {"broken_trunk": 1}
-    assert "4 pull requests, 4 with failures: 4 pings." in world.cli("replay").stdout
+    assert "4 pull requests, 4 with failures: 5 pings." in world.cli("replay").stdout
     assert world.writes() == []
 
 
@@ -230,6 +234,7 @@ def test_a_digest_lists_what_never_earned_a_ping_and_is_sent_once_a_day(world):
     (issue,) = world.issues
     assert counts == {
         ("arm", "incidents", f"#{issue.number} {issue.title}"): 1,
+        ("arm", "red", ARM_TEST): 2,
         ("arm", "green_jobs", f"{ARM_TEST}_suite"): 1,
         ("qualcomm", "unstable", "pull / qnn (unstable)"): 2,
         ("xnnpack", "flaky", XNN_TEST): 2,
@@ -237,6 +242,41 @@ def test_a_digest_lists_what_never_earned_a_ping_and_is_sent_once_a_day(world):
     for _ in range(2):
         assert f"{XNN_TEST} (2 times)" in world.cli("digest", "--send").stdout
     assert (len(world.xnn.messages), world.xnn.notified) == (1, [])
+
+
+def test_a_digest_names_each_watched_branch_and_counts_a_list_of_flakes_as_one_issue(world):
+    world.catch_up_with_real_time()
+    sha = world.trunk(RED).commit.sha
+    world.repo.branches["release/1.0"] = world.repo.tags["v1.0"] = world.repo.commits[sha]
+    for ref in ("release/1.0", "release/1.0", "v1.0"):
+        world.repo.run(sha, RED, branch=ref)
+        reconcile(world.runtime(), BranchTarget(NAME, ref))
+    flakes = failed(log(*((f"{XNN_TEST}_{end}", "AssertionError: off") for end in "ab")))
+    for _ in range(3):
+        world.trunk({"xnn": flakes}, workflow="other").rerun({"xnn": passed()})
+    world.notify()
+
+    arm, xnn = json.loads(world.cli("digest", "--format", "json").stdout)["digests"]
+    assert [item["branch"] for item in arm["topics"]["incidents"]] == ["release/1.0"]
+    red = {item["branch"]: item["count"] for item in arm["topics"]["red"]}
+    assert red == {"main": 1, "release/1.0": 2, "v[0-9]*": 1}
+    assert {topic: len(items) for topic, items in xnn["topics"].items()} == {
+        "flaky": 2,
+        "standing": 1,
+    }
+    assert f"v[0-9]*: {ARM_TEST}" in world.cli("digest", "--send").stdout
+    assert "`v[0-9]*`" in said(world.arm.messages[-1])
+
+
+def test_a_digest_follows_a_team_to_its_new_name(world):
+    world.catch_up_with_real_time()
+    flake = failed(log((f"{ARM_TEST}_other", "AssertionError: off")))
+    world.play(*({"unittest": RED["unittest"], "b": job} for job in (passed(), flake, passed())))
+    world.repo.commit({"owners.yaml": RULES.replace("  arm:", "  ethos:")})
+    done = world.cli("digest", "--format", "json")
+    assert (done.returncode, done.stderr) == (0, "")
+    (digest,) = json.loads(done.stdout)["digests"]
+    assert (digest["owner"], list(digest["topics"])) == ("ethos", ["flaky", "incidents", "red"])
 
 
 def test_check_online_names_each_handle_and_channel_that_would_fail(world, write):

@@ -67,8 +67,6 @@ class Judge:
     config: Config
     pull: Pull
     stack: Stack
-    # For `replay`: the history of the time, and the first run that lay in its future.
-    past: tuple[History, int] | None = None
 
     @cached_property
     def branch(self) -> str | None:
@@ -152,7 +150,7 @@ class Judge:
         """Looks up what could change a verdict: a later pass, and whose commit began a row."""
         witnesses = triage.witnesses
         doubtful, rows = triage.doubts(results)
-        history = with_passes(witnesses.history, reader, doubtful, self.past and self.past[1])
+        history = with_passes(witnesses.history, reader, doubtful)
         onsets = each(partial(onset_facts, self.services.kept), list(rows.values())[:MAX_ONSETS])
         return dataclasses.replace(
             witnesses, history=history, onsets=dict(zip(rows, onsets, strict=False))
@@ -161,7 +159,7 @@ class Judge:
     def _merge(self, ancestry: Callable[[], Ancestry]) -> Merge | None:
         """How it landed. PyTorch's bot pushes a commit and closes the pull request unmerged."""
         pull = self.pull
-        if pull.state != "closed" or self.past:
+        if pull.state != "closed":
             return None
         if pull.merged_at and pull.merge_commit_sha and pull.base.ref == self.stack.branch:
             return Merge(pull.merge_commit_sha, seconds(pull.merged_at))
@@ -177,8 +175,6 @@ class Judge:
         return own
 
     def _history(self, own: OwnIssues) -> History:
-        if self.past:
-            return self.past[0]
         services, config = self.services, self.config
         recent = read_history(
             services.repository, own, config.bots, config.ownership, services.now, MAX_COMMENTS

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, TypeVar
 from msgspec.structs import replace
 
 from router.model.errors import GoneError, NotFoundError, UnprocessableError
-from router.model.github import ChangedFile, Comment, Commit, Issue, Job, Run, seconds
+from router.model.github import ChangedFile, CheckRun, Comment, Commit, Issue, Job, Run, seconds
 from router.model.ledger import Ledger
 from router.model.marker import write_marker
 from router.reconcile.runtime import Runtime
@@ -97,6 +97,13 @@ class PastRepository(Repository):
         # By now the branch may hold `head`, which would be its own merge base.
         tip = next((commit.sha for commit in self.history(base)), base)
         return self._once(self._present.merge_base, tip, head)
+
+    def check_runs(self, sha: str, **filters: str) -> list[CheckRun]:
+        """Outside checks are left out, since each commit's would cost requests of their own."""
+        return []
+
+    def statuses(self, sha: str) -> list[CheckRun]:
+        return []
 
     def tags(self, prefix: str) -> list[str]:
         return self._once(self._present.tags, prefix)

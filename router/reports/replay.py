@@ -38,12 +38,10 @@ from router.render.wording import moment
 from router.reports.past import ExpiredLogError, PastRepository, PastRuntime
 from router.reports.sequels import ReplayedPing, Sequel, sequel_of
 from router.services.parallel import each
-from router.sources.actions.attempts import is_ci, may_hold_failures
-from router.sources.actions.source import ActionsSource
-from router.sources.actions.trunk import TRUNK_EVENTS, is_branch_run
 from router.sources.branch import find_branch, stored_name
 from router.sources.config import Config
 from router.sources.posts import OwnIssues
+from router.sources.runs import TRUNK_EVENTS, ActionsSource, is_branch_run, is_ci, may_hold_failures
 from router.sources.stacks import Stack
 from router.triage.branches import to_store
 from router.triage.jobs import JobResult
@@ -99,6 +97,7 @@ def replay_recent(
     pulls = list(islice(services.repository.pulls(state="all"), last))
     since = min((seconds(pull.created_at) for pull in pulls), default=services.now - WINDOW_SECONDS)
     found = Replay(since, since, problems=services.diagnostics.problems)
+    found.warnings += ["The results of `checks` are not replayed."] * bool(config.rules.checks)
     player = _Player(services, config, found)
     try:
         player.play(pulls, advance)
@@ -235,7 +234,7 @@ class _Player:
         commit, final = push.runs[0].head_sha, pull
         if now < seconds(pull.closed_at) or (new and now == seconds(pull.closed_at)):
             pull = replace(pull, state="open", closed_at=None, merged_at=None)
-        source = ActionsSource(services.logs, pull, stack, commit, push.runs, is_past=True)
+        source = ActionsSource(services.ci.actions, pull, stack, commit, push.runs, is_past=True)
         judged = Judge(services, config, pull, stack).judge(source, ledger, commit)
         _stop_at_rate_limit(services)
         subject = replace(subject_of(self._past.name, pull), commit=commit)

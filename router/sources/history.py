@@ -61,10 +61,8 @@ def read_history(
     return RecentHistory(history, comments, [x.handover for _, x in in_order if x.handover])
 
 
-def with_passes(
-    history: History, reader: JobReader, sightings: Iterable[Sighting], until: int | None = None
-) -> History:
-    """Looks whether the jobs of these sightings have passed since, in runs before the id `until`.
+def with_passes(history: History, reader: JobReader, sightings: Iterable[Sighting]) -> History:
+    """Looks whether the jobs of these sightings have passed since.
 
     A green pull request has no comment, so only GitHub's own list of runs can tell.
     """
@@ -79,7 +77,7 @@ def with_passes(
         later = [
             run
             for run in listed[workflow]
-            if (run.passed or run.failed) and run.id < (until or run.id + 1) and run.id not in red
+            if (run.passed or run.failed) and run.id not in red
             if any(_follows(run, sighting) for sighting in its)
         ]
         later.sort(key=lambda run: (run.id < its[0].run, not run.passed, -run.id))

@@ -271,7 +271,8 @@ def test_a_digest_names_each_watched_branch_and_counts_a_list_of_flakes_as_one_i
 def test_a_digest_follows_a_team_to_its_new_name(world):
     world.catch_up_with_real_time()
     flake = failed(log((f"{ARM_TEST}_other", "AssertionError: off")))
-    world.play(*({"unittest": RED["unittest"], "b": job} for job in (passed(), flake, passed())))
+    green = passed("=== 3 passed in 0.1s ===\n")
+    world.play(*({**RED, "b": job} for job in (green, flake, green)))
     world.repo.commit({"owners.yaml": RULES.replace("  arm:", "  ethos:")})
     done = world.cli("digest", "--format", "json")
     assert (done.returncode, done.stderr) == (0, "")

@@ -72,7 +72,7 @@ def test_a_ping_is_judged_by_what_happened_next(sent, later, on_base, merged_at,
 
 def replayed(world):
     services = Services(world.runtime(send=False), NAME)
-    return replay_recent(services, services.load_config(), 20, lambda _percent: None)
+    return replay_recent(services, services.load_config(), 50, lambda _percent: None)
 
 
 def told(found):

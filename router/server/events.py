@@ -68,11 +68,15 @@ class _StatusEvent(Status, frozen=True, kw_only=True):
     branches: tuple[_NamedBranch, ...] = ()
 
 
+class _JobEvent(Job, frozen=True, kw_only=True):
+    workflow_name: str | None = None
+
+
 class _Payload(Record, frozen=True):
     action: str = ""
     repository: _NamedRepository | None = None
     workflow_run: Run | None = None
-    workflow_job: Job | None = None
+    workflow_job: _JobEvent | None = None
     check_run: CheckRun | None = None
     pull_request: _PullOrIssue | None = None
     issue: _PullOrIssue | None = None
@@ -143,10 +147,11 @@ def check_trigger(
     return Trigger(identity, repo, CheckLookup(repo, bare, tuple(filter(None, branches))), delivery)
 
 
-def _job_trigger(repo: str, job: Job, delivery: str) -> Trigger | None:
+def _job_trigger(repo: str, job: _JobEvent, delivery: str) -> Trigger | None:
     """Hundreds of jobs pass for each push. Only one that failed before is news by itself."""
     identity = f"{repo.lower()} job {job.id} {job.run_attempt} {job.status} {job.conclusion}"
-    has_failed = f"{repo.lower()} failed {job.head_branch} {job.name}"
+    # Many workflows have a job called "build". If `run-name:` hides a pass, the run's end shows it.
+    has_failed = f"{repo.lower()} failed {job.head_branch} {job.workflow_name} {job.name}"
     work = Lookup(repo, job.run_id, commit=commit_key(repo, job.head_sha, job.head_branch))
     # GitHub calls a job that ran out of time cancelled, and only a reconcile can tell which it was.
     # A new push cancels hundreds, so their passes are not news before their runs end.

@@ -88,9 +88,8 @@ class UnfinishedRuns:
         # A job that fails for the first time may have passed in the runs around this one, which
         # was no news then, and decides whether it is broken or flaky.
         self._listed_at.update((run.id, listed_at) for run in pending if run not in quiet)
-        news = [run for run in runs if run not in quiet and not run.passed]
-        recent = (run for run in news if run.pending or seconds(run.updated_at) >= listed_at)
-        names = {job.name for run in recent for job in self._list_jobs(run) if job.failed}
+        news = [run for run in runs if run.id in freshness.news and not run.passed]
+        names = {job.name for run in news for job in self._list_jobs(run) if job.failed}
         known = [entry.job for entry in failing if entry.workflow == runs[0].workflow_id]
         is_known = all(any(job.endswith(f" / {name}") for job in known) for name in names)
         return jobs if is_known else {}

@@ -97,7 +97,8 @@ def plan_branch(state: BranchState) -> BranchPlan:
     filed = {problem.key for folder in opened for problem in folder.problems}
     for problem in ours:
         if problem.key not in filed and not problem.is_due(now):
-            silences.setdefault(problem.key, Decision(Reason.TOO_FEW_RUNS, ends_at=problem.due_at))
+            silence = Decision(Reason.TOO_FEW_RUNS, url=problem.newest.url, ends_at=problem.due_at)
+            silences.setdefault(problem.key, silence)
     plans = [_IssuePlanner(folder, state).plan() for folder in opened]
     if name == DEFAULT_BRANCH:
         flaky = [problem for problem in everything if problem.kind is IssueKind.FLAKY]

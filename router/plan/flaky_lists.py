@@ -77,6 +77,17 @@ def plan_lists(
     return list(filter(_may_be_written, current)), silences
 
 
+def without_fixed(problems: Sequence[StandingProblem], issues: _Issues) -> list[StandingProblem]:
+    """Leaves out each flaky test that has not failed since its list was closed as completed."""
+    fixed_at = {
+        (IssueKind.FLAKY, key_of(row.failure)): seconds(issue.closed_at)
+        for issue, ledger in issues
+        if issue.state_reason == "completed"
+        for row in _stored(ledger)
+    }
+    return [p for p in problems if p.issue or p.newest.at > fixed_at.get((p.kind, p.key), -1)]
+
+
 def _is_open(issue: Issue | None) -> bool:
     return issue is not None and issue.state == "open"
 

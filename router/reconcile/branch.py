@@ -16,7 +16,7 @@ from router.model.snoozes import merged
 from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Target
 from router.plan.branch import BranchPlan, BranchState, forming_breaks, plan_branch, with_issues
 from router.plan.culprits import with_suspects
-from router.plan.flaky_lists import replaced_issues
+from router.plan.flaky_lists import replaced_issues, without_fixed
 from router.plan.follow_ups import awaited_on_branch
 from router.plan.incidents import IssuePlan
 from router.plan.notices import Decision
@@ -105,6 +105,7 @@ def _carry_out(
     history = to_store(history, branch.name, now).with_log(branch.name, wake_at=wake_at)
     history = without_idle_branches(history, config.rules, now)
     problems = with_issues(standing_problems(history, config.rules, now), after)
+    problems = without_fixed(problems, state.issues)
     known = {issue.number for issue, _ in own.incidents}
     opened = tuple(issue.number for issue, _ in after if issue.number not in known)
     newly_filed = {p.key for p in problems if p.issue and p.issue[0] in opened}
@@ -232,9 +233,11 @@ def _described(
     return replace(
         outcome_of(reports, failures, services.diagnostics),
         branch=branch.ref,
+        watched_as=branch.name,
         states=states,
         teams=tuple(config.rules.teams),
         repository_url=services.repository.about.html_url,
+        repository_id=services.repository.about.id,
         jobs=jobs | {row.job: (row.step_url or row.url, row.commit) for row in rows},
         unfiled=unfiled,
     )

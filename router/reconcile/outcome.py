@@ -47,6 +47,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
     # Only for a branch: its name, or its newest tag.
     branch: str = ""
+    # Its name in the history, which for a tag is the pattern. See `WatchedBranch.name`.
+    watched_as: str = ""
     # Why it can get no issues, if it cannot.
     unwatched: Reason | None = None
     # The page and the commit of each failing job, by its name.
@@ -66,6 +68,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # The names in owners.yaml and the repository's page. None and empty if the rules went unread.
     teams: tuple[str, ...] | None = None
     repository_url: str = ""
+    # GitHub's id of the repository, which outlasts a new name.
+    repository_id: int = 0
     # For a pull request: the logins whose reply answers a ping, or None if they are not known.
     repliers: frozenset[str] | None = None
     # The workflows whose green run could change something, or None if they are not known.

@@ -93,6 +93,7 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
         states=report.states,
         teams=tuple(config.rules.teams),
         repository_url=situation.repository_url,
+        repository_id=repository.about.id,
         repliers=repliers(situation, report.ledger),
         awaited=awaited_on_pull(report.ledger),
     )

@@ -6,6 +6,7 @@ From the repository's root: `make serve-demo`. With `--once` it stops when all e
 import secrets
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -61,6 +62,14 @@ def fill_status_page(world, server, bump):
     ack = bump.comment("xnnpack-owner", "/router ack a fix is on its way")
     happens(f"An owner answers on #{bump.number}.", ack.event())
 
+    theirs, run = pull("dev-a", "Quantize", {"passes": failure("arm", "aten.cat.default")})
+    happens(f"#{theirs.number} fails.", run.event())
+    time.sleep(1)  # A comment of the second in which a job ended is not about that job.
+    handover = theirs.comment("arm-owner", "/router assign xnnpack it fails in your pass")
+    happens("Its owner hands it over to another team.", handover.event())
+    snooze = theirs.comment("xnnpack-owner", "/router snooze 3d after the release")
+    happens("That team puts it off for three days.", snooze.event())
+
     own, run = pull("arm-owner", "Lower abs", {"ops": failure("arm", "aten.abs.default")})
     happens(f"#{own.number} is by the failing test's own owner, so it pings nobody.", run.event())
 
@@ -79,6 +88,9 @@ def fill_status_page(world, server, bump):
     broken = failure("xnnpack", "aten.linear.default")
     runs = [repo.run(repo.commit(), {"linear": result}) for result in (passed(), broken, broken)]
     happens("Another test breaks on the default branch.", runs[-1].event())
+    repo.branches["release/1.0"] = runs[0].commit
+    run = repo.run(runs[0].commit.sha, {"linear": passed()}, branch="release/1.0")
+    happens("A release branch from before that is green.", run.event())
     for issue in repo.issues:
         print(f"  The bot has opened #{issue.number}: {issue.title}")
 

@@ -8,7 +8,10 @@ from msgspec.structs import replace
 
 from router.model.accounts import Destination
 from router.model.errors import BrokenRulesError, MissingRulesError, ServiceError
-from router.model.targets import PullTarget, Target
+from router.model.failure import Verdict
+from router.model.history import WINDOW_SECONDS
+from router.model.incident import IssueKind
+from router.model.targets import BranchTarget, PullTarget, Target
 from router.reconcile import reconcile
 from router.reconcile.outcome import Outcome
 from router.reconcile.runtime import Runtime
@@ -91,6 +94,7 @@ class Reconciler:
             self._clear_if_closed(target)
             raise
         _log(outcome, sent=self.runtime.send, seconds=self.database.now() - started)
+        outcome = _with_counting_branches(work, outcome)
         if outcome.follow_ups and self.runtime.send:
             self.database.transact(lambda link: self._queue_follow_ups(link, work, outcome))
         self._queue_reminder(work, outcome)
@@ -149,8 +153,21 @@ class Reconciler:
             self.queues.submit(Task(work, max(min(times), soonest)))
 
 
+def _with_counting_branches(work: Reconcile, outcome: Outcome) -> Outcome:
+    """A branch's reconcile counts the pull requests' sightings for the status page."""
+    sightings = (sighting for report in outcome.reports for sighting in report.ledger.sightings)
+    counted = (Verdict.ELSEWHERE, Verdict.FLAKY)
+    found = (BranchTarget(work.repo, s.branch) for s in sightings if s.failure.verdict in counted)
+    return replace(outcome, follow_ups=tuple({*outcome.follow_ups, *found}))
+
+
 def _wake_times(outcome: Outcome) -> list[int]:
-    return list(filter(None, [outcome.wake_at, *(each.ledger.wake_at for each in outcome.reports)]))
+    times = [outcome.wake_at, *(each.ledger.wake_at for each in outcome.reports)]
+    # These change only the status page: a mute ends, or a problem has not shown for a week.
+    times += (n.mute.until for report in outcome.reports for n in report.notices if n.mute)
+    passing = (problem for problem in outcome.health if problem.kind is not IssueKind.TRUNK)
+    times += (problem.newest.at + WINDOW_SECONDS + 1 for problem in passing)
+    return list(filter(None, times))
 
 
 def _retry_at(outcome: Outcome, now: float) -> int | None:

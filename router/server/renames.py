@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from router.model.targets import BranchTarget
-from router.reconcile import Outcome, Runtime
+from router.reconcile import Runtime
 from router.server import tables
 from router.server.database import Database, retry_through_outage
 from router.server.logs import log
@@ -34,6 +33,7 @@ class Renamer:
         allowed = self.runtime.slack_repositories or ()
         if old in allowed and new.lower() not in allowed:
             log.warning(f"Chat is off for {new}: put that name in SLACK_REPOSITORIES")
+        retry_through_outage(lambda: self.status.rename(old, new))
         red = {work_of(old, row) for row in self.database.read(watched_in(old))}
         if isinstance(work, Reconcile):
             red.add(replace(work, repo=old))
@@ -45,10 +45,6 @@ class Renamer:
             self.queues.submit(replace(task, work=moved, due=now))
         for each in red:
             self._move_reconcile(each, Task(replace(each, repo=new), now, task.delivery))
-        # Trunk has rows on the status page even without an incident, and so have the teams.
-        retry_through_outage(
-            lambda: self.status.record(BranchTarget(old), Outcome(teams=()), self.runtime.clock())
-        )
         self.database.transact(lambda connection: self._move_repository(connection, old, new))
 
     def _move_reconcile(self, old: Reconcile, task: Task) -> None:
@@ -61,8 +57,6 @@ class Renamer:
             self.queues.place(connection, task)
 
         self.database.transact(move)
-        target = old.target
-        retry_through_outage(lambda: self.status.record(target, Outcome(), self.runtime.clock()))
 
     def _move_repository(self, connection: sa.Connection, old: str, new: str) -> None:
         known = tables.repositories

@@ -172,7 +172,10 @@ def _unseen_comments(
 
 
 def _moved(repository: Repository, since: datetime, watched: Mapping[int, Any]) -> Iterator[int]:
-    """Pull requests that were closed, or went into or out of draft."""
+    """Issues and pull requests that were closed, and those that went into or out of draft."""
+    if any(row.incident for row in watched.values()):
+        closed = repository.issues(state="closed", since=f"{since:%Y-%m-%dT%H:%M:%SZ}")
+        yield from (issue.number for issue in closed if issue.number in watched)
     pulls = repository.pulls(state="all", sort="updated", direction="desc")
     for pull in takewhile(lambda pull: pull.updated_at and pull.updated_at >= since, pulls):
         known = watched.get(pull.number)

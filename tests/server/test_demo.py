@@ -20,7 +20,7 @@ def test_the_demo_turns_a_signed_event_into_pings():
         "quantized_decomposed.quantize_per_tensor.default",
         "in #xnnpack",
         "200 repeated",
-        "Flaky: test_softmax",
+        "Flaky tests",
         "main is red since",
         "Status page: http://127.0.0.1:",
     ):

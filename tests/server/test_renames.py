@@ -29,7 +29,7 @@ def test_the_sweep_moves_what_is_red_to_the_new_name(world):
     app.install(repo := world.repo)
     server = world.serve(**as_app)
     for outcome in (passed(), failure(), failure()):
-        server.deliver(repo.run(repo.commit({"core.py": ""}), {"unittest": outcome}).event())
+        server.deliver(repo.run(repo.commit(author="lander[bot]"), {"unittest": outcome}).event())
     world.settle()
     assert world.sql("SELECT 1 FROM router_watched")
     world.github.rename(repo, NEW)

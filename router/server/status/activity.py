@@ -1,4 +1,4 @@
-"""Pings and times to acknowledge by day, with the scales of their charts."""
+"""Pings and times to answer by day, with the scales of their charts."""
 
 from collections import Counter
 from datetime import UTC, date, datetime

@@ -1,4 +1,4 @@
-"""Bounds the rows of one pull request or trunk, keeping every count right."""
+"""Bounds the rows of one pull request or branch, keeping every count right."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping

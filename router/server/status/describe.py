@@ -1,6 +1,6 @@
 """Puts what the plan has stated into the records that the page stores. It decides nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,28 +9,30 @@ from msgspec.structs import replace
 from router.attribute import entry_key
 from router.model.causes import error_text
 from router.model.failure import Failure, Kind, Place
-from router.model.identity import ProblemKey, key_of
+from router.model.identity import key_of
 from router.model.incident import IssueKind
 from router.model.job_names import job_key
 from router.model.ledger import TrackedFailure
-from router.model.targets import DEFAULT_BRANCH, PullTarget, Target
+from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Target
 from router.plan.notices import Subject
-from router.plan.reasons import Reason
-from router.plan.status import DestinationState, FailureState, OwnerState, State, problem_keys
+from router.plan.status import FailureState, OwnerState, State, problem_keys
 from router.reconcile.outcome import Outcome
 from router.render.places import source_url
 from router.render.wording import position
+from router.server.status.owners import Refusals, not_run_again, owner_status
 from router.server.status.records import (
     AUTHOR,
     MAX_NAME,
+    TRUNK,
     UNOWNED,
-    Delivery,
     Link,
     OpenFailure,
     OwnerStatus,
-    RecurringFailure,
     clean,
+    clean_link,
+    clean_names,
     identity,
+    issue_link,
 )
 from router.triage.standing import StandingProblem
 
@@ -42,8 +44,12 @@ _STANDING_ORDER = (IssueKind.TRUNK, IssueKind.ELSEWHERE, IssueKind.FLAKY)
 def target_key(target: Target) -> str:
     if isinstance(target, PullTarget):
         return f"{target.repo.lower()}#{target.number}"
-    name = "trunk" if target.name == DEFAULT_BRANCH else f"branch {target.name}"
-    return f"{target.repo.lower()}#{name}"
+    kind = "" if target.name == DEFAULT_BRANCH else "branch "
+    return f"{target.repo.lower()}#{kind}{branch_name(target)}"
+
+
+def branch_name(target: BranchTarget) -> str:
+    return TRUNK if target.name == DEFAULT_BRANCH else clean(target.name, MAX_NAME)
 
 
 @dataclass
@@ -65,20 +71,22 @@ class Description:
         for id_, failure in self.before.items():
             keys = {(job_key(job.text), c) for job in failure.jobs for c in (failure.cause, "")}
             if keys & waiting:
-                found.setdefault(id_, _not_run_again(failure))
+                found.setdefault(id_, self._not_run_again(failure))
                 shown |= keys
         for entry in self.outcome.not_run_again:
             if (job_key(clean(entry.job)), clean(entry.cause)) not in shown:
                 state = _remembered(entry)
-                record = replace(self._described(state), verdict="", **self._commit(entry.commit))
-                found.setdefault(self._id(state.failure), record)
+                record = replace(self._described(state, entry.commit), verdict="")
+                found.setdefault(self._id(state.failure), self._not_run_again(record))
         return found
 
-    def standing_problems(self) -> list[RecurringFailure]:
+    def standing_problems(self) -> list[OpenFailure]:
         states = (*(s for r in self.outcome.reports for s in r.states), *self.outcome.states)
         owners = {key: each.owners for each in states for key in problem_keys(each.failure)}
-        items = sorted(self.outcome.health, key=lambda item: _STANDING_ORDER.index(item.kind))
-        return [self._recurring(item, owners) for item in items[:MAX_STANDING]]
+        # A test that is red in several jobs is listed once, with its longest streak.
+        problems = {(p.kind, p.key): p for p in reversed(self.outcome.health)}
+        ranked = sorted(problems.values(), key=lambda p: (_STANDING_ORDER.index(p.kind), -p.times))
+        return [self._standing(p, owners.get(p.key, ())) for p in ranked[:MAX_STANDING]]
 
     def _id(self, failure: Failure) -> str:
         key = key_of(failure).in_any_job
@@ -93,110 +101,84 @@ class Description:
         is_known = id_ in self.before and [j.text for j in self.before[id_].jobs[:1]] == [job]
         return id_ if is_known else identity(id_, job)
 
-    def _described(self, state: FailureState) -> OpenFailure:
-        failure, repo, pr = state.failure, self.target.repo, self._number
-        commit = next((self._jobs[j][1] for j in failure.jobs if j in self._jobs), "")
+    def _described(self, state: FailureState, commit: str = "") -> OpenFailure:
+        failure, branch = state.failure, self.outcome.watched_as
+        commit = commit or next((self._jobs[j][1] for j in failure.jobs if j in self._jobs), "")
         commit, evidence = commit or self._pull.commit, failure.evidence
+        home, jobs = self.outcome.repository_url, failure.jobs[:MAX_JOBS]
         return OpenFailure(
             name=_name(failure),
-            subject=_link(f"{repo}#{pr}", self._pull.url)
-            if pr
-            else _link(f"{repo} trunk", self.outcome.repository_url),
+            subject=self._subject,
+            branch="" if branch == DEFAULT_BRANCH else clean(branch),
             kind=failure.kind.value,
             title=clean(self._pull.title),
             place=clean(failure.path and position(Place(failure.path, failure.line))),
             raised_at=self._file(failure.raised_at, commit) if failure.raised_at else None,
             error=clean(error_text(failure)),
             cause=clean(failure.cause),
-            operators=_names(failure.operators),
+            operators=clean_names(failure.operators),
             target=clean(failure.target),
-            backends=_names(" ".join(party) for party in state.parties) or (_nobody(failure),),
-            jobs=tuple(_link(j, self._jobs.get(j, (None,))[0]) for j in failure.jobs[:MAX_JOBS]),
+            backends=clean_names(" ".join(party) for party in state.parties) or (_nobody(failure),),
+            jobs=tuple(clean_link(j, self._jobs.get(j, (None,))[0]) for j in jobs),
             more_jobs=len(failure.jobs[MAX_JOBS:]),
             verdict=failure.verdict.value,
-            evidence=_link(evidence.text, evidence.url) if evidence else None,
+            evidence=clean_link(evidence.text, evidence.url) if evidence else None,
             rule=clean(failure.reason),
             uncovered=failure.uncovered,
             rerun=clean(failure.rerun),
             standings=self._standings(failure, state.owners),
             omitted=failure.omitted,
-            **self._commit(commit),
+            commit=clean(commit),
+            commit_url=clean(home and f"{home}/commit/{commit}"),
         )
 
-    def _recurring(
-        self, item: StandingProblem, owners: Mapping[ProblemKey, tuple[OwnerState, ...]]
-    ) -> RecurringFailure:
-        failure = item.failure
-        names = _names(failure.teams or failure.cc) or (_nobody(failure),)
-        return RecurringFailure(
-            kind=item.kind.value,
-            name=_link(
-                failure.test or next(iter(failure.jobs), _name(failure)),
-                item.newest.step_url or item.newest.url,
-            ),
+    def _standing(self, problem: StandingProblem, states: Sequence[OwnerState]) -> OpenFailure:
+        failure, newest = problem.failure, problem.newest
+        standings = self._standings(failure, states)
+        if not states:
+            # Owners have a state only for what is red on the branch or in their latest ping.
+            excuse = self.outcome.unfiled.get(problem.key)
+            names: Sequence[str | None] = failure.teams or failure.cc or (None,)
+            found = self._standings(failure, (OwnerState(owner=n, excuse=excuse) for n in names))
+            standings = tuple(replace(each, state="") for each in found)
+        return OpenFailure(
+            name=clean(failure.test or newest.job),
+            subject=self._subject,
+            kind=problem.kind.value,
             error=clean(error_text(failure), MAX_NAME),
-            times=item.times,
-            since=item.since,
-            last=item.newest.at,
-            issue=_issue(item.issue),
-            standings=self._standings(failure, owners.get(key_of(failure), ()))
-            or tuple(OwnerStatus(owner=name, state="") for name in names),
+            jobs=(clean_link(newest.job, newest.step_url or newest.url),),
+            standings=standings,
+            times=problem.times,
+            since=problem.since,
+            last=newest.at,
+            issue=issue_link(problem.issue),
         )
 
     def _standings(self, failure: Failure, owners: Iterable[OwnerState]) -> tuple[OwnerStatus, ...]:
-        standings = (
-            OwnerStatus(
-                owner=clean(each.owner, MAX_NAME) if each.owner else _nobody(failure),
-                state=each.state.value,
-                spared=each.excuse.reason.text if each.excuse else "",
-                spared_name=each.excuse.reason.value if each.excuse else "",
-                spared_url=clean(each.excuse.url) if each.excuse else "",
-                cc=_names(each.cc),
-                deliveries=tuple(self._delivery(each.owner, at) for at in each.destinations),
-                incident=_issue(each.issue),
-                ack_by=clean(each.ack.who) if each.ack else "",
-                ack_at=each.ack.at if each.ack else 0,
-                ack_note=clean(each.ack.note) if each.ack else "",
-            )
-            for each in owners
-        )
         # Two very long names can be shortened to the same one.
-        return tuple({standing.owner: standing for standing in standings}.values())
-
-    def _delivery(self, owner: str | None, state: DestinationState) -> Delivery:
-        told, silence, error = state.told, state.silence, ""
-        if silence and silence.reason is Reason.UNDELIVERED:
-            # A chat gets nothing where GitHub has refused to store the ledger.
-            error = self._refusals.get((owner or "", state.destination)) or self._refusals.get(
-                None, ""
-            )
-        return Delivery(
-            destination=state.destination.label,
-            told=silence is None,
-            reason=silence.reason.text if silence else "",
-            reason_name=silence.reason.value if silence else "",
-            reason_url=clean(silence.url) if silence else "",
-            error=error,
-            pings=told.pings,
-            first_at=told.first_at,
-            last_at=told.last_at,
+        found = (
+            owner_status(each.owner or _nobody(failure), each, self._refusals) for each in owners
         )
+        return tuple({status.owner: status for status in found}.values())
 
-    def _commit(self, sha: str) -> dict[str, str]:
-        home = self.outcome.repository_url
-        return {"commit": clean(sha), "commit_url": clean(home and f"{home}/commit/{sha}")}
+    def _not_run_again(self, failure: OpenFailure) -> OpenFailure:
+        found = (not_run_again(s, failure.cause, self.outcome.reports) for s in failure.standings)
+        return replace(failure, standings=tuple({each.owner: each for each in found}.values()))
 
     def _file(self, place: Place, commit: str) -> Link:
-        return _link(position(place), source_url(self.outcome.repository_url, commit, place))
+        return clean_link(position(place), source_url(self.outcome.repository_url, commit, place))
 
-    @property
-    def _number(self) -> int | None:
-        return self.target.number if isinstance(self.target, PullTarget) else None
+    @cached_property
+    def _subject(self) -> Link:
+        repo = self.target.repo
+        if isinstance(self.target, PullTarget):
+            return clean_link(f"{repo}#{self.target.number}", self._pull.url)
+        return clean_link(f"{repo} {branch_name(self.target)}", self.outcome.repository_url)
 
     @cached_property
     def _pull(self) -> Subject:
-        """A blank one for trunk."""
-        subjects = (report.subject for report in self.outcome.reports if self._number)
+        """A blank one for a branch."""
+        subjects = (r.subject for r in self.outcome.reports if not r.subject.is_incident)
         return next(subjects, Subject(repo=self.target.repo, number=None))
 
     @cached_property
@@ -207,28 +189,12 @@ class Description:
         return {**jobs, **self.outcome.jobs}
 
     @cached_property
-    def _refusals(self) -> dict[tuple[str, str] | None, str]:
+    def _refusals(self) -> Refusals:
         return {
             team: clean(f"{problem.source}: {problem.message}")
             for report in self.outcome.reports
             for team, problem in report.refusals.items()
         }
-
-
-def _not_run_again(failure: OpenFailure) -> OpenFailure:
-    """Who was pinged stays true. Why the others were not may have changed."""
-    standings = (
-        replace(
-            standing,
-            state=State.NOT_RUN_AGAIN.value,
-            spared="",
-            spared_name="",
-            spared_url="",
-            deliveries=tuple(delivery for delivery in standing.deliveries if delivery.told),
-        )
-        for standing in failure.standings
-    )
-    return replace(failure, standings=tuple(standings))
 
 
 def _remembered(entry: TrackedFailure) -> FailureState:
@@ -246,15 +212,3 @@ def _name(failure: Failure) -> str:
 
 def _nobody(failure: Failure) -> str:
     return AUTHOR if failure.kind is Kind.LINT else UNOWNED
-
-
-def _issue(issue: tuple[int, str] | None) -> Link | None:
-    return _link(f"#{issue[0]}", issue[1]) if issue else None
-
-
-def _names(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, (clean(name, MAX_NAME) for name in names))))
-
-
-def _link(text: str, url: str | None) -> Link:
-    return Link(text=clean(text), url=clean(url))

@@ -1,54 +1,74 @@
-"""Records pings and acknowledgements, each once, from ledgers that hold only running totals."""
+"""Stores each ping and its answer once, for the charts."""
 
-from sqlalchemy import Connection, delete, insert, select
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+from uuid import uuid4
 
-from router.deliver.order import Report
-from router.model.accounts import Delivered
-from router.server.status.records import MAX_NAME, clean, identity
-from router.server.status.tables import answers, pings, tallies
+from sqlalchemy import Connection, Table, delete, insert, select, update
 
-
-def record_history(connection: Connection, repo: str, report: Report, now: int) -> None:
-    acks = {notice.owner: notice.ack for notice in report.notices}
-    for owner, account in report.ledger.accounts.items():
-        row = {"repo": repo, "owner": clean(owner, MAX_NAME)}
-        key = (repo, report.subject.number, owner)
-        heard = {
-            destination.value: told for destination, told in account.told.items() if told.first_at
-        }
-        for destination, told in heard.items():
-            # With the summary deleted, an account starts again from a new first ping.
-            tally = identity(*key, destination, told.first_at)
-            for number, at in enumerate(_take_new_pings(connection, tally, told, now)):
-                ping = identity(tally, *told.size, number, now)
-                connection.execute(
-                    insert(pings).values(id=ping, destination=destination, at=at, **row)
-                )
-        if heard and (ack := acks.get(owner)):
-            # An incident pings once each time that it is opened, and wants an answer each time.
-            incident = report.ledger.incident
-            pinged_at = min(told.last_at if incident else told.first_at for told in heard.values())
-            answer = identity(*key, incident.episode if incident else 0)
-            known = connection.scalar(select(answers.c.id).where(answers.c.id == answer))
-            if not known and ack.at >= pinged_at:
-                connection.execute(
-                    insert(answers).values(id=answer, waited=ack.at - pinged_at, at=ack.at, **row)
-                )
+from router.plan.timeline import SentPing, timeline
+from router.reconcile.outcome import Outcome
+from router.server.status.records import MAX_NAME, clean
+from router.server.status.tables import answers, pings
 
 
-def _take_new_pings(connection: Connection, tally: str, told: Delivered, now: int) -> list[int]:
-    """The times of the pings that were not counted yet, which now are."""
-    this = tallies.c.id == tally
-    counted = connection.execute(select(tallies).where(this)).first()
-    before = (counted.pings, counted.occasions) if counted else (0, 0)
-    total, occasions = max(told.size, before)
-    connection.execute(delete(tallies).where(this))
-    connection.execute(
-        insert(tallies).values(id=tally, pings=total, occasions=occasions, recorded_at=now)
-    )
-    # A ledger that had to forget its causes claims the most pings, to prevent any more.
-    times = [told.last_at] * (total - before[0]) if told.topics else []
-    if counted is None:
-        return [told.first_at, *times[1:]]
-    # The ledger keeps no time for a reminder or a requested ping.
-    return times or ([now] if occasions > before[1] else [])
+class _Entry(NamedTuple):
+    """A ping at one destination, or the answer to a ping."""
+
+    # The ids of the repository and of the pull request or issue. No rename changes them.
+    subject: str
+    pinged_at: int
+    owner: str
+    # The other columns of its row. Empty for an answer that has not come.
+    values: Mapping[str, object]
+
+
+def record_history(connection: Connection, repo: str, outcome: Outcome) -> None:
+    """Pings that the ledgers no longer list, as after a deleted summary, stay as they are."""
+    renamed = {old: new for each in outcome.reports for old, new in each.ledger.renamed.items()}
+    for old in renamed.keys() - set(outcome.teams or ()):
+        for table in (pings, answers):
+            rows = update(table).filter_by(repo=repo, owner=clean(old, MAX_NAME))
+            connection.execute(rows.values(owner=clean(renamed[old], MAX_NAME)))
+    sent, answered = [], []
+    for report in outcome.reports:
+        subject = f"{outcome.repository_id}#{report.subject.number}"
+        for owner, account in report.ledger.accounts.items():
+            sent += [
+                _Entry(subject, ping.at, owner, {"at": ping.at, "destination": where.value})
+                for where, told in account.told.items()
+                for ping in told.pings_sent
+            ]
+        for notice in report.notices:
+            for ping in timeline(notice, report.ledger):
+                if isinstance(ping, SentPing):
+                    wait = ping.waited
+                    values = {} if wait is None else {"at": ping.at + wait, "waited": wait}
+                    answered.append(_Entry(subject, ping.at, notice.owner, values))
+    _replace(connection, pings, repo, sent)
+    _replace(connection, answers, repo, answered)
+
+
+def _replace(connection: Connection, table: Table, repo: str, entries: Sequence[_Entry]) -> None:
+    """Replaces the rows of the same subject and time, under whatever names they were stored.
+
+    A row's id begins with its subject. Those of earlier releases have none, so they are recognised
+    by their owner and time, and kept.
+    """
+    if not entries:
+        return
+    pinged_at = table.c.at if table is pings else table.c.at - table.c.waited
+    times = {entry.pinged_at for entry in entries}
+    query = select(table.c.id, table.c.owner, pinged_at)
+    stored = connection.execute(query.where(pinged_at.in_(times), table.c.at >= min(times))).all()
+    known = {(entry.subject, entry.pinged_at) for entry in entries}
+    released = {(owner, at) for id_, owner, at in stored if " " not in id_}
+    if stale := [id_ for id_, _, at in stored if (id_.partition(" ")[0], at) in known]:
+        connection.execute(delete(table).where(table.c.id.in_(stale)))
+    rows = [
+        {"id": f"{entry.subject} {uuid4().hex}", "repo": repo, "owner": owner, **entry.values}
+        for entry in entries
+        if entry.values and (owner := clean(entry.owner, MAX_NAME), entry.pinged_at) not in released
+    ]
+    if rows:
+        connection.execute(insert(table), rows)

@@ -72,7 +72,7 @@ def status_response(
             "listing": queries.list_failures(connection, selection),
             "teams": queries.list_teams(connection, selection),
             "matrix": queries.operator_matrix(connection, selection),
-            "standing": queries.list_standing(connection, selection),
+            "branches": queries.list_branches(connection, selection, at),
             "refusals": queries.list_refusals(connection),
             "last_event": queries.last_event(connection),
             "choices": queries.filter_choices(connection),
@@ -115,6 +115,8 @@ def _environment() -> Environment:
         VERDICTS=wording.VERDICTS,
         FILTERS=wording.FILTERS,
         STANDING=wording.STANDING,
+        PINGS=wording.PINGS,
+        ANSWERS=wording.ANSWERS,
         SPANS=SPANS,
         UNOWNED=UNOWNED,
     )

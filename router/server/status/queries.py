@@ -1,18 +1,19 @@
 """Reads the open failures. The database counts; only one page of failures is ever decoded."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Column, ColumnElement, Connection, Join, Select, Table, func, select
 
+from router.model.history import WINDOW_SECONDS
 from router.plan.status import State
-from router.server.status.records import UNOWNED, OpenFailure, RecurringFailure, exactly
+from router.server.status.records import TRUNK, UNOWNED, OpenFailure, exactly, read_failure
 from router.server.status.selection import Selection
 from router.server.status.tables import (
+    branches,
     events,
     failures,
     omitted,
@@ -77,18 +78,25 @@ class Listing(Struct, frozen=True):
     rows: list[FailureRow]
 
 
-class StandingListing(Struct, frozen=True):
+class Branch(Struct, frozen=True):
+    """A watched branch or tag pattern, with one page of its standing problems."""
+
+    repo: str
+    name: str
+    ref: str
+    note: str
+    recorded_at: int
+    failures: int
     page: Page
     kinds: Counter[str]
-    # Each with its repository.
-    rows: list[tuple[str, RecurringFailure]]
+    rows: list[OpenFailure]
 
 
 class Refusal(Struct, frozen=True):
     """Why pings have not arrived."""
 
     error: str
-    # How many pull requests or trunks it has met, and one of them.
+    # How many pull requests or branches it has met, and one of them.
     targets: int
     target: str
     at: int
@@ -176,21 +184,35 @@ def operator_matrix(connection: Connection, selection: Selection) -> Matrix:
     return Matrix(page, sorted(backends, key=lambda name: (name == UNOWNED, name)), rows)
 
 
-def list_standing(connection: Connection, selection: Selection) -> StandingListing:
-    """Of the filters, the search, the team and the repository apply."""
+def list_branches(connection: Connection, selection: Selection, now: int) -> list[Branch]:
+    """Trunk comes first. Of the filters, the search, the team and the repository apply."""
     chosen = equal_to((standing.c.repo, selection.repo)) + _searched(standing, selection)
     if selection.team:
         chosen.append(standing.c.owners.contains(exactly(selection.team), autoescape=True))
-    counts = select(standing.c.kind, func.count()).where(*chosen).group_by(standing.c.kind)
-    kinds = Counter(dict(connection.execute(counts).all()))
-    page = Page.nearest(selection.standing_page, STANDING_PER_PAGE, kinds.total())
-    query = select(standing.c.repo, standing.c.detail).where(*chosen)
-    query = query.order_by(standing.c.position, standing.c.repo).limit(page.size).offset(page.start)
-    rows = [
-        (repo, msgspec.json.decode(detail, type=RecurringFailure))
-        for repo, detail in connection.execute(query)
-    ]
-    return StandingListing(page, kinds, rows)
+    kinds: dict[str, Counter[str]] = defaultdict(Counter)
+    # Earlier releases stored trunk's problems without a row for the branch.
+    checked: dict[str, tuple[str, str, int]] = {}
+    columns = (standing.c.target, standing.c.kind, standing.c.recorded_at)
+    counts = select(*columns, func.count()).where(*chosen).group_by(*columns)
+    for target, kind, at, count in connection.execute(counts):
+        kinds[target][kind], checked[target] = count, ("", "", at)
+    rows = connection.execute(select(branches).where(*equal_to((branches.c.repo, selection.repo))))
+    checked |= {row.target: (row.ref, row.note, row.recorded_at) for row in rows}
+    totals = select(failures.c.target, _COUNT).select_from(_counted(failures.c.id))
+    totals = totals.where(failures.c.target.in_(checked)).group_by(failures.c.target)
+    red = dict(connection.execute(totals).all())
+    found = []
+    for target, (ref, note, at) in checked.items():
+        repo, _, name = target.partition("#")
+        page = Page.nearest(selection.standing_page, STANDING_PER_PAGE, kinds[target].total())
+        query = select(standing.c.detail).filter_by(target=target).where(*chosen)
+        query = query.order_by(standing.c.position).limit(page.size).offset(page.start)
+        problems = list(map(read_failure, connection.scalars(query))) if page.total else []
+        # A green branch is watched only while it runs CI.
+        if problems or target in red or name == TRUNK or at > now - WINDOW_SECONDS:
+            name, count = name.removeprefix("branch "), red.get(target, 0)
+            found.append(Branch(repo, name, ref, note, at, count, page, kinds[target], problems))
+    return sorted(found, key=lambda branch: (branch.repo, branch.name != TRUNK, branch.name))
 
 
 def list_refusals(connection: Connection) -> list[Refusal]:
@@ -222,12 +244,7 @@ def equal_to(*pairs: tuple[ColumnElement[Any], str]) -> Conditions:
 
 def _stored(connection: Connection, ids: list[str]) -> list[FailureRow]:
     found = {
-        row.id: FailureRow(
-            row.id,
-            row.first_seen,
-            row.recorded_at,
-            msgspec.json.decode(row.detail, type=OpenFailure),
-        )
+        row.id: FailureRow(row.id, row.first_seen, row.recorded_at, read_failure(row.detail))
         for row in connection.execute(select(failures).where(failures.c.id.in_(ids)))
     }
     return [found[id_] for id_ in ids if id_ in found]
@@ -241,6 +258,9 @@ def _counted(failure_id: Column[Any]) -> Join:
 def _chosen(selection: Selection) -> Conditions:
     chosen = equal_to((failures.c.repo, selection.repo), (failures.c.verdict, selection.verdict))
     chosen += _searched(failures, selection)
+    if name := selection.branch:
+        keys = [f"#branch {name}", *[f"#{TRUNK}"] * (name == TRUNK)]
+        chosen.append(failures.c.target.in_([failures.c.repo + key for key in keys]))
     if standings := _standings(selection):
         chosen.append(failures.c.id.in_(_ids(owners.c.failure_id, standings)))
     if cells := _cells(selection):

@@ -22,6 +22,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     q: str = ""
     repo: str = ""
+    branch: str = ""
     team: str = ""
     state: str = ""
     verdict: str = ""
@@ -35,7 +36,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     @property
     def filters(self) -> dict[str, str]:
-        names = ("q", "repo", "team", "state", "verdict", "operator", "backend")
+        names = ("q", "repo", "branch", "team", "state", "verdict", "operator", "backend")
         return {name: value for name in names if (value := getattr(self, name))}
 
     def link(self, **changes: object) -> str:
@@ -56,6 +57,7 @@ def read_selection(query: Mapping[str, str]) -> Selection:
     return Selection(
         q=_text(query, "q"),
         repo=_text(query, "repo").lower(),
+        branch=_text(query, "branch"),
         team=_text(query, "team"),
         state=_choice(query, "state", list(State)),
         verdict=_choice(query, "verdict", list(Verdict)),

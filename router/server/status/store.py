@@ -1,13 +1,14 @@
-"""Keeps what the latest reconcile of each pull request and trunk found."""
+"""Keeps what the latest reconcile of each pull request and branch found."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from uuid import uuid4
 
 import msgspec
-from sqlalchemy import Connection, Engine, Table, delete, insert, select
+from sqlalchemy import Connection, Delete, Engine, Table, delete, insert, select, update
 
-from router.model.targets import Target
+from router.model.targets import DEFAULT_BRANCH, BranchTarget, Target
+from router.plan.reasons import Reason
 from router.reconcile.outcome import Outcome
 from router.server.status import tables
 from router.server.status.activity import DAY
@@ -18,10 +19,10 @@ from router.server.status.records import (
     MAX_NAME,
     UNOWNED,
     OpenFailure,
-    RecurringFailure,
     clean,
     exactly,
     identity,
+    read_failure,
 )
 
 Row = dict[str, object]
@@ -37,6 +38,9 @@ class StatusStore:
 
     def record(self, target: Target, outcome: Outcome, now: datetime) -> None:
         """Replace the target's open failures. Recording an outcome twice changes nothing."""
+        is_off = outcome.unwatched is Reason.INCIDENTS_OFF
+        if outcome.watched_as or is_off:
+            target = BranchTarget(target.repo, outcome.watched_as or DEFAULT_BRANCH)
         key, at = target_key(target), int(now.timestamp())
         repo = clean(target.repo.lower(), MAX_NAME)
         with self.engine.connect() as connection:
@@ -47,17 +51,32 @@ class StatusStore:
         rows = _failure_rows(repo, found, {id_: ages.get(id_, at) for id_ in found})
         rows[tables.standing] = _standing_rows(repo, key, standing)
         rows[tables.refusals] = _refusal_rows(repo, key, [*found.values(), *standing])
+        branch: Row = {"id": identity(key), "repo": repo, "ref": clean(outcome.branch)}
+        is_listed = outcome.watched_as or is_off
+        rows[tables.branches] = [branch | {"note": _note(outcome)}] if is_listed else []
         stamp = {"target": key, "recorded_at": at}
         rows = {table: [row | stamp for row in found] for table, found in rows.items()}
         with self.engine.begin() as connection:
             for table, replacements in rows.items():
                 connection.execute(delete(table).where(table.c.target == key))
+                if is_off:
+                    connection.execute(_delete_targets(table, f"{repo}#branch "))
                 if replacements:
                     connection.execute(insert(table), replacements)
-            for report in outcome.reports:
-                record_history(connection, repo, report, at)
+            record_history(connection, repo, outcome)
             if outcome.teams is not None:
                 _record_teams(connection, repo, outcome.teams, at)
+
+    def rename(self, old: str, new: str) -> None:
+        """Moves a repository's pings and answers, and leaves the rest to its next reconciles."""
+        old, new = (clean(name.lower(), MAX_NAME) for name in (old, new))
+        with self.engine.begin() as connection:
+            connection.execute(delete(tables.teams).filter_by(repo=old))
+            for table in (tables.pings, tables.answers):
+                connection.execute(update(table).filter_by(repo=old).values(repo=new))
+            for table in self.metadata.sorted_tables:
+                if "target" in table.c:
+                    connection.execute(_delete_targets(table, f"{old}#"))
 
     def record_event(self, now: datetime) -> None:
         """GitHub has delivered something, whether or not it asked for any work."""
@@ -76,10 +95,21 @@ class StatusStore:
                     connection.execute(delete(table).where(time < int(before.timestamp())))
 
 
+def _delete_targets(table: Table, prefix: str) -> Delete:
+    return delete(table).where(table.c.target.startswith(prefix, autoescape=True))
+
+
+def _note(outcome: Outcome) -> str:
+    """Why a branch may be red though no failure is listed."""
+    if outcome.unwatched:
+        return f"No branch is watched: {outcome.unwatched.text}.".replace("`", "")
+    return "Not all of its results could be read." if outcome.problems else ""
+
+
 def _failures_of(connection: Connection, key: str) -> dict[str, OpenFailure]:
     table = tables.failures
     query = select(table.c.id, table.c.detail).filter_by(target=key).order_by(table.c.position)
-    return {id_: msgspec.json.decode(d, type=OpenFailure) for id_, d in connection.execute(query)}
+    return {id_: read_failure(detail) for id_, detail in connection.execute(query)}
 
 
 def _ages_of(connection: Connection, key: str) -> dict[str, int]:
@@ -152,7 +182,7 @@ def _words(failure: OpenFailure) -> str:
     return " ".join(texts).casefold()
 
 
-def _standing_rows(repo: str, key: str, problems: Sequence[RecurringFailure]) -> list[Row]:
+def _standing_rows(repo: str, key: str, problems: Sequence[OpenFailure]) -> list[Row]:
     return [
         {
             "id": identity(key, position),
@@ -161,7 +191,7 @@ def _standing_rows(repo: str, key: str, problems: Sequence[RecurringFailure]) ->
             "kind": each.kind,
             "owners": "".join(exactly(standing.owner) for standing in each.standings),
             "words": " ".join(
-                [each.name.text, each.error, exactly(each.issue.text) if each.issue else ""]
+                [each.name, each.error, exactly(each.issue.text) if each.issue else ""]
             ).casefold(),
             "detail": msgspec.json.encode(each).decode(),
         }
@@ -169,8 +199,6 @@ def _standing_rows(repo: str, key: str, problems: Sequence[RecurringFailure]) ->
     ]
 
 
-def _refusal_rows(
-    repo: str, key: str, records: Sequence[OpenFailure | RecurringFailure]
-) -> list[Row]:
+def _refusal_rows(repo: str, key: str, records: Sequence[OpenFailure]) -> list[Row]:
     errors = {d.error for each in records for s in each.standings for d in s.deliveries if d.error}
     return [{"id": identity(key, error), "repo": repo, "error": error} for error in errors]

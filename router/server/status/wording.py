@@ -4,7 +4,9 @@ from datetime import UTC, datetime
 
 from router.model.failure import Verdict
 from router.model.incident import IssueKind
+from router.plan.answers import Act
 from router.plan.status import State
+from router.plan.timeline import PingKind
 from router.server.status.activity import DAY, HOUR, MINUTE
 
 STATES = {
@@ -18,8 +20,23 @@ STATES = {
     State.NOT_PINGED: "Not pinged",
     State.NOT_RUN_AGAIN: "Not run again",
 }
+PINGS: dict[PingKind, str] = {
+    "ping": "Pinged",
+    "reminder": "Reminded",
+    "handover": "Pinged for the hand-over",
+    "snooze_end": "Pinged at the end of the snooze",
+    "request": "Pinged on request",
+}
+ANSWERS = {
+    Act.ACK: "Acknowledged",
+    Act.REPLY: "Replied",
+    Act.ASSIGN: "Handed over",
+    Act.SNOOZE: "Snoozed",
+    Act.MUTE: "Muted",
+    Act.UNMUTE: "Unmuted",
+}
 STANDING = {
-    IssueKind.TRUNK: "Red on trunk",
+    IssueKind.TRUNK: "Red",
     IssueKind.ELSEWHERE: "Broken for everyone",
     IssueKind.FLAKY: "Flaky",
 }
@@ -35,6 +52,7 @@ VERDICTS = {
 FILTERS = {
     "q": "Search",
     "repo": "Repository",
+    "branch": "Branch",
     "team": "Team",
     "state": "State",
     "verdict": "Verdict",

@@ -2,7 +2,11 @@ import os
 
 import pytest
 
+from tests.fakes.discord import FakeDiscord
+from tests.server.harness import STATUS_TOKEN
+from tests.server.in_process import LocalWorld
 from tests.server.status.browser import CHROMIUM, chromium
+from tests.server.status.on_call import OnCall
 from tests.server.status.samples import new_store
 
 
@@ -13,6 +17,29 @@ def browser():
         give_up("chromium is not on PATH")
     with chromium() as launched:
         yield launched
+
+
+@pytest.fixture
+def page(browser):
+    credentials = {"username": "on-call", "password": STATUS_TOKEN}
+    with browser.new_context(http_credentials=credentials) as context:
+        yield context.new_page()
+
+
+@pytest.fixture(scope="module")
+def clocked(tmp_path_factory):
+    """One server for a module's tests, whose clock they move. It sweeps only when told to."""
+    with LocalWorld(tmp_path_factory.mktemp("clocked")) as world:
+        world.discord = world.enter_context(FakeDiscord(world.clock)).webhook()
+        world.serve(timings={"sweep": 10**9}, DISCORD_WEBHOOKS=f"arm={world.discord.url}")
+        yield world
+
+
+@pytest.fixture
+def on_call(clocked, page):
+    return OnCall(
+        clocked, clocked.server, page, clocked.new_repo(f"ci/r{len(clocked.github.repos)}")
+    )
 
 
 @pytest.fixture

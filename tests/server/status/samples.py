@@ -3,6 +3,7 @@
 import html
 import re
 from datetime import UTC, datetime, timedelta
+from zlib import crc32
 
 import pytest
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from router.model.failure import Evidence, Failure, Kind, Verdict
 from router.model.history import Sighting
 from router.model.ledger import Ledger
 from router.model.spans import causes_of
-from router.model.targets import BranchTarget, PullTarget
+from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget
 from router.plan.answers import Act, Answer
 from router.plan.decide import decide
 from router.plan.notices import Subject
@@ -105,8 +106,9 @@ def report(failures, ledger=None, number=1, ack=None, rules=(), situation=(), **
     )
     plan = decide([result], situation)
     if ack:
-        ack = replace(ack, causes=frozenset(causes_of(*failures)))
-        plan = replace(plan, notices=[replace(n, ack=ack, answers=(ack,)) for n in plan.notices])
+        ack = replace(ack, causes=frozenset(causes_of(*failures)), url=subject.url)
+        notices = [replace(n, answers=(replace(ack, owner=n.owner),)) for n in plan.notices]
+        plan = replace(plan, notices=notices)
     return Report(
         subject=plan.subject,
         notices=tuple(plan.notices),
@@ -130,14 +132,21 @@ def pinged(failures, at=NOW, ack=None, slack=True, **subject):
     return report(failures, Ledger(accounts=accounts), ack=ack, situation=situation, **subject)
 
 
+def repository_id(name):
+    return crc32(name.encode())
+
+
 def record(store, one, at=NOW, **outcome):
     target = (
         BranchTarget(one.subject.repo)
         if one.subject.is_incident
         else PullTarget(one.subject.repo, one.subject.number)
     )
+    home = {"repository_url": HOME, "repository_id": repository_id(one.subject.repo)}
+    if one.subject.is_incident:
+        home |= {"branch": "main", "watched_as": DEFAULT_BRANCH}
     whole = outcome_of([one], (), Diagnostics())
-    store.record(target, replace(whole, states=one.states, repository_url=HOME, **outcome), at)
+    store.record(target, replace(whole, states=one.states, **home | outcome), at)
 
 
 def markup(store, **query):

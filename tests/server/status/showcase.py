@@ -11,10 +11,13 @@ from router.model.accounts import Account, Delivered, Ping
 from router.model.failure import Verdict
 from router.model.incident import Incident
 from router.model.ledger import Click, Ledger
+from router.model.targets import BranchTarget
+from router.reconcile import Outcome
 from router.triage.standing import Pattern
 from tests.server.status.browser import chromium, serving
 from tests.server.status.samples import (
     HOME,
+    REPO,
     acked,
     ago,
     failure,
@@ -56,6 +59,8 @@ def fill(store):
     stray = failure("test_export", None, operators=(), message="The program has no forward method")
     record(store, report([flaky, quiet, stray], Ledger(clicks=(mute,)), 1850), ago(hours=5))
     _fill_trunk(store, flaky)
+    green = Outcome(branch="release/1.0", watched_as="release/1.0")
+    store.record(BranchTarget(REPO, "release/1.0"), green, ago(hours=6))
     store.record_event(ago(minutes=2))
 
 
@@ -66,6 +71,7 @@ def _fill_trunk(store, flaky):
     ledger = Ledger(
         accounts={"xnnpack": Account(github=heard, slack=heard)},
         incident=Incident(owners=("xnnpack",), causes=(broken.cause,), first_red="5f2c9e1"),
+        seen=report([broken]).ledger.seen,
     )
     docker = failure(
         team="qualcomm",
@@ -90,7 +96,9 @@ def _fill_trunk(store, flaky):
             (Pattern.FLAKY, flaky, 11, 140, 1712),
         ]
     ]
-    record(store, report([broken], ledger, 1849, is_incident=True), at, health=tuple(health))
+    issue = report([broken], ledger, 1849, is_incident=True)
+    for checked in (at, ago(minutes=45)):
+        record(store, issue, checked, health=tuple(health))
 
 
 def _fill_history(store):
@@ -110,7 +118,7 @@ def main():
         store = new_store(f"sqlite:///{folder}/status.db")
         fill(store)
         with serving(store) as url:
-            page = browser.new_page(viewport={"width": 1240, "height": 1346})
+            page = browser.new_page(viewport={"width": 1240, "height": 1466})
             page.goto(url)
             page.screenshot(path="docs/status.png")
 

@@ -1,110 +1,22 @@
 """What an on-call sees in a real browser, after GitHub's events have reached the real server."""
 
-import time
-from dataclasses import dataclass
-from urllib.parse import urlencode
-
 import pytest
 
 from tests.fakes import failed, passed, pending
 from tests.notify.world import EXIT, LOST_RUNNER, log, raised
-from tests.server.harness import RULES, STATUS_TOKEN, eventually, failure
+from tests.server.harness import RULES, eventually, failure
+from tests.server.status.on_call import GREEN, RED, OnCall
 
-RED, GREEN = {"unittest": failure()}, {"unittest": passed()}
 TEST = "backends/arm/test/test_ops.py::test_add"
 WITH_INFRA = RULES.replace("teams:\n", "fallback: dev-infra\ninfra: dev-infra\nteams:\n") + (
     "  dev-infra:\n    cc: [infra-owner]\n    slack: {channel: C0000000INF}\n"
 )
 
 
-@dataclass
-class OnCall:
-    """One repository of a world, and a browser on its part of the page."""
-
-    world: object
-    server: object
-    page: object
-    repo: object
-
-    def tell(self, *events):
-        for event in events:
-            assert self.server.deliver(event).status_code == 202
-            self.world.settle()
-
-    def rules(self, text, **files):
-        self.repo.commit({"owners.yaml": text, **files})
-
-    def pull(self, jobs=RED, **details):
-        """It shares neither author nor file with any other."""
-        number = len(self.repo.threads)
-        mine = {"author": f"dev-{number}", "files": {f"core/{number}.py": ""}}
-        pr = self.repo.open_pr(**mine | details)
-        pr.run = self.repo.run(pr, jobs)
-        self.tell(pr.run.event())
-        return pr
-
-    def trunk(self, *runs):
-        """Only the last run's event arrives."""
-        *_, last = [self.repo.run(self.repo.commit(), jobs) for jobs in runs]
-        self.tell(last.event())
-        return last
-
-    @property
-    def issue(self):
-        (issue,) = (issue for issue in self.repo.issues if issue.title != "CI health")
-        return issue
-
-    def look(self, **query):
-        """The text of each row of failures."""
-        self.page.goto(f"{self.server.url}/?{urlencode({'repo': self.repo.full_name} | query)}")
-        return self.texts("#failures tbody tr")
-
-    def open(self, **query):
-        """Goes to the page of the one failure that matches, and returns its text."""
-        assert len(self.look(**query)) == 1
-        self.page.click("#failures tbody th a")
-        return self.texts("main")[0]
-
-    def texts(self, selector):
-        return [" ".join(each.split()) for each in self.page.locator(selector).all_inner_texts()]
-
-    def link(self, text, within="main"):
-        return self.page.locator(f"{within} a", has_text=text).first.get_attribute("href")
-
-
-@pytest.fixture
-def page(browser):
-    credentials = {"username": "on-call", "password": STATUS_TOKEN}
-    with browser.new_context(http_credentials=credentials) as context:
-        yield context.new_page()
-
-
 @pytest.fixture
 def on_call(shared, page):
     shared.slack.channel("infra", "C0000000INF")
     return OnCall(shared, shared.server, page, shared.new_repo(f"ci/r{len(shared.github.repos)}"))
-
-
-def next_second():
-    """GitHub's times are whole seconds."""
-    time.sleep(1.01 - time.time() % 1)
-
-
-def test_an_answer_does_not_cover_a_later_ping(on_call):
-    pr = on_call.pull()
-    on_call.tell(pr.comment("arm-owner", "/router ack the old note").event())
-    assert "the old note" in on_call.open(state="acknowledged")
-
-    next_second()
-    pr.push()
-    on_call.tell(on_call.repo.run(pr, {"unittest": failure(operator="aten.mul.Tensor")}).event())
-    assert pr.notified == ["@arm-owner"] * 2
-    assert "the old note" not in on_call.open(state="waiting")
-    assert "the old note" not in pr.comments[0].body
-    assert on_call.look(state="acknowledged") == []
-
-    on_call.tell(pr.comment("arm-owner", "/router ack that one too").event())
-    assert "the old note" not in on_call.open(state="acknowledged")
 
 
 def test_a_rerun_that_turns_it_green_leaves_nothing_open(on_call):
@@ -148,7 +60,7 @@ def test_an_incident_links_to_its_job_and_commit_and_outlasts_a_job_that_dies_ea
 
     on_call.trunk({"unittest": failed(EXIT, step="Install")})
     assert on_call.issue.state == "open"
-    assert "test_add" in on_call.open(state="not_run_again")
+    assert "test_add" in on_call.open(team="arm", state="waiting")
     assert on_call.link(f"#{on_call.issue.number}") == on_call.issue.html_url
 
 

@@ -65,7 +65,7 @@ def test_teams_show_their_count_age_and_answers(store):
 def test_every_count_links_to_that_many_failures(store):
     showcase.fill(store)
     counts = links(markup(store), r"\d+(?! days)(?: [a-z ]+)?")
-    assert len(counts) == 28
+    assert len(counts) == 29
     for query, label in counts:
         assert len(listed(store, **query)) == int(label.split()[0]), query
 
@@ -131,8 +131,8 @@ def test_a_pinged_failure_shows_the_rule_evidence_times_and_answer(store):
     page = detail(store)
     assert "Verdict New: the job passed on the merge base" in page
     assert "Rule owners.yaml:6 arm owns backends/arm" in page
-    assert "GitHub Pinged 2026-03-17 13:30 UTC (2h ago)" in page
-    assert "by arm-owner, 2026-03-17 14:30 UTC (1h ago) a fix is in the works" in page
+    assert "2026-03-17 13:30 UTC (2h ago) Pinged on GitHub and Slack: answered after 1h" in page
+    assert "14:30 UTC (1h ago) Acknowledged by arm-owner a fix is in the works" in page
 
 
 STACKED = {"stack": {7: Ledger(accounts={"arm": Account(github=told([ADD], NOW))})}}
@@ -157,8 +157,9 @@ def test_a_silence_has_a_named_reason_and_a_link_to_its_evidence(store, one, nam
     (only,) = listed(store, q="test_add", state="not_pinged")
     reason = html.escape(Reason(name).text).replace("&#x27;", "&#39;")
     link = f'{evidence}" rel="noreferrer">{reason}</a>'
-    assert f'{link} <code class="name">{name}</code>' in markup(store, failure=only)
-    assert link in markup(store)
+    until = html.escape(Reason(name).silence.until).replace("&#x27;", "&#39;")
+    assert f'{link} <code class="name">{name}</code> until {until}' in markup(store, failure=only)
+    assert f"{link}, until {until}" in markup(store)
     assert "Acknowledged" not in shown(store, failure=only)
 
 
@@ -167,7 +168,9 @@ def test_an_infrastructure_fault_informs_its_team_and_awaits_no_answer(store):
     heard = Delivered().plus(Ping(topics=("infra",), at=seconds(NOW)))
     ledger = Ledger(accounts={"dev-infra": Account(slack=heard)})
     record(store, report([fault], ledger, rules={"infra": "dev-infra"}))
-    assert "Informed No further ping a runner or network fault infra Slack Pinged" in detail(store)
+    page = detail(store)
+    assert "Informed No further ping a runner or network fault infra until the job runs" in page
+    assert "Slack Pinged" in page
 
 
 def test_the_charts_reach_back_as_far_as_pings_are_kept(store):
@@ -177,7 +180,7 @@ def test_the_charts_reach_back_as_far_as_pings_are_kept(store):
     spans = links(markup(store), r"\d+ days")
     assert [label for _, label in spans] == ["14 days", "30 days", "90 days"]
     for count, (query, label) in enumerate(spans, 1):
-        assert re.search(f"{count} pings? and 0 acknowledgements in {label}", shown(store, **query))
+        assert re.search(f"{count} pings? and 0 answers in {label}", shown(store, **query))
 
 
 def test_lint_is_the_authors_and_does_not_count_as_unowned(store):

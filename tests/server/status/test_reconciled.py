@@ -32,8 +32,8 @@ def test_a_pull_request_from_its_first_ping_to_its_fix(store, scene):
     pr.comment("arm-one", "/router ack arm looking into it")
     reconciled(store, scene, pr)
     assert "looking into it" in detail(store, state="acknowledged")
-    assert "3 pings and 1 acknowledgement" in shown(store)
-    assert "Time to acknowledge 20m" in shown(store)
+    assert "3 pings and 1 answer" in shown(store)
+    assert "Time to answer 20m" in shown(store)
 
     scene.push(pr, {name: pending() for name in jobs})
     reconciled(store, scene, pr)

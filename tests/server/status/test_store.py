@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from router.model.ledger import Ledger, TrackedFailure
 from router.model.targets import BranchTarget, PullTarget
 from router.plan.status import FailureState, OwnerState
 from router.reconcile.outcome import Outcome
-from router.server.status import bounds
+from router.server.status import bounds, status_response
 from tests.server.released import FOLDER as DATABASES
 from tests.server.status.samples import (
     JOB,
@@ -31,8 +32,10 @@ from tests.server.status.samples import (
     pinged,
     record,
     report,
+    repository_id,
     seconds,
     shown,
+    text,
     told,
 )
 
@@ -60,8 +63,8 @@ def test_recording_twice_counts_once(store):
     first = shown(store)
     record(store, one)
     assert shown(store) == first
-    assert "2 pings and 1 acknowledgement" in first
-    assert "Time to acknowledge 30m" in first
+    assert "2 pings and 1 answer" in first
+    assert "Time to answer 30m" in first
 
 
 @on_both_databases
@@ -136,7 +139,8 @@ def test_the_rows_are_bounded_and_the_counts_are_right(store, monkeypatch):
 def test_a_green_or_closed_pull_request_has_no_open_failures(store, reports):
     record(store, pinged([ADD]))
     record(store, pinged([MUL], number=2))
-    store.record(PullTarget(REPO.upper(), 1), Outcome(reports=reports), NOW)
+    outcome = Outcome(reports=reports, repository_id=repository_id(REPO))
+    store.record(PullTarget(REPO.upper(), 1), outcome, NOW)
     assert "test_mul" in detail(store)
     assert "4 pings" in shown(store)
 
@@ -147,8 +151,8 @@ def test_a_reopened_incident_is_timed_from_its_own_ping(store):
         heard = heard.plus(episode(number, at))
         one = incident(number, heard, acked("arm-owner", seconds(at) + 600))
         store.record(BranchTarget(REPO), Outcome(reports=(one,)), NOW)
-    assert "2 pings and 2 acknowledgements" in shown(store)
-    assert "Time to acknowledge 10m" in shown(store)
+    assert "2 pings and 2 answers" in shown(store)
+    assert "Time to answer 10m" in shown(store)
 
 
 def test_each_ping_counts_on_its_own_day(store):
@@ -173,7 +177,7 @@ def test_a_ledger_that_forgot_its_causes_adds_no_pings(store):
 
 def test_an_answer_before_the_ping_is_not_timed(store):
     record(store, pinged([ADD], ack=acked("arm-owner", seconds(ago(hours=1)))))
-    assert "0 acknowledgements" in shown(store)
+    assert "0 answers" in shown(store)
     assert "1 acknowledged" in shown(store)
 
 
@@ -184,9 +188,8 @@ def test_pruning_forgets_only_what_is_older(store):
     record(store, still_red, ago(days=9))
     record(store, still_red, ago(days=1))
     store.prune(ago(days=7))
-    record(store, still_red)
     assert "(9d ago) Last checked" in detail(store)
-    assert "0 pings and 0 acknowledgements" in shown(store)
+    assert "0 pings and 0 answers" in shown(store)
     store.prune(ago(days=-1))
     with store.engine.connect() as connection:
         for table in store.metadata.sorted_tables:
@@ -221,6 +224,23 @@ def test_the_first_release_s_failure_opens_whole_and_keeps_its_age_and_address(t
     record(store, pinged([same], repo="example/project"))
     assert listed(store) == address
     assert re.search("First seen .*? UTC", page)[0] in detail(store)
+    store.engine.dispose()
+
+
+def test_the_last_release_s_pings_and_standing_problem_stay_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript((DATABASES / "de43bf4-sqlite.sql").read_text())
+        (at,) = connection.execute("SELECT at FROM status_pings WHERE owner = 'arm'").fetchone()
+    store, then = new_store(f"sqlite:///{tmp_path}/old.db"), datetime.fromtimestamp(at, UTC)
+
+    def page(**query):
+        return status_response(store, query, then + timedelta(hours=1), ()).body.decode()
+
+    assert re.search("Red on trunk 2 times in .* xnnpack Waiting #1 ", text(page()))
+    assert re.search(r'<a href="[^"]*/job/[^"]*" rel="noreferrer">backends/<wbr>xnnpack', page())
+    assert "2 pings and 0 answers" in text(page(team="arm"))
+    record(store, pinged([ADD], then, acked("arm-owner", at + 60), repo="example/renamed"))
+    assert "2 pings and 1 answer" in text(page(team="arm"))
     store.engine.dispose()
 
 

@@ -69,7 +69,8 @@ def test_unlisted_runs_of_trunk_open_an_incident(world, repo):
     runs[-1].stale = True
     crowd_out(repo)
     tell(world, runs[-1])
-    assert [handle for issue in repo.issues for handle in issue.notified] == [ARM_ON_GITHUB]
+    notified = [handle for issue in repo.issues for handle in issue.notified]
+    assert sorted(notified) == [ARM_ON_GITHUB, "@trunk-author"]
 
 
 def test_a_late_event_does_not_undo_the_rerun_that_trunk_s_listing_shows(world, repo):
@@ -150,8 +151,8 @@ def test_a_flake_gets_its_issue_at_the_third_sighting_with_no_event_from_trunk(w
         pr, run = stranger(repo, RED)
         tell(world, run)
         later.append(pr)
-    flaky, health = repo.issues
-    assert (flaky.title, health.title) == ("[arm] Flaky: test_add", "CI health")
+    health, flaky = repo.issues
+    assert (flaky.title, health.title) == ("[arm] Flaky tests", "CI health")
     assert (first.notified, flaky.notified) == ([ARM_ON_GITHUB], [ARM_ON_GITHUB])
     assert TEST in health.body
     for pr in later:

@@ -35,7 +35,7 @@ def test_every_kind_of_event_finds_its_pull_request(either):
 def test_a_break_on_trunk_becomes_an_incident_that_takes_commands(world, server):
     repo = world.new_repo("example/trunk")
     for outcome in (passed(), failure(), failure()):
-        server.deliver(repo.run(repo.commit({"core.py": ""}), {"unittest": outcome}).event())
+        server.deliver(repo.run(repo.commit(author="lander[bot]"), {"unittest": outcome}).event())
     world.settle()
     (issue,) = (issue for issue in repo.issues if issue.title != "CI health")
     assert issue.notified == [ARM_ON_GITHUB]

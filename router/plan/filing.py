@@ -213,6 +213,8 @@ class Filing:
             first.renew(self._onset(problem, first.incident.owners), self.now)
         for folder in holders:
             is_told = folder.names(problem) or folder.began_with(problem, self.branch)
+            # A job's latest error is only shown. Should it last, it is a break of its own.
+            is_told &= not (problem.newest.whole_job and folder.continues(problem))
             if problem.kind is IssueKind.TRUNK or folder.incident.kind is problem.kind:
                 folder.add(problem, is_told=is_told)
         incident, theirs = first.incident, parties(problem.failure, self.rules)

@@ -1,5 +1,7 @@
 """Tells what calls for another reconcile: a pull request's news for a branch, or a green run."""
 
+"""Tells whether one reconcile has found something that only a branch's can act on."""
+
 from collections.abc import Sequence
 
 from router.model.github import Issue
@@ -11,7 +13,7 @@ from router.plan.branch import with_issues
 from router.plan.situation import Situation
 from router.triage.flakes import with_flakes
 from router.triage.sightings import with_pulls
-from router.triage.standing import standing_problems
+from router.triage.standing import StandingProblem, standing_problems
 
 
 def branches_to_tell(
@@ -58,3 +60,9 @@ def awaited_on_branch(
         if incident and incident.branch == name and incident.kind is not IssueKind.FLAKY:
             red |= awaited_on_pull(ledger)
     return frozenset(red)
+
+
+def awaits_list(problems: Sequence[StandingProblem], branch: str, now: int) -> bool:
+    """Whether a flake of this branch is due for its team's list, which the default branch keeps."""
+    flaky = (p for p in problems if p.branch == branch and p.kind is IssueKind.FLAKY)
+    return any(problem.is_due(now) and not problem.issue for problem in flaky)

@@ -17,7 +17,7 @@ from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Targe
 from router.plan.branch import BranchPlan, BranchState, forming_breaks, plan_branch, with_issues
 from router.plan.culprits import with_suspects
 from router.plan.flaky_lists import replaced_issues, without_fixed
-from router.plan.follow_ups import awaited_on_branch
+from router.plan.follow_ups import awaited_on_branch, awaits_list
 from router.plan.incidents import IssuePlan
 from router.plan.notices import Decision
 from router.plan.reasons import Reason
@@ -115,6 +115,8 @@ def _carry_out(
         store_health(services, own, history, problems, survey.runs_to_keep, comments_read=count)
 
     follow_ups = list(_follow_ups(repository.name, history, state, own, now))
+    if branch.name != DEFAULT_BRANCH and awaits_list(problems, branch.name, now):
+        follow_ups.append(BranchTarget(repository.name))
     outcome = _described(services, config, survey, branch, reports, plan.silences, state.issues)
     forming = forming_breaks(state, plan) if prompt.in_full else ()
     return replace(

@@ -92,6 +92,8 @@ class Sighting(Stored, frozen=True, kw_only=True):
     fix: Fix | None = None
     # The row is that of the job's being red in any way, and this failure is the latest way.
     whole_job: bool = False
+    # In that row its test has failed every time, and in other words each time.
+    varies: bool = False
     # The pull requests that were told that the branch has it.
     met_by: tuple[int, ...] = ()
 

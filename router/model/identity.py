@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -32,6 +33,7 @@ class ProblemKey(NamedTuple):
         return crc32("\0".join(self).encode(errors="replace"))
 
 
+@lru_cache(maxsize=4096)
 def problem_key(test: str | None, path: str | None, job: str, cause: str) -> ProblemKey:
     path = path or ""
     if not test:

@@ -59,6 +59,8 @@ class Incident(Stored, frozen=True, kw_only=True):
     causes: tuple[str, ...] = ()
     # The keys of the jobs that are red in any way, and so have to pass.
     jobs: tuple[str, ...] = ()
+    # Their tests that keep failing in ever new words.
+    varying: tuple[str, ...] = ()
     first_red: str = ""
     last_green: str | None = None
     # When it last failed, in seconds since the epoch.

@@ -192,7 +192,10 @@ class _IssuePlanner:
         folder, now = self._folder, self._state.now
         results = list(_results(folder.problems))
         times = [self._last_red(), *(problem.newest.at for problem in folder.problems)]
-        incident = replace(folder.incident, causes=tuple(folder.causes), red_at=max(times))
+        varying = tuple(sorted({p.key.test for p in folder.problems if p.newest.varies}))
+        incident = replace(
+            folder.incident, causes=tuple(folder.causes), varying=varying, red_at=max(times)
+        )
         seen = self._entries(results, incident)
         ends = [self._stops_at(entry, incident) for entry in seen if entry.is_open]
         # One that keeps coming back ends after a green week, and any other with its last failure.

@@ -18,6 +18,7 @@ from router.model.ledger import READING, Ledger, TrackedFailure
 from router.plan.assignments import Party, owners, parties, shared_causes
 from router.rules import Rules
 from router.triage.branches import WatchedBranch
+from router.triage.flakes import is_certain
 from router.triage.standing import StandingProblem
 
 CAUSES_KEPT = 1000
@@ -107,7 +108,9 @@ class Folder:
             entries = self._entries.get(job_key(row.job), ())
             return any(not row.pull and row.first_run <= entry.run for entry in entries)
         is_later = branch.is_newer(first_red, incident.last_green)
-        return has_cause and is_later and branch.is_newer(incident.first_red, row.last_green)
+        # A slower job's commits can hold the first red one. Only a telling error joins the two.
+        may_hold = is_later and branch.is_newer(incident.first_red, row.last_green)
+        return has_cause and may_hold and is_certain(row.failure)
 
     def outlasts(self, problem: StandingProblem) -> bool:
         """Whether this closed issue still speaks for the problem.
@@ -132,7 +135,7 @@ class Folder:
         self.keys.add(problem.key)
         if is_told and len(self.causes) < CAUSES_KEPT:
             self.causes[problem.failure.cause] = None
-        if is_told and problem.newest.whole_job:
+        if problem.newest.whole_job:
             jobs = dict.fromkeys([*self.incident.jobs, job_key(problem.newest.job)])
             self.incident = replace(self.incident, jobs=tuple(jobs))
 
@@ -202,9 +205,10 @@ class Filing:
                 self._open(problem, together if is_mass and self.rules.fallback else None)
         return held
 
-    def _order(self, problem: StandingProblem) -> tuple[bool, bool, bool, int]:
-        is_break, row = problem.kind is IssueKind.TRUNK, problem.newest
-        return not problem.is_due(self.now), not is_break, row.whole_job, problem.since
+    def _order(self, problem: StandingProblem) -> tuple[bool, bool, bool, bool, int]:
+        is_break, whole_job = problem.kind is IssueKind.TRUNK, problem.newest.whole_job
+        is_new_job = whole_job and not self.holders(problem)
+        return not problem.is_due(self.now), not is_break, whole_job, is_new_job, problem.since
 
     def _join(self, problem: StandingProblem, holders: Sequence[Folder]) -> None:
         first, is_due = holders[0], problem.is_due(self.now)

@@ -8,6 +8,7 @@ from router.model.github import Issue
 from router.model.history import History, flake_id
 from router.model.incident import IssueKind
 from router.model.ledger import Ledger
+from router.model.snoozes import merged
 from router.model.targets import DEFAULT_BRANCH
 from router.plan.branch import with_issues
 from router.plan.situation import Situation
@@ -25,7 +26,9 @@ def branches_to_tell(
     """
     rules, now, number = situation.rules, situation.now, situation.subject.number
     found = (
-        {DEFAULT_BRANCH} if rules.incidents and set(ledger.snoozes) - {*stored.snoozes} else set()
+        {DEFAULT_BRANCH}
+        if rules.incidents and set(merged(stored.snoozes, ledger.snoozes, now)) - {*stored.snoozes}
+        else set()
     )
     if not (rules.incidents and ledger.pull and number):
         return sorted(found)

@@ -34,7 +34,10 @@ class OpenIssues:
             for entry in ledger.seen if incident.branch == branch else ():
                 self._listed[entry.key] = issue
                 if incident.kind is IssueKind.TRUNK and entry.state == "failing":
-                    self._breaks[entry.key].append((entry, issue))
+                    # Any cause is the same for a test whose message varies from run to run.
+                    varies = entry.key.test in incident.varying
+                    key = entry.key._replace(cause="") if varies else entry.key
+                    self._breaks[key].append((entry, issue))
                     self._floods.update({} if entry.cause else {job_key(entry.job): issue})
 
     def listing(self, failure: Failure) -> Issue | None:
@@ -45,7 +48,9 @@ class OpenIssues:
 
         `verdict` is what those logs say.
         """
-        for entry, issue in self._breaks.get(key_of(failure), ()):
+        key = key_of(failure)
+        in_any_words = self._breaks.get(key._replace(cause=""), ()) if key.test else ()
+        for entry, issue in (*self._breaks.get(key, ()), *in_any_words):
             same_job = job_key(entry.job) == job_key(result.name)
             if is_vague(failure):
                 if same_job and result.is_unexplained and entry.step == result.step.name != "":

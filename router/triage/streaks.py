@@ -16,6 +16,8 @@ from router.triage.timelines import needs_its_job
 
 # Of a job that is red in any way, this many of the latest failures are shown.
 FAILURES_SHOWN = 5
+# A test that fails this many runs in a row, each in other words, has a message that varies.
+VARIED_RUNS = 3
 
 
 def streaks(
@@ -86,6 +88,7 @@ def _sighting(
         recovered=False,
         fix=None,
         whole_job=False,
+        varies=False,
     )
 
 
@@ -121,8 +124,15 @@ def _red_job(
     is_due = sum(run.count for run in row) >= Pattern.ANY_WAY.times
     shown = [sighting for sighting in newest if is_due or needs_its_job(sighting.failure)]
     shown.sort(key=lambda sighting: not needs_its_job(sighting.failure))
+    last_runs = [{failure.test for failure in found} for found in failures[-VARIED_RUNS:]]
+    varying = set.intersection(*last_runs) - {None} if len(last_runs) == VARIED_RUNS else set()
     return [
-        replace(s, whole_job=True, failure=for_job_owners(s.failure, failures, ownership))
+        replace(
+            s,
+            whole_job=True,
+            varies=s.failure.test in varying,
+            failure=for_job_owners(s.failure, failures, ownership),
+        )
         for s in shown[:FAILURES_SHOWN]
     ]
 

@@ -229,14 +229,28 @@ def test_what_begins_together_pings_each_owner_once(rules, jobs, heard):
     assert set(repository.states) == {"resolved"}
 
 
-def test_a_slower_job_with_the_same_error_joins_the_break_that_its_commits_hold():
+@pytest.mark.parametrize(("error", "pings"), [("ImportError: gone", 1), ("AssertionError: off", 2)])
+def test_a_slower_job_joins_the_break_that_its_commits_hold_only_by_a_telling_error(error, pings):
     repository = Repository()
     repository.commit({"test-arm": [], "slow": []})
     for _ in range(3):
-        repository.commit({"test-arm": [A]})
-    repository.run({"slow": [B]})
+        repository.commit({"test-arm": [fails(error=error)]})
+    repository.run({"slow": [fails("arm/test_a.py::test_b", error)]})
     repository.wait(hours=5)
-    assert (repository.heard, repository.states) == (ISSUE, ["open"])
+    assert repository.heard == ISSUE * pings
+
+
+@pytest.mark.parametrize(
+    ("script", "failure", "verdict"),
+    [
+        (".123", "4", "broken_trunk"),
+        (".123", "B", "new"),
+        (".111", "4", "new"),
+        (".123.", "4", "new"),
+    ],
+)
+def test_the_issue_for_a_message_that_varies_speaks_for_that_test_alone(script, failure, verdict):
+    assert play(script).open({"test-arm": FAILURES[failure]}).verdicts == {verdict}
 
 
 def test_one_go_package_s_issue_does_not_speak_for_another_s_test():

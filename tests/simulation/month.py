@@ -20,6 +20,7 @@ PULL_MIX = {"clean": 52, "break": 17, "own": 15, "lint": 5, "merged red": 3, "re
 PULL_MIX |= {"twin": 3, "like a flake": 2}
 BREAK_MIX = {"same": 6, "varying": 2, "stops at another": 2, "exit code": 2, "lint": 1}
 BREAK_MIX |= {"same words": 2, "return": 2, "constant flake": 1, "rare": 4}
+ANY_WAY = ("varying", "stops at another", "exit code", "lint")
 FLAKES, FLAKE_RATE, LOST_RATE = 8, 0.03, 0.005
 
 
@@ -35,10 +36,10 @@ class Fault:
     # When each run of its branch showed it.
     reds: list = field(default_factory=list)
 
-    def finding(self, dice):
+    def finding(self, dice, commits):
         if not self.test:
             return LINT if self.kind == "lint" else EXIT
-        test = self.test + (f"_{dice.random()}" if self.kind == "stops at another" else "")
+        test = self.test + (f"_{commits % 5}" if self.kind == "stops at another" else "")
         return fails(
             test, f"OSError: {dice.random()}" if self.kind == "varying" else "Error: differs"
         )
@@ -114,8 +115,9 @@ class Month:
             fault.team, fault.job, fault.test = flake.team, flake.job, flake.test
         else:
             fault.kind = kind if kind in ("varying", "stops at another") else "same"
-        # A job that is red in a second way hides the first, which no contract can help.
-        busy = [f for f in self.breaks if f.job == fault.job and now < f.end + DAY]
+        # A second way of being red hides the first, and a job that keeps coming back is flapping.
+        calm = DAY * (8 if fault.kind in ANY_WAY else 1)
+        busy = [f for f in self.breaks if f.job == fault.job and now < f.end + calm]
         if fault.kind == "same words" or not busy:
             fault.start = now
             fault.end = now + self.dice.uniform(0.3, 9 if kind == "rare" else 3) * DAY
@@ -146,7 +148,9 @@ class Month:
 
     def _findings(self, shown):
         return {
-            job: [fault.finding(self.dice) for fault in hits]
+            job: [
+                fault.finding(self.dice, len(self.repository.lines[MAIN].changes)) for fault in hits
+            ]
             or [LOST] * (self.dice.random() < LOST_RATE)
             for job, hits in shown.items()
         }
@@ -215,7 +219,7 @@ class Month:
 
     def _deadline(self, fault):
         """When the contract wants a break heard, going by its job's red runs alone."""
-        is_same_way = fault.kind not in ("varying", "stops at another", "exit code", "lint")
+        is_same_way = fault.kind not in ANY_WAY
         runs = 4 if fault.kind == "constant flake" else 2 if is_same_way else 3
         times = fault.reds[runs - 1 : runs]
         results = self.repository.lines[fault.branch].jobs.get(fault.job, ())

@@ -1,7 +1,5 @@
 """Tells what calls for another reconcile: a pull request's news for a branch, or a green run."""
 
-"""Tells whether one reconcile has found something that only a branch's can act on."""
-
 from collections.abc import Sequence
 
 from router.model.github import Issue

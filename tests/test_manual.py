@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
+import yaml
 
 from router.cli import COMMANDS, cli
 from router.plan.reasons import Reason
@@ -60,6 +61,32 @@ def test_a_shell_example_uses_options_that_exist(script):
         name, *arguments = shlex.split(line, comments=True)
         command = cli.get_command(click.Context(cli), name)
         assert command.make_context(name, arguments).command is command
+
+
+@pytest.mark.parametrize("pipeline", blocks("yml"))
+@pytest.mark.parametrize(
+    ("pull", "status", "target"),
+    [("12", 2, {"pr": 12, "commit": None}), ("false", 0, {"commit": "abc", "branch": "nightly"})],
+)
+def test_the_buildkite_steps_hand_over_the_job_s_result(pipeline, pull, status, target, tmp_path):
+    stubs = f"""
+        make() {{ echo output; return {status}; }}
+        buildkite-agent() {{ :; }}
+        owner-router() {{ printf '%s\\n' "$@"; }}
+        BUILDKITE_PULL_REQUEST={pull} BUILDKITE_COMMIT=abc BUILDKITE_BRANCH=nightly
+        BUILDKITE_BUILD_URL=https://ci.example/1
+    """
+    # Buildkite turns "$$" into "$" when it reads the file.
+    scripts = (step["command"].replace("$$", "$") for step in yaml.safe_load(pipeline)["steps"])
+    test, report = (
+        subprocess.run(["bash", "-ec", stubs + s], cwd=tmp_path, capture_output=True, text=True)
+        for s in scripts
+    )
+    name, *arguments = report.stdout.splitlines()
+    options = cli.get_command(click.Context(cli), name).make_context(name, arguments).params
+    assert (test.returncode, options["exit_status"]) == (status, status)
+    assert target.items() <= options.items()
+    assert [(tmp_path / file).read_text() for file in options["inputs"]] == ["output\n"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

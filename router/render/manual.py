@@ -13,8 +13,8 @@ def help_line(situation: Situation, markup: Markup) -> str:
     if situation.manual_url:
         return markup.link("Why me, and what can I do?", f"{situation.manual_url}/pinged.md")
     rules = markup.link("the ownership rules", situation.rules_url)
-    commands = f"{markup.code('/router ack')} or {markup.code('/router mute TEAM')}"
-    return f"Pings follow {rules}. To answer, comment {commands} on GitHub."
+    ack, assign, snooze = (markup.code(f"/router {c}") for c in ("ack", "assign TEAM", "snooze 1w"))
+    return f"Pings follow {rules}. To answer, comment {ack}, {assign} or {snooze} on GitHub."
 
 
 def deputy_line(notices: Iterable[Notice], markup: Markup) -> str:

@@ -4,7 +4,9 @@ from pathlib import Path
 from router.parse import scanner
 from tests.logs.reading import only
 
-PAGE = Path(__file__).parent.parent.parent / "docs" / "logs.md"
+ROOT = Path(__file__).parents[2]
+PAGE = ROOT / "docs/logs.md"
+GUIDE = ROOT / "router/parse/dialects/README.md"
 
 
 def test_the_manuals_first_log_gives_the_message_below_it():
@@ -13,7 +15,7 @@ def test_the_manuals_first_log_gives_the_message_below_it():
 
 
 def test_the_manuals_dialect_reads_its_format(monkeypatch):
-    (code,) = re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text(encoding="utf-8"))
+    (code,) = re.findall(r"(?s)```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"))
     names = {}
     exec(code, names)
     monkeypatch.setattr(scanner, "DIALECTS", (names["Unity"],))

@@ -19,22 +19,32 @@ _PATH_PART = r"[\w.@+~#=-]"
 _UNIT = r"(?: ?(?:[nuµm]?s|sec(?:ond)?s?|min(?:ute)?s?|[mh]|[KMGT]i?B|bytes)\b)?"
 # A part of a name that is long enough to be random. Python's `tempfile` adds eight characters.
 _GENERATED = r"(?<=[_.-])(?:[a-z\d_]{8}\b|[A-Za-z\d]{8,}+)|\b(?:[a-z\d]{8}\b|[A-Za-z\d]{16,}+)"
-# Neighbours that words seldom have: a letter and a digit, a change to capitals, or two consonants.
+# Neighbours that words seldom have: a letter and a digit, a capital that starts no word, or two
+# consonants.
 _ODD_PAIR = (
-    r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z])"
+    r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{2}))"
     r"|(?i:([bcdfghjkpqtvwxz])(?!\1)(?=[bcdfgjkmnpqvwxz])|[jqvxz](?=[hlrs])|[lmnrs](?=[jqxz]))"
 )
-# Data types, shapes and quantisation schemes look random, and tell errors apart.
-_TYPE_OR_SHAPE = (
-    r"(?i)e\dm\d|\dx\d|(?:int|float|fp|bf|[fiu])(?:16|32|64)|(?:int|fp|sym|q)[48]"
-    r"|[a-z]{3}[123]d|\d[aw]\d++[aw]"
+# The numbers that people put in names: small counts, and sizes.
+_ROUND = r"(?:[1-48]|16|32|56|64|128|224|256|512|1024|2048|4096)(?!\d)"
+# Abbreviations look random too, and they tell errors apart. A random name that passes for one only
+# splits a cause, while a real name that is left out lets one error excuse another.
+_ABBREVIATION = (
+    # One letter case and only round numbers: sdpa_bwd, nchw2nhwc, m16n8k32
+    rf"^(?:[a-z_]|{_ROUND})++$|^(?:[A-Z]|{_ROUND})++$"
+    # A product and its model: stm32f407, yolov5s6, imxrt700
+    rf"|^(?:[a-z]{{3,}}|[A-Z]{{3,}}|[A-Z][a-z]{{2,}})(?:{_ROUND}|(?<=[vV])\d|\d{{3}})"
+    # A data type, a shape or a quantisation scheme
+    r"|(?i:e\dm\d|\dx\d|(?:int|float|fp|bf|[fiu])(?:16|32|64)|(?:int|fp|sym|q)[48]"
+    r"|[a-z]{3}[123]d|\d[aw]\d++[aw])"
 )
 
 
 def _unless_a_word(name: Match[str]) -> str:
     text = name[0]
-    is_random = 5 * len(rx(_ODD_PAIR).findall(text)) >= 2 * (len(text) - 1)
-    return "#" if is_random and not rx(_TYPE_OR_SHAPE).search(text) else text
+    if rx(_ABBREVIATION).search(text):
+        return text
+    return "#" if 5 * len(rx(_ODD_PAIR).findall(text)) >= 2 * (len(text) - 1) else text
 
 
 # Each row holds a string that every match contains, a pattern, and the pattern's replacement.

@@ -122,6 +122,17 @@ def test_values_and_random_names_are_left_out_of_a_cause(one, other, same):
     assert (cause_of(None, one, ()) == cause_of(None, other, ())) is same
 
 
+@pytest.mark.parametrize("shape", ["no '{}'", "no kernel_{}", "self.{} is None", "test_a[x-{}]"])
+def test_names_that_only_look_random_keep_their_causes_apart(shape):
+    names = (
+        *("sdpa_fwd", "sdpa_bwd", "bwd_dkdv", "nchw2nhwc", "nhwc2nchw", "bgr2gray", "log1pexp"),
+        *("m16n8k16", "m16n8k32", "k3s1p1d1", "w4a16g32", "qs8_qc8w", "R8G8B8A8", "b1s128h8"),
+        *("avx512bw", "AVX512VL", "stm32f407", "imxrt700", "wav2vec2", "yolov5s6", "Qwen2vl7b"),
+        *("TclWinGetSockOpt", "TclWinSetSockOpt", "hj" * 40, "jk" * 40, "x7k2p9qa"),
+    )
+    assert len({cause_of(None, shape.format(name), ()) for name in names}) == len(names)
+
+
 @pytest.mark.parametrize("name", ["workers.log", "workers.xml"])
 def test_workers_that_collect_different_tests_blame_the_file_that_differs(name):
     [failure] = routed("reasons", name)

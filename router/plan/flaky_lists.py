@@ -156,6 +156,7 @@ def _plan_list(
     is_waiting = any(row.episode is None for row in rows.values()) and not is_dismissed
     pings = is_waiting and old.pinged_at <= now - WINDOW_SECONDS
     episode = old.episode + pings
+    is_back = any(row.at > seconds(issue.closed_at if issue else None) for row in fresh)
     listed = (
         replace(r, episode=episode) if pings and r.episode is None else r for r in rows.values()
     )
@@ -179,7 +180,7 @@ def _plan_list(
             reading=READING,
         ),
         results=results,
-        is_renewed=issue is None or (is_closed and (pings or old.resolved)),
+        is_renewed=issue is None or (is_closed and not is_dismissed and (pings or is_back)),
         has_new_rows=not known.issuperset(rows),
         wake_at=min(moments, default=None),
     )
@@ -205,10 +206,10 @@ def _silences(plan: IssuePlan) -> Iterator[tuple[ProblemKey, Decision]]:
     url = plan.issue.html_url if plan.issue else None
     next_ping = plan.incident.pinged_at + WINDOW_SECONDS
     for row in plan.incident.flakes or ():
-        if row.episode is not None:
-            yield key_of(row.failure), Decision(Reason.LISTED, url=url)
-        elif plan.issue and plan.issue.state_reason == "not_planned":
+        if plan.issue and not _may_be_written(plan):
             yield key_of(row.failure), Decision(Reason.CLOSED_BY_HAND, url=url)
+        elif row.episode is not None:
+            yield key_of(row.failure), Decision(Reason.LISTED, url=url)
         else:
             yield key_of(row.failure), Decision(Reason.LIST_PINGED, url=url, ends_at=next_ping)
 

@@ -31,6 +31,7 @@ from router.sources import posts
 from router.sources.branch import find_branch, stored_name
 from router.sources.config import Config
 from router.sources.posts import OwnIssues
+from router.sources.stand_ins import as_issues, host_of
 from router.sources.suspects import Ranges
 from router.triage.branches import WatchedBranch, to_store, without_idle_branches
 from router.triage.standing import standing_problems
@@ -52,7 +53,10 @@ def reconcile_branch(
     own = posts.open_issues(repository, bots, services.now)
     branch = find_branch(repository, name, rules, own.history.branches)
     survey, closed = survey_branch(services, config, prompt, branch, own, handed), None
-    if own.health is None and (survey.history.sightings or handed):
+    if not repository.about.has_issues:
+        own = OwnIssues(as_issues(survey.comments, bots))
+        survey = survey_branch(services, config, prompt, branch, own, handed)
+    elif own.health is None and (survey.history.sightings or handed):
         # Someone may have closed the issue that holds the history.
         closed = posts.own_issues(repository, bots, "closed")
     if closed and closed.health:
@@ -69,7 +73,11 @@ def reconcile_branch(
         now=services.now,
     )
     plan = plan_branch(state)
-    if plan.opens_issues:
+    if plan.opens_issues and not repository.about.has_issues:
+        hosts = filter(None, {host_of(each.incident, branch, repository) for each in plan.issues})
+        comments = [*survey.comments, *(c for host in hosts for c in repository.comments(host))]
+        plan = plan_branch(state := replace(state, issues=as_issues(comments, bots)))
+    elif plan.opens_issues:
         listed = {issue.number for issue, _ in own.incidents}
         closed = closed or posts.own_issues(repository, bots, "closed")
         earlier = (pair for pair in closed.incidents if pair[0].number not in listed)
@@ -89,7 +97,7 @@ def _carry_out(
 ) -> Outcome:
     repository, branch, now = services.repository, state.branch, services.now
     ranges, history = Ranges(repository, branch), survey.history
-    issues = IssueReconciler(services, config, branch.ref, prompt.clicks, survey.comments)
+    issues = IssueReconciler(services, config, branch, prompt.clicks, survey.comments)
     reports = []
     for each in plan.issues:
         reports.append(issues.reconcile(_with_suspects(each, ranges, state), history))

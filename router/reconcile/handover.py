@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from router.model.errors import NotFoundError, RouterError
+from router.model.failure import Problem
 from router.model.github import Issue, seconds
 from router.model.history import HOUR, Handover, History
 from router.model.ledger import Ledger
@@ -56,6 +57,9 @@ def hand_over(
             for run in news.runs
         ]
     is_kept = rules.incidents and repository.about.has_issues
+    if rules.incidents and not is_kept:
+        advice = "it cannot be stored, as the repository's issues are switched off. Switch them on."
+        services.diagnostics.problems.append(Problem(f"the result of {files.job}", advice))
     if found and services.runtime.send and is_kept and stored_name(repository, name, rules):
         issue = _health_issue(services, config)
         for each in found:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import msgspec
 from msgspec import Raw, Struct
@@ -23,6 +24,8 @@ from router.render.issues import author_comment
 from router.render.messages import Post
 from router.sources import posts
 from router.sources.config import Config
+from router.sources.stand_ins import CommentAsIssue, host_of
+from router.triage.branches import WatchedBranch
 
 _THREAD = "thread/1"
 # A longer conversation is read anew each time, rather than crowd the marker.
@@ -53,8 +56,7 @@ def _kept_thread(each: IssuePlan) -> _KeptThread:
 class IssueReconciler:
     services: Services
     config: Config
-    # The branch's name as people know it.
-    ref: str
+    branch: WatchedBranch
     clicks: Sequence[Click]
     # The repository's comments that changed lately.
     changed: Sequence[Comment]
@@ -74,7 +76,8 @@ class IssueReconciler:
         plan = self._plan(each, history, _kept_thread(each) if is_idle else None)
         if is_idle and plan.pings and each.issue:
             plan = self._plan(each, history, None)
-        report = services.carry_out(plan, each.issue, self.config)
+        post = each.issue.comment if isinstance(each.issue, CommentAsIssue) else each.issue
+        report = services.carry_out(plan, post, self.config)
         if not each.incident.author_to_tell or plan.subject.closed:
             return report
         text = author_comment(replace(plan, subject=report.subject))
@@ -86,18 +89,24 @@ class IssueReconciler:
     def _plan(self, each: IssuePlan, history: History, kept: _KeptThread | None) -> Plan:
         repository, issue, incident = self.services.repository, each.issue, each.incident
         comments = kept.comments if kept else repository.comments(issue.number) if issue else []
+        number = issue.number if issue else None
+        if not repository.about.has_issues:
+            number = number or host_of(incident, self.branch, repository)
+            # The bot's other comments there are about that pull request.
+            comments = [comment for comment in comments if not has_marker(comment.body)]
         before = posts.own_ledger(issue, self.config.bots) if issue else None
         if before and before.incident and incident.episode > before.incident.episode:
             incident = replace(incident, after=max((c.id for c in comments), default=0))
-        ledger = replace(each.ledger, incident=incident)
+        role: Literal["summary", "note"] = "summary" if repository.about.has_issues else "note"
+        ledger = replace(each.ledger, incident=incident, role=role)
         _, ledger = posts.read_posts(comments, self.config.bots, ledger)
         subject = Subject(
             repo=repository.name,
-            number=issue.number if issue else None,
+            number=number,
             title=issue.title if issue and not each.is_renewed else "",
             url=issue.html_url if issue else "",
             commit=max(each.results, key=lambda r: r.ended_at).commit if each.results else "",
-            trunk=self.ref,
+            trunk=self.branch.ref,
             is_incident=True,
             closed=incident.resolved,
         )

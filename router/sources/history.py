@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from router.attribute import Ownership
 from router.model.failure import Failure
 from router.model.github import Comment, Job, Run, seconds
-from router.model.history import WINDOW_SECONDS, Handover, History, PullFacts, Sighting
+from router.model.history import (
+    MEMORY_SECONDS,
+    WINDOW_SECONDS,
+    Handover,
+    History,
+    PullFacts,
+    Sighting,
+)
 from router.model.identity import key_of
 from router.model.job_names import job_key
 from router.model.ledger import READING
@@ -47,7 +54,10 @@ def read_history(
 ) -> RecentHistory:
     """The stored history, with the markers among the `most` comments that changed last."""
     history = own.history
-    since = max(history.read_until - OVERLAP_SECONDS, now - WINDOW_SECONDS)
+    # With no CI health issue, only its own comment holds a snooze, which outlasts the sightings.
+    is_stored = ownership.rules.incidents and repository.about.has_issues
+    earliest = now - (WINDOW_SECONDS if is_stored else MEMORY_SECONDS)
+    since = max(history.read_until - OVERLAP_SECONDS, earliest)
     comments = list(islice(repository.comments_since(datetime.fromtimestamp(since, UTC)), most))
     posts = marked(comments, bots)
     pulls = ((c.number, ledger.pull, ledger.sightings) for c, ledger in posts if ledger.pull)

@@ -52,7 +52,8 @@ def read_posts(
     summary, ledger = next((pair for pair in ours if pair[1].role == "summary"), (None, Ledger()))
     ledger = start or ledger
     for _, note in ours:
-        ledger = ledger.absorbing(note)
+        # A comment that stands in for an issue has a ledger of its own.
+        ledger = ledger if note.incident else ledger.absorbing(note)
     return summary, ledger
 
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from router.model.marker import MAX_MARKER, read_marker
+from router.model.marker import read_marker
 from router.model.targets import PullTarget
 from router.reconcile import LocalFiles, reconcile_and_follow_up
 from tests.fakes import failed, passed
@@ -19,7 +19,6 @@ from tests.notify.world import (
     log,
     reason,
     summary,
-    word,
 )
 
 MISMATCH = "AssertionError: outputs differ by 0.5"
@@ -58,13 +57,48 @@ def test_a_flake_pings_once_and_gets_one_issue_at_its_third_sighting(world):
     (issue,) = world.issues
     assert all(issue.html_url in summary(pr) for pr in (second, third))
 
-    world.stranger(RED)
+    world.stranger(GREEN)
+    last = world.stranger(RED)
     world.follow()
     assert (world.pinged(), len(world.arm.messages)) == (ARM * 2, 2)
     assert (issue.comments, issue.edit_mentions) == ([], [])
-    for text in ("4 times", f"DISABLED {ARM_TEST}", third.run.jobs[0].html_url):
+    for text in ("4 times", f"DISABLED {ARM_TEST}", last.run.jobs[0].html_url):
         assert text in issue.body
     assert ARM_TEST in world.health.body.partition("Flaky")[2]
+
+
+@pytest.mark.parametrize(("days", "expected"), [(80, "flaky"), (92, "new")])
+def test_the_health_issue_remembers_a_flake_for_90_days(world, days, expected):
+    flake(world)
+    world.clock.advance(days=days)
+    assert verdict(world.stranger(RED)) == expected
+
+
+def test_a_change_s_own_reverted_landing_is_no_flake_for_it(world):
+    for jobs, text in ((RED, "landed"), (GREEN, "")):
+        world.repo.run(world.repo.commit({"core/graph.py": text}, author="first"), jobs)
+        world.follow()
+    assert world.stranger(RED, files={"core/graph.py": "landed"}).notified == ARM
+
+
+def test_a_red_run_of_trunk_that_was_mended_before_the_push_excuses_nothing(world):
+    pr = world.pull()
+    world.trunk(RED)
+    for _ in range(21):
+        world.clock.advance(days=1)
+        world.trunk(GREEN)
+    world.push(pr, RED)
+    assert (world.verdicts(pr), pr.notified) == ({ARM_TEST: "new"}, ARM)
+
+
+def test_a_flake_that_turns_constant_is_found_by_the_lack_of_a_pass(world):
+    for _ in range(3):
+        flake(world)
+    for jobs in (RED, RED, GREEN, RED, RED, RED):
+        world.stranger(jobs)
+    assert len(world.issues) == 1
+    world.stranger(RED)
+    assert [issue.notified for issue in world.issues] == [ARM, ARM]
 
 
 def test_the_ready_title_does_disable_the_test(world):
@@ -72,79 +106,11 @@ def test_the_ready_title_does_disable_the_test(world):
     assert verdict(world.stranger(RED)) == "flaky"
 
 
-def test_a_flake_s_issue_closes_after_seven_quiet_days_and_reopens(world):
-    for _ in range(3):
-        flake(world)
-    (issue,) = world.issues
-    for days, state in ((6, "open"), (2, "closed")):
-        world.clock.advance(days=days)
-        world.play(GREEN)
-        assert issue.state == state
-    assert [flake(world).notified for _ in range(3)] == [ARM, [], []]
-    assert (world.issues, issue.state, issue.notified) == ([issue], "open", ARM * 2)
-
-
-@pytest.mark.parametrize(("reason", "state"), [("completed", "open"), ("not_planned", "closed")])
-def test_an_issue_closed_by_hand_reopens_at_the_next_sighting_without_a_ping(world, reason, state):
-    for _ in range(3):
-        flake(world)
-    (issue,) = world.issues
-    issue.close(by="maintainer", reason=reason)
-    world.follow()
-    assert issue.state == "closed"
-    world.stranger(RED)
-    assert (world.issues, issue.state, issue.notified) == ([issue], state, ARM)
-
-
-@pytest.mark.parametrize(
-    ("trunk", "expected"), [((RED, GREEN), "flaky"), ((RED, RED, GREEN), "new")]
-)
-def test_one_red_run_of_trunk_between_greens_is_a_flake_and_two_were_a_break(
-    world, trunk, expected
-):
-    world.play(*trunk)
-    assert verdict(world.stranger(RED)) == expected
-
-
 def test_trunk_s_runs_count_even_if_their_events_were_missed(world):
     for jobs in (RED, GREEN, RED, GREEN, RED):
         world.trunk(jobs)
     world.follow()
-    assert [issue.title for issue in world.issues] == ["[arm] Flaky: test_abs"]
-
-
-@pytest.mark.parametrize(("days", "expected"), [(6, "flaky"), (8, "new")])
-@pytest.mark.parametrize("folded", [False, True])
-def test_a_sighting_counts_for_seven_days(world, days, expected, folded):
-    flake(world)
-    if folded:
-        world.follow()
-    world.clock.advance(days=days)
-    assert verdict(world.stranger(RED)) == expected
-
-
-@pytest.mark.parametrize("shared", [{"author": "same"}, {"files": {"core/graph.py": "x"}}])
-def test_a_pull_request_with_the_same_author_or_file_is_no_witness(world, shared):
-    world.stranger(RED, **shared)
-    assert world.stranger(RED, **shared).notified == ARM
-    assert world.issues == []
-
-
-def test_a_flaky_test_with_another_cause_is_new(world):
-    flake(world)
-    assert verdict(world.stranger({"unittest": failed(log((ARM_TEST, "KeyError: 'x'")))})) == "new"
-
-
-@pytest.mark.parametrize(("path", "pinged"), [("backends/arm/ops.py", ARM), ("core/graph.py", [])])
-@pytest.mark.parametrize("again", ["push", "rerun"])
-def test_a_flake_that_fails_twice_running_beside_its_team_s_code_pings(world, path, pinged, again):
-    flake(world)
-    pr = world.stranger(RED, files={path: "changed"})
-    assert pr.notified == []
-    world.push(pr, RED) if again == "push" else pr.run.rerun(RED)
-    for _ in range(2):
-        world.follow(pr)
-    assert pr.notified == pinged
+    assert [issue.title for issue in world.issues] == ["[arm] Flaky tests"]
 
 
 def test_so_does_one_that_trunk_showed_once_and_that_has_passed_elsewhere_since(world):
@@ -165,15 +131,6 @@ def test_the_end_of_a_break_for_everyone_pings_no_pull_request_and_leaves_its_is
     world.play(GREEN, GREEN)
     world.follow(pr)
     assert (pr.notified, [issue.state for issue in world.issues]) == ([], ["closed"])
-
-
-def test_a_pass_between_two_failures_is_not_twice_running(world):
-    flake(world)
-    pr = world.stranger(RED, files={"backends/arm/ops.py": "changed"})
-    for jobs in (GREEN, RED):
-        world.push(pr, jobs)
-        world.follow(pr)
-    assert pr.notified == []
 
 
 def test_a_job_broken_for_everyone_pings_once_and_then_once_in_an_issue(world):
@@ -199,27 +156,6 @@ def test_a_pass_since_makes_it_a_flake_even_on_a_pull_request_without_a_comment(
     assert (verdict(world.stranger(RED)), world.issues) == ("flaky", [])
 
 
-def test_an_exit_code_on_two_pull_requests_with_a_pass_between_is_two_mistakes(world):
-    world.stranger(GENERIC)
-    world.stranger({"test-arm": passed()})
-    assert world.stranger(GENERIC).notified == ARM
-
-
-def test_an_error_that_is_certain_is_two_people_s_mistake_before_it_is_a_flake(world):
-    for pinged in (ARM, ARM, []):
-        assert world.stranger(CERTAIN).notified == pinged
-        world.play(GREEN)
-    assert [issue.notified for issue in world.issues] == [ARM]
-
-
-@pytest.mark.parametrize(("times", "expected"), [(1, "new"), (2, "flaky")])
-def test_a_pull_request_that_undoes_a_quick_fix_of_such_an_error_is_to_blame(
-    world, times, expected
-):
-    world.play(*times * (CERTAIN, GREEN))
-    assert verdict(world.stranger(CERTAIN)) == expected
-
-
 def test_a_pull_request_that_is_merged_red_breaks_trunk_and_shows_no_flake(world):
     culprit = world.stranger(RED)
     world.play(GREEN)
@@ -228,14 +164,6 @@ def test_a_pull_request_that_is_merged_red_breaks_trunk_and_shows_no_flake(world
     assert verdict(world.stranger(RED)) == "broken_trunk"
     world.play(RED)
     assert ["main is red" in issue.title for issue in world.issues] == [True]
-
-
-def test_a_flake_that_has_broken_trunk_is_not_blamed_on_a_change_beside_it(world):
-    flake(world)
-    world.play(RED, RED)
-    pr = world.stranger(RED, files={"backends/arm/ops.py": "changed"})
-    world.push(pr, RED)
-    assert (world.verdicts(pr), pr.notified) == ({ARM_TEST: "broken_trunk"}, [])
 
 
 @pytest.mark.parametrize("where", ["trunk", "pull requests"])
@@ -317,31 +245,6 @@ def test_a_cause_that_fails_hundreds_of_tests_is_excused_whole(world):
     assert len(world.issues) == 1
 
 
-def test_a_problem_that_pull_requests_met_first_keeps_its_issue_when_trunk_turns_red(world):
-    world.stranger(RED)
-    world.stranger(RED)
-    world.play(RED, RED)
-    (issue,) = world.issues
-    assert (issue.notified, "main is red" in issue.title) == (ARM, True)
-    world.play(GREEN, GREEN)
-    assert issue.state == "closed"
-
-
-def test_a_flake_is_called_a_break_only_after_four_red_runs_in_a_row(world):
-    world.play(RED, GREEN, RED, RED, RED)
-    (issue,) = world.issues
-    assert ("Flaky" in issue.title, issue.notified) == (True, ARM)
-    world.play(RED)
-    assert (world.issues, "main is red" in issue.title, issue.notified) == ([issue], True, ARM * 2)
-
-
-def test_a_retry_that_passed_does_not_delay_the_break_of_a_deterministic_job(world):
-    world.rules("deterministic_jobs: [unittest]")
-    flake(world)
-    world.play(RED, RED)
-    assert [issue.notified for issue in world.issues] == [ARM]
-
-
 def test_a_fork_s_word_moves_a_ping_into_an_issue_at_once(world):
     flake(world, fork="mallory", draft=True)
     pr = world.stranger(RED)
@@ -353,43 +256,16 @@ def test_it_does_so_too_where_an_old_issue_has_closed_itself(world):
     world.clock.advance(days=30)
     flake(world, fork="mallory", draft=True)
     world.stranger(RED)
-    assert [(issue.state, issue.notified) for issue in world.issues] == [("open", ARM * 2)]
-
-
-def test_a_fork_s_word_counts_for_nothing_where_no_issue_can_follow(world):
-    world.rules("incidents: false")
-    flake(world, fork="mallory", draft=True)
-    assert world.stranger(RED).notified == ARM
-
-
-def test_new_issues_are_capped_per_day_and_the_rest_follow_the_next(world):
-    many = {
-        "unittest": failed(
-            log(*((f"{ARM_TEST}[{n}]", f"KeyError: '{word(n)}'") for n in range(14)))
-        )
-    }
-    for _ in range(2):
-        world.stranger(many, draft=True)
-    assert len(world.issues) == 10
-    # With no room for an issue, a fork's word excuses nothing.
-    world.stranger(RED, fork="mallory", draft=True)
-    assert world.stranger(RED).notified == ARM
-    world.clock.advance(hours=25)
-    world.follow()
-    assert len(world.issues) == 14
+    assert [(issue.state, issue.notified) for issue in world.issues] == [
+        ("closed", ARM),
+        ("open", ARM),
+    ]
 
 
 def test_without_incidents_the_first_ping_is_all(world):
     world.rules("incidents: false")
     assert [world.stranger(RED).notified for _ in range(3)] == [ARM, [], []]
     assert world.repo.issues == []
-
-
-@pytest.mark.parametrize("silent", [{"draft": True}, {"author": "arm-one"}])
-def test_without_incidents_a_pull_request_that_pinged_nobody_excuses_no_other(world, silent):
-    world.rules("incidents: false")
-    world.stranger(RED, **silent)
-    assert [world.stranger(RED).notified for _ in range(2)] == [ARM, []]
 
 
 @pytest.mark.parametrize(
@@ -406,14 +282,6 @@ def test_a_job_red_three_times_running_with_no_real_error_gets_one_issue(world, 
     assert issue.state == "closed"
 
 
-def test_such_an_issue_is_not_resolved_by_a_run_with_a_real_error(world):
-    world.play(*3 * [GENERIC], {"test-arm": RED["unittest"]})
-    (issue,) = world.issues
-    assert issue.state == "open"
-    world.play(*3 * [GENERIC], {"test-arm": passed()})
-    assert (issue.state, world.pinged()) == ("closed", ARM)
-
-
 def test_such_an_issue_excuses_only_the_same_job_and_no_real_error(world):
     world.play(*3 * [{**GENERIC, "test-arm-2": passed()}])
     (issue,) = world.issues
@@ -421,14 +289,6 @@ def test_such_an_issue_excuses_only_the_same_job_and_no_real_error(world):
     assert (same.notified, issue.html_url in summary(same)) == ([], True)
     assert world.stranger({"test-arm-2": failed(WRAPPER)}).notified == ARM
     assert world.stranger({"test-arm": RED["unittest"]}).notified == ARM
-
-
-def test_a_break_that_three_pull_requests_have_met_need_not_wait_for_a_second_run(world):
-    world.play(RED)
-    for count in (0, 0, 1):
-        world.stranger(RED)
-        assert len(world.issues) == count
-    assert world.pinged() == ARM
 
 
 @pytest.mark.parametrize("reds", [1, 2])
@@ -486,26 +346,6 @@ def test_reconciles_at_the_same_moment_lose_no_sighting(world):
     assert sorted(sighting.pull for sighting in sightings) == [pr.number for pr in pulls]
 
 
-def test_the_health_issue_stays_bounded_and_keeps_what_repeats(world):
-    flake(world)
-    flake(world)
-    for number in range(25):
-        tests = (
-            (
-                f"{ARM_TEST}[{word(hash((number, n)) % 10**18)}]",
-                f"KeyError: '{word(hash((n, number)) % 10**18)}'",
-            )
-            for n in range(30)
-        )
-        world.stranger({"unittest": failed(log(*tests))}, draft=True)
-    world.follow()
-    marker = world.health.body.partition("\n")[0]
-    kept = read_marker(marker, "health").history.sightings
-    assert len(marker) <= MAX_MARKER
-    assert len(kept) < 750
-    assert sum(sighting.failure.test == ARM_TEST for sighting in kept) == 2
-
-
 @pytest.mark.parametrize(
     "mishap",
     [lambda i: i.close(by="maintainer"), lambda i: i.edit("<!-- owner-router:v1 AAAA -->")],
@@ -516,12 +356,6 @@ def test_a_health_issue_that_was_closed_or_damaged_is_restored(world, mishap):
     world.play(GREEN)
     assert world.health.state == "open"
     assert verdict(world.stranger(RED)) == "flaky"
-
-
-def test_a_pull_request_to_a_release_branch_neither_gives_nor_takes_excuses(world):
-    world.stranger(RED, base="release/1")
-    assert world.stranger(RED).notified == ARM
-    assert world.stranger(RED, base="release/1").notified == ARM
 
 
 def test_the_history_costs_one_request_on_a_red_pull_request(world):

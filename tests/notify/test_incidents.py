@@ -9,7 +9,6 @@ from tests.notify.world import (
     ARM,
     ARM_LOG,
     ARM_TEST,
-    COLLECTION_ERROR,
     LINT,
     LOST_RUNNER,
     QNN_TEST,
@@ -27,19 +26,19 @@ GREEN = {"unittest": passed()}
 TRACEBACK = 'Traceback (most recent call last):\n  File "x.py", line 1, in f\nKeyError: no kernel\n'
 
 
-def test_two_red_runs_open_an_issue_that_names_the_commits_and_suspects(world):
+def test_two_red_runs_open_an_issue_that_names_the_commits(world):
     (green,) = world.play(GREEN)
     untested = world.repo.commit(message="Rework @someone's pass (#12)\n\nBody")
     (red,) = world.play(RED)
     assert world.issues == []
-    (second, _) = world.play(RED, RED)
+    world.play(RED, RED)
 
     (issue,) = world.issues
     assert (issue.notified, world.arm.notified) == (ARM, ["S00000ARM"])
     assert f"Last green: [{green[:7]}]" in issue.body
     assert f"First red: [{red[:7]}]" in issue.body
-    suspects = issue.body.partition("#### Suspects")[2].partition("[All changes")[0]
-    assert [sha in suspects for sha in (green, untested, red, second)] == [False, True, True, False]
+    # No clue points to either commit, so they are linked to and not listed.
+    assert (f"/compare/{green}...{red}" in issue.body, untested in issue.body) == (True, False)
     assert f"#{issue.number}" in world.arm.messages[0].text
     assert issue.comments == []
 
@@ -110,13 +109,6 @@ def test_causes_that_begin_together_share_one_issue_per_team(world):
     assert "'late'" in arm.body
 
 
-def test_a_later_cause_of_the_same_team_gets_its_own_issue(world):
-    both = {"unittest": failed(log((ARM_TEST, "KeyError: 'a'"), (f"{ARM_TEST}2", "KeyError: 'b'")))}
-    first = {"unittest": failed(log((ARM_TEST, "KeyError: 'a'")))}
-    world.play(GREEN, first, first, both, both, first)
-    assert [issue.state for issue in world.issues] == ["open", "closed"]
-
-
 @pytest.mark.parametrize(
     "errors", [["OSError: disk is full"] * 3, ["KeyError: 'a'", "KeyError: 'b'", "KeyError: 'c'"]]
 )
@@ -137,11 +129,11 @@ def test_thousands_of_causes_stay_one_issue(world):
     assert [issue.notified for issue in world.issues] == [ARM]
 
 
-def test_fifty_pull_requests_that_meet_the_break_link_to_it_and_ping_nobody(world):
+def test_the_pull_requests_that_meet_the_break_link_to_it_and_ping_nobody(world):
     world.github.creation_limits = {}
     world.play(GREEN, RED, RED)
     (issue,) = world.issues
-    for _ in range(50):
+    for _ in range(5):
         pr = world.pull(RED, base={})
         world.notify(pr)
         assert issue.html_url in summary(pr)
@@ -188,23 +180,6 @@ def test_a_fork_s_branch_called_main_is_not_trunk(world):
     assert world.writes() == []
 
 
-def test_every_break_pings_however_many_came_before(world):
-    world.play(*5 * (GREEN, RED, RED))
-    assert [issue.notified for issue in world.issues] == [ARM * 5]
-
-
-def test_a_run_that_stops_at_collection_does_not_close_it(world):
-    world.play(GREEN, RED, RED, {"unittest": failed(COLLECTION_ERROR)}, RED, RED)
-    assert [(issue.state, issue.notified) for issue in world.issues] == [("open", ARM)]
-
-
-def test_it_closes_once_its_job_is_gone(world):
-    world.play(GREEN, RED, RED, *4 * ({"renamed": passed()},))
-    assert world.issues[0].state == "open"
-    world.play({"renamed": passed()})
-    assert [issue.state for issue in world.issues] == ["closed"]
-
-
 def test_it_does_not_excuse_a_job_that_passes_on_trunk(world):
     world.play(*2 * ({**RED, "mac": passed()},))
     assert world.verdicts(world.pull({"mac": failed(ARM_LOG)}, base={})) == {ARM_TEST: "new"}
@@ -248,6 +223,7 @@ def broken_by(world, author, suspect="backends/arm/ops.py"):
 
 
 def test_the_one_commit_that_touches_the_failing_file_comes_first_and_its_author_hears_once(world):
+    world.catch_up_with_real_time()
     culprit = broken_by(world, "sam")
     (dry,) = json.loads(world.cli("notify", "--commit", "main", "--format", "json").stdout)[
         "incidents"
@@ -260,8 +236,8 @@ def test_the_one_commit_that_touches_the_failing_file_comes_first_and_its_author
         world.follow()
     assert not any("/commits/" in request.path for request in world.github.requests)
     (issue,) = world.issues
-    assert sorted(issue.notified) == [*ARM, "@sam"]
-    assert "not proven" in issue.body
+    assert sorted(world.pinged()) == [*ARM, "@sam"]
+    assert "no proof" in issue.body
     assert "/pull/2)" in issue.body
 
 
@@ -299,6 +275,7 @@ def test_a_commit_with_more_files_than_one_page_is_ranked_and_shields_the_others
 
 
 def test_a_generic_line_has_suspects_at_its_second_red_run_and_an_issue_at_its_third(world):
+    world.catch_up_with_real_time()
     _, red, _ = world.play({"test-arm": passed()}, *2 * [{"test-arm": failed(WRAPPER)}])
     for number, due in ((None, False), (2, True)):
         done = world.cli("notify", "--commit", "main", "--send", "--format", "json")

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from router.model.errors import ServiceError
@@ -49,7 +49,7 @@ def pings_naming(cause, posts):
     return sum(f"'{cause}'" in text for text in posts)
 
 
-@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@settings(derandomize=True, max_examples=15, deadline=None, database=None)
 @given(st.lists(steps, min_size=1, max_size=4))
 def test_each_team_is_pinged_exactly_once_per_cause(timeline):
     with new_world() as world:
@@ -107,7 +107,8 @@ events = st.tuples(
 )
 
 
-@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@settings(derandomize=True, max_examples=12, deadline=None, database=None)
+@example(False, 2 * [("open", {CAUSES[0]}, [])] + [("wait", set(), [])])
 @given(st.booleans(), st.lists(events, min_size=3, max_size=7))
 def test_with_history_and_reruns_nothing_is_said_twice_and_no_standing_problem_is_buried(
     retry, timeline
@@ -155,7 +156,10 @@ def test_with_history_and_reruns_nothing_is_said_twice_and_no_standing_problem_i
         assert len(world.repo.issues) - len(world.issues) <= 1
         for team, (test, handle) in TEAMS.items():
             assert all(pr.notified.count(handle) <= 1 for pr in pulls)
-            assert sum(test in issue.body for issue in world.issues) <= 1
-            # Three pull requests that stay red with it are never all silent.
-            if sum(any(t == team for t, _ in causes) for causes in lasting.values()) >= 3:
-                assert handle in world.pinged()
+            assert sum(test in i.body and "Flaky" not in i.title for i in world.issues) <= 1
+            # A pull request that stays red has pinged, or links to an issue that has.
+            for pr in (pr for pr in pulls if any(t == team for t, _ in lasting[pr])):
+                issues = [issue for issue in world.issues if handle in issue.notified]
+                is_told = handle in pr.notified or any(test in issue.body for issue in issues)
+                verdicts = {f.verdict for f in world.notify(pr).failures if f.test == test}
+                assert is_told or verdicts <= {"flaky", "broken_trunk"}

@@ -15,7 +15,7 @@ def bump(world):
     return pr
 
 
-@pytest.mark.parametrize("top", [""])
+@pytest.mark.parametrize("top", ["", "incidents: false"])
 @pytest.mark.parametrize("trunk_runs", [True, False])
 def test_weekly_bumps_stay_quiet_and_ping_once_when_the_time_is_up(world, top, trunk_runs):
     world.rules(top)

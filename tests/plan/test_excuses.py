@@ -383,6 +383,18 @@ def test_a_list_that_a_person_closed_opens_for_a_new_test_unless_it_is_not_plann
     assert r.heard.count(LIST) == pings
 
 
+@pytest.mark.parametrize(("reason", "state"), [("completed", "open"), ("not_planned", "closed")])
+def test_a_list_that_a_person_closed_opens_in_silence_when_its_test_fails_again(reason, state):
+    r = repository()
+    for _ in range(3):
+        flake(r)
+    r.close(*r.issues, reason)
+    r.reconcile_branch()
+    assert r.states == ["closed"]
+    flake(r)
+    assert (r.heard, r.states) == ([PULL, LIST], [state])
+
+
 def test_one_author_s_flake_is_not_listed():
     r = repository()
     for _ in range(3):

@@ -52,8 +52,12 @@ class Fault:
 
 
 class Month:
-    def __init__(self, seed, days=30, pulls_a_day=6, rules=""):
-        self.dice, self.repository, self._names = Random(seed), Repository(rules), count(1000)
+    def __init__(
+        self, seed, days=30, pulls_a_day=6, *, handed=False, breaks=BREAK_MIX, pulls=PULL_MIX
+    ):
+        """With `handed`, the release branch's results come from another CI system."""
+        self._handed, self._break_mix, self._pull_mix = handed, breaks, pulls
+        self.dice, self.repository, self._names = Random(seed), Repository(), count(1000)
         self.flakes = [self._fault("flake", TEAMS[n % len(TEAMS)]) for n in range(FLAKES)]
         self.breaks, self.own_mistakes = [], []
         # What each pull request broke outside its author's reach, and who must hear what by when.
@@ -93,7 +97,7 @@ class Month:
             self._run([WHEELS], RELEASE)
 
     def _break(self):
-        kind, now = self._choose(BREAK_MIX), self.repository.now
+        kind, now = self._choose(self._break_mix), self.repository.now
         same = [fault for fault in self.breaks if fault.kind == "same"]
         fault = self._fault(kind)
         if kind in ("exit code", "lint"):
@@ -130,7 +134,9 @@ class Month:
 
     def _run(self, jobs, branch=MAIN):
         shown = self._shown(jobs, self._active(branch))
-        self.repository.run(self._findings(shown), branch=branch)
+        self.repository.run(
+            self._findings(shown), branch=branch, handed=self._handed and branch != MAIN
+        )
         for fault in self._active(branch):
             if fault in shown.get(fault.job, ()):
                 fault.reds.append(self.repository.now)
@@ -156,7 +162,7 @@ class Month:
         }
 
     def _pull(self):
-        dice, repository, kind = self.dice, self.repository, self._choose(PULL_MIX)
+        dice, repository, kind = self.dice, self.repository, self._choose(self._pull_mix)
         fault, files = self._fault(kind), [f"core/{next(self._names)}.py"]
         if kind == "lint":
             fault = Fault(kind, "", "lint")

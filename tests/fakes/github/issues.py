@@ -65,6 +65,7 @@ class Comment(Post):
 
 
 class Issue(Post):
+    listed_at = None  # until then, the listing of issues lacks it
     is_pull = False
     is_locked = False
 

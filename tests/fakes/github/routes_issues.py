@@ -94,6 +94,7 @@ def list_pull_files(call, number):
 def list_issues(call):
     labels = {name.strip() for name in call.query.get("labels", "").lower().split(",") if name}
     threads = call.repo.threads.values() if call.repo.has_issues else call.repo.pulls
+    threads = [t for t in threads if not t.listed_at or t.listed_at <= call.repo.github.now()]
     threads = [
         each
         for each in _since(call, _in_state(call, threads))

@@ -129,8 +129,12 @@ def _state(
         return f"⚠️ {team}: left to the author"
     if excuses:
         return f"⚠️ {team}: nothing to fix here ({excuses[0].text})"
+    if (incident := plan.ledger.incident) and (incident.stopped or incident.moved_to):
+        return f"⏹️ {team}: {'its job has stopped running' if incident.stopped else 'now in their list'}"
     if any(entry.is_open for entry in seen):
         return f"⏳ {team}: waiting for CI"
+    if incident and not incident.resolved:
+        return f"⚠️ {team}: {'flapping, and green now' if incident.flapping else 'still listed'}"
     was_red = plan.ledger.account(notice.owner).topics
     return f"✅ {team}: resolved" if seen or was_red else f"{team}: take a look"
 

@@ -20,6 +20,15 @@ def unlimited(world):
     world.github.creation_limits, world.slack.burst = {}, None
 
 
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
 def on(world, name, *runs, is_tag=False, **options):
     """Runs on a branch or a tag, each with its event."""
     repo = world.repo

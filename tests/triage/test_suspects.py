@@ -4,7 +4,8 @@ import pytest
 
 from router.model.failure import Failure, Kind, Place
 from router.model.github import ChangedFile
-from router.triage.suspects import Ground, RangeCommit, Ranking, Suspect, rank_suspects
+from router.model.incident import Ground
+from router.triage.suspects import RangeCommit, Ranking, Suspect, rank_suspects
 
 
 def failure(**fields):

@@ -70,11 +70,13 @@ def notify(
     Reads the results from GitHub Actions, or from the files given. Needs GITHUB_TOKEN, and
     SLACK_BOT_TOKEN for Slack. It is a dry run unless you add --send.
     """
-    if sum(value is not None for value in (pr, run, commit)) != 1:
+    # With files for a pull request, the commit only says which of its pushes they are of.
+    places = (pr, run) if pr and inputs else (pr, run, commit)
+    if sum(value is not None for value in places) != 1:
         raise click.UsageError("Give exactly one of --pr, --run and --commit.")
-    if branch and commit is None:
+    if branch and (commit is None or pr):
         raise click.UsageError("--branch goes with --commit.")
-    if inputs and (run is not None or (commit is not None and not job)):
+    if inputs and (run is not None or (pr is None and not job)):
         raise click.UsageError("Local files go with --pr, or with --commit and --job.")
     if (job or baseline or url or exit_status is not None) and not inputs:
         raise click.UsageError(
@@ -83,7 +85,9 @@ def notify(
     runtime = remote.make_runtime(owners, send=send, root=repo_root)
     local = LocalFiles(inputs, job, baseline, exit_status, url) if inputs else None
     if pr is not None:
-        outcome = reconcile_and_follow_up(runtime, PullTarget(repo, pr), local=local)
+        outcome = reconcile_and_follow_up(
+            runtime, PullTarget(repo, pr), local=local, commit=commit or ""
+        )
     elif run is not None:
         outcome = _reconcile_run(runtime, repo, run)
     else:

@@ -101,9 +101,14 @@ class Folder:
         if problem.kind is IssueKind.ELSEWHERE or incident.kind is not IssueKind.TRUNK:
             return problem.kind is incident.kind and has_cause
         first_red = row.first_red or row.commit
-        if first_red == incident.first_red:
-            # On an unchanged commit, a break has no new commit to be known by.
-            return (row.last_green == first_red) == (incident.last_green == first_red)
+        # On an unchanged commit, a break has no new commit to be known by.
+        is_alike = (row.last_green == first_red) == (incident.last_green == first_red)
+        if (
+            first_red == incident.first_red
+            and is_alike
+            and (self.is_renewed or row.last_green == incident.last_green)
+        ):
+            return True
         if row.last_green is None:
             entries = self._entries.get(job_key(row.job), ())
             return any(not row.pull and row.first_run <= entry.run for entry in entries)

@@ -26,7 +26,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
 
     clicks: Sequence[Click] = ()
     local: LocalFiles | None = None
-    # For a branch: the commit that the local files are of.
+    # The commit that the local files are of. For a pull request, empty means its head.
     commit: str = ""
     # The runs whose events prompted it. A listing may not have them yet.
     runs: Sequence[Run] = ()

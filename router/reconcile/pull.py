@@ -48,6 +48,11 @@ def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
             pull, prompt.runs, prompt.freshness, has_files=bool(prompt.local)
         )
     comments, subject = asked.result(), subject_of(repository.name, pull)
+    if prompt.local and not pull.head.sha.startswith(prompt.commit.lower()):
+        diagnostics.warnings.append(
+            f"A newer push has replaced {prompt.commit}, so its files are left out."
+        )
+        prompt = replace(prompt, local=None)
     stack = Stack(repository, pull, comments)
     source = PullResults(services.ci, pull, stack, runs, prompt.local, prompt.freshness)
     actions = source.actions

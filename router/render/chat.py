@@ -130,7 +130,8 @@ def _state(
     if excuses:
         return f"⚠️ {team}: nothing to fix here ({excuses[0].text})"
     if (incident := plan.ledger.incident) and (incident.stopped or incident.moved_to):
-        return f"⏹️ {team}: {'its job has stopped running' if incident.stopped else 'now in their list'}"
+        why = "its job has stopped running" if incident.stopped else "now in their list"
+        return f"⏹️ {team}: {why}"
     if any(entry.is_open for entry in seen):
         return f"⏳ {team}: waiting for CI"
     if incident and not incident.resolved:

@@ -258,6 +258,20 @@ def test_other_ci_gets_issues_and_baselines_from_its_files(world, write):
     assert issue.state == "closed"
 
 
+def test_a_build_that_ends_after_a_newer_push_mends_nothing(world, write):
+    pr = world.pull()
+    old = pr.tip.sha
+    pr.push()
+    for text, commit in ((ARM_LOG, pr.tip.sha), (PASSING, old)):
+        files = "--job", "test-arm", write("job.log", text)
+        done = world.cli("notify", "--pr", pr.number, "--commit", commit, "--send", *files)
+    assert ("newer push" in done.stderr, "Resolved" in summary(pr), pr.notified) == (
+        True,
+        False,
+        ARM,
+    )
+
+
 def test_an_exit_status_makes_a_job_red_whose_log_shows_nothing(world, write):
     for _ in range(3):
         world.clock.advance(60)

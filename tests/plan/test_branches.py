@@ -229,6 +229,17 @@ def test_what_begins_together_pings_each_owner_once(rules, jobs, heard):
     assert set(repository.states) == {"resolved"}
 
 
+def test_a_rare_job_that_fails_on_an_open_break_s_first_red_commit_is_another_break():
+    repository = Repository()
+    repository.commit({"weekly": []})
+    for letter in ".A":
+        repository.commit({"test-arm": FAILURES[letter]})
+    for jobs in ({}, {"weekly": [B]}):
+        repository.run(jobs)
+        repository.wait(hours=5)
+    assert repository.heard == ISSUE * 2
+
+
 @pytest.mark.parametrize(("error", "pings"), [("ImportError: gone", 1), ("AssertionError: off", 2)])
 def test_a_slower_job_joins_the_break_that_its_commits_hold_only_by_a_telling_error(error, pings):
     repository = Repository()

@@ -43,8 +43,6 @@ RULES = {
     "left to its author": (witnesses.Witnesses, "_is_independent", is_independent, "rare", "twin"),
 }
 
-SEEDS = {}
-
 
 @pytest.mark.parametrize("rule", RULES)
 def test_the_oracle_notices_when_a_rule_is_switched_off(rule, monkeypatch):
@@ -52,7 +50,7 @@ def test_the_oracle_notices_when_a_rule_is_switched_off(rule, monkeypatch):
 
     def faults():
         mixes = {"breaks": {broken: 1}, "pulls": {pull: 2, "own": 1, "clean": 1}}
-        month = Month(SEEDS.get(rule, 1), days=12, pulls_a_day=3, **mixes)
+        month = Month(1, days=12, pulls_a_day=3, **mixes)
         return month.lost + month.repeated
 
     assert faults() == []

@@ -244,9 +244,12 @@ class Month:
         pings, lost = self.repository.pings, []
         for fault, number, by in self.obligations:
             heard = (p for p in pings if fault.start <= p.at <= by and p.place != "list")
-            # On a pull request, its own ping counts, and so does an issue that names the failure.
-            places = (p for p in heard if p.place == "issue" or p.number == number)
-            if not any(map(fault.is_named_in, places)):
+            # A pull request pings once for a cause, and all tests there fail in the same words.
+            if not any(
+                (p.number, p.owner) == (number, fault.team)
+                or (p.place == "issue" and fault.is_named_in(p))
+                for p in heard
+            ):
                 lost.append(f"{fault.kind} in {fault.job}, by day {(by - START) / DAY:.1f}")
         return lost
 

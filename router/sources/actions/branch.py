@@ -145,7 +145,11 @@ class _Workflow:
                 continue
             events.add(run.event)
             shards = [
-                _renamed(r, key, stored_key) for r in self._reader.results(attempts, retries=True)
+                # A listing keeps no times for the jobs that passed.
+                _renamed(
+                    replace(r, ended_at=r.ended_at or seconds(run.created_at)), key, stored_key
+                )
+                for r in self._reader.results(attempts, retries=True)
             ]
             states = {shard.state for shard in shards}
             if JobState.FAILED in states or states == {JobState.PASSED}:

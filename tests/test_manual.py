@@ -66,7 +66,10 @@ def test_a_shell_example_uses_options_that_exist(script):
 @pytest.mark.parametrize("pipeline", blocks("yml"))
 @pytest.mark.parametrize(
     ("pull", "status", "target"),
-    [("12", 2, {"pr": 12, "commit": None}), ("false", 0, {"commit": "abc", "branch": "nightly"})],
+    [
+        ("12", 2, {"pr": 12, "commit": "abc", "branch": None}),
+        ("false", 0, {"commit": "abc", "branch": "nightly"}),
+    ],
 )
 def test_the_buildkite_steps_hand_over_the_job_s_result(pipeline, pull, status, target, tmp_path):
     stubs = f"""

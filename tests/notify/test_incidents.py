@@ -262,6 +262,7 @@ def test_a_wide_range_costs_a_bounded_number_of_requests_and_accuses_nobody(worl
 
 
 def test_a_commit_with_more_files_than_one_page_is_ranked_and_shields_the_others(world):
+    world.catch_up_with_real_time()
     world.play(GREEN)
     huge = world.repo.commit({f"data/{n}.txt": "new" for n in range(300)})
     world.repo.commit({"backends/arm/ops.py": "changed"}, author="sam")

@@ -231,7 +231,8 @@ class Month:
         results = self.repository.lines[fault.branch].jobs.get(fault.job, ())
         for red in fault.reds if runs == 2 else ():
             if not any(red < result.ended_at <= red + 4 * HOUR for result in results):
-                times.append(red + 4 * HOUR)
+                # Events take a minute each, in which no wake-up is served.
+                times.append(red + 4 * HOUR + 600)
         return min(times, default=None)
 
     @property

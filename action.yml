@@ -1,5 +1,5 @@
 name: owner-router
-description: Pings the team that owns a CI failure on GitHub and Slack, with the real error, once.
+description: Pings the team that owns a CI failure on GitHub and in its chat, with the real error, once.
 branding:
   icon: at-sign
   color: blue

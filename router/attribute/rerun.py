@@ -10,7 +10,8 @@ from router.attribute.files import FileList
 from router.attribute.paths import is_from_root
 from router.model.identity import JVM_SUFFIXES
 from router.model.inert import MASK
-from router.model.pasting import MAX_LENGTH, pasteable
+from router.model.pasting import MAX_LENGTH, fits_every_format
+from router.model.patterns import rx
 
 
 class _FailedTest(Struct, frozen=True):
@@ -23,7 +24,7 @@ class _FailedTest(Struct, frozen=True):
 def rerun_command(
     runner: str | None, test: str | None, path: str | None, module: str | None
 ) -> str | None:
-    """None unless every format can show the command exactly as it is."""
+    """Quoted for a POSIX shell. Whatever shows the command checks that it is `pasteable`."""
     # A command may escape the mask's stars, so the id is searched for them.
     if not test or len(test) > MAX_LENGTH or not test.isprintable() or MASK in test:
         return None
@@ -33,7 +34,8 @@ def rerun_command(
     if runner not in _COMMANDS:
         return None
     from_root = path if path and is_from_root(path) else None
-    return pasteable(_COMMANDS[runner](_FailedTest(test, from_root, module)))
+    command = _COMMANDS[runner](_FailedTest(test, from_root, module))
+    return command if command and fits_every_format(command) else None
 
 
 def likely_runner(test: str | None, path: str | None, files: FileList) -> str | None:
@@ -59,7 +61,7 @@ def _without_parameters(test: str) -> str:
 def _pytest(failed: _FailedTest) -> str | None:
     if failed.path and failed.test.startswith(failed.path):
         # A subtest is reported after its test's id.
-        test = re.sub(r"^([^\[ ]*::[^\[ ]*) [\[(].*", r"\1", failed.test)
+        test = rx(r"^([^\[ ]*::[^\[ ]*) [\[(].*").sub(r"\1", failed.test)
         return shlex.join(["pytest", test])
     name = _without_parameters(failed.test.partition("::")[2]).rpartition("::")[2]
     return shlex.join(["pytest", "-k", name]) if name.isidentifier() else None

@@ -3,6 +3,8 @@
 Each renderer adds the escaping of its own format on top of `plain`.
 """
 
+from functools import lru_cache
+
 from router.model.patterns import rx
 from router.model.secrets import secret_spans
 
@@ -16,6 +18,8 @@ _UNPRINTABLE = (
 )
 
 
+# A message is masked at several steps, and many failures share a module or a job.
+@lru_cache(maxsize=16)
 def mask(text: str) -> str:
     """The text with `MASK` in the place of each secret."""
     pieces: list[str] = []

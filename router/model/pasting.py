@@ -24,8 +24,9 @@ def pasteable(text: str | None, limit: int = MAX_LENGTH) -> str | None:
     Quoting does not survive such changes: a backtick that is shown as a quote ends the quoted word,
     and the rest of a test's name then runs as a command.
     """
-    if not text or len(text) > limit or not text.isprintable():
-        return None
-    if any(map(text.__contains__, _REFUSED)) or plain(redact(text)) != text:
-        return None
-    return text
+    return text if text and fits_every_format(text, limit) and plain(redact(text)) == text else None
+
+
+def fits_every_format(text: str, limit: int = MAX_LENGTH) -> bool:
+    """The part of `pasteable` that needs no search for secrets."""
+    return len(text) <= limit and text.isprintable() and not any(map(text.__contains__, _REFUSED))

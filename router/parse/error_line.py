@@ -28,6 +28,7 @@ class ErrorLine:
     def __init__(self, lines: Sequence[str], ranked: list[RankedLine]) -> None:
         self._lines = lines
         self.kind, self._chosen = _with_fault(ranked, choose_error(ranked))
+        self._text = "\n".join(line.text for line in self._chosen)
         lead = self._chosen[0]
         self._place = None
         if self.kind is Kind.ERROR and (tool := tool_error(lead.text[:RANKED_CHARS])):
@@ -41,18 +42,21 @@ class ErrorLine:
         self.lines_after = sum(line.rank > Rank.WRAPPER and line.index > last for line in ranked)
 
     @cached_property
-    def finding(self) -> Finding:
-        text = "\n".join(line.text for line in self._chosen)
-        error = typed_error(text) if self.kind is Kind.ERROR else Error(text)
+    def error(self) -> Error:
+        error = typed_error(self._text) if self.kind is Kind.ERROR else Error(self._text)
         if error.error_type:
             # A part of a log may hold the end of a traceback without its start.
             before = self._lines[max(0, self.index - _TRACEBACK_LINES) : self.index]
             error = replace(error, frames=own_frames(filter(None, map(native_frame, before))))
+        return error
+
+    @cached_property
+    def finding(self) -> Finding:
         excerpt = _around(self._lines, self.index)
-        found = finding(self.kind, error, place=self._place, excerpt=excerpt)
+        found = finding(self.kind, self.error, place=self._place, excerpt=excerpt)
         if self.kind is Kind.ERROR and self.rank < Rank.ADVICE:
             return replace(found, generic=True, operators=(), target=None)
-        if self.kind is Kind.BUILD and is_linker_error(text):
+        if self.kind is Kind.BUILD and is_linker_error(self._text):
             before = self._lines[max(0, self.index - TARGET_LINES) : self.index]
             return replace(
                 found, runner=LINKER, module=link_target(before, self._lines[self.index :])

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from re import escape
 
 from router.model.failure import Kind
-from router.model.patterns import rx
+from router.model.patterns import phrases_in, rx
 from router.parse.finding import Error
 from router.parse.python_errors import CHAINED, python_error
-from router.parse.search import phrases_in
 
 # The phrase ends its clause, unlike in "no route to host node 3".
 _ENDS = r"{}(?![\w-]| (?!(?:after|and|at|during|while|when|for url)\b)[a-z])"

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
-from router.model.patterns import rx
+from router.model.patterns import phrases_in, rx
 from router.parse import limits
-from router.parse.search import phrases_in
 
 # Each row is a phrase that the error holds, and the pattern around it. "{op}" is one operator,
 # and "{ops}" a list of them. Several groups are the parts of one name.

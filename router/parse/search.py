@@ -1,7 +1,6 @@
 """Fast searches for many strings at once."""
 
 from collections.abc import Iterable
-from functools import cache
 from math import ceil
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
@@ -34,16 +33,3 @@ class Search:
         view = memoryview(block)[first:last]
         found = (one.find_matches_as_indexes(view) for one in self._passes)
         return sorted([first + start for matches in found for _, start, _ in matches])
-
-
-def phrases_in(text: str, phrases: tuple[str, ...]) -> list[int]:
-    """The indexes of the phrases that a short text holds, in order. `phrases` is a constant."""
-    data = text.encode(errors="replace")
-    matches = _automaton(phrases).find_matches_as_indexes(data, overlapping=True)
-    return sorted({index for index, _, _ in matches}) if matches else []
-
-
-@cache
-def _automaton(phrases: tuple[str, ...]) -> BytesAhoCorasick:
-    encoded = [phrase.encode() for phrase in phrases]
-    return BytesAhoCorasick(encoded, implementation=_COMPACT)

@@ -36,12 +36,14 @@ TOOL_ERRORS = (
     (Kind.BUILD, r"(?:\S{0,200}[/-])?ld(?:\.\w++)?: (?!warning)|duplicate symbol "),
     (Kind.BUILD, r"g?make\S*+ \*\*\* No rule to make target"),
 )
+# Most lines are no tool's, which one match shows. A group's name may stand only once in a pattern.
+_ANY_TOOL = "|".join(row[1] for row in TOOL_ERRORS).replace("P<path>", ":").replace("P<line>", ":")
 _POSITION = rf"(?:--> )?(?=\S+\.[a-z]++(?::|$)){_PATH}(?::{_LINE}:\d++)?"
 
 
 def tool_error(line: str) -> tuple[Kind, Place | None] | None:
     """The kind and the place of an error, if a known tool printed it."""
-    for kind, pattern in TOOL_ERRORS:
+    for kind, pattern in TOOL_ERRORS if rx(_ANY_TOOL).match(line) else ():
         if found := rx(pattern).match(line):
             return kind, _place(found.groupdict())
     return None

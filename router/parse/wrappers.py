@@ -4,7 +4,7 @@ Every tool words them differently, so they are told by what they lack. Once the 
 that failed is set aside, a wrapper has only words that fit any failure.
 """
 
-from router.model.patterns import rx
+from router.model.patterns import phrases_in, rx
 
 FAILURE_WORDS = frozenset(
     {"error", "errors", "err", "fatal", "fail", "failed", "failure", "failures", "failing"}
@@ -128,7 +128,7 @@ def is_wrapper(message: str | None, error_type: str | None = None) -> bool:
     line = message.lstrip().partition("\n")[0].rstrip().lower()
     if line.startswith("assert ") and asserts_exit_status(message):
         return True
-    if not any(map(line.__contains__, _HINTS)):
+    if not phrases_in(line, _HINTS):
         return False
     return bool(rx(_SHAPE).match(line)) or _has_only_general_words(line[:1000])
 

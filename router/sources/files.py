@@ -99,15 +99,14 @@ def _last_attempts(failures: list[Failure]) -> list[Failure]:
     """Within a named job, the last word on a test decides whether it recovered."""
     latest: dict[Hashable, Failure] = {}
     for failure in failures:
-        latest[failure.jobs, failure.test] = latest[failure.jobs, key_of(failure).in_any_job] = (
-            failure
-        )
+        if failure.jobs and failure.test:
+            latest[failure.jobs, failure.test] = latest[failure.jobs, key_of(failure)] = failure
     decided = []
     for failure in failures:
         if failure.jobs and failure.test:
             last = latest[failure.jobs, failure.test]
             if last.verdict is not Verdict.FLAKY or last.path != failure.path:
-                last = latest[failure.jobs, key_of(failure).in_any_job]
+                last = latest[failure.jobs, key_of(failure)]
             failure = replace(failure, verdict=last.verdict, evidence=last.evidence)
         decided.append(failure)
     return decided

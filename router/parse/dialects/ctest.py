@@ -115,7 +115,7 @@ def ctest_finding(name: str, status: str, output: Sequence[str]) -> Finding:
     if sanitized := sanitizer_error(output):
         error = sanitized
     elif best and best.rank >= Rank.COMPLAINT and status != "Timeout":
-        error = Error(best.finding.message, best.finding.error_type, best.finding.frames)
+        error = best.error
         if found := rx(_SOURCE).match(last[best.index].strip()):
             place = Place(found[1], int(found[2]))
             error = replace(error, frames=(place,))

@@ -94,7 +94,7 @@ class GoogleTest(Dialect):
             bodies = (at for at in sanitized.frames if (at.function or "").endswith("TestBody"))
             error, place = sanitized, next(bodies, place)
         elif best and best.rank >= Rank.SIGNAL:
-            error = Error(best.finding.message, best.finding.error_type, best.finding.frames)
+            error = best.error
         elif not error.message:
             error = replace(error, message="The test crashed or was killed before it finished")
         self._report(test, error, place)

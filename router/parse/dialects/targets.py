@@ -86,7 +86,7 @@ class Targets(Dialect):
         best = None if names_tests else find_error_line(lines)
         error = earlier.error
         if best and best.rank >= Rank.COMPLAINT:
-            error = Error(best.finding.message, best.finding.error_type, best.finding.frames)
+            error = best.error
         earlier.tests.extend(tests)
         self._outputs[target] = _TargetOutput(
             earlier.tests, error, names_tests or earlier.names_tests

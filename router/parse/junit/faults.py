@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from router.model.failure import Finding, Kind, Place
+from router.model.patterns import rx
 from router.parse import limits
 from router.parse.dialects.ctest import ctest_finding
 from router.parse.dialects.pytest.workers import collection_differences
@@ -36,6 +37,7 @@ _SAYS_NOTHING = re.compile(
 )
 # Bazel writes a report itself for a test that writes none, with the test's log in it.
 _BAZEL_HEADING = r"(?s).{0,500}?\nExecuting tests from @*+//([^\s:]*+):\S++\s++-*+"
+_PLAYWRIGHT = rf"\s*+{PLAYWRIGHT_TITLE}"
 _EXCEPTION_CLASS = re.compile(r"[\w$.:\\]*(?:Error|Exception|Failure)")
 
 
@@ -45,7 +47,7 @@ def case_findings(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> l
     lines = _lines(fault.text)
     # A suite's output is a test's own only where the two are one, as with Bazel.
     output = str(case.output or (case.suite.output if case.suite.cases <= 1 else None) or "")
-    target = None if lines else re.match(_BAZEL_HEADING, output)
+    target = None if lines else rx(_BAZEL_HEADING).match(output)
     if runner == "lit":
         findings = [lit_finding(lit_test(case), lines, "Failed")]
     elif runner == "twister":
@@ -66,7 +68,7 @@ def case_findings(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> l
 
 
 def _tests_in(output: str) -> list[Finding]:
-    findings = parse_log([output.encode()], "").findings if output else ()
+    findings = parse_log([output.lstrip("\r\n").encode()], "").findings if output else ()
     return [found for found in findings if found.kind is Kind.TEST and not found.recovered]
 
 
@@ -114,7 +116,7 @@ def _error(
     logged = find_error_line(lines[-100:]) if language is None and is_stock else None
     if logged and logged.rank >= Rank.SIGNAL and stated not in lines[logged.index]:
         # The attribute would fit any failure, and the text is the program's log.
-        error = Error(logged.finding.message, logged.finding.error_type, logged.finding.frames)
+        error = logged.error
     elif language is None and not vague:
         # With no stack to read, the attribute is the producer's own summary of the text.
         language, summary = _read(_lines(stated), runner)
@@ -128,7 +130,7 @@ def _error(
             paragraph = re.split(r"\n *+\n", printed.message or "", maxsplit=1)[0]
             language, error = printed_in, replace(printed, message=paragraph)
         elif (telling := find_error_line(_lines(output)[-100:])) and telling.rank >= Rank.COMPLAINT:
-            error = Error(telling.finding.message, telling.finding.error_type)
+            error = replace(telling.error, frames=())
     kind = fault.attributes.get("type", "")
     named = kind if _EXCEPTION_CLASS.fullmatch(kind[:200]) and kind != "Error" else None
     message = error.message or (None if error.error_type else stated or None)
@@ -146,7 +148,7 @@ def _read(lines: Sequence[str], runner: str | None) -> tuple[str | None, Error]:
     rust = runner == "nextest" or any(" panicked at " in line for line in lines)
     if rust and (error := rust_error(lines)):
         return "rust", error
-    if lines and re.match(rf"\s*+{PLAYWRIGHT_TITLE}", lines[0]):
+    if lines and rx(_PLAYWRIGHT).match(lines[0]):
         return "js", playwright_error(lines[1:])
     if error := sanitizer_error(lines):
         return "native", error

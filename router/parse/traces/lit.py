@@ -62,7 +62,7 @@ def _first_error(said: list[str]) -> tuple[Error | None, list[str]]:
             return Error(line), []
     best = find_error_line(said[-100:])
     if best and best.rank >= Rank.COMPLAINT:
-        return Error(best.finding.message, best.finding.error_type), []
+        return Error(best.error.message, best.error.error_type), []
     # Where no command ran, lit gives its own reason in one line.
     return Error(said[0]) if len(said) == 1 else None, []
 

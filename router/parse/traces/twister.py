@@ -36,6 +36,6 @@ def twister_finding(test: str, scenario: str, reason: str, log: Sequence[str]) -
     else:
         best = find_error_line([x for x in log[-_LAST_LINES:] if not rx(_PROGRESS).match(x)])
         if best and best.rank >= Rank.SIGNAL:
-            error = Error(best.finding.message, best.finding.error_type, best.finding.frames)
+            error = best.error
     kind = Kind.BUILD if builds else Kind.TEST
     return finding(kind, error, test=test, runner="twister", place=place, module=scenario)

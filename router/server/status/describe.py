@@ -13,6 +13,7 @@ from router.model.identity import key_of
 from router.model.incident import IssueKind
 from router.model.job_names import job_key
 from router.model.ledger import TrackedFailure
+from router.model.pasting import pasteable
 from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Target
 from router.plan.notices import Subject
 from router.plan.status import FailureState, OwnerState, State, problem_keys
@@ -125,7 +126,7 @@ class Description:
             evidence=clean_link(evidence.text, evidence.url) if evidence else None,
             rule=clean(failure.reason),
             uncovered=failure.uncovered,
-            rerun=clean(failure.rerun),
+            rerun=clean(pasteable(failure.rerun)),
             standings=self._standings(failure, state.owners),
             omitted=failure.omitted,
             commit=clean(commit),

@@ -90,6 +90,20 @@ https://me@shop.example:{}@files.example/till@1.0
 shop:{}@tcp(db:3306)/shop
 https://files.example/a?user=shop&password={}&page=2
 test_login[password={}]
+conn.setPassword("{}")
+password = '''{}'''
+Account(user='shop', pw='{}')
+the password for shop is '{}'
+password changed to '{}'
+machine files.example login shop password {}
+smbclient //files/share -U shop%{}
+lftp -u shop,{} files.example
+security unlock-keychain -p {} build.keychain
+signtool sign /f a.pfx /p {} a.exe
+ssh-keygen -N '{}' -f key
+ConvertTo-SecureString '{}' -AsPlainText
+gh secret set DEPLOY --body {}
+echo '{}' | sudo chpasswd
 """.strip().splitlines()
 # What looks generated is a secret here.
 TOKEN_PLACES = """
@@ -101,7 +115,9 @@ invalid token {}
 Incorrect API key provided: {}
 Bearer {}
 vault --token {}
-machine files.example login shop password {}
+-Dsonar.login={}
+wandb login {}
+PASSWORD is set to {}
 {"auth": "{}"}
 https://{}@git.example/shop.git
 curl -u {}: https://files.example
@@ -181,6 +197,21 @@ def test_most_random_strings_are_masked_without_a_label(signs, length, least):
     assert sum(mask(f"got '{secret}'") == "got '***'" for secret in secrets) >= least * len(secrets)
 
 
+@pytest.mark.parametrize(
+    ("place", "secret"),
+    [
+        ("postgres://shop:{}@db.example:5432/shop", "1234/xYzq"),
+        ("amqp://shop:{}@rabbit/till", "99#bottles"),
+        ("the password is {} for shop", "sunshine"),
+        ("the password for shop was {}.", "letmein"),
+        ("ipmitool -U admin -P {} power on", "plum9tree"),
+        ("sqlplus shop/{}@till", "tiger"),
+    ],
+)
+def test_a_password_that_reads_like_something_else_is_masked(place, secret):
+    assert mask(place.format(secret)) == place.format("***")
+
+
 ORDINARY = rf"""
 Unknown operator <EdgeOpOverload: quantized_decomposed.quantize_per_tensor.default> for TOSA-0.80+BI
 fatal: bad object {HEX}01234567 in run {UUID}
@@ -218,6 +249,13 @@ ssh://git@git.example:22/shop.git git@git.example:shop/till.git https://files.ex
 git+https://git.example/shop.git@{HEX} https://git.example/shop/commit/{HEX}
 https://docs.example/webhooks/using-webhooks/handling-deliveries .git/hooks/pre-commit2
 Basic AutoGrad checks need TOKEN_LIMIT=4096k IMAGE_TOKEN=32000 pass=fold_qdq_v2
+the password is incorrect, password is too short, password was rejected, password is mandatory
+password is set to expire, password is blank, password is not-set, password is unavailable
+getPassword("Enter it"), set_secret("name", value), conv(ph=1, pw=2), login: shop, login failed
+docker run -u root -p 8080:80 a; psql -U shop -p 5432; journalctl -u shop -p err
+http://localhost:8080/me@shop.example http://npm:4873/till@4.17.21 http://hub:5000/a@sha256:{HEX}
+http://shop:8080/users/me@shop.example http://shop:8080?to=me@shop.example
+Missing key: w8a8g128, Unexpected token: resnet50
 exit code=137, status code: 500, session=3, Bearer token is missing
 """.strip().splitlines()
 

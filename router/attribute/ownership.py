@@ -1,6 +1,7 @@
 """Gives a finding its path, its owners and the rule that won."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 
 from msgspec.structs import replace
@@ -13,7 +14,8 @@ from router.attribute.names import canonical_id, name_and_parameters
 from router.attribute.paths import PathResolver
 from router.attribute.rerun import likely_runner, rerun_command
 from router.attribute.steps import OwnerLookup, OwnerMatch, distinct_handles
-from router.model.failure import Evidence, Failure, Finding, Kind, Verdict
+from router.model.failure import Evidence, Failure, Finding, Kind, Place, Verdict
+from router.model.inert import mask
 from router.rules import RuleFile
 
 
@@ -32,6 +34,7 @@ class Ownership:
         self.files = FileList(files or ())
         self.locator = Locator(PathResolver(self.rules, self.files))
         self._lookup = OwnerLookup(rule_file, codeowners)
+        self._masked = lru_cache(maxsize=4096)(self._masked_place)
 
     def with_files(self, more: Iterable[str]) -> "Ownership":
         """The same, with a pull request's new files."""
@@ -42,6 +45,7 @@ class Ownership:
     def attribute(self, finding: Finding, job: str | None) -> Failure:
         if job and finding.kind is not Kind.INFRA and only_lints(job):
             finding = replace(finding, kind=Kind.LINT)
+        finding = self._with_masked_places(finding)
         place = self.locator.locate(finding)
         path = place.path if place else None
         test = canonical_id(finding, path)
@@ -72,6 +76,18 @@ class Ownership:
             frames=self.locator.last_frames(finding, place),
             excerpt=finding.excerpt,
         )
+
+    def _with_masked_places(self, finding: Finding) -> Finding:
+        place = finding.place and self._masked(finding.place)
+        return replace(finding, place=place, frames=tuple(map(self._masked, finding.frames)))
+
+    def _masked_place(self, place: Place) -> Place:
+        """A printed path may hold a secret. One that names a file of the repository does not."""
+        path = mask(place.path)
+        found = self.locator.paths.resolve(place.path) if path != place.path else None
+        if found and found in self.files:
+            path = found
+        return Place(path, place.line, place.function and mask(place.function))
 
     def cc(self, match: OwnerMatch) -> tuple[str, ...]:
         lists = (self.rules.teams[name].cc for name in match.teams)

@@ -7,7 +7,7 @@ from router.deliver.order import Report
 from router.model.accounts import CHATS, Destination
 from router.model.failure import Result
 from router.model.incident import IssueKind
-from router.model.inert import plain
+from router.model.inert import mask, plain
 from router.plan.notices import Decision, Notice
 from router.plan.reasons import Reason
 from router.reconcile.outcome import Outcome
@@ -26,7 +26,7 @@ def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
         dry_run=not sent,
         comments=[text for report in outcome.reports for _, text in _posts(report)],
         **{where.value: _chat_posts(outcome, where) for where in CHATS},
-        reruns=[job for report in outcome.reports for rerun in report.reruns for job in rerun.jobs],
+        reruns=[mask(job) for each in outcome.reports for run in each.reruns for job in run.jobs],
         **(
             {"incidents": list(_incidents(outcome)), "silences": _silences(outcome)}
             if incidents
@@ -40,7 +40,7 @@ def _silences(outcome: Outcome) -> list[dict[str, object]]:
     return [
         {
             "test": key.test or None,
-            "job": key.job or None,
+            "job": mask(key.job) or None,
             "cause": key.cause,
             "reason": decision.reason,
             "why": decision.reason.text,

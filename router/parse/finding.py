@@ -32,8 +32,6 @@ _NOT_ZERO = (
     r"|.*(?:\breturned|(?:exit|return)[ _]?code\W++)(?:was |is )? ?-?\d"
 )
 _CONTAINER_ID = r"\b[0-9a-f]{64}\b"
-# Many tests share a module.
-_masked_module = lru_cache(maxsize=256)(mask)
 
 
 class Error(Struct, frozen=True):
@@ -68,16 +66,17 @@ def finding(
     # The stack of an interpreter that native code aborted ends above the assertion.
     lacks_frame = not error.frames or "Python error: Aborted" in text
     asserted = assertion_place(text) if runs_operators and lacks_frame else None
-    message, operators, target, cause, generic = _describe(text, error.error_type, runs_operators)
+    error_type = error.error_type and mask(error.error_type)
+    message, operators, target, cause, generic = _describe(text, error_type, runs_operators)
     return Finding(
         kind=kind,
         cause=cause,
         message=message,
-        error_type=error.error_type,
+        error_type=error_type,
         test=test and shorten(mask(test), limits.TEST_ID_CHARS),
         runner=runner,
         place=place,
-        module=module and _masked_module(module),
+        module=module and mask(module),
         frames=_bounded((*error.frames, asserted) if asserted else error.frames),
         excerpt=_excerpt(excerpt, message or "") if excerpt and not error.frames else (),
         operators=operators,

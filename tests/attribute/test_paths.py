@@ -225,3 +225,19 @@ def test_pytests_rootdir_settles_a_path_only_if_the_run_started_there(listed, ex
 def test_a_test_that_names_no_file_is_placed_by_its_stack(paths, expected):
     frames = tuple(Place(path, 1) for path in [*paths, "/usr/include/vector"])
     assert path_of(failed("Suite::adds", module="Suite", frames=frames)) == expected
+
+
+def test_a_secret_in_a_printed_path_or_a_type_is_masked():
+    token = "ghp_" + "a1B2" * 9
+    found = only(
+        f'Traceback (most recent call last):\n  File "out/{token}/a.py", line 3, in {token}\n'
+        f"    run()\n{token}Error: no\n"
+    )
+    failure = ownership(files=None).attribute(found, None)
+    assert (failure.path, failure.error_type) == ("out/***/a.py", "***")
+    assert token not in repr(failure)
+
+
+def test_a_file_of_the_repository_is_never_taken_for_a_secret():
+    path = "sk-learn-compatibility-tests/test_fit.py"
+    assert path_of(failed(f"{path}::test_fit"), files=[path]) == path

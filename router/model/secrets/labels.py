@@ -7,14 +7,14 @@ from router.model.patterns import rx
 from router.model.secrets.names import Certainty, certainty_of
 from router.model.secrets.randomness import Span, is_opaque
 
-_HINTS = (
+LABEL_HINTS = (
     *("pass", "pw", "secret", "token", "key", "auth", "cred", "sig", "sess", "sid", "_pat"),
-    *("code=", "webhook", "cookie"),
+    *("code=", "webhook", "cookie", "login"),
 )
 # The word that matters in a name, an ending that leaves its meaning as it is, and any other words.
 _LABEL = (
     r"(pass(?:w(?:or)?d|phrase|code)?|pwd?|secret|token|key|auth(?:orization)?|cred(?:ential)?"
-    r"|sig(?:nature)?|sess(?:ion)?(?:_?id)?|sid|pat|code|cookie|webhook(?:_?url)?)"
+    r"|sig(?:nature)?|sess(?:ion)?(?:_?id)?|sid|pat|code|cookie|login|webhook(?:_?url)?)"
     r"(s?(?:[_-]?(?:\d{1,2}|b(?:ase)?64|base|value|data|string|hash|prod|staging|confirmation))?)"
     r"(?=((?:_[a-z0-9]{1,20}+){0,3}+)(?![a-z0-9_-]))"
 )
@@ -29,11 +29,12 @@ _LINK = (
     r"(?P<sign>\]?(?:: ?str)? {0,40}+(?:=>|:=|={1,3}|:(?!:)(?: [|>]-?\n)?|%3[dD])[ \t]{0,40}+)"
     # A record with a name and a value, in JSON, YAML or XML
     rf"|(?P<field>,?\s{{1,40}}+(?:{_QUOTE})?[vV]alue(?:{_QUOTE})? ?[:=] ?|>(?=[^<\n]{{1,300}}+</))"
-    r"|(?P<comma>, ?)"
-    r"|(?P<space>(?: (?:is|was|provided|used):?)?[ \t]{1,40}+))"
+    r"|(?P<comma>, ?)|(?P<call>(?=\())"
+    r"|(?P<space>(?:(?: for \S{1,40}+)? (?P<verb>is|was):?| provided:?| used:?)?"
+    r"(?P<to> (?:set|reset|changed) to)?[ \t]{1,40}+))"
 )
 # The start of a string, perhaps in a list or a wrapper such as Rust's Some("…").
-_OPENING = rf"(?:[\[(]|[A-Z]\w{{1,20}}\()?[bur]?({_QUOTE})"
+_OPENING = rf"(?:[\[(]|[A-Z]\w{{1,20}}\()?[bur]?(?:\"\"(?=\")|''(?='))?({_QUOTE})"
 _SCHEME = r"(?i)(?:basic|bearer|token|bot|digest|negotiate|ntlm|api-?key|key|oauth|ssws) ++"
 # A value without quotes ends at white space, or at the next name of a query or a connection string.
 _BARE = r"\{[^{}\n]++\}|(?:(?![&,][\w.-]{2,30}=|;[\w .-]{1,30}=|\\n|</|[\"'](?!\w))\S)++"
@@ -58,13 +59,16 @@ _PROSE = (
     r"|permission|access|authentication|connection|timeout|unbound|parameter|command"
     r"|\w*(?:error|exception):?"
 )
+# The words with which a sentence goes on after "the password is": most are known by their ending.
+_PREDICATE = (
+    r"(?i).{0,4}|\w*(?:ed|ing|ly|ble|ive|[ae]nt|[ao]ry|al|ous|ure|ete|ate|ct|id|er|less|wn|[dksv]en"
+    r"|set|ways)|short|still|blank|stale|fresh|plain|equal|about|above|below|under|within|outside"
+    r"|unique|common|simple|strong|random|right|found|first|built|[a-z]*+[^a-z].*"
+)
 
 
-def labelled(text: str) -> Iterator[Span]:
-    # Unlike str.lower, this keeps every character at its offset.
-    lower = text.encode("ascii", "replace").lower().decode()
-    if not any(map(lower.__contains__, _HINTS)):
-        return
+def labelled(text: str, lower: str) -> Iterator[Span]:
+    """`lower` is the text in lower case."""
     end = 0
     for label in rx(_LABEL).finditer(lower):
         if label.start() < end or not (link := rx(_LINK).match(text, label.end(3))):
@@ -97,6 +101,9 @@ def _secret_after(label: Match[str], link: Match[str]) -> Span | None:
         # The other half of a pair, and not the next name in a list of names.
         is_pair = before[-2:-1] == "(" and not text.startswith(",", end + 1)
         is_secret = is_quoted and is_pair and _is_secret(value, certainty)
+    elif link["call"] is not None:
+        is_setter = name.startswith(("set", "with")) and text.startswith(")", end + 1)
+        is_secret = is_quoted and is_setter and _is_secret(value, certainty)
     elif link["space"]:
         is_secret = _is_named_in_prose(value, certainty, link, is_quoted=is_quoted)
     else:
@@ -159,6 +166,9 @@ def _is_named_in_prose(
     """Whether the word after "password" or "token" in a sentence is the secret itself."""
     is_password = link.string[link.start() - 4 : link.start()].lower() in ("word", "rase")
     if is_password and (is_quoted or rx(r"[A-Za-z][\d!@#$%]|\d[A-Za-z]|^\d{4,}$").search(value)):
+        return True
+    is_stated = is_password and link["verb"] and not link["to"]
+    if is_stated and not (rx(_PROSE).fullmatch(value) or rx(_PREDICATE).fullmatch(value)):
         return True
     if certainty is Certainty.ALWAYS and link[0].strip() and _is_more_than_a_word(value):
         return True

@@ -19,9 +19,13 @@ _ALWAYS = (
 )
 _NEVER = (
     r"(?:^|_)(?:cache|restore|foreign|sort|partition|dispatch|public|pub|host|idempotency)_?key$"
+    r"|^(?:missing|unexpected|duplicate)_key$"
     r"|(?:^|_)(?:has|is|use|no|persist)_[a-z]++$|^old_?pwd$"
 )
-_OF_A_MODEL = r"(?:^|_)(?:[be]os|eo[dt]|pad|unk|sep|cls|mask|special|start|end|stop|next)_token$"
+_OF_A_TEXT = (
+    r"(?:^|_)(?:[be]os|eo[dt]|pad|unk|sep|cls|mask|special|start|end|stop|next|(?:un)?expected)"
+    r"_token$"
+)
 # In capitals, these are the names of environment variables.
 _VARIABLE = r"[A-Z0-9]_(?:PASS|KEY|PAT|AUTH|CRED)$"
 # A variable with one of these endings tells about a secret, and does not hold one.
@@ -61,10 +65,10 @@ def _by_name(name: str, word: str, before: str) -> Certainty:
     is_status_code = word == "code" and not before.endswith(("?", "&"))
     if is_folder or is_cache_key or is_status_code or rx(_NEVER).search(words):
         return Certainty.NEVER
-    if rx(_OF_A_MODEL).search(words):
+    if rx(_OF_A_TEXT).search(words):
         return Certainty.PERHAPS
     # Alone, "pass" is a compiler's as often as a user's.
-    follows_user = words == "pass" and rx(r"(?i)\b(?:user|login)").search(before)
+    follows_user = words in ("pass", "pw") and rx(r"(?i)\b(?:user|login)").search(before)
     if rx(_ALWAYS).search(words) or follows_user or name.endswith(("_TOKEN", "--token", "--pass")):
         return Certainty.ALWAYS
     is_likely = word in ("token", "credential", "cookie") or name in ("_auth", "--auth", "pass")

@@ -36,9 +36,9 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
         r"|AIza[\w-]{35})",
     ),
     (("eyJ",), r"(?<![\w-])(eyJ[\w-]{8,}+(?:\.[\w-]++){2,4})"),
-    (("earer", "EARER"), r"(?i)\bbearer ++((?=[\w.~+/=-]{16}|[a-z_.-]{0,15}\d)[\w.~+/=-]{6,})"),
+    (("bearer",), r"(?i)\bbearer ++((?=[\w.~+/=-]{16}|[a-z_.-]{0,15}\d)[\w.~+/=-]{6,})"),
     (
-        ("ookie", "OOKIE"),
+        ("cookie",),
         r"""(?i)cookies?(?:\\?["']?\]? ?(?:=>|[:=]) ?|["']?,? )\[?b?\\?["']?"""
         r"""((?:[\w.%$-]{1,100}+=(?:"[^"\s]*+"|[^\s;"']*+)(?:; ?(?=[\w.-]++=))?)++"""
         r"|\{[^{}\n]++\})",
@@ -56,20 +56,34 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
         rf"""\b(?:mysql\w*+|mariadb|7z){_SAME_COMMAND}-p["']?{_ARGUMENT}""",
     ),
     (
-        ("login", "sshpass", "twine", "mongo"),
-        rf"(?:(?: login|'login|\btwine|\bmongo[a-z]*+){_SAME_COMMAND}|\bsshpass{_NEXT})"
+        ("login", "sshpass", "twine", "mongo", "-keychain"),
+        rf"(?:(?: login|'login|\btwine|\bmongo[a-z]*+|-keychain){_SAME_COMMAND}|\bsshpass{_NEXT})"
         rf"-p(?:=|{_NEXT})?{_ARGUMENT}",
+    ),
+    # Many more take a password after the user. A port there has no letters, and a word no digits.
+    (
+        (" -p ",),
+        r"(?: -[uU]| --user(?:name)?) [\w@-]++ -[pP] [\"']?(?![\d.:]++(?![\w!@#%&*+])|[./~]|\w++/)"
+        rf"(?=[A-Za-z]*+[\d!@#%&*+]){_ARGUMENT}",
     ),
     (("ldap",), rf"\bldap[a-z]++{_SAME_COMMAND}-w{_NEXT}{_ARGUMENT}"),
     (("redis-cli",), rf"\bredis-cli{_SAME_COMMAND}-a{_NEXT}{_ARGUMENT}"),
     (("zip ", "sqlcmd"), rf"\b(?:(?:un)?zip|sqlcmd){_SAME_COMMAND}-P{_NEXT}{_ARGUMENT}"),
+    (("signtool",), rf"\bsigntool{_SAME_COMMAND}/p{_NEXT}{_ARGUMENT}"),
+    (("ssh-keygen",), rf"\bssh-keygen{_SAME_COMMAND}-[NP] [\"']?{_ARGUMENT}"),
+    (("SecureString",), rf"\bConvertTo-SecureString(?: -String)?{_NEXT}{_ARGUMENT}"),
+    (("gh secret",), rf"\bgh secret set{_SAME_COMMAND}(?:-b|--body){_NEXT}{_ARGUMENT}"),
+    # A user and a password in one argument, or in a line of .netrc.
+    (("smb", "lftp"), rf"\b(?:smb[a-z]++|lftp){_SAME_COMMAND}-[uU] [\w.@\\/-]++[%,]{_ARGUMENT}"),
+    (("sqlplus",), r"\bsqlplus(?: -\w++){0,3} \w++/([^\s@]++)"),
+    (("machine ",), r"\bmachine \S{1,200}+\s++login \S{1,200}+\s++password (\S++)"),
     (
-        ("-stdin", "-with-token"),
-        rf"""\becho ["']?{_ARGUMENT}["']? ?\|[^\n|]{{0,200}}-(?:stdin|with-t)""",
+        ("-stdin", "-with-token", "chpasswd"),
+        rf"""\becho ["']?{_ARGUMENT}["']? ?\|[^\n|]{{0,200}}(?:-stdin|-with-t|chpasswd)""",
     ),
     # A user and a password, as Python's HTTP clients take them.
     (
-        ("uth=(", "Auth(", "ials=(", "login("),
+        ("auth=(", "auth(", "ials=(", "login("),
         r"""(?:[aA]uth|credentials|login)=?\(["'][^"'\n]{0,100}+["'], ?["']([^"'\n]++)""",
     ),
     ((" pass:", "'pass:"), rf"-pass(?:in|out|word)?{_NEXT}pass:{_ARGUMENT}"),
@@ -78,7 +92,7 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
         rf"\bBasic ((?={_BASE64}{{1,20}}?[a-z0-9][A-Z](?![a-z]{{3}})){_BASE64}{{8,}}=*+)",
     ),
     (("response=",), r"""\bresponse=\\?"([0-9a-f]{32,})"""),
-    (("IDENTIFIED", "identified by"), r"""(?i)\bidentified (?:with \w++ )?by ["']([^"'\n]++)"""),
+    (("identified",), r"""(?i)\bidentified (?:with \w++ )?by ["']([^"'\n]++)"""),
     # An address with no scheme, as Go's and Oracle's database drivers take it.
     (
         ("@",),
@@ -91,19 +105,25 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
 _ADDRESS = (
     r"""(?:://|\burl: (?=/)|\b(?:POST|GET) (?=/)|\b(?=hooks\.|discord\w{0,3}\.com/))[^\s"<>]++"""
 )
-_ADDRESS_HINTS = ("://", "url: /", "T /", "hooks")
+_ADDRESS_HINTS = ("://", "url: /", "t /", "hooks")
 # A password may hold "/" and "@". It ends at the first "@" before a host, or else at the last.
 _USER_AND_PASSWORD = (
-    r"://([^\s/:]{0,200}+):(?!\d{1,5}(?:[/?#]|\W*+$)|[\w.-]++@sha\d)"
+    r"://([^\s/:]{0,200}+):(?![\w.-]++@sha\d)"
+    # Digits are a port, unless a host comes after them and before any further folder or query.
+    r"(?:(?!\d{1,5}(?:[/?#]|\W*+$))|(?<!localhost:)(?=\d++[/?#][^/=:@]{1,100}+@"
+    r"(?:[a-zA-Z][\w-]*+[.:/]|\d++(?:\.\d++){3})(?<!sha256:)))"
     r"(.{0,300}?(?=@[\w-]++(?:\.[\w-]++)++(?:[:/?]|\W*+$))|.{0,300}(?=@))"
 )
 _WEBHOOK = r"(?i)(?:[/.]|^)(?:incoming-?)?(?:web)?hooks?(?:b2)?[/.]|^url: /services/|/(?=bot\d++:)"
+_HINTED = [(hint.lower(), pattern) for hints, pattern in _PLACES for hint in hints]
+PLACE_HINTS = (*dict(_HINTED), *_ADDRESS_HINTS)
 
 
-def placed(text: str) -> Iterator[Span]:
-    for pattern in [pattern for hint, pattern in _HINTED if hint in text]:
+def placed(text: str, hints: set[str]) -> Iterator[Span]:
+    """`hints` are those that the text holds."""
+    for pattern in {pattern for hint, pattern in _HINTED if hint in hints}:
         yield from (found.span(1) for found in rx(pattern).finditer(text))
-    if any(map(text.__contains__, _ADDRESS_HINTS)):
+    if not hints.isdisjoint(_ADDRESS_HINTS):
         for address in rx(_ADDRESS).finditer(text):
             at = address.start()
             spans = (*_in_login(address[0]), *_in_path(address[0]))
@@ -138,6 +158,3 @@ def _first_id(path: str, start: int) -> int | None:
         if rx(r"\d\D?\d|[A-Z]\d|[A-Za-z]{16}").search(part[1]) or is_opaque(part[1]):
             return part.start(1)
     return None
-
-
-_HINTED = tuple((hint, pattern) for hints, pattern in _PLACES for hint in hints)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from cachetools import TTLCache
 from github import Auth
-from jwt import PyJWTError
+from jwt import PyJWTError, encode, get_algorithm_by_name
 from msgspec import field
 
 from router.model.errors import ForbiddenError, NotFoundError, RouterError, UnauthorizedError
@@ -164,8 +164,10 @@ def _app_auth(environment: Mapping[str, str]) -> Auth.AppAuth | None:
         return None
     if not app_id or not key:
         raise RouterError("Set both GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY, or neither.")
-    auth = Auth.AppAuth(app_id, key)
     try:
+        # Given the text, PyGithub would load and check the key for each request that it signs.
+        loaded = get_algorithm_by_name("RS256").prepare_key(key)
+        auth = Auth.AppAuth(app_id, sign_func=lambda claims: encode(claims, loaded, "RS256"))
         auth.create_jwt()
     except (PyJWTError, ValueError, TypeError, AttributeError):
         raise RouterError(

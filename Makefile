@@ -7,10 +7,14 @@ LOWEST := .venv/lowest
 demo: .venv/.installed
 	@$(BIN)/owner-router route examples/arm.log --job "pull / unittest-arm / linux-job"
 
+# Without saved bytecode each worker, and each command that a test starts, compiles the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: install
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
 
-# Servers as real processes, PostgreSQL, Chromium and act. Most of these wait more than they work.
+# Random faults over HTTP, servers as real processes, PostgreSQL, Chromium and act. Most of these
+# wait more than they work.
 test-slow: install
 	$(BIN)/pytest --numprocesses 4 --dist worksteal -m slow
 

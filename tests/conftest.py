@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,12 @@ import pytest
 os.environ["no_proxy"] = "127.0.0.1"
 # No test may read the credentials that `owner-router setup` has saved for the developer.
 os.environ["OWNER_ROUTER_CREDENTIALS"] = os.devnull
+# As the commands do: little here forms cycles, and searching for them is a twentieth of the time.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_itemcollected(item):

@@ -13,8 +13,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _forks = multiprocessing.get_context("forkserver")
-# Each fork imports the main module again, which is pytest's.
-_forks.set_forkserver_preload(["pytest", "router.cli.notify", "router.reconcile", "rich.console"])
+_forks.set_forkserver_preload(
+    [
+        # Each fork imports the main module again, which is pytest's, and this one.
+        *("pytest", __name__),
+        *(f"router.cli.{command}" for command in ("notify", "replay", "digest", "check")),
+        # The commands import these on first use.
+        *(f"router.deliver.{chat}.sender" for chat in ("slack", "discord")),
+        *("router.reconcile", "router.render.preview", "router.reports.replay"),
+        *("router.onboarding.online", "router.onboarding.trial"),
+        *("filelock", "netrc", "rich.console", "rich.progress"),
+    ]
+)
 
 
 def run_module(module, arguments, environment):

@@ -47,7 +47,7 @@ class JobRun:
 class Workflow:
     def __init__(self, world, text=EXAMPLE, names=None):
         """`names` replaces the CI workflows that the file names."""
-        self.world, self.file = world, yaml.safe_load(text)
+        self.world, self.file = world, yaml.load(text, yaml.CSafeLoader)
         # YAML 1.1 reads the key `on` as true.
         self.triggers = self.file[True]
         if names:

@@ -1,6 +1,7 @@
 """Whom a piece of GitHub Markdown notifies. As on GitHub, it is the rendered HTML that counts."""
 
 import re
+from functools import lru_cache
 from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
@@ -18,10 +19,16 @@ def live_mentions(markdown):
     """Return the first 50 distinct handles that notify, in order, each with its `@`."""
     if "@" not in markdown and "&" not in markdown:  # an entity can spell the sign
         return []
+    return list(_handles(markdown))
+
+
+@lru_cache(256)
+def _handles(markdown):
+    """Remembered, since each edit of a post is compared with the text before it."""
     reader = _Reader()
     reader.feed(_MARKDOWN.render(markdown))
     reader.close()
-    return list(reader.handles.values())[:MAX_MENTIONS]
+    return tuple(reader.handles.values())[:MAX_MENTIONS]
 
 
 class _Reader(HTMLParser):

@@ -13,6 +13,8 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote
 
+import msgspec
+
 
 def real_time():
     return datetime.now(UTC)
@@ -71,7 +73,7 @@ class Response:
         if isinstance(self.body, str | bytes):
             return Response(as_bytes(self.body), self.status, headers)
         headers.setdefault("content-type", "application/json; charset=utf-8")
-        return Response(json.dumps(self.body).encode(), self.status, headers)
+        return Response(msgspec.json.encode(self.body), self.status, headers)
 
 
 class Refusal(Exception):

@@ -1,8 +1,6 @@
 """What `check --online` and `init` ask GitHub. They only ever read."""
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
 from router.onboarding.committers import CommitHistory, Committer
 from router.onboarding.logins import CommitLogins
@@ -47,14 +45,10 @@ def check(folder, rules):
 def test_an_app_is_told_each_permission_that_it_lacks(
     folder, github, repo, monkeypatch, rules, granted, status, says
 ):
-    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
-    pem = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    app = github.add_app(key.public_key())
+    app, credentials = github.new_app()
     app.install(repo, permissions=BASIC | granted)
-    monkeypatch.setenv("GITHUB_APP_ID", str(app.id))
-    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", pem.decode())
+    for name, value in credentials.items():
+        monkeypatch.setenv(name, value)
     done = check(folder, rules)
     assert (done.exit_code, len(done.stderr.splitlines())) == (status, bool(says))
     assert [text for text in says if text not in done.stderr] == []

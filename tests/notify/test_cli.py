@@ -3,8 +3,6 @@
 import json
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
 from router.model.targets import BranchTarget
 from router.reconcile import reconcile
@@ -173,14 +171,9 @@ def test_missing_or_broken_rules_are_explained(world, files, advice):
 
 
 def test_an_app_posts_under_its_own_name(world):
-    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
-    pem = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    app = world.github.add_app(key.public_key(), slug="pinger")
+    app, credentials = world.github.new_app(slug="pinger")
     app.install(world.repo)
     pr = world.pull(RED)
-    credentials = {"GITHUB_APP_ID": str(app.id), "GITHUB_APP_PRIVATE_KEY": pem.decode()}
     for _ in range(2):
         assert world.cli("notify", "--pr", pr.number, "--send", **credentials).returncode == 0
     assert ([comment.author for comment in pr.comments], pr.notified) == (["pinger[bot]"], ARM)

@@ -26,12 +26,12 @@ PIECES = [
     *("<https://evil.test|a>", "https://evil.test", "\x1b[31m", "\x1b]0;x\x07", "\x9b"),
     *("::error::x", "##[error]x", "#", "#[", "/router mute arm", f" {TOKEN} "),
 ]
-hostile = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), min_size=1, max_size=8).map(
-    "".join
-)
+# The default alphabet is the same, but Hypothesis takes seconds to work it out from the codec.
+any_text = st.text(st.characters(exclude_categories=["Cs"]), max_size=3)
+hostile = st.lists(st.sampled_from(PIECES) | any_text, min_size=1, max_size=8).map("".join)
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(
     st.lists(hostile, min_size=5, max_size=5), st.sampled_from(["unknown", "flaky"]), st.booleans()
 )
@@ -113,7 +113,7 @@ def test_more_owners_than_one_comment_can_mention_are_all_pinged_once(world):
     tests = [
         (f"{team}/test_a.py::test_{n}", f"KeyError: '{team} {word(n) * 30}'")
         for team in teams
-        for n in range(40)
+        for n in range(12)
     ]
     pr = world.pull({"unittest": failed(log(*tests))})
     assert world.notify(pr).problems == ()

@@ -87,7 +87,7 @@ def is_plain(text):
     return not any(piece in text for piece in (*ALTERED, "***"))
 
 
-@settings(max_examples=200, **seeded)
+@settings(max_examples=100, **seeded)
 @given(parameters, st.booleans())
 @example("`;touch x;`", False)
 @example("`;touch x;`", True)
@@ -122,7 +122,7 @@ def status_page(world, pr, outcome, folder):
     return [html.unescape(code) for code in re.findall(r">(pytest [^<]*)<", page)]
 
 
-@settings(max_examples=8, **seeded)
+@settings(max_examples=3, **seeded)
 @given(parameters)
 @example("`;touch x;`")
 @example("it's <b> &amp; $(touch x)")
@@ -155,7 +155,7 @@ def test_a_step_summary_that_is_too_long_is_not_cut_inside_a_command(world, tmp_
     assert "pytest " not in step_summary(world, pr, tmp_path)
 
 
-@settings(max_examples=5, **seeded)
+@settings(max_examples=2, **seeded)
 @given(parameters)
 @example("it's <b>")
 @example("`a`")

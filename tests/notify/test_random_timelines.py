@@ -2,12 +2,15 @@
 
 from contextlib import suppress
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from router.model.errors import ServiceError
 from tests.fakes import failed, passed, pending
 from tests.notify.world import ARM_TEST, XNN_TEST, log, new_world, said
+
+pytestmark = pytest.mark.slow
 
 TEAMS = {"arm": (ARM_TEST, "@arm-one"), "xnn": (XNN_TEST, "@xnn-one")}
 CAUSES = [(team, f"{team}_{name}") for team in TEAMS for name in ("apple", "birch", "cedar")]

@@ -117,6 +117,7 @@ def test_a_port_or_an_sqlite_file_in_use_is_refused(process):
     assert "another server is using this database" in refusal(same_file)
 
 
+@pytest.mark.slow
 def test_the_least_configuration_gives_a_dry_run_with_no_private_routes(process):
     unset = dict.fromkeys(["DATABASE_URL", "STATUS_TOKEN", "SLACK_SIGNING_SECRET"])
     server = process.serve(timings=None, send=False, **unset)

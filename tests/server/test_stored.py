@@ -58,6 +58,7 @@ def test_a_database_of_schema_1_shows_its_failures_and_its_work_is_finished(eith
     assert either_process.sql("SELECT count(*) FROM status_pings") == [(6,)]
 
 
+@pytest.mark.slow
 def test_a_database_of_de43bf4_shows_its_failures_and_its_work_is_finished(then):
     scene = Scene(then)
     scene.restore("de43bf4")

@@ -1,6 +1,7 @@
 """Routes for runs, jobs, logs and artifacts."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from ..server import Response
 from . import shapes
@@ -22,6 +23,7 @@ def _job(call, id):
     return found(call.repo.jobs.get(int(id)))
 
 
+@lru_cache(4096)
 def _compare(time, bound):
     """Return -1, 0 or 1. A bare date stands for its whole day."""
     try:

@@ -7,6 +7,7 @@ import secrets
 import time
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 from urllib.parse import quote, urlencode
 
 from ..server import Fake, Fault, Response, locked, real_time
@@ -114,17 +115,11 @@ class FakeGitHub(Fake):
         self.apps[str(app.id)] = app
         return app
 
-    def new_app(self):
-        """Return an App with a fresh key, and the environment variables that sign in as it."""
-        from cryptography.hazmat.primitives import serialization as formats  # slow to load
-        from cryptography.hazmat.primitives.asymmetric import rsa
-
-        key = rsa.generate_private_key(65537, 2048)
-        pem = key.private_bytes(
-            formats.Encoding.PEM, formats.PrivateFormat.PKCS8, formats.NoEncryption()
-        )
-        app = self.add_app(key.public_key())
-        return app, {"GITHUB_APP_ID": str(app.id), "GITHUB_APP_PRIVATE_KEY": pem.decode()}
+    def new_app(self, slug="owner-router"):
+        """Return a new App, and the environment variables that sign in as it."""
+        public_key, pem = _key_pair(len(self.apps))
+        app = self.add_app(public_key, slug)
+        return app, {"GITHUB_APP_ID": str(app.id), "GITHUB_APP_PRIVATE_KEY": pem}
 
     def rate_limit(self, method, path_regex, retry_after=1, secondary=True, status=403, **when):
         """Refuse as a rate limit does. `when` takes the `times` and `skip` of `fail`."""
@@ -243,6 +238,19 @@ class FakeGitHub(Fake):
                     wait = int(self._creations[-most] + seconds - now)
                     raise error(403, SECONDARY_LIMIT, {"retry-after": wait})
             self._creations.append(now)
+
+
+@cache
+def _key_pair(number):
+    """The public key and the private PEM of each fake's nth App. A key takes long to make."""
+    from cryptography.hazmat.primitives import serialization as formats  # slow to load
+    from cryptography.hazmat.primitives.asymmetric import rsa
+
+    key = rsa.generate_private_key(65537, 2048)
+    pem = key.private_bytes(
+        formats.Encoding.PEM, formats.PrivateFormat.PKCS8, formats.NoEncryption()
+    )
+    return key.public_key(), pem.decode()
 
 
 def _authorize(token, needs, level):

@@ -3,12 +3,14 @@
 import zlib
 from collections import Counter
 from datetime import UTC
+from functools import lru_cache
 
 from .git import diff
 
 REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
 
 
+@lru_cache(4096)
 def stamp(time):
     return time and time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

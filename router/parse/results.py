@@ -48,6 +48,10 @@ class LogResults:
         self.in_test = False
         self.scopes = Scopes()
         self.candidates: deque[Candidate] = deque(maxlen=_CANDIDATES_KEPT)
+        # Failures of this step that a later run undid, though the log does not show its command.
+        self.assumed_retries: list[Finding] = []
+        # Where that run ended.
+        self.retry_end = 0
         self._tests: dict[Hashable, Finding] = {}
         self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)
         # The tests that failed in this step, each with the value that `reported` had then.
@@ -145,6 +149,12 @@ class LogResults:
 
     def end_step(self, fault: Finding | None = None, guess: Finding | None = None) -> None:
         """`fault` is what stopped the step, and `guess` its likeliest error line."""
+        if self.status is StepStatus.FAILED and self.assumed_retries:
+            # The later run may have tested something else, so the first may have failed the step.
+            for test in self.assumed_retries:
+                self.report(test)
+            fault = fault or (guess if guess and not guess.generic else None)
+        self.assumed_retries = []
         found = [*self._builds.values(), *self._in_step.values()]
         if self.status is StepStatus.PASSED:
             self._outlived = found or self._outlived

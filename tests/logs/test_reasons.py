@@ -178,10 +178,22 @@ def test_with_no_trace_a_quiet_retry_has_to_be_announced(name, script, between, 
     assert only(step(log, script)).recovered is flaky
 
 
-def test_a_step_that_fails_right_after_an_assumed_retry_was_no_retry():
+@pytest.mark.parametrize(
+    ("after", "others"),
+    [
+        ("", []),
+        ("uploading a part\n" * 30, []),
+        ("error: the manual has a dead link\n", ["error: the manual has a dead link"]),
+        ("FAILED t/test_b.py::test_b - KeyError: 'b'\n", ["'b'"]),
+    ],
+)
+def test_an_untraced_second_run_is_no_retry_if_its_step_fails(after, others):
     log = sample("pytest-run-again")
     assert all(found.recovered for found in read(step(log)))
-    assert not any(found.recovered for found in read(step(log) + EXIT))
+    first, *rest = read(step(log + after) + EXIT)
+    assert first.test
+    assert not first.recovered
+    assert [found.message for found in rest] == others
 
 
 @pytest.mark.parametrize(("backend", "flaky"), [("cpu", True), ("gpu", False)])

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import takewhile
 
-from router.model.failure import Finding, Kind
+from router.model.failure import Kind
 from router.model.patterns import rx
 from router.parse import limits
 from router.parse.cursor import Cursor, lines_with
@@ -15,7 +15,7 @@ from router.parse.dialects.pytest.session import PytestRun
 from router.parse.dialects.pytest.settings import own_settings, python_version, step_variables
 from router.parse.finding import finding
 from router.parse.python_errors import TRACEBACK, rest_of_message
-from router.parse.results import LogResults, StepStatus
+from router.parse.results import LogResults
 from router.parse.retries import QuietRun, quiet_run
 from router.parse.wrappers import is_wrapper
 
@@ -41,8 +41,6 @@ class Pytest(Dialect):
         self._session = PytestRun(log.step_start)
         self._started = False
         self._last_selection = ""
-        # Where the last session ended, and the failures that it undid with no command in the log.
-        self._assumed_retry: tuple[int, list[Finding]] = 0, []
         # The last run with -q, if tests failed in it, and their ids.
         self._quiet: tuple[QuietRun, list[str]] | None = None
         # The last line that gave a test's outcome ends here.
@@ -76,12 +74,6 @@ class Pytest(Dialect):
 
     def finish(self) -> None:
         self._end_session(complete=False)
-        if self.results.status is StepStatus.FAILED and not self.results.step_is_explained:
-            # A step that fails right after a run that passed has kept an earlier run's result.
-            end, assumed = self._assumed_retry
-            if not self.log.marked_before(self.log.position, 3, end)[2:]:
-                for found in assumed:
-                    self.results.report(found)
 
     def _start_session(self) -> None:
         if self._started and nested.starts_uncaptured(self.log):
@@ -212,10 +204,11 @@ class Pytest(Dialect):
         repeats = complete and self._repeats(session)
         ran = self._started or complete or session.rerun
         passes = self._passes(session, repeats=repeats) if ran else set()
-        if complete:
-            shown = not self._started or None not in self.results.scopes.settings[1:2]
-            earlier = self.results.failed_tests() if passes and not shown else []
-            self._assumed_retry = self.log.next, [x for x in earlier if x.test in passes]
+        is_untraced = self._started and None in self.results.scopes.settings[1:2]
+        if passes and is_untraced and _LAST_FAILED not in session.selection:
+            earlier = self.results.failed_tests()
+            self.results.assumed_retries += (found for found in earlier if found.test in passes)
+            self.results.retry_end = self.log.next
         for test in passes:
             self.results.passed("pytest", test)
         for found in session.findings(set(session.rerun) if complete else passes):

@@ -96,6 +96,8 @@ class Sighting(Stored, frozen=True, kw_only=True):
     varies: bool = False
     # The pull requests that were told that the branch has it.
     met_by: tuple[int, ...] = ()
+    # A few of those whose job ended after the row began. The others may have met it by chance.
+    met_since: tuple[int, ...] = ()
 
     @property
     def job(self) -> str:

@@ -127,7 +127,9 @@ def _with_earlier_notes(rows: Iterable[Sighting], before: Sequence[Sighting]) ->
         first, last = (row.first_run, row.since), (row.run, row.at)
         same = [s for s in earlier[row.key, row.whole_job] if first <= (s.run, s.at) <= last]
         met_by = tuple(dict.fromkeys(number for sighting in same for number in sighting.met_by))
-        noted.append(replace(row, met_by=met_by, counted=any(s.counted for s in same)))
+        met_since = tuple(dict.fromkeys(n for sighting in same for n in sighting.met_since))
+        counted = any(sighting.counted for sighting in same)
+        noted.append(replace(row, met_by=met_by, met_since=met_since, counted=counted))
     return noted
 
 

@@ -21,6 +21,7 @@ MAX_PER_JOB = 30
 MAX_PER_PULL = 60
 MAX_FILES = 300
 MAX_MET_BY = 200
+MAX_MET_SINCE = 4
 
 
 def by_problem(sightings: Iterable[Sighting]) -> dict[tuple[str, ProblemKey], list[Sighting]]:
@@ -125,7 +126,7 @@ def with_pulls(
 ) -> History:
     """Adds what the markers of pull requests hold, and forgets what is too old."""
     sightings = {_identity(s): s for s in history.sightings if s.pull}
-    met_by: dict[tuple[str, ProblemKey], list[int]] = defaultdict(list)
+    met: dict[tuple[str, ProblemKey], dict[int, int]] = defaultdict(dict)
     facts = dict(history.pulls)
     for number, their_facts, theirs in pulls:
         facts[number] = their_facts
@@ -133,16 +134,17 @@ def with_pulls(
             known = sightings.pop(identity := _identity(sighting), sighting)
             if sighting.failure.verdict is Verdict.BROKEN_TRUNK:
                 # Every open pull request meets a break of its branch, so only its number is kept.
-                met_by[sighting.branch, sighting.key].append(number)
+                met[sighting.branch, sighting.key][number] = sighting.at
             else:
                 gone = sighting.gone or known.gone
                 sightings[identity] = replace(sighting, gone=gone, counted=known.counted)
     rows = []
     for row in (sighting for sighting in history.sightings if not sighting.pull):
-        numbers = () if row.whole_job else met_by.pop((row.branch, row.key), ())
-        rows.append(
-            replace(row, met_by=tuple(dict.fromkeys([*row.met_by, *numbers]))[-MAX_MET_BY:])
-        )
+        ended = {} if row.whole_job else met.pop((row.branch, row.key), {})
+        since = (number for number, at in ended.items() if at >= row.since)
+        met_by = tuple(dict.fromkeys([*row.met_by, *ended]))[-MAX_MET_BY:]
+        met_since = tuple(dict.fromkeys([*row.met_since, *since]))[:MAX_MET_SINCE]
+        rows.append(replace(row, met_by=met_by, met_since=met_since))
     kept = (s for s in (*rows, *_with_passes_among(sightings.values())) if _is_kept(s, now))
     return replace(history, pulls=facts).with_sightings(kept)
 

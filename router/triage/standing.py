@@ -123,7 +123,7 @@ def _breaks(sightings: Sequence[Sighting], *, is_flaky: bool) -> Iterator[Standi
             pattern = Pattern.MERGED_RED
         elif is_flaky and not row.whole_job:
             pulls = {s.pull for s in sightings if s.pull and not s.gone and s.at >= row.since}
-            pattern, times = Pattern.CONSTANT_FLAKE, row.runs + len({*pulls, *row.met_by})
+            pattern, times = Pattern.CONSTANT_FLAKE, row.runs + len({*pulls, *row.met_since})
         elif len(row.met_by) >= BLOCKED_PULLS:
             pattern = Pattern.BLOCKING
         yield StandingProblem(pattern=pattern, sightings=(row, *merged), times=times)

@@ -245,6 +245,21 @@ def test_a_flake_that_fails_four_times_running_is_a_break(runs, heard):
     assert r.heard == [PULL, LIST, *heard]
 
 
+@pytest.mark.parametrize(("is_later", "heard"), [(True, [ISSUE]), (False, [])])
+def test_only_pull_requests_that_ran_since_a_flake_s_row_began_count_as_runs_of_it(is_later, heard):
+    r = repository()
+    for _ in range(3):
+        flake(r)
+    earlier = [] if is_later else [r.open(RED), r.open(RED)]
+    r.wait(hours=1)
+    r.commit(RED)
+    r.commit(RED)
+    for pull in earlier or [r.open(RED), r.open(RED)]:
+        r.reconcile_pull(pull)
+    r.reconcile_branch()
+    assert r.heard == [PULL, LIST, *heard]
+
+
 @pytest.mark.parametrize(
     ("runs", "heard", "states"),
     [

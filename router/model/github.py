@@ -63,6 +63,12 @@ class Comment(Authored, frozen=True, kw_only=True):
     updated_at: datetime | None = None
     issue_url: str = ""
     reactions: Reactions = Reactions()
+    author_association: str | None = None
+
+    @property
+    def is_from_outside(self) -> bool:
+        """A hint only: GitHub hides a private membership, and a collaborator may only read."""
+        return self.author_association not in ("OWNER", "MEMBER", "COLLABORATOR")
 
     @property
     def number(self) -> int:

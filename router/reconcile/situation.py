@@ -38,7 +38,9 @@ def read_situation(
         *(owner for f in failures if f.verdict in UNEXCUSED for owner in owners(f, rules)),
     }
     involved.update(ledger.incident.owners if ledger.incident else filter(None, [rules.fallback]))
-    commanders = [comment.author for comment in comments if command_lines(comment)]
+    # Only so many are looked up, and strangers must not use up the maintainers' places.
+    commands = sorted(filter(command_lines, comments), key=lambda each: each.is_from_outside)
+    commanders = [comment.author for comment in commands]
     handles = [handle for owner in involved for handle in answerers_of(owner, rules)]
     # An author who is on a failure's team has to be recognised before anyone has commented.
     is_needed = bool(failures and subject.author) or any(not has_marker(c.body) for c in comments)

@@ -35,6 +35,14 @@ def test_an_ack_is_shown_everywhere_and_gets_one_reaction(world, pr):
     assert len(world.writes()) == writes
 
 
+def test_many_strangers_commands_do_not_crowd_out_a_maintainer_s(world, pr):
+    for number in range(31):
+        pr.comment(f"stranger-{number}", "/router ack")
+    pr.comment("maintainer", "/router mute arm")
+    world.notify(pr)
+    assert "Muted" in summary(pr)
+
+
 def test_a_command_without_the_right_gets_one_reaction_and_nothing_else(world, pr):
     comment = pr.comment("stranger", "/router mute arm")
     world.notify(pr)

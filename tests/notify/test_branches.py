@@ -56,6 +56,19 @@ def test_a_matrix_entry_that_runs_only_at_night_keeps_one_issue(world, pushes):
     assert [(issue.state, issue.notified) for issue in world.issues] == [("closed", ARM)]
 
 
+@pytest.mark.parametrize(
+    ("runs", "pinged"), [((GREEN, RED, RED), [ARM]), ((RED, RED, GREEN), [])], ids=["red", "fixed"]
+)
+def test_a_job_that_few_pushes_run_is_found_by_a_late_first_look(world, runs, pinged):
+    for jobs in runs:
+        world.trunk({"unittest": passed(), **jobs})
+        for _ in range(22):
+            world.trunk({"unittest": passed()})
+    outcome = world.notify()
+    assert [issue.notified for issue in world.issues] == pinged
+    assert len(outcome.failures) == len(pinged)
+
+
 def test_a_weekly_workflow_is_followed_across_more_than_a_hundred_commits(world):
     for jobs in (GREEN, RED, RED):
         for _ in range(110):

@@ -26,7 +26,8 @@ from router.triage.jobs import JobResult, JobState
 MAX_LISTED = 300
 # Of each workflow and trigger, this many of the newest runs are read, and any that ended lately.
 NEWEST = 5
-# The most runs that are searched for one job, and the most results that are taken from them.
+# The most runs that are searched for one job before its oldest unread failure, and the most
+# results that are taken.
 MAX_SEARCHED = 40
 DEPTH = 15
 # A job that this many runs of one trigger lack does not run on that trigger.
@@ -83,20 +84,29 @@ class _Workflow:
         self._runs, self._reader, self._log = runs, reader, log
         self._id = runs[0].workflow_id
         places: Counter[str] = Counter()
-        self._recent = []
+        self._recent: list[Run] = []
+        # The other runs that have ended since the last reading, or at first within the window.
+        self._older: list[Run] = []
+        since = (
+            log.read_at - OVERLAP_SECONDS if log.read_at else reader.actions.now - WINDOW_SECONDS
+        )
         for run in runs:
             places[run.event] += 1
-            is_late = log.read_at and seconds(run.updated_at) > log.read_at - OVERLAP_SECONDS
-            if places[run.event] <= (MAX_SEARCHED if is_late else NEWEST):
+            is_late = seconds(run.updated_at) > since
+            if places[run.event] <= (MAX_SEARCHED if is_late and log.read_at else NEWEST):
                 self._recent.append(run)
-        self._unread = {r.id for r in self._recent if log.runs_read.get(r.id) != r.run_attempt}
+            elif is_late:
+                self._older.append(run)
+        candidates = (*self._recent, *self._older)
+        self._unread = {r.id for r in candidates if log.runs_read.get(r.id) != r.run_attempt}
 
     def read(self, followed: Mapping[str, int]) -> BranchReading:
         # The oldest unread run in which each job failed.
-        failed: dict[str, int] = {}
+        failed: dict[str, Run] = {}
         suspects = [r for r in self._recent if r.id in self._unread and may_hold_failures(r)]
         for attempts in each(lambda run: self._reader.attempts([run]), suspects):
-            failed |= {job_key(a.name): a.run.id for a in attempts if a.job.failed or a.previous}
+            failed |= {job_key(a.name): a.run for a in attempts if a.job.failed or a.previous}
+        failed |= self._rare_failures()
         names = {key: key for key in failed} | dict(self._followed(followed))
         found = each(lambda key: self._job(key, names[key], failed.get(key)), names)
         jobs = dict(zip(names.values(), found, strict=True))
@@ -115,6 +125,17 @@ class _Workflow:
             runs_to_keep=[run.id for run in self._recent if run.id >= last_ended],
         )
 
+    def _rare_failures(self) -> dict[str, Run]:
+        """The jobs that failed in an older run and that the newest run of its trigger lacks."""
+        found: dict[str, Run] = {}
+        for run in [run for run in self._older if run.failed and run.id in self._unread][:NEWEST]:
+            newest = next(r for r in self._runs if r.event == run.event and not r.pending)
+            usual = self._reader.attempts([newest])
+            keys = {job_key(a.name) for a in self._reader.attempts([run]) if a.job.failed}
+            keys -= {job_key(a.name) for a in usual if a.job.conclusion != "skipped"}
+            found |= dict.fromkeys(keys, run)
+        return found
+
     def _followed(self, followed: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         """Each job's present key, and the key that it was stored under before any renaming."""
         if not {0, self._id}.isdisjoint(followed.values()):
@@ -126,18 +147,21 @@ class _Workflow:
                 elif workflow == self._id:
                     yield prefix + key.partition(" / ")[2], key
 
-    def _job(self, key: str, stored_key: str, failed_in: int | None) -> JobReading:
+    def _job(self, key: str, stored_key: str, failed: Run | None) -> JobReading:
         timeline = self._log.jobs.get(stored_key, Timeline())
         # Every run has been read for a job that was red. Its newest is read again for its text.
         last = timeline.runs[-1].run if timeline.runs and timeline.runs[-1].red else None
         results: list[Sequence[JobResult]] = []
         events, absent, searched = set(timeline.events), Counter[str](), 0
+        events.update([failed.event] if failed else ())
+        failed_in = failed.id if failed else None
         for run in self._runs:
             is_read = last and run.id not in self._unread and (run.id != last or results)
             is_elsewhere = run.event not in events and absent[run.event] >= MAX_ABSENT
             if (is_read or is_elsewhere) and run.id != failed_in:
                 continue
-            if (searched := searched + 1) > MAX_SEARCHED or len(results) >= DEPTH:
+            searched += run.id < (failed_in or run.id + 1)
+            if searched > MAX_SEARCHED or len(results) >= DEPTH:
                 break
             attempts = self._reader.attempts([run], [key])
             if all(attempt.job.conclusion == "skipped" for attempt in attempts):

@@ -81,8 +81,10 @@ class Folder:
     def _was_misread(self, problem: StandingProblem) -> bool:
         """Whether an earlier release listed the failure, and read another cause in its log."""
         row = problem.newest
+        # A row with no pass before it may be longer than the runs that were read.
+        began = row.first_run if row.last_green else 0
         return self.ledger.reading < READING and any(
-            entry.test in (row.failure.test, None) and row.first_run <= (entry.run or row.first_run)
+            entry.test in (row.failure.test, None) and began <= (entry.run or began)
             for entry in self._entries.get(job_key(row.job), ())
             if entry.is_open and not self.is_renewed
         )

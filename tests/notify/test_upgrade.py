@@ -197,8 +197,8 @@ def test_a_job_that_was_stored_under_its_run_s_own_name_is_seen_to_be_fixed(worl
     assert "Resolved" in summary(pr)
 
 
-@pytest.mark.parametrize("state", ["open", "closed"])
-def test_an_incident_stays_the_same_one_under_a_better_reading(world, state):
+@pytest.mark.parametrize(("state", "unread"), [("open", 0), ("closed", 0), ("open", 20)])
+def test_an_incident_stays_the_same_one_under_a_better_reading(world, state, unread):
     world.play(
         {"test-arm": passed()}, *2 * [{"test-arm": failed(log((ARM_TEST, "KeyError: 'x'")))}]
     )
@@ -208,5 +208,7 @@ def test_an_incident_stays_the_same_one_under_a_better_reading(world, state):
     issue.state = state
     for job in world.repo.jobs.values():
         job.log = job.log and ARM_LOG
+    for _ in range(unread):
+        world.trunk(RED)
     world.play(RED, RED)
     assert (world.issues, issue.state, world.pinged()) == ([issue], state, ARM)

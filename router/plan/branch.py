@@ -48,6 +48,8 @@ class BranchState(Struct, frozen=True, kw_only=True, dict=True):
     unfinished: Collection[tuple[int, str]] = ()
     # The texts of issues with a damaged marker. A second issue for their tests would ping again.
     damaged: Sequence[str] = ()
+    # The jobs whose results came with this call, from another CI system.
+    handed: Collection[str] = ()
     rules: Rules
     now: int
 
@@ -172,13 +174,30 @@ def _within_limits(
     room, today = MAX_NEW_ISSUES, room_today(state.issues, state.now)
     for folder in folders:
         is_new, is_rationed = folder.issue is None, folder.incident.kind is IssueKind.ELSEWHERE
-        if is_new and not (room and (today or not is_rationed)):
+        if _is_another_calls(folder, state):
+            silence = Decision(Reason.ISSUE_DUE, ends_at=state.now + SOON_SECONDS)
+            postponed += [(problem, silence) for problem in folder.problems]
+        elif is_new and not (room and (today or not is_rationed)):
             ends_at = state.now + (DAY // 4 if room else SOON_SECONDS)
             postponed += [(p, Decision(Reason.ISSUE_DUE, ends_at=ends_at)) for p in folder.problems]
         else:
             kept.append(folder)
             room, today = room - is_new, today - (is_new and is_rationed)
     return kept, postponed
+
+
+def _is_another_calls(folder: Folder, state: BranchState) -> bool:
+    """Whether the call that handed over another job's result may be opening this issue just now.
+
+    The steps of a pipeline end together on machines that share no lock. The issue is left to the
+    call whose result made it due first.
+    """
+    due = [problem.newest for problem in folder.problems if problem.is_due(state.now)]
+    if not (state.handed and folder.is_renewed and due):
+        return False
+    first = min(due, key=lambda row: (row.at, row.job))
+    is_just_handed = not (first.run or first.pull) and first.at > state.now - SOON_SECONDS
+    return is_just_handed and first.job not in state.handed
 
 
 class _IssuePlanner:

@@ -69,6 +69,7 @@ def reconcile_branch(
         issues=own.incidents,
         unfinished=survey.unfinished,
         damaged=[issue.body or "" for issue, _ in own.damaged],
+        handed={each.job for each in handed},
         rules=rules,
         now=services.now,
     )

@@ -69,6 +69,21 @@ def test_a_job_that_few_pushes_run_is_found_by_a_late_first_look(world, runs, pi
     assert len(outcome.failures) == len(pinged)
 
 
+def test_a_rare_job_s_pass_is_found_behind_many_runs_that_lack_it(world):
+    world.play(GREEN, RED, RED)
+    for jobs in (GREEN, *[{"unittest": passed()}] * 45):
+        world.trunk(jobs)
+    world.notify()
+    assert [issue.state for issue in world.issues] == ["closed"]
+
+
+def test_a_first_look_counts_the_earlier_failures_of_a_test_that_has_just_failed(world):
+    for jobs in (GREEN, RED, GREEN, RED, GREEN, GREEN, RED, GREEN):
+        world.trunk(jobs)
+    world.notify()
+    assert [("Flaky" in issue.title, issue.notified) for issue in world.issues] == [(True, ARM)]
+
+
 def test_a_weekly_workflow_is_followed_across_more_than_a_hundred_commits(world):
     for jobs in (GREEN, RED, RED):
         for _ in range(110):
@@ -305,6 +320,23 @@ def test_calls_that_overlap_on_several_machines_lose_no_result(world, write):
     world.notify()
     (health,) = (issue for issue in world.repo.issues if issue.state == "open")
     assert sorted(read_marker(health.body, "health").history.log("HEAD").jobs) == jobs
+
+
+@pytest.mark.parametrize(("minutes", "heard"), [(0, []), (11, ARM)])
+def test_a_call_leaves_an_issue_to_the_call_that_has_just_made_it_due(
+    world, write, monkeypatch, minutes, heard
+):
+    hand_over(world, write, "test-arm", ARM_LOG, world.repo.commit(author="merge[bot]"))
+    commit = world.repo.commit(author="merge[bot]")
+    with monkeypatch.context() as patch:
+        # This call has recorded its result, and has yet to reconcile.
+        patch.setattr("router.reconcile.reconcile_branch", lambda *_: None)
+        hand_over(world, write, "test-arm", ARM_LOG, commit)
+    world.clock.advance(60 * minutes)
+    hand_over(world, write, "docs", PASSING, commit)
+    assert world.pinged() == heard
+    hand_over(world, write, "test-arm", ARM_LOG, commit)
+    assert world.pinged() == ARM
 
 
 def test_a_result_s_comment_is_deleted_once_the_history_has_long_held_it(world, write):

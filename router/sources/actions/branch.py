@@ -1,7 +1,7 @@
 """Actions as a source of a branch's results: each job is followed through its own runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -26,7 +26,7 @@ from router.triage.jobs import JobResult, JobState
 MAX_LISTED = 300
 # Of each workflow and trigger, this many of the newest runs are read, and any that ended lately.
 NEWEST = 5
-# The most runs that are searched for one job before its oldest unread failure, and the most
+# The most runs that are searched for one job before its known failures, and the most
 # results that are taken.
 MAX_SEARCHED = 40
 DEPTH = 15
@@ -106,7 +106,7 @@ class _Workflow:
         suspects = [r for r in self._recent if r.id in self._unread and may_hold_failures(r)]
         for attempts in each(lambda run: self._reader.attempts([run]), suspects):
             failed |= {job_key(a.name): a.run for a in attempts if a.job.failed or a.previous}
-        failed |= self._rare_failures()
+        failed |= self._older_failures(failed)
         names = {key: key for key in failed} | dict(self._followed(followed))
         found = each(lambda key: self._job(key, names[key], failed.get(key)), names)
         jobs = dict(zip(names.values(), found, strict=True))
@@ -125,15 +125,15 @@ class _Workflow:
             runs_to_keep=[run.id for run in self._recent if run.id >= last_ended],
         )
 
-    def _rare_failures(self) -> dict[str, Run]:
-        """The jobs that failed in an older run and that the newest run of its trigger lacks."""
+    def _older_failures(self, recent: Collection[str]) -> dict[str, Run]:
+        """Leaves out the jobs that have no `recent` failure, unless the newest run lacks them."""
         found: dict[str, Run] = {}
         for run in [run for run in self._older if run.failed and run.id in self._unread][:NEWEST]:
             newest = next(r for r in self._runs if r.event == run.event and not r.pending)
             usual = self._reader.attempts([newest])
             keys = {job_key(a.name) for a in self._reader.attempts([run]) if a.job.failed}
-            keys -= {job_key(a.name) for a in usual if a.job.conclusion != "skipped"}
-            found |= dict.fromkeys(keys, run)
+            ran = {job_key(a.name) for a in usual if a.job.conclusion != "skipped"}
+            found |= dict.fromkeys(keys - ran.difference(recent), run)
         return found
 
     def _followed(self, followed: Mapping[str, int]) -> Iterator[tuple[str, str]]:
@@ -160,7 +160,7 @@ class _Workflow:
             is_elsewhere = run.event not in events and absent[run.event] >= MAX_ABSENT
             if (is_read or is_elsewhere) and run.id != failed_in:
                 continue
-            searched += run.id < (failed_in or run.id + 1)
+            searched += run.id < min(filter(None, (failed_in, last)), default=run.id + 1)
             if searched > MAX_SEARCHED or len(results) >= DEPTH:
                 break
             attempts = self._reader.attempts([run], [key])

@@ -1,17 +1,16 @@
 """Takes test ids apart, and spells them one way, so that a log and a report of a run agree."""
 
-import re
-
 from router.attribute.modules import APPLE_SUFFIXES, CPP_SUFFIXES, JVM_RUNNERS
 from router.model.failure import Finding
 from router.model.identity import JVM_SUFFIXES, from_class
+from router.model.patterns import rx
 
 _DOTTED_RUNNERS = ("unittest", "dotnet", *JVM_RUNNERS)
 
 
 def function_name(finding: Finding) -> str:
     """The test's function, without its class or parameters."""
-    name = re.split(r"[\[( ]", finding.test or "", maxsplit=1)[0]
+    name = rx(r"[\[( ]").split(finding.test or "", maxsplit=1)[0]
     return name.rpartition("::")[2].rpartition(".")[2]
 
 

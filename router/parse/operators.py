@@ -243,12 +243,14 @@ def _qualified(text: str) -> list[str]:
 
 def _mentioned(message: str) -> list[str]:
     """For wording that no row knows: the operator of the first line, or of a later complaint."""
+    is_qualified = rx(r"[a-z_](?:\.|::)\w|__ops_").search
+    if not is_qualified(message):
+        return []
     first, _, rest = message.lstrip().partition("\n")
     later = rest.lstrip().split("\n", _LATER_LINES)[:_LATER_LINES]
     if first.endswith(":") and not is_harmless(later[0]):
         first += f" {later[0]}"
-    spoken_of = (line for line in (first, *later) if rx(r"[a-z_](?:\.|::)\w|__ops_").search(line))
-    for line in spoken_of:
+    for line in filter(is_qualified, (first, *later)):
         if line is first or rx(_COMPLAINT).search(line):
             names = _qualified(rx(_ASIDE).split(line, 1)[0])
             # More than a few make a listing.

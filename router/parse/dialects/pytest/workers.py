@@ -13,8 +13,10 @@ _DIFFERENT = "Different tests were collected between"
 
 def collection_differences(lines: Sequence[str]) -> list[Finding]:
     """A failure for each file whose tests differ. The diff's other lines name innocent files."""
+    if not lines or not lines[0].startswith(_DIFFERENT):
+        return []
     changed: dict[str, list[str]] = defaultdict(list)
-    for line in lines if lines and lines[0].startswith(_DIFFERENT) else ():
+    for line in lines:
         if line.startswith(("+", "-")) and "::" in line:
             changed[ids.path_of(line[1:])].append(line)
     errors = {path: Error(gist([f"{_DIFFERENT} workers", *diff])) for path, diff in changed.items()}

@@ -17,14 +17,17 @@ _VARIABLES = (
 _SHORTEST = 8
 
 
-def redact(text: str) -> str:
-    """The text with `MASK` in the place of each credential that the environment holds."""
+def own_secrets() -> list[str]:
+    """The credentials that the environment holds. The longest is first, as it may hold another."""
     secrets = [os.environ.get(name, "").strip() for name in _VARIABLES]
     secrets += _webhook_secrets(os.environ.get("DISCORD_WEBHOOKS", ""))
-    # The longest goes first, since one secret may hold another.
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST:
-            text = text.replace(secret, MASK)
+    return sorted((each for each in secrets if len(each) >= _SHORTEST), key=len, reverse=True)
+
+
+def redact(text: str, secrets: list[str] | None = None) -> str:
+    """The text with `MASK` for each of `own_secrets`, which a caller in a loop may pass in."""
+    for secret in own_secrets() if secrets is None else secrets:
+        text = text.replace(secret, MASK)
     return text
 
 

@@ -18,13 +18,16 @@ _REFUSED = (
 )
 
 
-def pasteable(text: str | None, limit: int = MAX_LENGTH) -> str | None:
+def pasteable(
+    text: str | None, limit: int = MAX_LENGTH, secrets: list[str] | None = None
+) -> str | None:
     """The text itself if no format would escape, mask or trim any of it, and otherwise None.
 
     Quoting does not survive such changes: a backtick that is shown as a quote ends the quoted word,
     and the rest of a test's name then runs as a command.
     """
-    return text if text and fits_every_format(text, limit) and plain(redact(text)) == text else None
+    is_exact = text and fits_every_format(text, limit) and plain(redact(text, secrets)) == text
+    return text if is_exact else None
 
 
 def fits_every_format(text: str, limit: int = MAX_LENGTH) -> bool:

@@ -4,6 +4,7 @@ import json
 
 import msgspec
 
+from router.model.credentials import own_secrets
 from router.model.failure import Failure, Result
 from router.model.inert import mask
 from router.model.pasting import pasteable
@@ -17,17 +18,18 @@ FIELDS = (
 
 def render_json(result: Result, **more: object) -> str:
     """`more` adds top-level keys."""
-    failures = [_entry(failure) for failure in result.failures]
+    secrets = own_secrets()
+    failures = [_entry(failure, secrets) for failure in result.failures]
     return json_document(failures=failures, problems=result.problems, **more)
 
 
-def _entry(failure: Failure) -> dict[str, object]:
+def _entry(failure: Failure, secrets: list[str]) -> dict[str, object]:
     at = failure.raised_at
     raised_at = {"path": at.path, "line": at.line} if at else None
     fields = {name: getattr(failure, name) for name in FIELDS}
     return fields | {
         "jobs": list(map(mask, failure.jobs)),
-        "rerun": pasteable(failure.rerun),
+        "rerun": pasteable(failure.rerun, secrets=secrets),
         "raised_at": raised_at,
     }
 

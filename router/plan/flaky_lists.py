@@ -54,16 +54,18 @@ def plan_lists(
     listed.update(key_of(row.failure) for its in rows.values() for row in its)
     # What an issue of their own has told them lately is no news in the list.
     told = {
-        entry.key
+        (entry.key, owner)
         for issue, ledger in issues
         if issue.state == "open" or seconds(issue.closed_at) > now - WINDOW_SECONDS
+        for owner in (ledger.incident or Incident()).owners
         for entry in ledger.seen
     }
     silences = {}
     for problem in problems:
         if problem.is_due(now) or problem.key in listed:
             for party in parties_of(problem.failure, rules):
-                rows[party_of(party)].append(_row(problem, is_told=problem.key in told))
+                is_told = any((problem.key, owner) in told for owner in party)
+                rows[party_of(party)].append(_row(problem, is_told=is_told))
         else:
             silences[problem.key] = Decision(Reason.FLAKY)
 

@@ -49,8 +49,8 @@ class OpenIssues:
         `verdict` is what those logs say.
         """
         key = key_of(failure)
-        in_any_words = self._breaks.get(key._replace(cause=""), ()) if key.test else ()
-        for entry, issue in (*self._breaks.get(key, ()), *in_any_words):
+        in_any_words = self._breaks.get(key._replace(cause=""), []) if key.test else []
+        for entry, issue in self._breaks.get(key, []) + in_any_words:
             same_job = job_key(entry.job) == job_key(result.name)
             if is_vague(failure):
                 if same_job and result.is_unexplained and entry.step == result.step.name != "":

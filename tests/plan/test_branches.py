@@ -111,6 +111,8 @@ def test_a_job_s_runs_decide(script, heard, states, place):
         ("build", ".lll", ["infra issue"]),
         ("unittest", ".123", ISSUE),
         ("unittest", ".AXC", ["infra issue"]),
+        # That the job's issue has shown a test has told the test's own team nothing.
+        ("unittest", ".AXAXAX", ["infra issue", "arm list"]),
         ("test-qnn", ".123", ["arm issue", "qnn issue"]),
         ("test (unstable)", ".AAAlll" + "w", []),
     ],

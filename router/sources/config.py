@@ -1,6 +1,7 @@
 """The rules, CODEOWNERS, file list and flaky rules, all from the default branch."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from hashlib import sha1
 from pathlib import Path
 
@@ -23,6 +24,9 @@ MAX_KEPT_BYTES = 20_000
 
 # The git hash of each file of the branch, where GitHub lists them all.
 _Blobs = Mapping[str, str] | None
+
+# Each reconcile reads the rules again, and they seldom change.
+_load_rules = lru_cache(maxsize=8)(load_rules)
 
 
 class Config(Struct, frozen=True):
@@ -128,7 +132,7 @@ def _rules(kept: Kept, listed: _Blobs) -> RuleFile:
             "it, or try a local one with --owners FILE."
         )
     try:
-        return load_rules(*source)
+        return _load_rules(*source)
     except RouterError as error:
         raise BrokenRulesError(f"{repository.name}: {error}") from None
 

@@ -18,6 +18,7 @@ from tests.fakes import failed, live_mentions
 from tests.fakes.slack_messages import blocks_error, mentions
 from tests.notify.world import ARM, ARM_LOG, ARM_TEST, RULES, XNN_TEST, log, said, summary, word
 
+LOADED_RULES = load_rules(RULES.encode(), "owners.yaml").rules
 TOKEN = "ghp_" + "a1B2" * 9
 PIECES = [
     *("`", "``", "```", "\n", "\r", "\n\n", " ", "\\", "*", "|", "\u2028", "\u202e", "\x00"),
@@ -56,7 +57,7 @@ def test_text_from_a_log_is_inert_in_every_format(texts, verdict, has_traceback)
         frames=(Place(test), place) if has_traceback else (),
         excerpt=tuple(texts),
     )
-    result, rules = Result((failure,)), load_rules(RULES.encode(), "owners.yaml").rules
+    result, rules = Result((failure,)), LOADED_RULES
     markdown, slack = preview_markdown(result, rules), preview_slack(result, rules)
     terminal = render_terminal(result, colour=False)
 

@@ -25,6 +25,7 @@ from tests.fakes import failed, passed
 from tests.notify.world import ARM_LOG, ARM_TEST, NAME, RULES, log, new_world, summary
 from tests.server.status.samples import listed, markup, new_store
 
+LOADED_RULES = load_rules(RULES.encode(), "owners.yaml").rules
 PATH = ARM_TEST.partition("::")[0]
 SECRET = "a-secret-of-this-process"
 PLAIN = [
@@ -96,7 +97,7 @@ def test_a_rerun_command_is_exact_or_absent_in_every_format(text, is_from_old_ma
     words = ["pytest", test]
     rerun = shlex.join(words) if is_from_old_marker else rerun_command("pytest", test, PATH, None)
     failure = Failure(kind=Kind.TEST, test=test, cause="c", teams=("arm",), rerun=rerun)
-    result, rules = Result((failure,)), load_rules(RULES.encode(), "owners.yaml").rules
+    result, rules = Result((failure,)), LOADED_RULES
     shown = {
         "terminal": in_terminal(render_terminal(result, colour=False, width=40)),
         "JSON": in_json(render_json(result)),

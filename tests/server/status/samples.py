@@ -7,7 +7,7 @@ from zlib import crc32
 
 import pytest
 from msgspec.structs import replace
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, event
 
 from router.deliver.order import Report
 from router.model.accounts import CHATS, Account, Delivered, Ping
@@ -48,6 +48,11 @@ def seconds(moment):
 
 def new_store(url):
     store = StatusStore(create_engine(url))
+    if store.engine.name == "sqlite":
+        # Each table and each transaction would wait for the disk.
+        event.listen(
+            store.engine, "connect", lambda link, _: link.execute("PRAGMA synchronous=OFF")
+        )
     store.metadata.create_all(store.engine)
     return store
 

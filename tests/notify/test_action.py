@@ -70,6 +70,6 @@ def test_a_schedule_wakes_trunk_and_only_the_pull_requests_that_are_due(world, a
     due, answered = world.pull(RED), world.pull(RED)
     world.notify(due)
     world.notify(answered)
-    answered.comment("arm-one", "Looking")
+    answered.comment("arm-one", "/router ack")
     world.notify(answered)
     assert [target["pr"] for target in act(("schedule", {}), step="find")] == [None, due.number]

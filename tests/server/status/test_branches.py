@@ -105,7 +105,8 @@ def test_a_flaky_test_leaves_with_its_issue_and_returns_if_it_fails_again(on_cal
     assert CALM in branches(on_call)["trunk"]
     flake(on_call)
     assert "Flaky 4 times" in branches(on_call)["trunk"]
-    assert on_call.link("their list", "#standing") == on_call.issue.html_url
+    assert on_call.issue.state == "open"
+    assert on_call.link(f"#{on_call.issue.number}", "#standing") == on_call.issue.html_url
 
 
 def test_a_flaky_test_leaves_after_a_week_without_any_event(on_call):

@@ -79,7 +79,7 @@ class Sighting(Stored, frozen=True, kw_only=True):
     # Nothing excused it, and yet its owners were not pinged, as on a draft.
     unheard: bool = False
     left_to_author: bool = False
-    # It was merged unheard. Then `commit` and `at` are those of the merge.
+    # The pull request was merged before the owners heard. `commit` and `at` are the merge's.
     merged: bool = False
 
     # Only on a branch: how many runs in a row showed it, and the first of them.
@@ -96,7 +96,8 @@ class Sighting(Stored, frozen=True, kw_only=True):
     varies: bool = False
     # The pull requests that were told that the branch has it.
     met_by: tuple[int, ...] = ()
-    # A few of those whose job ended after the row began. The others may have met it by chance.
+    # A few of `met_by` whose job ended after the first red run. An earlier one may have met a
+    # flaky test by chance.
     met_since: tuple[int, ...] = ()
 
     @property

@@ -59,7 +59,7 @@ class Incident(Stored, frozen=True, kw_only=True):
     causes: tuple[str, ...] = ()
     # The keys of the jobs that are red in any way, and so have to pass.
     jobs: tuple[str, ...] = ()
-    # Their tests that keep failing in ever new words.
+    # The tests of those jobs that fail on every run, each time with another message.
     varying: tuple[str, ...] = ()
     first_red: str = ""
     last_green: str | None = None
@@ -72,9 +72,9 @@ class Incident(Stored, frozen=True, kw_only=True):
     # The first of them, if the evidence is strong enough to name it.
     culprit: str | None = None
     ground: Ground = Ground.CLUE
-    # Its author, where they are to be mentioned in the issue, for want of a pull request.
+    # The culprit's author, if the commit has no pull request and the issue mentions them.
     culprit_handle: str | None = None
-    # Its author, until they have had their comment on its pull request.
+    # The culprit's author, until the comment on the merged pull request has been posted.
     author_to_tell: str | None = None
     # The pull requests whose merge may have begun it. None where that is not known.
     pulls: tuple[int, ...] | None = None
@@ -90,7 +90,7 @@ class Incident(Stored, frozen=True, kw_only=True):
     flapping: bool = False
     # The bot closed the issue, and not a person.
     resolved: bool = False
-    # It did so because the job no longer runs.
+    # The bot closed the issue because the job no longer runs.
     stopped: bool = False
     # Only in a list of flaky tests: its rows, worst first, and the time of its last ping.
     flakes: tuple[ListedFlake, ...] | None = None

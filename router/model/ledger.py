@@ -124,7 +124,7 @@ class Ledger(Stored, frozen=True):
     # What this pull request adds to the history, newest first.
     sightings: tuple[Sighting, ...] = ()
     pull: PullFacts | None = None
-    # Those that were given here, or that have held a failure here back.
+    # The snoozes that were given in this thread, or that have held one of its pings back.
     snoozes: tuple[Snooze, ...] = ()
     # Only in a note: the commit whose author it tells of a break, or another CI system's result.
     blamed: str = ""

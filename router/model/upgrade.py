@@ -23,10 +23,11 @@ def upgraded(ledger: Ledger) -> Ledger:
 def _sighting(sighting: Sighting) -> Sighting:
     if sighting.reading:
         return sighting
-    # It stood for any number of tests.
+    # An old sighting did not count the tests that it stood for, and excused any number.
     sighting = replace(sighting, stands_for=MANY)
     if sighting.pull:
-        # It does not say why its owners were not pinged. The author's own mistake is no evidence.
+        # The old form does not say why the owners were not pinged. Assume the author's own
+        # mistake, which must not excuse another pull request.
         return replace(sighting, left_to_author=sighting.unheard)
-    # A row of trunk's runs did not say where it began.
+    # An old sighting of trunk did not store its first red run, so its last stands in.
     return replace(sighting, first_red=sighting.commit, first_run=sighting.run)

@@ -99,7 +99,7 @@ class Conversation:
         about = [each for each in answers if not each.causes.isdisjoint(causes)]
         shown = [a for act in (Act.REPLY, Act.ACK) for a in about if a.act is act]
         shown += filter(None, [ack_of(answers, causes)])
-        # Beside other failures of theirs, what they gave away would seem to be about those.
+        # Beside a team's remaining failures, its hand-over of others would read as about them.
         handovers = (a for a in answers if a in latest and (a.to == owner or not causes))
         return (*handovers, *shown[-1:])
 

@@ -217,7 +217,7 @@ class _IssuePlanner:
         )
         seen = self._entries(results, incident)
         ends = [self._stops_at(entry, incident) for entry in seen if entry.is_open]
-        # One that keeps coming back ends after a green week, and any other with its last failure.
+        # A flapping issue closes after a green week, and any other once its failures are gone.
         closes_at = max(ends, default=incident.red_at + WINDOW_SECONDS * incident.flapping)
         is_over = now >= closes_at or not (ends or incident.flapping)
         incident = replace(incident, resolved=is_over, stopped=is_over and bool(ends))
@@ -248,7 +248,7 @@ class _IssuePlanner:
         waiting, gone = [], []
         for entry in ledger.seen:
             job = job_key(entry.job)
-            # These were another way in which the job is red, or another reading of this one.
+            # Drop a red job's earlier errors, and causes that an older release read otherwise.
             is_replaced = not entry.cause or job in incident.jobs or ledger.reading < READING
             is_pulls = entry.job not in self._timelines and job not in self._timelines
             if (job, entry.key) in present or (is_pulls and entry.key in keys):

@@ -22,7 +22,7 @@ from router.triage.flakes import is_certain
 from router.triage.standing import StandingProblem
 
 CAUSES_KEPT = 1000
-# From this return in a week, a break is flapping.
+# A break that returns this many times in a week is flapping.
 FLAPPING_RETURNS = 2
 # Where no green run is in reach, the merges among this many commits may have begun a break.
 _UNKNOWN_RANGE = 30
@@ -41,7 +41,7 @@ class Folder:
     issue: Issue | None = None
     ledger: Ledger = Ledger()  # noqa: RUF009 (it is frozen)
     problems: list[StandingProblem] = field(default_factory=list)
-    # It begins anew, so its title and suspects are renewed.
+    # The issue is new or its break has returned, so its title and suspects are written again.
     is_renewed: bool = False
 
     @property
@@ -103,7 +103,8 @@ class Folder:
         if problem.kind is IssueKind.ELSEWHERE or incident.kind is not IssueKind.TRUNK:
             return problem.kind is incident.kind and has_cause
         first_red = row.first_red or row.commit
-        # On an unchanged commit, a break has no new commit to be known by.
+        # A job can turn red on the commit on which it passed. That is not the break
+        # that the commit itself brought.
         is_alike = (row.last_green == first_red) == (incident.last_green == first_red)
         if (
             first_red == incident.first_red
@@ -115,7 +116,8 @@ class Folder:
             entries = self._entries.get(job_key(row.job), ())
             return any(not row.pull and row.first_run <= entry.run for entry in entries)
         is_later = branch.is_newer(first_red, incident.last_green)
-        # A slower job's commits can hold the first red one. Only a telling error joins the two.
+        # A job that runs less often may have been broken by the issue's first red commit. Assume
+        # so only for an error that is never flaky, such as an ImportError.
         may_hold = is_later and branch.is_newer(incident.first_red, row.last_green)
         return has_cause and may_hold and is_certain(row.failure)
 
@@ -161,7 +163,7 @@ class Folder:
         )
         self.ledger = replace(self.ledger, seen=(), clicks=() if is_news else self.ledger.clicks)
         self.is_renewed = True
-        # It keeps its earlier causes in case they return, but leaves room for new ones.
+        # The issue keeps its earlier causes in case they return, but leaves room for new ones.
         for cause in list(self.causes)[CAUSES_KEPT // 2 :]:
             del self.causes[cause]
 
@@ -220,11 +222,13 @@ class Filing:
     def _join(self, problem: StandingProblem, holders: Sequence[Folder]) -> None:
         first, is_due = holders[0], problem.is_due(self.now)
         if is_due and problem.kind is IssueKind.TRUNK and first.incident.kind is not problem.kind:
-            # Its owners know that it fails for everyone. That the branch has it too is no news.
+            # The owners have heard that the test fails on every pull request, so their issue
+            # becomes the branch's break without another ping.
             first.renew(self._onset(problem, first.incident.owners), self.now)
         for folder in holders:
             is_told = folder.names(problem) or folder.began_with(problem, self.branch)
-            # A job's latest error is only shown. Should it last, it is a break of its own.
+            # A red job's newest error is listed but not counted as told, so that it gets its
+            # own issue if it lasts.
             is_told &= not (problem.newest.whole_job and folder.continues(problem))
             if problem.kind is IssueKind.TRUNK or folder.incident.kind is problem.kind:
                 folder.add(problem, is_told=is_told)

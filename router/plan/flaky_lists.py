@@ -52,7 +52,7 @@ def plan_lists(
 
     listed = {key_of(r.failure) for _, ledger in lists.values() for r in _stored(ledger)}
     listed.update(key_of(row.failure) for its in rows.values() for row in its)
-    # What an issue of their own has told them lately is no news in the list.
+    # A test that a team has lately heard of in another issue joins its list without a ping.
     told = {
         (entry.key, owner)
         for issue, ledger in issues

@@ -23,11 +23,11 @@ class IssuePlan(Struct, frozen=True, kw_only=True):
     problems: tuple[StandingProblem, ...] = ()
     # The failures that its owners are to have heard of.
     results: tuple[JobResult, ...] = ()
-    # It begins anew, so its title and suspects are renewed.
+    # The issue is new or its break has returned, so its title and suspects are written again.
     is_renewed: bool = False
-    # A list of flaky tests has gained one.
+    # The issue is a list of flaky tests, and a test has been added to it.
     has_new_rows: bool = False
-    # When time alone changes it.
+    # When the issue next changes without any event, in seconds since the epoch.
     wake_at: int | None = None
 
     @property

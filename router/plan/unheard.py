@@ -35,7 +35,7 @@ def with_unheard(
 
     def is_unheard(each: Assignment) -> bool:
         silence = each.excuse and each.excuse.silence
-        # A silence that rests on another's ping, or on a person's word, holds through a merge.
+        # A mute, a mark or a ping to the fallback team still holds after the merge.
         is_settled = each.owner in muted or (silence and silence.basis is not Basis.END)
         is_due = each.failure.verdict in UNEXCUSED and not is_settled
         return is_due and each.failure.cause not in heard[each.owner]

@@ -79,7 +79,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # A problem was of the passing kind, so reconciling again may get further, from `retry_at` on.
     retry: bool = False
     retry_at: int | None = None
-    # What has something to say because of this one.
+    # The pull requests and branches that need a reconcile because of this one.
     follow_ups: tuple[Target, ...] = ()
 
 

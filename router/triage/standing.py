@@ -32,7 +32,7 @@ class Pattern(Enum):
     MERGED_RED = IssueKind.TRUNK, 1, None, "was merged before its owners heard"
     ELSEWHERE = IssueKind.ELSEWHERE, 1, None, "has been excused as failing for everyone"
     FLAKY = IssueKind.FLAKY, 3, None, "comes and goes"
-    # A fork can print any log, so its word must not keep a failure from the owners for long.
+    # A fork can forge a log in which a test flakes, so what that excuses is listed at once.
     FLAKY_ON_FORKS_WORD = IssueKind.FLAKY, 1, None, "has been excused by a fork's log"
     ONE_AUTHORS_FLAKE = IssueKind.FLAKY, None, None, "comes and goes for one author"
 

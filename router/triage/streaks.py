@@ -120,7 +120,7 @@ def _red_job(
         for found in loose[start:]
     ]
     newest = [_sighting(details[each], row, before) for each in loose[-1] if each in details]
-    # Until the job is due, a specific failure is waited for as itself.
+    # Before the job's third red run, a specific failure counts only in its own row of runs.
     is_due = sum(run.count for run in row) >= Pattern.ANY_WAY.times
     shown = [sighting for sighting in newest if is_due or needs_its_job(sighting.failure)]
     shown.sort(key=lambda sighting: not needs_its_job(sighting.failure))
@@ -144,7 +144,8 @@ def _loose_failures(runs: Sequence[JobRun], is_flaky: Callable[[int], bool]) -> 
     loose = [list(run.vague) for run in runs]
     for place, index in enumerate(telling):
         near = set[int]().union(*shown[max(place - 1, 0) : place], *shown[place + 1 : place + 2])
-        # Two runs of a known flake earned no issue, so they excuse nothing once they are over.
+        # A known flake gets no issue for two red runs in a row, so once it has passed they
+        # still count towards the job's being red in any way.
         loose[index] += (
             each
             for each in runs[index].specific

@@ -78,7 +78,8 @@ class OnCall:
     def open(self, **query):
         """Goes to the page of the one failure that matches, and returns its text."""
         assert len(self.look(**query)) == 1
-        self.page.click("#failures tbody th a")
+        with self.page.expect_navigation():
+            self.page.click("#failures tbody th a")
         return self.texts("main")[0]
 
     def part(self, selector, **query):

@@ -35,7 +35,9 @@ def test_each_branch_has_its_part_under_its_name(on_call):
 
     on_call.trunk(RED)
     assert len(on_call.look()) == 2
-    on_call.page.locator(".branch", has_text="release/1.0").get_by_text("1 open failure").click()
+    release = on_call.page.locator(".branch", has_text="release/1.0")
+    with on_call.page.expect_navigation():
+        release.get_by_text("1 open failure").click()
     (row,) = on_call.texts("#failures tbody tr")
     assert f"{on_call.repo.full_name} release/1.0" in row
     assert "trunk" not in row

@@ -140,9 +140,11 @@ def test_it_works_without_scripts(browser, urls):
         page = context.new_page()
         page.goto(urls["overview"])
         assert page.get_by_role("img", name="Bar chart").count() == 2
-        page.get_by_role("link", name="Next").click()
+        with page.expect_navigation():
+            page.get_by_role("link", name="Next").click()
         assert page.locator("#failures tbody tr").count() == 10
-        page.get_by_role("link", name=f"14 failures of {showcase.QUANTIZE} on arm").click()
+        with page.expect_navigation():
+            page.get_by_role("link", name=f"14 failures of {showcase.QUANTIZE} on arm").click()
         assert page.locator("#failures tbody tr").count() == 14
 
 

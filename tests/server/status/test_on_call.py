@@ -183,7 +183,8 @@ def test_a_codeowners_line_is_one_column(on_call):
     assert len(on_call.look(team="@two")) == 1
     assert on_call.texts(".matrix thead th") == ["Operator", "@one @two @three"]
     on_call.look()
-    on_call.page.click("a.heat")
+    with on_call.page.expect_navigation():
+        on_call.page.click("a.heat")
     assert len(on_call.texts("#failures tbody tr")) == 1
 
 
@@ -192,7 +193,8 @@ def test_a_green_team_can_be_chosen(on_call):
     on_call.pull()
     on_call.look()
     on_call.page.select_option("#team", "evergreen")
-    on_call.page.click("button")
+    with on_call.page.expect_navigation():
+        on_call.page.click("button")
     assert on_call.texts("#failures .empty") == ["No open failure matches these filters."]
 
 

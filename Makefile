@@ -24,7 +24,7 @@ test-lowest: install
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode \
 		--resolution lowest-direct --only-binary :all: --requirement pyproject.toml --extra server
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode \
-		--editable . hypothesis jsonschema pytest pytest-xdist
+		--editable . hypothesis jsonschema playwright pytest pytest-xdist
 	$(LOWEST)/bin/pytest --numprocesses auto -m "not slow" tests/rules tests/inputs tests/local \
 		tests/services tests/server/test_requests.py tests/server/test_buttons.py
 

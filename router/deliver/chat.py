@@ -17,11 +17,11 @@ from router.model.accounts import CHATS, MAX_CAUSES, Destination, Intent, Thread
 from router.model.diagnostics import Diagnostics
 from router.model.errors import GoneError, NotFoundError, ServiceError
 from router.model.failure import Problem
+from router.model.history import DAY
 from router.model.ledger import Ledger
 from router.plan.decide import Plan
 from router.plan.digest import Digest
 from router.plan.notices import Notice
-from router.plan.pings import DAY_SECONDS
 from router.render.chat import ChatText, first_text, reply_text
 from router.render.digest import digest_drafts, digest_title
 from router.render.markup import Markup
@@ -30,7 +30,7 @@ from router.rules import Rules
 from router.services.cache import Cache
 from router.services.retry import RetryPolicy
 
-UNRECORDED_SECONDS = 30 * DAY_SECONDS
+UNRECORDED_SECONDS = 30 * DAY
 # The service's clock is not ours.
 SKEW_SECONDS = 600
 # How long after it was sent a post may still be stored, and how often it is looked for until then.
@@ -152,7 +152,7 @@ class Chat(ABC):
         notice = next((n for n in plan.notices if n.faults and n.ping(self.where)), None)
         if notice is None or not self.is_on:
             return {}
-        repo, since = plan.subject.repo, plan.situation.now - DAY_SECONDS
+        repo, since = plan.subject.repo, plan.situation.now - DAY
         causes = {fault.cause for fault in notice.faults}
         told = {
             cause: (int(self.cache.get(f"{self._fault_key(repo, cause)}/pull") or 0), at)
@@ -229,7 +229,7 @@ class Chat(ABC):
     def post_once(self, message: ChatMessage, key: str) -> None:
         """Posts unless the channel's history shows this key within the last day."""
         try:
-            earlier = self.history(message.channel, int(self.retries.now()) - DAY_SECONDS)
+            earlier = self.history(message.channel, int(self.retries.now()) - DAY)
             if earlier is None and self.history_advice:
                 self.diagnostics.warnings.append(
                     f"The history of {self.label(message.channel)} cannot be read, "

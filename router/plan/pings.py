@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from router.attribute import merge
 from router.model.accounts import CHATS, MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
 from router.model.failure import Failure
+from router.model.history import DAY
 from router.model.spans import causes_of
 from router.plan.answers import Conversation, ack_of
 from router.plan.assignments import Assignment, handles_of, is_bot
@@ -19,8 +20,6 @@ from router.plan.reasons import UNDECIDED, Reason
 from router.plan.situation import Situation
 from router.rules.schema import Escalation
 
-# The least time between two pings for new causes, after the first three.
-DAY_SECONDS = 24 * 3600
 # The evidence for these is in owners.yaml.
 _BY_THE_RULES = (Reason.NOBODY, Reason.NO_CHANNEL, Reason.NO_OWNER)
 # These are facts of the process that runs, which no page shows.
@@ -353,7 +352,7 @@ def told_today(
         return None
     number, at = min((told[fault.cause] for fault in faults), key=lambda each: each[1])
     page = f"{situation.repository_url}/pull/{number}" if number else None
-    return Decision(Reason.TOLD_TODAY, url=page, ends_at=at + DAY_SECONDS)
+    return Decision(Reason.TOLD_TODAY, url=page, ends_at=at + DAY)
 
 
 def limit_reached(told: Delivered, situation: Situation) -> Decision | None:
@@ -364,6 +363,7 @@ def limit_reached(told: Delivered, situation: Situation) -> Decision | None:
     # Pings without topics are left where a marker grew too large, and could otherwise repeat.
     if len(told.topics) >= MAX_CAUSES or (told.pings and not told.topics):
         return Decision(Reason.CAUSE_LIMIT)
-    ends_at = told.last_at + DAY_SECONDS
+    # After the first three, pings for new causes are at least a day apart.
+    ends_at = told.last_at + DAY
     is_limited = told.pings >= MAX_PINGS and situation.now < ends_at
     return Decision(Reason.PING_LIMIT, ends_at=ends_at) if is_limited else None

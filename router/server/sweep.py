@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from router.model.errors import NotFoundError, ServiceError
 from router.model.github import Comment, seconds
+from router.model.history import DAY
 from router.model.marker import has_marker
 from router.plan.commands import command_lines
 from router.reconcile.runtime import Runtime
@@ -30,8 +31,6 @@ from router.server.watching import watched_in, work_of
 from router.server.work import Reconcile, Sweep, Task, Trigger
 from router.services.github.repository import Repository
 
-HOUR = 3600
-DAY = 24 * HOUR
 # How far the first sweep of a repository looks back, on a server that has been running for longer.
 FIRST_LOOK_BACK = 3 * DAY
 # Allows for a clock that differs from GitHub's.

@@ -14,7 +14,7 @@ from router.deliver.discord import messages
 from router.model.accounts import Destination
 from router.model.errors import NotFoundError, RateLimitError, ServiceError
 from router.model.failure import Problem
-from router.plan.pings import DAY_SECONDS
+from router.model.history import DAY
 from router.render.messages import ChatMessage
 from router.rules import Rules
 
@@ -96,12 +96,12 @@ class Discord(Chat):
             with suppress(ValueError):
                 header = headers.get("Retry-After") or headers.get("X-RateLimit-Reset-After", "")
                 pause = answer.retry_after or float(header)
-            self._remember(f"{key}/ready", pause := min(DAY_SECONDS, pause))
+            self._remember(f"{key}/ready", pause := min(DAY, pause))
         if status == 429:
             raise self._rate_limit(pause)
         if status == 404 and answer.code != UNKNOWN_MESSAGE:
             # Discord bans senders that keep at a deleted webhook. A proxy's 404 may soon pass.
-            self._remember(f"{key}/missing", DAY_SECONDS if answer.code == UNKNOWN_WEBHOOK else 60)
+            self._remember(f"{key}/missing", DAY if answer.code == UNKNOWN_WEBHOOK else 60)
         if status != 200 or not answer.id.isdecimal():
             raise _refusal(status, answer.code)
         return answer

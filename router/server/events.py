@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Annotated
 from urllib.parse import parse_qs
 
@@ -48,6 +49,7 @@ class _PullOrIssue(Authored, frozen=True, kw_only=True):
     number: Number
     pull_request: Record | None = None
     head: Branch | None = None
+    merged_at: datetime | None = None
 
 
 class _Change(Record, frozen=True):
@@ -125,9 +127,7 @@ def read_event(event: str, delivery: str, body: bytes) -> Trigger | None:
         check, branches = status.as_check_run(status.sha), [each.name for each in status.branches]
         return None if check.pending else check_trigger(repo, check, branches, delivery)
     if event == "pull_request" and payload.pull_request:
-        number, head = payload.pull_request.number, payload.pull_request.head
-        commit = commit_key(repo, head.sha, head.ref) if head else ""
-        return Trigger(delivery, repo, Reconcile(repo, number), delivery, commit=commit)
+        return _pull_trigger(repo, payload.action, payload.pull_request, delivery)
     if event == "issue_comment" and payload.issue and payload.comment:
         return _comment_trigger(repo, payload.issue, payload.comment, payload.changes, delivery)
     raise ValueError(f"it lacks the fields of a `{event}` event")
@@ -145,6 +145,18 @@ def check_trigger(
     # Its output can be long and can hold secrets, and the reconcile reads it anyway.
     bare = CheckRun(check.id, check.name, check.head_sha, conclusion=check.conclusion)
     return Trigger(identity, repo, CheckLookup(repo, bare, tuple(filter(None, branches))), delivery)
+
+
+def merge_trigger(repo: str, number: int, delivery: str | None = None) -> Trigger:
+    """The trigger for a merge. The event and the sweep give it one identity, so it counts once."""
+    return Trigger(f"{repo.lower()} merged {number}", repo, Reconcile(repo, number), delivery)
+
+
+def _pull_trigger(repo: str, action: str, pull: _PullOrIssue, delivery: str) -> Trigger:
+    commit = commit_key(repo, pull.head.sha, pull.head.ref) if pull.head else ""
+    if action == "closed" and pull.merged_at:
+        return replace(merge_trigger(repo, pull.number, delivery), commit=commit)
+    return Trigger(delivery, repo, Reconcile(repo, pull.number), delivery, commit=commit)
 
 
 def _job_trigger(repo: str, job: _JobEvent, delivery: str) -> Trigger | None:

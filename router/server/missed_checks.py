@@ -19,16 +19,23 @@ BRANCH_COMMITS = 5
 
 
 def missed_checks(services: Services, red: Collection[Reconcile], since: int) -> Iterator[Trigger]:
-    """A trigger for each that has ended `since`. The intake drops those that an event brought."""
+    """Yields a trigger for each outside check that has ended at or after `since`.
+
+    It looks at recently changed pull requests, and at the newest commits of trunk and of the
+    branches in `red`. The intake drops the triggers that an event has already brought.
+    """
     try:
         rules = services.rules_with_checks()
     except (BrokenRulesError, MissingRulesError):
         return
     if rules is None:
         return
-    repo, repository = services.repository.name, services.repository
-    listed = islice(repository.pulls(state="open", sort="updated", direction="desc"), MAX_PULLS)
-    pulls = takewhile(lambda p: seconds(p.updated_at) >= since - LONGEST_CHECK_SECONDS, listed)
+    repository = services.repository
+    repo = repository.name
+    listed = repository.pulls(state="all", sort="updated", direction="desc")
+    recent = takewhile(lambda p: seconds(p.updated_at) >= since - LONGEST_CHECK_SECONDS, listed)
+    # A check that fails on a merged pull request is a break of its base branch.
+    pulls = islice((pull for pull in recent if pull.state == "open" or pull.merged_at), MAX_PULLS)
     commits = [(pull.head.sha, Reconcile(repo, pull.number)) for pull in pulls]
     for work in {Reconcile(repo), *(work for work in red if not work.pr)}:
         commits += [(c.sha, work) for c in repository.history(work.branch)[:BRANCH_COMMITS]]

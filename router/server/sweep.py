@@ -1,6 +1,6 @@
 """Catches the events that never arrived, and prunes old records."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice, takewhile
@@ -10,7 +10,7 @@ import msgspec
 import sqlalchemy as sa
 
 from router.model.errors import NotFoundError, ServiceError
-from router.model.github import Comment, seconds
+from router.model.github import Comment, Pull, seconds
 from router.model.history import DAY
 from router.model.marker import has_marker
 from router.plan.commands import command_lines
@@ -19,7 +19,7 @@ from router.reconcile.services import Services
 from router.server import tables
 from router.server.bystanders import is_bystander
 from router.server.database import Database
-from router.server.events import run_trigger
+from router.server.events import merge_trigger, run_trigger
 from router.server.failed import clear_failure, list_failure
 from router.server.intake import BATCH, Intake, Receipt
 from router.server.logs import describe, log
@@ -97,29 +97,35 @@ class Sweeper:
                 clear_failure(self.database, name)
 
     def sweep(self, name: str) -> None:
-        now, known = self.database.now(), tables.repositories
+        """Queues the work that one repository's lost events would have started."""
+        now = self.database.now()
+        known = tables.repositories
         this = known.c.key == name.lower()
         rows = self.database.read(known.select().where(this))
         last = (rows and rows[0].swept_at) or max(self.first_start, now - FIRST_LOOK_BACK)
+        since = _moment(last - OVERLAP)
         try:
             repository = self.runtime.repository(name)
             _ = repository.about  # Raises RenamedError for a former name.
             missed = self._queue_missed_runs(repository, last, now)
             missed += self._queue_missed_checks(name, last)
+            pulls = _pulls_changed_since(repository, since)
         except NotFoundError:
             log.warning("no longer swept: the repository is gone, or hidden from this token")
             self.database.write(known.delete().where(this))
             self.database.write(tables.run_scans.delete().filter_by(key=name.lower()))
             self.database.write(tables.watched.delete().filter_by(repository=name.lower()))
             return
-        for work in self._changed_threads(repository, _moment(last - OVERLAP)):
+        missed += self._queue_missed_merges(repository.name, pulls, last)
+        for work in self._changed_threads(repository, pulls, since):
             self.queues.submit(Task(work, now))
             missed += 1
         self.database.write(self.database.upsert(known, key=name.lower(), name=name, swept_at=now))
         log.info("swept", missed=missed)
 
     def _queue_missed_runs(self, repository: Repository, last: float, now: float) -> int:
-        key, progress = repository.name.lower(), Progress(seen_until=last, lap_began=now)
+        key = repository.name.lower()
+        progress = Progress(seen_until=last, lap_began=now)
         for row in self.database.read(tables.run_scans.select().filter_by(key=key)):
             progress = msgspec.json.decode(row.progress, type=Progress)
         ended, progress = scan_runs(repository, progress, last, now)
@@ -135,25 +141,34 @@ class Sweeper:
         since = int(max(last - OVERLAP, self.first_start))
         return self._queue(missed_checks(Services(self.runtime, name), red, since))
 
+    def _queue_missed_merges(self, repo: str, pulls: Iterable[Pull], last: float) -> int:
+        """Queues each merged pull request, since it may be red without the server knowing."""
+        since = int(max(last - OVERLAP, self.first_start))
+        merged = (pull for pull in pulls if seconds(pull.merged_at) >= since)
+        return self._queue(merge_trigger(repo, pull.number) for pull in merged)
+
     def _queue(self, triggers: Iterator[Trigger]) -> int:
-        """Returns how many of them no event had brought."""
+        """Stores the triggers, and returns how many started work that no event had started."""
         missed = 0
         while batch := list(islice(triggers, BATCH)):
             receipts = self.database.transact(lambda link: self.intake.store(link, batch))
             missed += receipts.count(Receipt.QUEUED)
         return missed
 
-    def _changed_threads(self, repository: Repository, since: datetime) -> set[Reconcile]:
+    def _changed_threads(
+        self, repository: Repository, pulls: Sequence[Pull], since: datetime
+    ) -> set[Reconcile]:
+        """The reconciles for red pull requests and issues with a new state or a new answer."""
         watched = {row.number: row for row in self.database.read(watched_in(repository.name))}
         if not watched:
             return set()
-        numbers = set(_moved(repository, since, watched))
+        numbers = set(_with_new_state(repository, pulls, since, watched))
         for comment in _unseen_comments(repository, since, watched):
-            if command_lines(comment) or not self._is_bystanders(repository.name, comment):
+            if command_lines(comment) or not self._is_by_bystander(repository.name, comment):
                 numbers.add(comment.number)
         return {work_of(repository.name, watched[n]) for n in numbers}
 
-    def _is_bystanders(self, repo: str, comment: Comment) -> bool:
+    def _is_by_bystander(self, repo: str, comment: Comment) -> bool:
         work = Reconcile(repo, comment.number)
         return self.database.transact(lambda link: is_bystander(link, work, comment.author))
 
@@ -170,13 +185,19 @@ def _unseen_comments(
             yield comment
 
 
-def _moved(repository: Repository, since: datetime, watched: Mapping[int, Any]) -> Iterator[int]:
-    """Issues and pull requests that were closed, and those that went into or out of draft."""
+def _pulls_changed_since(repository: Repository, since: datetime) -> list[Pull]:
+    pulls = repository.pulls(state="all", sort="updated", direction="desc")
+    return list(takewhile(lambda pull: pull.updated_at and pull.updated_at >= since, pulls))
+
+
+def _with_new_state(
+    repository: Repository, pulls: Sequence[Pull], since: datetime, watched: Mapping[int, Any]
+) -> Iterator[int]:
+    """The numbers of the watched threads that were closed, or went into or out of draft."""
     if any(row.incident for row in watched.values()):
         closed = repository.issues(state="closed", since=f"{since:%Y-%m-%dT%H:%M:%SZ}")
         yield from (issue.number for issue in closed if issue.number in watched)
-    pulls = repository.pulls(state="all", sort="updated", direction="desc")
-    for pull in takewhile(lambda pull: pull.updated_at and pull.updated_at >= since, pulls):
+    for pull in pulls:
         known = watched.get(pull.number)
         if known and (pull.state != "open" or pull.draft != known.draft):
             yield pull.number

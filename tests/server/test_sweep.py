@@ -6,7 +6,7 @@ import pytest
 
 from router.server import run_scan, sweep
 from tests.fakes import passed, pending
-from tests.server.harness import ARM_ON_GITHUB, QUICK, eventually, failure
+from tests.server.harness import ARM_ON_GITHUB, QUICK, RULES, eventually, failure
 
 
 def hello(repo):
@@ -107,6 +107,52 @@ def test_a_draft_that_was_red_for_months_pings_when_its_end_is_missed(world, ser
     pr.touch()
     world.wait(minutes=10)
     assert pr.notified == [ARM_ON_GITHUB]
+
+
+def breaks(world):
+    return [issue for issue in world.repo.issues if issue.notified]
+
+
+@pytest.mark.parametrize("run_event", ["delivered", "lost", "before the first start"])
+def test_a_pull_request_that_was_merged_red_is_caught_when_its_merge_is_missed(world, run_event):
+    if run_event != "before the first start":
+        world.serve().deliver(hello(world.repo))
+    # Its author is on the team, so the team has not been pinged.
+    pr, run = world.red_pr(author="arm-owner")
+    if run_event == "delivered":
+        world.server.deliver(run.event())
+        world.settle()
+    world.clock.advance(60)
+    if run_event == "before the first start":
+        world.serve().deliver(hello(world.repo))
+    pr.close(merged=True)
+    world.wait(minutes=15)
+    assert [issue.notified for issue in breaks(world)] == [[ARM_ON_GITHUB]]
+
+
+@pytest.mark.parametrize("ends_after_merge", [False, True])
+def test_a_missed_outside_check_is_caught_on_a_merged_pull_request(world, ends_after_merge):
+    world.repo.commit({"owners.yaml": f"{RULES}checks: [vendor]\n"})
+    server = world.serve()
+    server.deliver(hello(world.repo))
+    pr = world.repo.open_pr(files={"core.py": "x = 1"})
+    if ends_after_merge:
+        pr.close(merged=True)
+        server.deliver(pr.event("closed"))
+        world.wait(minutes=15)
+    world.repo.check(pr, "vendor farm", "failure", failure().log)
+    if not ends_after_merge:
+        pr.close(merged=True)
+    world.wait(minutes=15)
+    assert [issue.notified for issue in breaks(world)] == [[ARM_ON_GITHUB]]
+
+
+def test_a_merge_whose_event_arrived_is_not_reconciled_again(world, server):
+    pr = world.repo.open_pr()
+    pr.close(merged=True)
+    server.deliver(pr.event("closed"))
+    world.wait(minutes=25)
+    assert len(server.logged("reconciled")) == 1
 
 
 @pytest.fixture

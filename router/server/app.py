@@ -1,4 +1,4 @@
-"""The routes, and the guard of those that show private data."""
+"""The web application: its routes, and the token check for those that show private data."""
 
 import asyncio
 import hmac
@@ -31,7 +31,7 @@ from router.server.webhooks import Webhooks
 HEALTH_SECONDS = 3.0
 PROBE_EVERY_SECONDS = 1.0
 NOTE_EVERY_SECONDS = 20.0
-# More than a delivery takes, so that the probe fails no later than deliveries do.
+# The health check writes more than a delivery stores, so a full disk fails it first.
 PROBE_BYTES = 64 * 1024
 _UNAVAILABLE = "The database is not available.\n"
 _UNWRITABLE = "The database cannot be written. Check that its disk is not full.\n"
@@ -45,7 +45,7 @@ class _Unwritable(Exception):
 
 @dataclass
 class Pages:
-    """The routes that take no events."""
+    """The health check, the status page and the metrics."""
 
     database: Database
     store: StatusStore
@@ -71,7 +71,10 @@ class Pages:
             self._last_write = time.monotonic()
 
     def _probe_storage(self) -> None:
-        """A full disk still answers reads, and writes that fit a page which is already there."""
+        """Writes and deletes a large row, and raises `_Unwritable` if that fails.
+
+        A full disk still answers reads, and small writes that fit a page which is already there.
+        """
         row = {"key": uuid4().hex, "at": self.database.now(), "value": randbytes(PROBE_BYTES)}
         try:
             with self.database.engine.begin() as connection:
@@ -86,14 +89,18 @@ class Pages:
         try:
             with self.database.engine.connect() as connection:
                 failed = failed_work(connection)
-            query, now = request.query_params, self.database.clock()
+            query = request.query_params
+            now = self.database.clock()
             return status_response(self.store, query, now, failed, dry_run=self.dry_run)
         except SQLAlchemyError as error:
             log.warning("no status page", error=describe(error))
             return PlainTextResponse(_UNAVAILABLE, 503)
 
     async def note_event(self) -> None:
-        """The page shows the time to the minute, so not every event is written down."""
+        """Records for the status page that an event has arrived.
+
+        The page shows the time only to the minute, so most events cause no write.
+        """
         if time.monotonic() - self._last_event > NOTE_EVERY_SECONDS:
             self._last_event = time.monotonic()
             with suppress(SQLAlchemyError):
@@ -132,7 +139,10 @@ def build_app(settings: Settings, webhooks: Webhooks, pages: Pages) -> Starlette
 
 
 def _guarded(endpoint: Endpoint, token: str) -> Endpoint:
-    """Not a coroutine, so Starlette runs it in a thread."""
+    """Wraps an endpoint so that it answers only requests with the token.
+
+    The wrapper is not a coroutine, so Starlette runs it in a thread.
+    """
 
     def guarded(request: Request) -> Response:
         offered = _offered_token(request.headers.get("authorization", ""))
@@ -148,6 +158,7 @@ def _guarded(endpoint: Endpoint, token: str) -> Endpoint:
 
 
 def _offered_token(header: str) -> bytes:
+    """The bearer token or the basic password of an Authorization header, or else b""."""
     scheme, _, value = header.encode("latin-1").partition(b" ")
     if scheme.lower() == b"basic":
         try:

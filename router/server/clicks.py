@@ -37,8 +37,11 @@ class _Interaction(Record, frozen=True):
 
 
 def read_click(signature: str, body: bytes, now: float) -> Trigger:
-    """Other interactions ask for no work. Raises ValueError for what Slack would not send."""
-    # The signature covers the time and the body, so a second one like it is a replay.
+    """The trigger for a Slack interaction. Only an ack or a mute button gives it any work.
+
+    Raises ValueError for a body that Slack would not send.
+    """
+    # The signature covers the time and the body, so a request that repeats one is a replay.
     identity = f"slack {signature}"
     sent = msgspec.json.decode(payload_of(body), type=_Interaction)
     if sent.type != "block_actions" or not sent.actions or sent.channel is None:

@@ -23,7 +23,7 @@ _POSTGRES_OPTIONS = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepa
 
 
 class Database:
-    """Carries the server's clock, since every time that is stored or compared comes from it."""
+    """The database's engine, and the clock for every time that is stored or compared."""
 
     def __init__(
         self, address: str, clock: Callable[[], datetime] = lambda: datetime.now(UTC)
@@ -53,10 +53,11 @@ class Database:
             self._claim.close()
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-        """An insert that takes ON CONFLICT."""
+        """An INSERT in this database's own dialect, to which ON CONFLICT can be added."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     def insert_new(self, table: sa.Table) -> sa.Insert:
+        """An INSERT that skips the rows whose key is already there."""
         return self.insert(table).on_conflict_do_nothing()
 
     def upsert(self, table: sa.Table, **row: object) -> sa.Insert:
@@ -64,7 +65,10 @@ class Database:
         return statement.on_conflict_do_update(index_elements=table.primary_key, set_=row)
 
     def transact(self, action: Callable[[sa.Connection], T]) -> T:
-        """Run a transaction, outwaiting any outage. It may take effect twice."""
+        """Runs `action` in a transaction, and repeats it until the database is back from an outage.
+
+        If the answer to a commit is lost, the action takes effect twice.
+        """
 
         def attempt() -> T:
             with self.engine.begin() as connection:
@@ -91,6 +95,7 @@ def hashed(key: str) -> str:
 
 
 def _report_outage(error: BaseException) -> bool:
+    """Whether the error means that the database is away. If so, it logs a warning."""
     is_outage = isinstance(error, OperationalError | InterfaceError | sa.exc.TimeoutError) or (
         isinstance(error, DBAPIError) and error.connection_invalidated
     )
@@ -126,7 +131,10 @@ def _check_sqlite_version() -> None:
 
 
 def _claim_file(path: str) -> sqlite3.Connection:
-    """A lock that ends with the process. Whoever gets it knows that earlier servers are gone."""
+    """Takes a lock on the SQLite database, which lasts until this process ends.
+
+    The process that gets the lock therefore knows that all earlier servers are gone.
+    """
     try:
         claim = sqlite3.connect(f"{path}-lock", timeout=1)
         claim.execute("PRAGMA journal_mode=OFF")
@@ -144,7 +152,7 @@ def _claim_file(path: str) -> sqlite3.Connection:
 
 
 def _tune_sqlite(connection: Any, _record: object) -> None:
-    # FULL: an acknowledged delivery outlasts a power cut too.
+    # With synchronous=FULL, an acknowledged delivery outlasts a power cut too.
     for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
 

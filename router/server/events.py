@@ -27,7 +27,7 @@ ACTIONS = {
     "workflow_run": ("completed",),
     "workflow_job": ("completed",),
     "check_run": ("completed",),
-    # It has no action.
+    # A status event has no action.
     "status": ("",),
     "pull_request": (
         "opened",
@@ -66,7 +66,7 @@ class _NamedBranch(Record, frozen=True):
 
 class _StatusEvent(Status, frozen=True, kw_only=True):
     sha: str
-    # Up to ten of those that hold the commit.
+    # GitHub lists up to ten of the branches that hold the commit.
     branches: tuple[_NamedBranch, ...] = ()
 
 
@@ -102,7 +102,10 @@ def payload_of(body: bytes) -> bytes:
 
 
 def read_event(event: str, delivery: str, body: bytes) -> Trigger | None:
-    """None for what needs no work. Raises ValueError for what GitHub would not send."""
+    """The trigger for one of GitHub's events, or None if the event needs no work.
+
+    Raises ValueError for a body that GitHub would not send.
+    """
     if event not in ACTIONS and event != "ping":
         return None
     payload = msgspec.json.decode(payload_of(body), type=_Payload)
@@ -124,7 +127,8 @@ def read_event(event: str, delivery: str, body: bytes) -> Trigger | None:
         return None if check.is_of_actions else check_trigger(repo, check, [branch], delivery)
     if event == "status":
         status = msgspec.json.decode(payload_of(body), type=_StatusEvent)
-        check, branches = status.as_check_run(status.sha), [each.name for each in status.branches]
+        check = status.as_check_run(status.sha)
+        branches = [each.name for each in status.branches]
         return None if check.pending else check_trigger(repo, check, branches, delivery)
     if event == "pull_request" and payload.pull_request:
         return _pull_trigger(repo, payload.action, payload.pull_request, delivery)
@@ -142,7 +146,8 @@ def check_trigger(
     repo: str, check: CheckRun, branches: Sequence[str | None] = (), delivery: str | None = None
 ) -> Trigger:
     identity = f"{repo.lower()} check {check.id} {check.conclusion} {seconds(check.completed_at)}"
-    # Its output can be long and can hold secrets, and the reconcile reads it anyway.
+    # The check's output is not stored: it can be long and hold secrets, and the reconcile reads it
+    # from GitHub anyway.
     bare = CheckRun(check.id, check.name, check.head_sha, conclusion=check.conclusion)
     return Trigger(identity, repo, CheckLookup(repo, bare, tuple(filter(None, branches))), delivery)
 
@@ -160,18 +165,26 @@ def _pull_trigger(repo: str, action: str, pull: _PullOrIssue, delivery: str) -> 
 
 
 def _job_trigger(repo: str, job: _JobEvent, delivery: str) -> Trigger | None:
-    """Hundreds of jobs pass for each push. Only one that failed before is news by itself."""
+    """The trigger for a job that has ended, or None if it was skipped.
+
+    Hundreds of jobs pass for each push, so a pass starts work only if the job has failed before.
+    """
     identity = f"{repo.lower()} job {job.id} {job.run_attempt} {job.status} {job.conclusion}"
-    # Many workflows have a job called "build". If `run-name:` hides a pass, the run's end shows it.
-    has_failed = f"{repo.lower()} failed {job.head_branch} {job.workflow_name} {job.name}"
+    # The flag names the workflow, since many have a job called "build". Where `run-name:` makes
+    # that name vary, the job's pass is noticed only when its run ends.
+    failed_flag = f"{repo.lower()} failed {job.head_branch} {job.workflow_name} {job.name}"
     work = Lookup(repo, job.run_id, commit=commit_key(repo, job.head_sha, job.head_branch))
     # GitHub calls a job that ran out of time cancelled, and only a reconcile can tell which it was.
-    # A new push cancels hundreds, so their passes are not news before their runs end.
+    # A cancelled job sets no flag: a new push cancels hundreds, and each would start work when it
+    # next passed.
     if job.failed or job.conclusion == "cancelled":
-        return Trigger(identity, repo, work, delivery, sets_flag=has_failed if job.failed else None)
+        return Trigger(
+            identity, repo, work, delivery, sets_flag=failed_flag if job.failed else None
+        )
     if job.passed:
-        # A fork's first run is attempt 2 if it needed approval.
-        needs_flag = has_failed if job.run_attempt <= 2 else None
+        # From the third attempt on, a pass needs no flag. The second proves no earlier failure,
+        # since it is the first real attempt of a fork's run that needed approval.
+        needs_flag = failed_flag if job.run_attempt <= 2 else None
         return Trigger(identity, repo, work, delivery, needs_flag=needs_flag)
     return None
 
@@ -181,7 +194,8 @@ def _comment_trigger(
 ) -> Trigger | None:
     pr = thread.number if thread.pull_request is not None else None
     if pr is None and (branch := _handed_over_for(comment)):
-        # The caller has reconciled, but only the server is there when the result's wait ends.
+        # `notify --commit` has reconciled the branch already. The server does so too, since only it
+        # can come back when the result has waited long enough for an issue.
         return Trigger(delivery, repo, Reconcile(repo, branch=branch), delivery)
     target = target_of_comment(repo, comment, thread, pr)
     if not target:

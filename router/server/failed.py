@@ -10,7 +10,7 @@ from router.server.tables import failed
 
 
 def list_failure(database: Database, name: str, error: str) -> bool:
-    """True if this is news: not listed yet, or listed with another error."""
+    """Lists the work as failed. Returns False if it was already listed with the same error."""
     insert = database.insert(failed).values(
         key=name.lower(), name=name, error=error, at=database.now()
     )
@@ -23,7 +23,7 @@ def list_failure(database: Database, name: str, error: str) -> bool:
 
 
 def clear_failure(database: Database, name: str) -> bool:
-    """True if it was listed."""
+    """Takes the work off the list. Returns whether it was listed."""
     return bool(database.read(failed.delete().filter_by(key=name.lower()).returning(failed.c.key)))
 
 

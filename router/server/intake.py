@@ -44,7 +44,10 @@ class Intake:
         return await asyncio.wrap_future(receipt)
 
     def store(self, connection: sa.Connection, triggers: Sequence[Trigger]) -> list[Receipt]:
-        """Rows are written in sorted order, so that two replicas cannot deadlock."""
+        """Stores the triggers, queues the work that they ask for, and returns a receipt for each.
+
+        Rows are written in sorted order, so that two replicas cannot deadlock.
+        """
         now = self._database.now()
         fresh = self._record(connection, triggers, now)
         receipts, queued = [], []
@@ -66,7 +69,8 @@ class Intake:
                 remember_click(self._database, connection, work, trigger)
             if isinstance(work, Lookup):
                 found = known.get(key_of(work), ())
-                runs += [(each, work.run) for each in found] if work.run else []
+                if work.run:
+                    runs += [(each, work.run) for each in found]
                 news += [(each, work.run_id) for each in found]
         remember_runs(self._database, connection, runs)
         note_news(self._database, connection, news)
@@ -75,7 +79,10 @@ class Intake:
         return receipts
 
     def _note_heads(self, connection: sa.Connection, queued: _Queued, now: float) -> None:
-        """Several pull requests can have one head, so each is added to those that are known."""
+        """Records which pull requests have each head commit, which spares its jobs a lookup.
+
+        Several pull requests can have one head, so a number is added to those already stored.
+        """
         heads = {(t.commit, w.pr) for t, w in queued if t.commit and isinstance(w, Reconcile)}
         for key, number in sorted(heads):
             known = connection.scalar(sa.select(tables.runs.c.targets).filter_by(key=key))
@@ -88,9 +95,11 @@ class Intake:
         tasks: dict[str, Task] = {}
         for trigger, asked in queued:
             for work in known.get(key_of(asked), [asked]):
-                # A person who clicks expects an answer now. A lookup's reconciles wait instead.
+                # Only a reconcile waits for more events, and not after a click: the person expects
+                # an answer now. A lookup runs at once, and the reconciles that it queues wait.
                 waits = isinstance(work, Reconcile) and not trigger.click
-                key, due = key_of(work), now + waits * self._group_wait
+                due = now + self._group_wait if waits else now
+                key = key_of(work)
                 if key not in tasks or due < tasks[key].due:
                     tasks[key] = Task(work, due, trigger.delivery)
         return tasks
@@ -109,11 +118,12 @@ class Intake:
         return fresh
 
     def _write(self) -> None:
+        """The writer's loop: commits the triggers that are waiting, a batch at a time."""
         while True:
             arrived = [self._arrivals.get()]
             while len(arrived) < BATCH and not self._arrivals.empty():
                 arrived.append(self._arrivals.get())
-            # A request that has timed out has had its 503.
+            # Skip the triggers whose requests have timed out, and were answered with 503.
             if batch := [each for each in arrived if each[1].set_running_or_notify_cancel()]:
                 self._commit(batch)
 
@@ -130,21 +140,26 @@ class Intake:
 
 
 def _changes_nothing(connection: sa.Connection, trigger: Trigger, work: Work) -> bool:
+    """Whether the trigger is a bystander's comment, or the pass of a job that has not failed."""
     if trigger.commenter:
         return is_bystander(connection, work, trigger.commenter)
-    received, flag = tables.received, trigger.needs_flag
-    return bool(flag and not connection.scalar(received.select().filter_by(key=hashed(flag))))
+    if not trigger.needs_flag:
+        return False
+    return not connection.scalar(tables.received.select().filter_by(key=hashed(trigger.needs_flag)))
 
 
 def _with_branch(connection: sa.Connection, trigger: Trigger, work: Work) -> Work:
-    """A comment or a click names an issue, but not its branch."""
+    """The work, with the right branch where a comment or a click named only an issue."""
     if trigger.thread and isinstance(work, Reconcile) and not work.pr:
         return work_of_issue(connection, work.repo, trigger.thread)
     return work
 
 
 def _known_runs(connection: sa.Connection, lookups: Sequence[Lookup]) -> dict[str, list[Work]]:
-    """What each lookup that has been made before would find."""
+    """By each lookup's key, the reconciles that an earlier lookup found for its run or commit.
+
+    Those for which the run is an unawaited pass are left out, so a list may be empty.
+    """
     keys = {key for lookup in lookups for key in (key_of(lookup), lookup.commit) if key}
     rows = (
         connection.execute(tables.runs.select().where(tables.runs.c.key.in_(keys))) if keys else ()

@@ -1,6 +1,6 @@
-"""Which replicas live, and whether this one may still act.
+"""Tracks which replicas are alive, and whether this one may still act.
 
-A replica counts up a number in the database. One that could not do so within the lease sends
+Each replica counts up a number in the database. One that could not do so within the lease sends
 nothing more; the others evict it only once the number has stood still for much longer. Each
 measures on its own clock, so clocks need not agree. An id that was evicted never returns.
 """
@@ -35,12 +35,15 @@ class Lease:
             connection.execute(replicas.insert().values(id=self.replica, beats=0))
 
     def hold(self) -> None:
-        """Return only while no other replica can have taken over: if need be, never."""
+        """Blocks until the lease is valid, so that no other replica can have taken over.
+
+        Once the lease has ended, or this replica is evicted, it blocks for ever.
+        """
         with self._renewed:
             self._renewed.wait_for(lambda: not self._ended and time.monotonic() < self._good_until)
 
     def renew(self) -> bool:
-        """False if the others have evicted this replica."""
+        """Extends the lease. Returns False if the others have evicted this replica."""
         asked = time.monotonic()
         beat = replicas.update().where(replicas.c.id == self.replica)
         with self._engine.begin() as connection:
@@ -55,7 +58,10 @@ class Lease:
         self._ended = True
 
     def leave(self) -> None:
-        """Only for a replica with no request under way: others take over at once."""
+        """Takes this replica off the list, so that the others adopt its work at once.
+
+        Call it only when no request to GitHub or a chat is under way.
+        """
         with self._engine.begin() as connection:
             connection.execute(replicas.delete().where(replicas.c.id == self.replica))
 
@@ -64,6 +70,7 @@ class Lease:
             return set(connection.scalars(sa.select(replicas.c.id)))
 
     def evict_silent(self) -> None:
+        """Takes the replicas off the list whose counts have stood still for `adopt_after`."""
         with self._engine.connect() as connection:
             others = connection.execute(
                 replicas.select().where(replicas.c.id != self.replica)
@@ -71,7 +78,8 @@ class Lease:
         now = time.monotonic()
         # Silence proves nothing while this replica could not look, as when the database was down.
         earlier = self._last_heartbeats if now - self._last_look < self._timings.lease else {}
-        self._last_heartbeats, self._last_look = {}, now
+        self._last_heartbeats = {}
+        self._last_look = now
         for other, beats in others:
             seen, since = earlier.get(other, (beats, now))
             self._last_heartbeats[other] = (beats, since if seen == beats else now)

@@ -1,4 +1,4 @@
-"""One JSON object a line on standard error, the libraries' own messages included."""
+"""Logs one JSON object a line to standard error, the libraries' own messages included."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
 
 def scrub(text: str) -> str:
-    """One line that is safe to log, store and show."""
+    """The text as one line without secrets, which is safe to log, store and show."""
     if found := _PASSWORD.search(os.environ.get("DATABASE_URL", "")):
         password = found[1] or found[2]
         for spelling in {password, unquote(password)}:
@@ -39,7 +39,7 @@ def describe(error: BaseException) -> str:
 
 
 class _Writer(structlog.WriteLogger):
-    """A log on a full disk loses its lines, and must not make the work fail too."""
+    """Drops a line that cannot be written, so that a full disk does not fail the work too."""
 
     def msg(self, message: str) -> None:
         with suppress(OSError):
@@ -73,6 +73,7 @@ def configure() -> None:
 
 
 def _scrub_foreign(_logger: object, _level: str, entry: EventDict) -> EventDict:
+    """Masks a library's log entry, and replaces its traceback with one line."""
     entry["event"] = scrub(str(entry["event"]))
     entry["logger"] = entry["_record"].name
     if (raised := entry.pop("exc_info", None)) and raised[1]:

@@ -77,7 +77,8 @@ class _Replica:
                 timeout_graceful_shutdown=int(GITHUB_SECONDS),
             )
         )
-        # uvicorn hands a signal on to these once it has stopped.
+        # Once uvicorn has stopped, it raises the signal again for the handler that it found. The
+        # default handler would end the process before the work has drained.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._http.handle_exit)
         _every(settings.timings.heartbeat, self._beat)
@@ -98,10 +99,11 @@ class _Replica:
         )
         self._http.run([self._listener])
         if self._evicted.is_set():
-            # Its threads are halted in the midst of work that others have finished since.
+            # Start afresh: this process's threads are blocked in work that other replicas have
+            # taken over.
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
         log.info("stopping")
-        # Both would wait without end for a database that is down.
+        # Draining and leaving would each wait for ever for a database that is down.
         _for_at_most(timings.drain + 1, lambda: self._workflows.drain(timings.drain))
         self._lease.end()
         if self._workflows.is_idle:
@@ -129,12 +131,13 @@ def _listen(host: str, port: int) -> socket.socket:
         raise RouterError(
             f"Cannot listen on {host}:{port} ({describe(error)}). Choose another --host or --port."
         ) from None
-    # Without it, an answer's second packet waits 40 ms for the first to be acknowledged.
+    # Without TCP_NODELAY, a reply's second packet waits 40 ms for the first to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 def _for_at_most(seconds: float, action: Callable[[], None]) -> None:
+    """Runs the action in a thread, and waits for it no longer than `seconds`."""
     wait([ThreadPoolExecutor(1).submit(action)], seconds)
 
 

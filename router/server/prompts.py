@@ -1,7 +1,7 @@
-"""The clicks and runs that asked for a reconcile. They are kept until it has succeeded.
+"""Stores the clicks and runs that asked for a reconcile, until that reconcile has succeeded.
 
-A click is recorded nowhere else. A run is, but GitHub's filtered listings can be days behind.
-It is kept as its event described it, so that it costs no request.
+A click is recorded nowhere else. GitHub does list a run, but its filtered listings can be days
+behind. So the run is stored as its event described it, which also costs no request.
 """
 
 from collections.abc import Iterable
@@ -48,22 +48,25 @@ def note_news(
 
 
 class Prompts:
-    """What has asked for one reconcile so far."""
+    """The clicks, runs and job events that are stored for one pull request or branch."""
 
     def __init__(self, database: Database, work: Reconcile) -> None:
-        self._database, self._key = database, key_of(work)
-        theirs = clicks.select().filter_by(key=self._key).order_by(clicks.c.at)
-        self._clicks = database.read(theirs)
+        self._database = database
+        self._key = key_of(work)
+        self._clicks = database.read(clicks.select().filter_by(key=self._key).order_by(clicks.c.at))
         self.clicks = [msgspec.json.decode(row.click, type=Click) for row in self._clicks]
         rows = database.read(prompting_runs.select().filter_by(key=self._key))
-        # During an upgrade, a replica of de43bf4 still writes rows with no run.
+        # While replicas are upgraded one by one, those before 0.2.0 still write rows with no run.
         self.runs = latest_states(msgspec.json.decode(r.run, type=Run) for r in rows if r.run)
         news = database.read(run_news.select().filter_by(key=self._key))
         self._news = {row.run_id: row.at for row in news}
         self.freshness = Freshness(MAX_LISTING_AGE, self._news.keys())
 
     def forget(self) -> None:
-        """An unfinished run stays, since the events of its other jobs don't describe it."""
+        """Deletes what this reconcile has read.
+
+        An unfinished run stays, since the events of its remaining jobs don't describe the run.
+        """
         ended = [run for run in self.runs if not run.pending]
 
         def delete(connection: sa.Connection) -> None:

@@ -30,7 +30,8 @@ class Workflows(Protocol):
 
 class Queues:
     def __init__(self, database: Database, workflows: Workflows) -> None:
-        self._database, self.workflows = database, workflows
+        self._database = database
+        self.workflows = workflows
         insert = database.insert(waiting)
         new = insert.excluded
         self._wait = insert.on_conflict_do_update(
@@ -40,9 +41,13 @@ class Queues:
         ).returning(waiting.c.key)
 
     def place(self, connection: sa.Connection, task: Task) -> None:
-        """See to it that the work starts once more, by the time that it is due."""
-        key, workflow, now = key_of(task.work), str(uuid4()), self._database.now()
-        row = {"key": key, "workflow": workflow, "due": task.due, "overdue": now - OVERDUE_SECONDS}
+        """Makes sure that a workflow for the task's work starts by the time that it is due.
+
+        A workflow that is already waiting serves, unless it is due later or is long overdue.
+        """
+        workflow = str(uuid4())
+        overdue = self._database.now() - OVERDUE_SECONDS
+        row = {"key": key_of(task.work), "workflow": workflow, "due": task.due, "overdue": overdue}
         # This locks the row even where it changes nothing, so the workflow that it names cannot
         # start before the rest of this transaction is there to be read.
         if connection.execute(self._wait, row).first():
@@ -53,13 +58,16 @@ class Queues:
 
     def hasten_pull_requests(self, repo: str) -> None:
         """Make all of a repository's waiting pull requests due now."""
-        theirs = waiting.c.key.startswith(f"{repo.lower()}#", autoescape=True)
-        for row in self._database.read(waiting.select().where(theirs)):
+        is_its_pull = waiting.c.key.startswith(f"{repo.lower()}#", autoescape=True)
+        for row in self._database.read(waiting.select().where(is_its_pull)):
             work = Reconcile(repo, int(row.key.rpartition("#")[2]))
             self.submit(Task(work, self._database.now()))
 
     def begin(self, task: Task, workflow: str) -> bool:
-        """Stop covering new events. False if a workflow that was due sooner has taken its place."""
+        """Marks the workflow as started, so that later events make a new one.
+
+        Returns False if a workflow that was due sooner has taken its place.
+        """
         # Not one DELETE with RETURNING, whose answer an outage could swallow.
         if not self._database.read(waiting.select().where(_row_of(task, workflow))):
             return False

@@ -40,6 +40,7 @@ class Reconciler:
     settings: Settings
 
     def look_up(self, work: Lookup, task: Task) -> None:
+        """Finds the pull requests or the branch of a run, and queues their reconciles."""
         services = Services(self.runtime, work.repo)
         repository = services.repository
         run = work.run or repository.run(work.run_id)
@@ -63,8 +64,9 @@ class Reconciler:
             self.database.transact(queue)
 
     def look_up_check(self, work: CheckLookup, task: Task) -> None:
+        """Queues the reconciles for an outside check, if the rules count it as a job."""
         services = Services(self.runtime, work.repo)
-        # A failure must not be missed because the key `checks` is new.
+        # For a failed check the rules are read anew, in case `checks` has just been added to them.
         rules = services.rules_with_checks(anew=work.check.failed)
         if rules and counts_as_job(work.check, rules):
             due = task.due + self.settings.group_wait
@@ -73,12 +75,18 @@ class Reconciler:
                 self.queues.submit(Task(found, due, task.delivery))
 
     def has_routed(self, repo: str) -> bool:
+        """Whether the repository has a pull request or an issue that is known to be red."""
         return bool(
             self.database.read(watched.select().filter_by(repository=repo.lower()).limit(1))
         )
 
     def reconcile(self, work: Reconcile) -> Outcome:
-        target, started = work.target, self.database.now()
+        """Reconciles the target, updates the status page, and queues the work that follows.
+
+        Raises a transient ServiceError if another try could get further.
+        """
+        target = work.target
+        started = self.database.now()
         prompts = Prompts(self.database, work)
         forget_lists(self.database, work)
         try:
@@ -97,7 +105,7 @@ class Reconciler:
         outcome = _with_counting_branches(work, outcome)
         if outcome.follow_ups and self.runtime.send:
             self.database.transact(lambda link: self._queue_follow_ups(link, work, outcome))
-        self._queue_reminder(work, outcome)
+        self._queue_wake_up(work, outcome)
         self.database.transact(lambda link: watch(self.database, link, work, outcome, started))
         retry_through_outage(lambda: self.status.record(target, outcome, self.runtime.clock()))
         if outcome.retry:
@@ -105,13 +113,13 @@ class Reconciler:
             retry_at = _retry_at(outcome, self.database.now())
             raise ServiceError(problems, transient=True, retry_at=retry_at)
         prompts.forget()
-        # After a problem, anyone's comment is a way to try again.
+        # After a problem no lists are stored, so that anyone's comment starts another try.
         if not outcome.problems:
             remember_lists(self.database, work, outcome)
         return outcome
 
     def _clear_if_closed(self, target: Target) -> None:
-        """A closed pull request has no open failures, and it takes no rules to tell that."""
+        """Takes a closed pull request's failures off the status page, which needs no rules."""
         if not isinstance(target, PullTarget):
             return
         known = watched.select().filter_by(repository=target.repo.lower(), number=target.number)
@@ -125,10 +133,10 @@ class Reconciler:
     def _queue_follow_ups(
         self, connection: sa.Connection, work: Reconcile, outcome: Outcome
     ) -> None:
-        """Trunk asks for pull requests, and a pull request for trunk.
+        """Queues the reconciles that this one asks for: a branch's pull requests, or the reverse.
 
-        A pull request asks only once for the same failed jobs. Without new results from CI the
-        two therefore come to rest, even where trunk can never open the issue that is asked for.
+        A pull request asks only once for the same failed jobs. Without new results from CI the two
+        therefore come to rest, even where the branch can never open the issue that is asked for.
         """
         now = self.database.now()
         if work.pr:
@@ -145,16 +153,20 @@ class Reconciler:
         for each in sorted(following, key=key_of):
             self.queues.place(connection, Task(each, now + self.settings.group_wait))
 
-    def _queue_reminder(self, work: Reconcile, outcome: Outcome) -> None:
+    def _queue_wake_up(self, work: Reconcile, outcome: Outcome) -> None:
+        """Queues the work again for the next moment at which time alone changes something."""
         times = _wake_times(outcome)
-        # Retried work queues its reminder once it succeeds, or its tries would never run out.
+        # Work that is to be retried gets no wake-up, which would start its count of tries anew.
         if times and self.runtime.send and not outcome.retry:
             soonest = self.database.now() + self.settings.timings.soonest_wake
             self.queues.submit(Task(work, max(min(times), soonest)))
 
 
 def _with_counting_branches(work: Reconcile, outcome: Outcome) -> Outcome:
-    """A branch's reconcile counts the pull requests' sightings for the status page."""
+    """Adds a follow-up for each branch for which a pull request saw a flaky or common failure.
+
+    The status page's counts of such failures change only when the branch is reconciled.
+    """
     sightings = (sighting for report in outcome.reports for sighting in report.ledger.sightings)
     counted = (Verdict.ELSEWHERE, Verdict.FLAKY)
     found = (BranchTarget(work.repo, s.branch) for s in sightings if s.failure.verdict in counted)
@@ -165,13 +177,16 @@ def _wake_times(outcome: Outcome) -> list[int]:
     times = [outcome.wake_at, *(each.ledger.wake_at for each in outcome.reports)]
     # These change only the status page: a mute ends, or a problem has not shown for a week.
     times += (n.mute.until for report in outcome.reports for n in report.notices if n.mute)
-    passing = (problem for problem in outcome.health if problem.kind is not IssueKind.TRUNK)
-    times += (problem.newest.at + WINDOW_SECONDS + 1 for problem in passing)
+    expiring = (problem for problem in outcome.health if problem.kind is not IssueKind.TRUNK)
+    times += (problem.newest.at + WINDOW_SECONDS + 1 for problem in expiring)
     return list(filter(None, times))
 
 
 def _retry_at(outcome: Outcome, now: float) -> int | None:
-    """One destination's rate limit must not put off a reminder that goes to the other."""
+    """The end of the outcome's rate limit, or its next wake-up if that comes sooner.
+
+    One destination's rate limit must not put off a reminder that goes to another.
+    """
     coming = (at for at in _wake_times(outcome) if at > now)
     return outcome.retry_at and min([outcome.retry_at, *coming])
 

@@ -28,7 +28,8 @@ class Renamer:
 
     def move(self, task: Task, work: Reconcile | Lookup | CheckLookup | Sweep, new: str) -> None:
         """Moves the task, and all that is red in its repository. Other tasks follow when due."""
-        old, now = work.repo.lower(), self.database.now()
+        old = work.repo.lower()
+        now = self.database.now()
         log.info("renamed", to=new)
         allowed = self.runtime.slack_repositories or ()
         if old in allowed and new.lower() not in allowed:
@@ -49,11 +50,11 @@ class Renamer:
 
     def _move_reconcile(self, old: Reconcile, task: Task) -> None:
         def move(connection: sa.Connection) -> None:
-            was, now = key_of(old), key_of(task.work)
-            connection.execute(tables.clicks.update().filter_by(key=was).values(key=now))
+            old_key, new_key = key_of(old), key_of(task.work)
+            connection.execute(tables.clicks.update().filter_by(key=old_key).values(key=new_key))
             for table in (tables.prompting_runs, tables.run_news):
-                self._rekey(connection, table, was, now)
-            connection.execute(tables.failed.delete().filter_by(key=was))
+                self._rekey(connection, table, old_key, new_key)
+            connection.execute(tables.failed.delete().filter_by(key=old_key))
             self.queues.place(connection, task)
 
         self.database.transact(move)

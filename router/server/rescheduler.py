@@ -17,14 +17,16 @@ GIVE_UP_SECONDS = 30 * 24 * 3600
 
 @dataclass
 class Rescheduler:
-    """Its methods return how the try ended, for the metrics."""
+    """Queues failed tasks again, with growing pauses, and lists those that need the operator."""
 
     database: Database
     queues: Queues
     timings: Timings
 
     def after_error(self, task: Task, error: Exception) -> str:
-        name, text = str(task.work), describe(error)
+        """Postpones, retries or gives up the task. Returns which it did, as a label for metrics."""
+        name = str(task.work)
+        text = describe(error)
         if isinstance(error, ServiceError) and error.retry_at is not None:
             return self._postpone(task, error.retry_at, text)
         if task.tries < len(self.timings.retries):
@@ -34,11 +36,11 @@ class Rescheduler:
             log.warning("will retry", error=text, seconds=self._retry(task))
             return "retried"
         list_failure(self.database, name, text)
-        # A sweep comes again by itself, and what has been deleted is owed nothing.
-        is_owed = isinstance(task.work, Reconcile | Lookup | CheckLookup) and not isinstance(
-            error, NotFoundError
-        )
-        if is_owed and not self._has_expired(task):
+        # A sweep comes again by itself, and a deleted pull request or run needs no more tries.
+        is_worth_retrying = isinstance(
+            task.work, Reconcile | Lookup | CheckLookup
+        ) and not isinstance(error, NotFoundError)
+        if is_worth_retrying and not self._has_expired(task):
             log.error("still failing", error=text, seconds=self._retry(task))
         else:
             log.error("gave up", error=text, tries=task.tries + 1)
@@ -49,18 +51,23 @@ class Rescheduler:
             self._retry(task)
 
     def _retry(self, task: Task) -> float:
-        pauses, now = (*self.timings.retries, self.timings.slow_retry), self.database.now()
-        pause, tries = pauses[task.tries], min(task.tries + 1, len(pauses) - 1)
+        """Queues the task's next try, and returns the seconds until then."""
+        now = self.database.now()
+        pauses = (*self.timings.retries, self.timings.slow_retry)
+        pause = pauses[task.tries]
+        tries = min(task.tries + 1, len(pauses) - 1)
         since = task.failing_since or now
         self.queues.submit(replace(task, due=now + pause, tries=tries, failing_since=since))
         return pause
 
     def _postpone(self, task: Task, until: float, why: str) -> str:
-        """A rate limit or a lock is no fault of the work, so it keeps its tries."""
-        timings, count = self.timings, task.postponements
+        """Queues the task for after a rate limit or a busy lock, without using up a try."""
+        timings = self.timings
+        count = task.postponements
         if count >= len(timings.retries):
             list_failure(self.database, str(task.work), why)
-        # Without a growing pause, a service that keeps asking for a second would never rest.
+        # The least pause grows, or a service that keeps saying "in a second" would never get a
+        # rest.
         least = min(timings.postponement * 2 ** min(count, 20), timings.sweep)
         pause = max(until - self.database.now(), least)
         self.queues.submit(replace(task, due=self.database.now() + pause, postponements=count + 1))

@@ -59,6 +59,7 @@ def scan_runs(
 
 
 def _listed(repository: Repository, offset: int, count: int, made_since: float) -> list[Run]:
+    """Up to `count` runs from `offset` on, newest first, and none made before `made_since`."""
     # The first page is asked for as everywhere else, so that its stored ETag serves here too.
     runs = repository.runs(page=str(offset // PAGE_SIZE + 1)) if offset else repository.runs()
     return list(islice(takewhile(lambda run: seconds(run.created_at) >= made_since, runs), count))

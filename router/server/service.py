@@ -24,8 +24,8 @@ from router.server.webhooks import Webhooks
 from router.server.work import Maintenance, Trigger
 from router.server.worker import Worker
 
-# Enough to look twice for a log, or for a comment whose answer was lost. Work that has to wait
-# any longer goes back to the queue, and frees its worker.
+# How long a reconcile may pause: enough to look twice for a log, or for a comment whose answer was
+# lost. Work that has to wait any longer goes back to the queue, and frees its worker.
 _WAIT_BUDGET_SECONDS = 4.0
 
 
@@ -35,7 +35,8 @@ class Service:
     def __init__(
         self, settings: Settings, runtime: Runtime, database: Database, workflows: Workflows
     ) -> None:
-        self._settings, self._database = settings, database
+        self._settings = settings
+        self._database = database
         status = StatusStore(database.engine)
         first_start = tables.prepare(database, status.metadata)
         self.lease = Lease(database, settings.timings)
@@ -59,7 +60,7 @@ class Service:
         )
 
     def queue_maintenance(self) -> None:
-        # Of the replicas that ask in one period, the first is heard.
+        # Every replica asks in each period. The period is the identity, so only the first counts.
         period = int(self._database.now() // self._settings.timings.sweep)
         trigger = Trigger(f"rounds {period}", work=Maintenance())
         self._database.transact(lambda connection: self.intake.store(connection, [trigger]))

@@ -11,7 +11,7 @@ REPOSITORY_NAME = r"\A[\w-]{1,100}/(?!\.\.?\Z)[\w.-]{1,100}\Z"
 
 
 class Timings(Struct, frozen=True, kw_only=True):
-    """In seconds."""
+    """The server's intervals, in seconds."""
 
     poll: float = 0.25
     heartbeat: float = 2.0

@@ -6,7 +6,8 @@ from threading import Lock
 
 from router.server.work import Reconcile, Task, key_of
 
-# Of the replica's 16 workers, so that two stalled repositories still leave room for the rest.
+# The most reconciles of one repository at a time. A replica has 16 workers, so two stalled
+# repositories still leave room for the rest.
 SHARE = 6
 
 
@@ -19,7 +20,10 @@ class Shares:
         self._lines: defaultdict[str, dict[str, Task]] = defaultdict(dict)
 
     def enter(self, work: Reconcile, task: Task) -> int:
-        """0 if it may run. Otherwise the task joins the line, and this is the line's length."""
+        """Takes a place for the task and returns 0 or, if there is none, lines the task up.
+
+        In that case it returns the length of the line.
+        """
         repo = work.repo.lower()
         with self._lock:
             if self._running[repo] >= SHARE:
@@ -30,11 +34,13 @@ class Shares:
             return 0
 
     def leave(self, work: Reconcile) -> list[Task]:
-        """Return the tasks whose turn it is."""
+        """Frees the work's place, and returns the waiting tasks whose turn it is."""
         repo = work.repo.lower()
         with self._lock:
             self._running[repo] -= 1
-            running, line = self._running[repo], self._lines[repo]
-            # Other replicas may take these, so the last to leave must not keep any waiting.
+            running = self._running[repo]
+            line = self._lines[repo]
+            # The last to leave releases the whole line. Other replicas may take the released tasks,
+            # and then nothing would leave here to release the rest.
             room = SHARE - running if running else None
             return [line.pop(key) for key in list(islice(line, room))]

@@ -61,6 +61,7 @@ class Sweeper:
     first_start: float
 
     def maintain(self) -> None:
+        """Prunes old records, and queues a sweep of each repository."""
         now = self.database.now()
         for table, age in KEEP.items():
             self.database.write(table.delete().where(table.c.at < now - age))
@@ -70,21 +71,26 @@ class Sweeper:
             self.queues.submit(Task(Sweep(name), now))
 
     def _repositories(self) -> list[str]:
-        github, rule_file = self.runtime.github, self.runtime.rule_file
-        if github.is_app:
+        """The names of the repositories to sweep, each once."""
+        if self.runtime.github.is_app:
             # A name that is no longer listed may be a former one, with failures filed under it.
             red = self.database.read(sa.select(tables.watched.c.repository).distinct())
             names = [*(row.repository for row in red), *self._installed()]
         else:
             # A token may see thousands of repositories that have no webhook.
             heard = [row.name for row in self.database.read(tables.repositories.select())]
-            meant = rule_file.rules.repository if rule_file else None
-            names = [*(self.runtime.slack_repositories or ()), meant, *heard]
+            rule_file = self.runtime.rule_file
+            in_rules = rule_file.rules.repository if rule_file else None
+            names = [*(self.runtime.slack_repositories or ()), in_rules, *heard]
         return list({name.lower(): name for name in names if name}.values())
 
     def _installed(self) -> Iterator[str]:
-        """An installation that refuses is listed as failed, and holds up no other."""
-        github, retries = self.runtime.github, self.runtime.retry_policy()
+        """Yields the repositories of all the App's installations.
+
+        An installation that refuses is listed as failed work, and the others are still read.
+        """
+        github = self.runtime.github
+        retries = self.runtime.retry_policy()
         for installation in github.installations(retries):
             name = f"installation {installation}"
             try:
@@ -130,8 +136,10 @@ class Sweeper:
             progress = msgspec.json.decode(row.progress, type=Progress)
         ended, progress = scan_runs(repository, progress, last, now)
         # Switching the server on pings nobody about old runs. GitHub's times are whole seconds.
-        ours = (run for run in ended if seconds(run.updated_at) >= int(self.first_start))
-        missed = self._queue(run_trigger(repository.name, run) for run in ours)
+        since_first_start = (
+            run for run in ended if seconds(run.updated_at) >= int(self.first_start)
+        )
+        missed = self._queue(run_trigger(repository.name, run) for run in since_first_start)
         encoded = msgspec.json.encode(progress).decode()
         self.database.write(self.database.upsert(tables.run_scans, key=key, progress=encoded))
         return missed

@@ -38,7 +38,7 @@ replicas = sa.Table(
     _column("id", Text, primary_key=True),
     _column("beats", sa.BigInteger),
 )
-# Hashes of the events and clicks that were received, by which repeats are known.
+# Hashes of the events and clicks that were received, to recognise repeats, and of flags.
 received = _keyed("router_taken", _column("at", Double, index=True))
 # The workflow that has yet to start for a piece of work, and so still covers new events.
 waiting = _keyed("router_waiting", _column("workflow", Text), _column("due", Double))
@@ -68,6 +68,7 @@ run_news = _keyed(
 )
 # For a pull request: a JSON list of the logins whose reply answers a ping. See bystanders.py.
 repliers = _keyed("router_repliers", _column("logins", Text), _column("at", Double))
+# For a pull request or a branch: a JSON list of the workflows whose green run could matter.
 awaited = _keyed("router_awaited", _column("workflows", Text), _column("at", Double))
 locks = _keyed("router_locks", _column("replica", Text), _column("holder", Text))
 repositories = _keyed("router_repositories", _column("name", Text), sa.Column("swept_at", Double))
@@ -94,6 +95,7 @@ issue_branches = sa.Table(
 failed = _keyed(
     "router_failed", _column("name", Text), _column("error", Text), _column("at", Double)
 )
+# See cache.py.
 cache = _keyed("router_memory", _column("at", Double, index=True), _column("value", sa.LargeBinary))
 
 
@@ -121,7 +123,10 @@ def prepare(database: Database, more: sa.MetaData) -> float:
 
 
 def _move_run_news(database: Database, connection: sa.Connection) -> None:
-    """Releases up to de43bf4 kept these among the prompting runs, as rows with no `run`."""
+    """Moves the rows that belong in `run_news` out of `prompting_runs`.
+
+    Before 0.2.0 they were stored there, as rows with an empty `run`.
+    """
     old = prompting_runs.delete().filter_by(run="").returning(prompting_runs)
     for row in connection.execute(old).all():
         connection.execute(database.upsert(run_news, key=row.key, run_id=row.run_id, at=row.at))

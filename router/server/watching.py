@@ -20,10 +20,12 @@ def watched_in(repo: str) -> sa.Select[Any]:
 
 
 def work_of(repo: str, row: Any) -> Reconcile:
+    """The reconcile that covers a row of `watched_in`: its pull request's, or its branch's."""
     return Reconcile(repo, branch=row.branch) if row.incident else Reconcile(repo, row.number)
 
 
 def work_of_issue(connection: sa.Connection, repo: str, number: int) -> Reconcile:
+    """The reconcile of the branch that an issue is about."""
     branch = sa.select(issue_branches.c.branch).filter_by(repository=repo.lower(), number=number)
     return Reconcile(repo, branch=connection.scalar(branch) or DEFAULT_BRANCH)
 
@@ -38,7 +40,8 @@ def watch(
     stale = watched.delete().filter_by(repository=repo).where(watched.c.number.in_(before))
     connection.execute(stale)
     for report in outcome.reports:
-        subject, incident = report.subject, report.ledger.incident
+        subject = report.subject
+        incident = report.ledger.incident
         if not subject.number or subject.closed or not (report.failures or report.ledger.is_red):
             continue
         key = {"repository": repo, "number": subject.number}

@@ -45,7 +45,8 @@ class Webhooks:
     intake: Intake
 
     async def github(self, request: Request) -> Response:
-        event, delivery = _header(request, "x-github-event"), _header(request, "x-github-delivery")
+        event = _header(request, "x-github-event")
+        delivery = _header(request, "x-github-delivery")
         try:
             body = await _read(request, MAX_GITHUB_BYTES)
             signature = request.headers.get("x-hub-signature-256", "")
@@ -57,7 +58,7 @@ class Webhooks:
             receipt = await self._store(trigger, GITHUB_SECONDS) if trigger else Receipt.IGNORED
         except (_Rejection, ValueError, RecursionError) as refusal:
             return _refuse("github", refusal, type=event, delivery=delivery)
-        _note("github", receipt, trigger, type=event, delivery=delivery)
+        _count_and_log("github", receipt, trigger, type=event, delivery=delivery)
         return PlainTextResponse(f"{receipt}\n", 202 if receipt is Receipt.QUEUED else 200)
 
     async def slack(self, request: Request) -> Response:
@@ -74,7 +75,7 @@ class Webhooks:
                 raise _Rejection(401, "replayed", "This request was already taken.")
         except (_Rejection, ValueError, RecursionError) as refusal:
             return _refuse("slack", refusal)
-        _note("slack", receipt, trigger)
+        _count_and_log("slack", receipt, trigger)
         return Response()
 
     async def _store(self, trigger: Trigger, seconds: float) -> Receipt:
@@ -102,7 +103,10 @@ async def _read(request: Request, limit: int) -> bytes:
 
 
 def _header(request: Request, name: str) -> str:
-    """No signature covers a header, so only a short plain one is let into the log."""
+    """A header's value if it is one short word, or else "".
+
+    No signature covers a header, so nothing else is let into the log.
+    """
     value = request.headers.get(name, "")
     return value if _LABEL.fullmatch(value) else ""
 
@@ -116,7 +120,7 @@ def _refuse(source: str, refusal: Exception, **fields: str) -> Response:
     return PlainTextResponse(f"{refusal.message}\n", refusal.status)
 
 
-def _note(source: str, receipt: Receipt, trigger: Trigger | None, **fields: str) -> None:
+def _count_and_log(source: str, receipt: Receipt, trigger: Trigger | None, **fields: str) -> None:
     metrics.deliveries.labels(source, receipt).inc()
     work = str(trigger.work) if trigger and trigger.work else None
     log.info("received", source=source, result=receipt, work=work, **fields)

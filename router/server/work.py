@@ -11,7 +11,7 @@ from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Targe
 
 
 class Reconcile(Struct, frozen=True, tag="reconcile", omit_defaults=True):
-    """The stored form of a target."""
+    """Reconcile one pull request or branch. This is the stored form of a `Target`."""
 
     repo: str
     pr: int | None = None
@@ -30,7 +30,7 @@ class Reconcile(Struct, frozen=True, tag="reconcile", omit_defaults=True):
 
     @property
     def short(self) -> int | str | None:
-        """As `tables.runs` lists it."""
+        """The form in `tables.runs`: a pull request's number, a branch name, or None for trunk."""
         return self.pr or (None if self.branch == DEFAULT_BRANCH else self.branch)
 
     @classmethod
@@ -40,9 +40,9 @@ class Reconcile(Struct, frozen=True, tag="reconcile", omit_defaults=True):
     def __str__(self) -> str:
         if self.pr:
             return f"{self.repo}#{self.pr}"
-        return (
-            f"{self.repo} {'trunk' if self.branch == DEFAULT_BRANCH else f'branch {self.branch}'}"
-        )
+        if self.branch == DEFAULT_BRANCH:
+            return f"{self.repo} trunk"
+        return f"{self.repo} branch {self.branch}"
 
 
 class Lookup(Struct, frozen=True, tag="lookup"):
@@ -50,9 +50,9 @@ class Lookup(Struct, frozen=True, tag="lookup"):
 
     repo: str
     run_id: int
-    # None where only a job's event named it.
+    # None where only a job's event named the run.
     run: Run | None = None
-    # Then this is the job's `commit_key`.
+    # For a job's event: the `commit_key` of the job's commit.
     commit: str = ""
 
     def __str__(self) -> str:
@@ -64,7 +64,7 @@ class CheckLookup(Struct, frozen=True, tag="check"):
 
     repo: str
     check: CheckRun
-    # Those that the event said hold its commit.
+    # The branches that hold the check's commit, according to its event.
     branches: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -91,12 +91,15 @@ Work = Reconcile | Lookup | CheckLookup | Sweep | Maintenance
 
 
 def key_of(work: Work) -> str:
-    """Work with the same key never runs side by side. GitHub's names ignore case."""
+    """The key by which work is grouped. Work with the same key never runs side by side.
+
+    It is in lower case, since GitHub's names ignore case.
+    """
     return str(work).lower()
 
 
 def commit_key(repo: str, sha: str, branch: str | None) -> str:
-    """The runs of one commit on one branch belong to the same pull requests."""
+    """The key of one commit on one branch, all of whose runs belong to the same pull requests."""
     return f"{repo.lower()} commit {sha} {branch}"
 
 
@@ -110,7 +113,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     # The tries that have failed.
     tries: int = 0
     failing_since: float | None = None
-    # The times that it was asked to come back later, which use up no tries.
+    # How often it was asked to come back later, which uses up no tries.
     postponements: int = 0
 
 

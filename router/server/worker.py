@@ -19,15 +19,16 @@ from router.server.shares import Shares
 from router.server.sweep import Sweeper
 from router.server.work import CheckLookup, Lookup, Maintenance, Reconcile, Sweep, Task
 
-# A task that steps back is called as soon as there is room. In case its replica dies first, it is
-# also due by itself: later in a longer line, or a backlog would keep the queue spinning.
+# A task that finds its repository's share full is queued again as soon as there is room. In case
+# its replica dies first, it is also due after a pause. The pause grows with the line, or a backlog
+# would keep the queue spinning.
 _STEP_BACK_SECONDS = 2.0
 _SECONDS_PER_PLACE = 0.2
 
 
 @dataclass
 class Worker:
-    """One for the replica, called from each of the queue's threads."""
+    """Performs tasks. A replica has one, which all the queue's threads call."""
 
     database: Database
     queues: Queues
@@ -47,6 +48,7 @@ class Worker:
         metrics.work.labels(task.work.__struct_config__.tag, result).inc()
 
     def _within_share(self, task: Task) -> str:
+        """Attempts the task, or postpones it if its repository has its share of the workers."""
         work = task.work
         if not isinstance(work, Reconcile):
             return self._attempt(task)
@@ -61,6 +63,7 @@ class Worker:
                 self.queues.submit(replace(waiting, due=self.database.now()))
 
     def _attempt(self, task: Task) -> str:
+        """Carries out the task and handles its errors. Returns the result's label for metrics."""
         work = task.work
         if task.tries > len(self.rescheduler.timings.retries):
             error = "The server stopped during the last try. Is it short of memory?"
@@ -85,7 +88,7 @@ class Worker:
             case Reconcile() as work:
                 # A pull request with no failure may be reconciled without reading the rules.
                 has_read_rules = self.reconciler.reconcile(work).failures or work.pr is None
-                if has_read_rules and clear_failure(self.database, _rules_of(work)):
+                if has_read_rules and clear_failure(self.database, _rules_entry(work)):
                     self.queues.hasten_pull_requests(work.repo)
             case Lookup() as work:
                 self.reconciler.look_up(work, task)
@@ -99,16 +102,18 @@ class Worker:
     def _without_rules(
         self, task: Task, work: Reconcile | Lookup | CheckLookup, error: Exception
     ) -> str:
+        """Deals with a missing or broken owners.yaml. Returns the result's label for metrics."""
         # Where failures have been routed, the file was there once and is likely to come back.
         if isinstance(error, MissingRulesError) and not self.reconciler.has_routed(work.repo):
             log.info("ignored: the repository has no owners.yaml")
-            clear_failure(self.database, _rules_of(work))
+            clear_failure(self.database, _rules_entry(work))
             return "ignored"
-        if list_failure(self.database, _rules_of(work), describe(error)):
+        if list_failure(self.database, _rules_entry(work), describe(error)):
             log.error("broken rules", error=describe(error))
         self.rescheduler.until_rules_are_mended(task)
         return "broken_rules"
 
 
-def _rules_of(work: Reconcile | Lookup | CheckLookup) -> str:
+def _rules_entry(work: Reconcile | Lookup | CheckLookup) -> str:
+    """The name under which a repository's bad owners.yaml is listed as failed work."""
     return f"{work.repo} owners.yaml"

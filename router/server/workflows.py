@@ -96,7 +96,8 @@ class DbosWorkflows:
         restart it while the first was running it. A cancelled one never runs again.
         """
         begun = self._client.list_workflows(status="PENDING", load_output=False)
-        # Asked second, since a replica is listed before it takes any work.
+        # This must come after the listing above: a replica is registered before it takes any work,
+        # so a new one's workflows cannot pass for a dead one's.
         alive = alive_replicas()
         for workflow in begun:
             if workflow.executor_id not in alive:

@@ -9,11 +9,12 @@ from msgspec import Struct
 from sqlalchemy import Connection, Table, select
 
 from router.model.accounts import CHATS
+from router.model.history import DAY, HOUR
 from router.server.status.queries import Conditions, equal_to
 from router.server.status.selection import Selection
 from router.server.status.tables import answers, pings
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
+MINUTE = 60
 
 
 class Day(Struct, frozen=True):
@@ -21,7 +22,7 @@ class Day(Struct, frozen=True):
     github: int
     chat: int
     answers: int
-    # The median, in seconds.
+    # The median time to answer, in seconds.
     waited: float | None
 
 
@@ -38,12 +39,20 @@ class Activity(Struct, frozen=True):
     @property
     def wait_scale(self) -> int:
         longest = max(day.waited or 0 for day in self.days)
-        unit = DAY if longest > 2 * DAY else HOUR if longest > HOUR else MINUTE
+        if longest > 2 * DAY:
+            unit = DAY
+        elif longest > HOUR:
+            unit = HOUR
+        else:
+            unit = MINUTE
         return _round_up(longest / unit) * unit
 
 
 def read_activity(connection: Connection, selection: Selection, now: int) -> Activity:
-    """The chosen days in UTC, up to today. Of the filters, team and repository apply."""
+    """The pings and answers of each of the chosen days, in UTC, up to today.
+
+    Of the filters, only the team and the repository apply.
+    """
     days = range(now // DAY - selection.days + 1, now // DAY + 1)
 
     def recent(table: Table) -> Conditions:

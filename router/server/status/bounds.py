@@ -9,12 +9,16 @@ from router.server.status.records import OpenFailure, identity
 
 # Up to this many, every failure has a row of its own.
 MAX_ROWS = 2000
-# Past it, a failure with a cause that has no row yet still gets one of these.
+# Past that, only a failure whose cause has no row yet gets one, up to this many more.
 SPARE_ROWS = 500
 
 
 def bounded(target: str, failures: Mapping[str, OpenFailure]) -> dict[str, OpenFailure]:
-    """A failure without a row is counted in one of the same job, verdict, owners and states."""
+    """The failures, by id, cut down to a bounded number of rows.
+
+    A failure that gets no row is counted in the `omitted` of a row with the same job, verdict,
+    owners and states.
+    """
     kept: dict[str, OpenFailure] = {}
     stand_in: dict[Hashable, str] = {}
     omitted: Counter[str] = Counter()
@@ -23,21 +27,23 @@ def bounded(target: str, failures: Mapping[str, OpenFailure]) -> dict[str, OpenF
         job = [job.text for job in failure.jobs[:1]]
         alike = (*job, failure.verdict, failure.uncovered, states)
         same = (alike, failure.cause, failure.operators, failure.backends)
-        if len(kept) < MAX_ROWS + (0 if same in stand_in else SPARE_ROWS):
-            kept[id_], stand_in[same] = failure, id_
+        limit = MAX_ROWS if same in stand_in else MAX_ROWS + SPARE_ROWS
+        if len(kept) < limit:
+            kept[id_] = failure
+            stand_in[same] = id_
         elif same in stand_in:
             omitted[stand_in[same]] += 1 + failure.omitted
         elif (rest := identity(target, alike)) in kept:
             omitted[rest] += 1 + failure.omitted
         else:
-            kept[rest] = _the_rest(failure)
+            kept[rest] = _row_for_other_causes(failure)
     for id_, count in omitted.items():
         kept[id_] = replace(kept[id_], omitted=kept[id_].omitted + count)
     return kept
 
 
-def _the_rest(first: OpenFailure) -> OpenFailure:
-    """It stands for several causes, so it names none."""
+def _row_for_other_causes(first: OpenFailure) -> OpenFailure:
+    """A row like `first` that stands for failures of several causes, and so names none."""
     return replace(
         first,
         name="Failures with other causes",

@@ -63,7 +63,7 @@ class Description:
     before: Mapping[str, OpenFailure]
 
     def open_failures(self) -> dict[str, OpenFailure]:
-        """By an id that stays the same from one reconcile to the next."""
+        """The target's open failures, by an id that stays the same in later reconciles."""
         found = {self._id(each.failure): self._described(each) for each in self.outcome.states}
         # The ledger keeps little of a failure, so the page keeps what it showed of it. An entry
         # without a cause stands for all the failures of its job that did not fit the ledger.
@@ -82,6 +82,7 @@ class Description:
         return found
 
     def standing_problems(self) -> list[OpenFailure]:
+        """The branch's standing problems: breaks first, and in each kind the most frequent."""
         states = (*(s for r in self.outcome.reports for s in r.states), *self.outcome.states)
         owners = {key: each.owners for each in states for key in problem_keys(each.failure)}
         # A test that is red in several jobs is listed once, with its longest streak.
@@ -103,10 +104,13 @@ class Description:
         return id_ if is_known else identity(id_, job)
 
     def _described(self, state: FailureState, commit: str = "") -> OpenFailure:
-        failure, branch = state.failure, self.outcome.watched_as
-        commit = commit or next((self._jobs[j][1] for j in failure.jobs if j in self._jobs), "")
-        commit, evidence = commit or self._pull.commit, failure.evidence
-        home, jobs = self.outcome.repository_url, failure.jobs[:MAX_JOBS]
+        failure = state.failure
+        evidence = failure.evidence
+        branch = self.outcome.watched_as
+        home = self.outcome.repository_url
+        job_commits = (self._jobs[job][1] for job in failure.jobs if job in self._jobs)
+        commit = commit or next(job_commits, "") or self._pull.commit
+        job_urls = {job: self._jobs[job][0] for job in failure.jobs if job in self._jobs}
         return OpenFailure(
             name=_name(failure),
             subject=self._subject,
@@ -119,8 +123,9 @@ class Description:
             cause=clean(failure.cause),
             operators=clean_names(failure.operators),
             target=clean(failure.target),
-            backends=clean_names(" ".join(party) for party in state.parties) or (_nobody(failure),),
-            jobs=tuple(clean_link(j, self._jobs.get(j, (None,))[0]) for j in jobs),
+            backends=clean_names(" ".join(party) for party in state.parties)
+            or (_missing_owner(failure),),
+            jobs=tuple(clean_link(job, job_urls.get(job)) for job in failure.jobs[:MAX_JOBS]),
             more_jobs=len(failure.jobs[MAX_JOBS:]),
             verdict=failure.verdict.value,
             evidence=clean_link(evidence.text, evidence.url) if evidence else None,
@@ -158,7 +163,8 @@ class Description:
     def _standings(self, failure: Failure, owners: Iterable[OwnerState]) -> tuple[OwnerStatus, ...]:
         # Two very long names can be shortened to the same one.
         found = (
-            owner_status(each.owner or _nobody(failure), each, self._refusals) for each in owners
+            owner_status(each.owner or _missing_owner(failure), each, self._refusals)
+            for each in owners
         )
         return tuple({status.owner: status for status in found}.values())
 
@@ -178,7 +184,7 @@ class Description:
 
     @cached_property
     def _pull(self) -> Subject:
-        """A blank one for a branch."""
+        """The pull request's subject. For a branch, a blank subject."""
         subjects = (r.subject for r in self.outcome.reports if not r.subject.is_incident)
         return next(subjects, Subject(repo=self.target.repo, number=None))
 
@@ -199,7 +205,10 @@ class Description:
 
 
 def _remembered(entry: TrackedFailure) -> FailureState:
-    """For a failure that the page has never shown, as when the server is newer than the ping."""
+    """The state of a failure that only the ledger remembers, and the page has never shown.
+
+    That happens where the server is newer than the ping.
+    """
     failure = Failure(
         kind=entry.kind, test=entry.test, cause=entry.cause, message=entry.label, jobs=(entry.job,)
     )
@@ -211,5 +220,6 @@ def _name(failure: Failure) -> str:
     return clean(failure.test or failure.path or next(iter(failure.jobs), failure.kind.value))
 
 
-def _nobody(failure: Failure) -> str:
+def _missing_owner(failure: Failure) -> str:
+    """What the page shows as the owner of a failure that has no team."""
     return AUTHOR if failure.kind is Kind.LINT else UNOWNED

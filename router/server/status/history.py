@@ -24,7 +24,10 @@ class _Entry(NamedTuple):
 
 
 def record_history(connection: Connection, repo: str, outcome: Outcome) -> None:
-    """Pings that the ledgers no longer list, as after a deleted summary, stay as they are."""
+    """Stores the pings and answers of the outcome's ledgers, under each team's present name.
+
+    Stored pings that the ledgers no longer list, as after a deleted summary, stay as they are.
+    """
     renamed = {old: new for each in outcome.reports for old, new in each.ledger.renamed.items()}
     for old in renamed.keys() - set(outcome.teams or ()):
         for table in (pings, answers):
@@ -62,13 +65,14 @@ def _replace(connection: Connection, table: Table, repo: str, entries: Sequence[
     query = select(table.c.id, table.c.owner, pinged_at)
     stored = connection.execute(query.where(pinged_at.in_(times), table.c.at >= min(times))).all()
     known = {(entry.subject, entry.pinged_at) for entry in entries}
-    released = {(owner, at) for id_, owner, at in stored if " " not in id_}
+    unprefixed = {(owner, at) for id_, owner, at in stored if " " not in id_}
     if stale := [id_ for id_, _, at in stored if (id_.partition(" ")[0], at) in known]:
         connection.execute(delete(table).where(table.c.id.in_(stale)))
     rows = [
         {"id": f"{entry.subject} {uuid4().hex}", "repo": repo, "owner": owner, **entry.values}
         for entry in entries
-        if entry.values and (owner := clean(entry.owner, MAX_NAME), entry.pinged_at) not in released
+        if entry.values
+        and (owner := clean(entry.owner, MAX_NAME), entry.pinged_at) not in unprefixed
     ]
     if rows:
         connection.execute(insert(table), rows)

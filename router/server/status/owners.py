@@ -46,7 +46,11 @@ def owner_status(name: str, state: OwnerState, refusals: Refusals) -> OwnerStatu
 
 
 def not_run_again(before: OwnerStatus, cause: str, reports: Iterable[Report]) -> OwnerStatus:
-    """Who was pinged stays true, and answers still come. Why others were not may have changed."""
+    """An owner's earlier status, updated for a failure whose job has not run again.
+
+    The pings that were sent stay, and new answers are added. The reasons for silence are dropped,
+    since they may no longer hold.
+    """
     told = tuple(delivery for delivery in before.deliveries if delivery.told)
     status = replace(before, state=State.NOT_RUN_AGAIN.value, deliveries=told)
     status = replace(status, spared="", spared_name="", spared_url="", spared_until="")
@@ -55,7 +59,8 @@ def not_run_again(before: OwnerStatus, cause: str, reports: Iterable[Report]) ->
         owner = ledger.renamed.get(before.owner, before.owner)
         causes = {span.cause for span in ledger.spans if without_job(span.cause) == cause}
         if notice := next((n for n in report.notices if causes and n.owner == owner), None):
-            ack, events = ack_of(notice.answers, causes), _events(timeline(notice, ledger, causes))
+            ack = ack_of(notice.answers, causes)
+            events = _events(timeline(notice, ledger, causes))
             return replace(
                 status, owner=owner, ack_by=clean(ack.who if ack else ""), timeline=events
             )
@@ -63,7 +68,8 @@ def not_run_again(before: OwnerStatus, cause: str, reports: Iterable[Report]) ->
 
 
 def _delivery(owner: str, state: DestinationState, refusals: Refusals) -> Delivery:
-    told, silence, error = state.told, state.silence, ""
+    told, silence = state.told, state.silence
+    error = ""
     if silence and silence.reason is Reason.UNDELIVERED:
         # A chat gets nothing where GitHub has refused to store the ledger.
         error = refusals.get((owner, state.destination)) or refusals.get(None, "")

@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, Response
 
 from router.model.errors import RouterError
 from router.model.inert import shorten
-from router.render.wording import counted
+from router.render.wording import counted, moment
 from router.server.status import queries, wording
 from router.server.status.activity import read_activity
 from router.server.status.records import UNOWNED, clean
@@ -39,7 +39,7 @@ _HEADERS = {
 
 
 class FailedWork(Struct, frozen=True):
-    """A reconcile that the server has given up on."""
+    """Work that keeps failing, or a broken owners.yaml, which the operator has to look at."""
 
     target: str
     error: str
@@ -87,7 +87,7 @@ def _render(name: str, selection: Selection, status: int, /, **content: object) 
 
 
 def _breakable(name: str) -> Markup:
-    """Lets a narrow screen wrap a path or a dotted name between its parts."""
+    """The name as HTML that a narrow screen may wrap after each "/", "." or "::"."""
     return Markup("<wbr>").join(re.split(r"(?<=[./])|(?<=::)", name))
 
 
@@ -105,7 +105,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (wording.duration, wording.moment, wording.number, counted, clean, shorten)
+    helpers = (wording.duration, wording.number, moment, counted, clean, shorten)
     environment.filters.update({helper.__name__: helper for helper in helpers})
     environment.filters["breakable"] = _breakable
     environment.tests["web_url"] = _is_web_url

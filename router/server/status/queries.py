@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from math import ceil
 from typing import Any
 
 from msgspec import Struct
@@ -45,12 +46,12 @@ class Page(Struct, frozen=True):
 
     @classmethod
     def nearest(cls, number: int, size: int, total: int) -> "Page":
-        """Failures get fixed while someone pages, so a number past the end means the last page."""
+        """The page of this number, or the last one: failures get fixed while someone pages."""
         return cls(min(number, cls(1, size, total).last), size, total)
 
     @property
     def last(self) -> int:
-        return max(1, -(-self.total // self.size))
+        return max(1, ceil(self.total / self.size))
 
     @property
     def start(self) -> int:
@@ -96,7 +97,7 @@ class Refusal(Struct, frozen=True):
     """Why pings have not arrived."""
 
     error: str
-    # How many pull requests or branches it has met, and one of them.
+    # How many pull requests or branches had this error, and one of them.
     targets: int
     target: str
     at: int
@@ -148,7 +149,10 @@ def list_failures(connection: Connection, selection: Selection) -> Listing:
 
 
 def list_teams(connection: Connection, selection: Selection) -> list[TeamRow]:
-    """Those with the most unanswered failures come first, and the unowned last."""
+    """Each owner's open failures, counted by state.
+
+    The owners with the most unanswered failures come first, and the unowned last.
+    """
     columns = select(owners.c.owner, owners.c.state, _COUNT, func.min(owners.c.first_seen))
     query = (
         columns.select_from(_counted(owners.c.failure_id))
@@ -167,7 +171,7 @@ def list_teams(connection: Connection, selection: Selection) -> list[TeamRow]:
 
 
 def operator_matrix(connection: Connection, selection: Selection) -> Matrix:
-    """The operators that fail on the most backends come first."""
+    """One page of failure counts by operator and backend, the most widely failing first."""
     query = (
         select(operators.c.operator, operators.c.owner, _COUNT)
         .select_from(_counted(operators.c.failure_id))
@@ -185,7 +189,10 @@ def operator_matrix(connection: Connection, selection: Selection) -> Matrix:
 
 
 def list_branches(connection: Connection, selection: Selection, now: int) -> list[Branch]:
-    """Trunk comes first. Of the filters, the search, the team and the repository apply."""
+    """The watched branches with their standing problems, each repository's trunk first.
+
+    Of the filters, only the search, the team and the repository apply.
+    """
     chosen = equal_to((standing.c.repo, selection.repo)) + _searched(standing, selection)
     if selection.team:
         chosen.append(standing.c.owners.contains(exactly(selection.team), autoescape=True))
@@ -195,7 +202,8 @@ def list_branches(connection: Connection, selection: Selection, now: int) -> lis
     columns = (standing.c.target, standing.c.kind, standing.c.recorded_at)
     counts = select(*columns, func.count()).where(*chosen).group_by(*columns)
     for target, kind, at, count in connection.execute(counts):
-        kinds[target][kind], checked[target] = count, ("", "", at)
+        kinds[target][kind] = count
+        checked[target] = ("", "", at)
     rows = connection.execute(select(branches).where(*equal_to((branches.c.repo, selection.repo))))
     checked |= {row.target: (row.ref, row.note, row.recorded_at) for row in rows}
     totals = select(failures.c.target, _COUNT).select_from(_counted(failures.c.id))
@@ -210,13 +218,17 @@ def list_branches(connection: Connection, selection: Selection, now: int) -> lis
         problems = list(map(read_failure, connection.scalars(query))) if page.total else []
         # A green branch is watched only while it runs CI.
         if problems or target in red or name == TRUNK or at > now - WINDOW_SECONDS:
-            name, count = name.removeprefix("branch "), red.get(target, 0)
+            name = name.removeprefix("branch ")
+            count = red.get(target, 0)
             found.append(Branch(repo, name, ref, note, at, count, page, kinds[target], problems))
     return sorted(found, key=lambda branch: (branch.repo, branch.name != TRUNK, branch.name))
 
 
 def list_refusals(connection: Connection) -> list[Refusal]:
-    """One outage or one archived channel is one line, however many pull requests it has met."""
+    """The errors that kept pings from arriving, newest first.
+
+    One outage or one archived channel is one entry, however many pull requests it has hit.
+    """
     latest = func.max(refusals.c.recorded_at)
     query = select(refusals.c.error, func.count(), func.max(refusals.c.target), latest)
     query = query.group_by(refusals.c.error).order_by(latest.desc()).limit(MAX_REFUSALS)
@@ -228,7 +240,7 @@ def last_event(connection: Connection) -> int | None:
 
 
 def filter_choices(connection: Connection) -> dict[str, list[str]]:
-    """Whatever is failing, and the green repositories and teams too."""
+    """The repositories and teams that the filters offer, whether or not anything fails there."""
     repos = set(connection.scalars(select(failures.c.repo).distinct()))
     names = set(connection.scalars(select(owners.c.owner).distinct()))
     for row in connection.execute(select(teams)):
@@ -251,15 +263,18 @@ def _stored(connection: Connection, ids: list[str]) -> list[FailureRow]:
 
 
 def _counted(failure_id: Column[Any]) -> Join:
-    """The column's table, with what `_COUNT` needs."""
+    """The column's table, joined with `omitted` so that `_COUNT` can be selected from it."""
     return failure_id.table.outerjoin(omitted, omitted.c.failure_id == failure_id)
 
 
 def _chosen(selection: Selection) -> Conditions:
+    """The conditions on `failures` for all the selection's filters."""
     chosen = equal_to((failures.c.repo, selection.repo), (failures.c.verdict, selection.verdict))
     chosen += _searched(failures, selection)
     if name := selection.branch:
-        keys = [f"#branch {name}", *[f"#{TRUNK}"] * (name == TRUNK)]
+        keys = [f"#branch {name}"]
+        if name == TRUNK:
+            keys.append(f"#{TRUNK}")
         chosen.append(failures.c.target.in_([failures.c.repo + key for key in keys]))
     if standings := _standings(selection):
         chosen.append(failures.c.id.in_(_ids(owners.c.failure_id, standings)))
@@ -269,6 +284,7 @@ def _chosen(selection: Selection) -> Conditions:
 
 
 def _searched(table: Table, selection: Selection) -> Conditions:
+    """A condition for each word of the search. "#12" finds that pull request or issue alone."""
     conditions: Conditions = []
     for word in selection.q.casefold().split():
         if found := _NUMBER.fullmatch(word):
@@ -281,7 +297,8 @@ def _searched(table: Table, selection: Selection) -> Conditions:
 
 
 def _chosen_owners(selection: Selection) -> Conditions:
-    # The rows themselves answer for team and state.
+    """The conditions on `owners` for all the selection's filters."""
+    # Team and state are tested on each owner's own row, so a failure's other owners drop out.
     rest = replace(selection, state="", team="")
     return _standings(selection) + _among_chosen(owners.c.failure_id, rest)
 

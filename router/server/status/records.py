@@ -44,7 +44,7 @@ class Delivery(StoredRow, frozen=True):
     reason_until: str = ""
     # What the destination answered to a ping that did not arrive, and how to mend that.
     error: str = ""
-    # Of all the owner's pings on the pull request or issue.
+    # The count and times of all the owner's pings on the pull request or issue.
     pings: int = 0
     first_at: int = 0
     last_at: int = 0
@@ -95,7 +95,7 @@ class OpenFailure(StoredRow, frozen=True):
     subject: Link
     # Empty for a pull request and for trunk.
     branch: str = ""
-    # Of a standing problem, its `IssueKind`.
+    # The failure's `Kind` or, for a standing problem, its `IssueKind`.
     kind: str = ""
     title: str = ""
     commit: str = ""
@@ -128,7 +128,10 @@ class OpenFailure(StoredRow, frozen=True):
 
 
 def read_failure(detail: str) -> OpenFailure:
-    """Earlier releases stored a standing problem with a link to its newest run as its name."""
+    """Decodes a stored failure or standing problem.
+
+    Earlier releases stored a standing problem with a link to its newest run as its name.
+    """
     fields = msgspec.json.decode(detail)
     if isinstance(run := fields["name"], dict):
         fields |= {"name": run["text"], "subject": run, "jobs": [run]}
@@ -155,7 +158,10 @@ def issue_link(issue: tuple[int, str] | None) -> Link | None:
 
 
 def exactly(name: str) -> str:
-    """Sets a name apart in a column that is searched. No cleaned text holds a line break."""
+    """The name between line breaks, so that a search for it matches no part of a longer one.
+
+    No cleaned text holds a line break.
+    """
     return f"\n{name}\n"
 
 

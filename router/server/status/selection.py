@@ -40,12 +40,16 @@ class Selection(Struct, frozen=True, kw_only=True):
         return {name: value for name in names if (value := getattr(self, name))}
 
     def link(self, **changes: object) -> str:
-        """Relative, so that the page works behind a proxy that adds a prefix."""
+        """The address of this selection with some fields changed.
+
+        It is relative, so that the page works behind a proxy that adds a prefix.
+        """
         changed = replace(self, **changes)
         values = ((field, getattr(changed, field.name)) for field in _FIELDS)
         return "?" + urlencode({field.name: v for field, v in values if v != field.default})
 
     def narrowed(self, **filters: str) -> str:
+        """The address of this selection with other filters, back at the first page of each list."""
         return self.link(page=1, operator_page=1, standing_page=1, failure="", **filters)
 
 
@@ -53,7 +57,10 @@ _FIELDS = fields(Selection)
 
 
 def read_selection(query: Mapping[str, str]) -> Selection:
-    """Raises RouterError for a bad value. Other parameters, such as trackers, are ignored."""
+    """The selection that a query string asks for. Unknown parameters are ignored.
+
+    Raises RouterError for a bad value.
+    """
     return Selection(
         q=_text(query, "q"),
         repo=_text(query, "repo").lower(),

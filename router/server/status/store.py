@@ -7,11 +7,11 @@ from uuid import uuid4
 import msgspec
 from sqlalchemy import Connection, Delete, Engine, Table, delete, insert, select, update
 
+from router.model.history import DAY
 from router.model.targets import DEFAULT_BRANCH, BranchTarget, Target
 from router.plan.reasons import Reason
 from router.reconcile.outcome import Outcome
 from router.server.status import tables
-from router.server.status.activity import DAY
 from router.server.status.bounds import bounded
 from router.server.status.describe import Description, target_key
 from router.server.status.history import record_history
@@ -29,7 +29,7 @@ Row = dict[str, object]
 
 
 class StatusStore:
-    """Callers serialise `record` per target, as they do `reconcile`."""
+    """Writes the page's tables. Two calls of `record` for one target must not overlap."""
 
     metadata = tables.metadata
 
@@ -39,23 +39,26 @@ class StatusStore:
     def record(self, target: Target, outcome: Outcome, now: datetime) -> None:
         """Replace the target's open failures. Recording an outcome twice changes nothing."""
         is_off = outcome.unwatched is Reason.INCIDENTS_OFF
-        if outcome.watched_as or is_off:
+        is_listed = bool(outcome.watched_as) or is_off
+        if is_listed:
             target = BranchTarget(target.repo, outcome.watched_as or DEFAULT_BRANCH)
-        key, at = target_key(target), int(now.timestamp())
+        key = target_key(target)
+        at = int(now.timestamp())
         repo = clean(target.repo.lower(), MAX_NAME)
         with self.engine.connect() as connection:
-            before, ages = _failures_of(connection, key), _ages_of(connection, key)
+            before = _failures_of(connection, key)
+            first_seen = _first_seen_of(connection, key)
         description = Description(target, outcome, before)
-        found, standing = bounded(key, description.open_failures()), description.standing_problems()
+        found = bounded(key, description.open_failures())
+        standing = description.standing_problems()
         # Built first, so that the transaction holds its locks only while it writes.
-        rows = _failure_rows(repo, found, {id_: ages.get(id_, at) for id_ in found})
+        rows = _failure_rows(repo, found, {id_: first_seen.get(id_, at) for id_ in found})
         rows[tables.standing] = _standing_rows(repo, key, standing)
         rows[tables.refusals] = _refusal_rows(repo, key, [*found.values(), *standing])
         branch: Row = {"id": identity(key), "repo": repo, "ref": clean(outcome.branch)}
-        is_listed = outcome.watched_as or is_off
         rows[tables.branches] = [branch | {"note": _note(outcome)}] if is_listed else []
         stamp = {"target": key, "recorded_at": at}
-        rows = {table: [row | stamp for row in found] for table, found in rows.items()}
+        rows = {table: [row | stamp for row in bare] for table, bare in rows.items()}
         with self.engine.begin() as connection:
             for table, replacements in rows.items():
                 connection.execute(delete(table).where(table.c.target == key))
@@ -79,8 +82,9 @@ class StatusStore:
                     connection.execute(_delete_targets(table, f"{old}#"))
 
     def record_event(self, now: datetime) -> None:
-        """GitHub has delivered something, whether or not it asked for any work."""
-        events, at = tables.events, int(now.timestamp())
+        """Stores the time of GitHub's latest delivery, whether or not it asked for any work."""
+        events = tables.events
+        at = int(now.timestamp())
         with self.engine.begin() as connection:
             connection.execute(delete(events).where(events.c.at <= at))
             connection.execute(insert(events).values(id=uuid4().hex, at=at))
@@ -112,14 +116,18 @@ def _failures_of(connection: Connection, key: str) -> dict[str, OpenFailure]:
     return {id_: read_failure(detail) for id_, detail in connection.execute(query)}
 
 
-def _ages_of(connection: Connection, key: str) -> dict[str, int]:
+def _first_seen_of(connection: Connection, key: str) -> dict[str, int]:
     rows = connection.execute(select(tables.sightings).filter_by(target=key))
     return {row.failure_id: row.first_seen for row in rows}
 
 
 def _record_teams(connection: Connection, repo: str, teams: Sequence[str], now: int) -> None:
-    """All of a repository's reconciles share this row, so it is written only where it has to be."""
-    table, names = tables.teams, "\n".join(clean(team, MAX_NAME) for team in teams)
+    """Stores the names of a repository's teams, if they have changed or the row is a day old.
+
+    All of a repository's reconciles share this row, so it is written as seldom as possible.
+    """
+    table = tables.teams
+    names = "\n".join(clean(team, MAX_NAME) for team in teams)
     stored = connection.execute(select(table).filter_by(repo=repo)).all()
     if [row.names for row in stored if row.recorded_at > now - DAY] != [names]:
         connection.execute(delete(table).filter_by(repo=repo))
@@ -169,12 +177,17 @@ def _failure_rows(
 
 
 def _states(failure: OpenFailure) -> dict[str, str]:
-    """What no rule covers counts as unowned too, in the state that it has for the fallback team."""
+    """The failure's state for each of its owners.
+
+    A failure that no rule covers counts as unowned too, in the state that it has for the fallback
+    team.
+    """
     states = {standing.owner: standing.state for standing in failure.standings}
     return ({UNOWNED: failure.standings[0].state} if failure.uncovered else {}) | states
 
 
 def _words(failure: OpenFailure) -> str:
+    """All the text by which a search finds the failure."""
     texts = [failure.name, failure.place, failure.error, failure.cause, failure.target]
     texts += [failure.subject.text, failure.title, *failure.operators]
     texts += [link.text for link in (*failure.jobs, failure.raised_at) if link]

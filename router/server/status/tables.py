@@ -10,7 +10,11 @@ _Type = type[Text] | type[Integer]
 
 
 def _table(name: str, key: str, index: str = "", /, **types: _Type) -> Table:
-    """`key` lists the primary key's text columns, and `index` names a column. None may be null."""
+    """Defines a table in which no column may be null.
+
+    `key` lists the primary key's text columns, `index` names a column to index, and `types` gives
+    the other columns.
+    """
     keys = (Column(each, Text, primary_key=True) for each in key.split())
     rest = (Column(c, type_, nullable=False, index=c == index) for c, type_ in types.items())
     return Table(f"status_{name}", metadata, *keys, *rest)

@@ -1,13 +1,12 @@
 """How the page words states, verdicts and times."""
 
-from datetime import UTC, datetime
-
 from router.model.failure import Verdict
+from router.model.history import DAY, HOUR
 from router.model.incident import IssueKind
 from router.plan.answers import Act
 from router.plan.status import State
 from router.plan.timeline import PingKind
-from router.server.status.activity import DAY, HOUR, MINUTE
+from router.server.status.activity import MINUTE
 
 STATES = {
     State.WAITING: "Waiting",
@@ -67,10 +66,6 @@ def duration(seconds: float) -> str:
     hours, minutes = rest // HOUR, rest % HOUR // MINUTE
     parts = ((days, "d"), (hours, "h")) if days else ((hours, "h"), (minutes, "m"))
     return " ".join(f"{amount}{unit}" for amount, unit in parts if amount) or "<1m"
-
-
-def moment(seconds: int) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def number(value: int) -> str:

@@ -15,6 +15,7 @@ from router.model.incident import Incident, IssueKind
 from router.model.job_names import job_key
 from router.model.ledger import READING, Ledger, TrackedFailure
 from router.model.targets import DEFAULT_BRANCH
+from router.model.timeline import Timeline
 from router.plan.continuity import with_present_names
 from router.plan.filing import Filing, Folder
 from router.plan.flaky_lists import plan_lists
@@ -80,7 +81,7 @@ def plan_branch(state: BranchState) -> BranchPlan:
     failures = [problem.failure for problem in everything]
     issues = [(i, with_present_names(ledger, failures, rules)) for i, ledger in state.issues]
     folders = [
-        Folder(incident, issue, ledger)
+        Folder(incident, issue, ledger, has_ended=_has_ended(issue, ledger, state))
         for issue, ledger in issues
         if (incident := ledger.incident) and incident.branch == name
         if incident.kind is not IssueKind.FLAKY
@@ -94,7 +95,7 @@ def plan_branch(state: BranchState) -> BranchPlan:
             reason, url=closed.issue.html_url if closed.issue else None
         )
 
-    opened, postponed = _within_limits([f for f in folders if f.is_open], state)
+    opened, postponed = _within_limits([f for f in folders if f.is_open or f.has_ended], state)
     silences |= {problem.key: decision for problem, decision in postponed}
     filed = {problem.key for folder in opened for problem in folder.problems}
     for problem in ours:
@@ -144,6 +145,25 @@ def with_issues(
     ]
 
 
+def _has_ended(issue: Issue, ledger: Ledger, state: BranchState) -> bool:
+    """Whether each job of an open break has passed since the run that the issue last saw.
+
+    The job may be red again by now. That is a return, which pings however late the reconcile comes.
+    """
+    incident, timelines = ledger.incident, state.history.log(state.branch.name).jobs
+    if issue.state != "open" or not incident or incident.flapping:
+        return False
+
+    def has_passed(entry: TrackedFailure) -> bool:
+        runs = timelines.get(timeline_key(entry.job, timelines), Timeline()).runs
+        last_seen = (entry.commit, entry.run)
+        places = [i for i, run in enumerate(runs) if run.red and (run.commit, run.run) == last_seen]
+        return bool(places) and not all(run.red for run in runs[places[-1] :])
+
+    entries = [entry for entry in ledger.seen if entry.is_open]
+    return bool(entries) and all(map(has_passed, entries))
+
+
 def _held_back(problem: StandingProblem, state: BranchState) -> Decision | None:
     row, name = problem.newest, problem.failure.test or problem.newest.job
     if any(name[:150] in text for text in state.damaged):
@@ -174,15 +194,17 @@ def _within_limits(
     room, today = MAX_NEW_ISSUES, room_today(state.issues, state.now)
     for folder in folders:
         is_new, is_rationed = folder.issue is None, folder.incident.kind is IssueKind.ELSEWHERE
-        if _is_another_calls(folder, state):
-            silence = Decision(Reason.ISSUE_DUE, ends_at=state.now + SOON_SECONDS)
-            postponed += [(problem, silence) for problem in folder.problems]
-        elif is_new and not (room and (today or not is_rationed)):
-            ends_at = state.now + (DAY // 4 if room else SOON_SECONDS)
-            postponed += [(p, Decision(Reason.ISSUE_DUE, ends_at=ends_at)) for p in folder.problems]
+        if _is_another_calls(folder, state) or (is_new and not room):
+            delay = SOON_SECONDS
+        elif is_new and is_rationed and not today:
+            delay = DAY // 4
         else:
             kept.append(folder)
-            room, today = room - is_new, today - (is_new and is_rationed)
+            room -= is_new
+            today -= is_new and is_rationed
+            continue
+        silence = Decision(Reason.ISSUE_DUE, ends_at=state.now + delay)
+        postponed += [(problem, silence) for problem in folder.problems]
     return kept, postponed
 
 
@@ -255,7 +277,7 @@ class _IssuePlanner:
                 continue
             if is_replaced and job in jobs:
                 continue
-            if entry.is_open and not self._is_fixed(entry, incident):
+            if entry.is_open and not (self._folder.has_ended or self._is_fixed(entry, incident)):
                 waiting.append(replace(entry, state="waiting"))
             else:
                 gone.append(replace(entry, state="fixed"))

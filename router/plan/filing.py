@@ -43,10 +43,13 @@ class Folder:
     problems: list[StandingProblem] = field(default_factory=list)
     # The issue is new or its break has returned, so its title and suspects are written again.
     is_renewed: bool = False
+    # The issue is open, but its jobs have passed since the last reconcile, so it counts as closed.
+    has_ended: bool = False
 
     @property
     def is_open(self) -> bool:
-        return self.issue is None or self.issue.state == "open" or self.is_renewed
+        is_current = self.issue is None or (self.issue.state == "open" and not self.has_ended)
+        return is_current or self.is_renewed
 
     @cached_property
     def _entries(self) -> dict[str, list[TrackedFailure]]:

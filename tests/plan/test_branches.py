@@ -103,6 +103,29 @@ def test_a_job_s_runs_decide(script, heard, states, place):
     assert (repository.heard, repository.states) == (heard, states)
 
 
+@pytest.mark.parametrize("place", PLACES, ids=str)
+@pytest.mark.parametrize(
+    ("before", "unseen", "after"),
+    [
+        (".AA", ".AA", ""),
+        (".AA", ".A", ""),
+        (".AA", ".A", "A"),
+        (".AA", "A.A", "A"),
+        (".AA", "AAA", ""),
+        (".AA", ".BB", ""),
+        (".eee", ".eee", ""),
+        (".123", ".456", ""),
+        (".AA.AA", ".AA", "."),
+        (".AA.AA.AA", ".AA", "."),
+    ],
+)
+def test_a_late_reconcile_comes_to_what_a_punctual_one_does(before, unseen, after, place):
+    late, punctual = play(before, **place), play(before + unseen + after, **place)
+    for index, letter in enumerate(unseen + after, 1):
+        late.commit({"test-arm": FAILURES[letter]}, quiet=index < len(unseen), **place)
+    assert (late.heard, late.states) == (punctual.heard, punctual.states)
+
+
 @pytest.mark.parametrize(
     ("job", "script", "heard"),
     [

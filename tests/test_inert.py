@@ -104,6 +104,44 @@ ssh-keygen -N '{}' -f key
 ConvertTo-SecureString '{}' -AsPlainText
 gh secret set DEPLOY --body {}
 echo '{}' | sudo chpasswd
+htpasswd -b users.txt shop {}
+htpasswd -nbB -C 10 shop {}
+['mosquitto_passwd', '-c', '-b', 'users.txt', 'shop', '{}']
+rabbitmqctl add_user shop {}
+net user shop {} /add
+net use Z: \\files\share /user:SHOP\ci {}
+openssl passwd -6 {}
+openssl enc -aes-256-cbc -k {} -in a
+db.example:5432:till:shop:{}
+*:*:*:shop:{}
+['AUTH', '{}']
+SALT={}
+echo {} | sudo -S ls
+sudo -S ls <<< {}
+WIFI_PSK={}
+credentials shop:{}
+skopeo copy --src-creds shop:{} a b
+setx API_TOKEN {}
+#define API_KEY "{}"
+os.getenv("DB_PASSWORD", "{}")
+const apiKey: string = "{}";
+char password[32] = "{}";
+password: Optional[str] = "{}"
+password = `{}`
+DB_PASSWORD ?= {}
+{&quot;password&quot;:&quot;{}&quot;}
+%22password%22%3A%22{}%22
+{\u0022password\u0022:\u0022{}\u0022}
+https%3A%2F%2Fshop%3A{}%40files.example
+https:\/\/shop:{}@files.example\/a
+<key>password</key><string>{}</string>
+<password><![CDATA[{}]]></password>
+<wsse:Password Type="text">{}</wsse:Password>
+new NetworkCredential("shop", "{}")
+getConnection(url, "shop", "{}")
+SecretStr('{}')
+::add-mask::{}
+test_open[shop:{}@tcp(db:3306)/shop]
 """.strip().splitlines()
 # What looks generated is a secret here.
 TOKEN_PLACES = """
@@ -126,6 +164,11 @@ https://maps.example/a?key={}
 https://shop.example/back?code={}
 ?sv=2024&sig={}
 JSESSIONID={}
+AUTH {}
+AUTH shop {}
+requirepass {}
+salt={}
+HMAC={}
 https://hooks.slack.com/services/{}
 https://discord.com/api/webhooks/{}
 https://chat.example/hooks/{}
@@ -206,6 +249,18 @@ def test_most_random_strings_are_masked_without_a_label(signs, length, least):
         ("the password for shop was {}.", "letmein"),
         ("ipmitool -U admin -P {} power on", "plum9tree"),
         ("sqlplus shop/{}@till", "tiger"),
+        (r"net use \\files\share {} /user:ci", "tiger"),
+        ("PIN={}", "4829"),
+        ("unlock --pin {}", "482913"),
+        ("{{'otp': '{}'}}", "482913"),
+        (
+            "mnemonic: {}.",
+            "ripple lucky fetch ocean banner sweet glove twin oak abuse crisp hollow",
+        ),
+        ("AUTH PLAIN {}", "AGNpAHBsdW0="),
+        ("wget --user shop:{} a", "plum9tree"),
+        ("proxy shop:{}@proxy.example", "plum9tree"),
+        ("shop:{}:19000", f"$6$salt${HEX}"),
     ],
 )
 def test_a_password_that_reads_like_something_else_is_masked(place, secret):
@@ -256,6 +311,15 @@ docker run -u root -p 8080:80 a; psql -U shop -p 5432; journalctl -u shop -p err
 http://localhost:8080/me@shop.example http://npm:4873/till@4.17.21 http://hub:5000/a@sha256:{HEX}
 http://shop:8080/users/me@shop.example http://shop:8080?to=me@shop.example
 Missing key: w8a8g128, Unexpected token: resnet50
+pytorch pin: {HEX} NIGHTLY_PIN=20250601 pin=13 pin_memory=True spin=10000 seed=12345678901234567
+unknown mnemonic: vfmadd231ps, salt: command not found, basalt=rock123, SALT is not set
+random seed 42 was used for the first test and then the rest were never run here
+AUTH failed, AUTH LOGIN failed, ['AUTH', 'PING'], hmac=HmacSHA256, jwt=HS256
+auth: db:5432, login: https://shop.example, credentials file:/home/a, credentials arn:aws:iam::1:a
+src/a.cpp:1432:run:error:bad; net user shop /add; net use Z: \\a\b /user:ci /persistent:no
+set HF_TOKEN to access it; define API_KEY before use; rsync -a host1:folder2 .
+no field `password` on type `User`, <key>Key</key><string>Shop</string>
+--- FAIL: TestBasicAuth (0.00s), test_api_key gw1-of2, db_password (0.25s)
 exit code=137, status code: 500, session=3, Bearer token is missing
 """.strip().splitlines()
 

@@ -5,21 +5,52 @@ strings, in lower case, of which every match has one. That spares most texts eve
 runs the time to compile them.
 """
 
-from router.model.patterns import phrases_in
+from collections.abc import Iterator
+
+from router.model.patterns import phrases_in, rx
 from router.model.secrets.labels import LABEL_HINTS, labelled
 from router.model.secrets.places import PLACE_HINTS, placed
 from router.model.secrets.randomness import Span, random_strings
 
 _HINTS = (*LABEL_HINTS, *PLACE_HINTS)
+# Punctuation as addresses, JSON, XML and word processors write it.
+_ENCODED = (
+    r"%(2[027CFcf]|3[ADad]|40)|\\u00(2[267]|3[CDEcde])|&(?:quot|apos|[lg]t|amp|#3[49]|#x2[27]);"
+    r"|\\/|[\u201c\u201d]"
+)
+_NAMED = {"&lt;": "<", "&gt;": ">", "&amp;": "&", "\\/": "/"}
+_APOSTROPHES = ("&apos;", "&#39;", "&#x27;")
 
 
 def secret_spans(text: str) -> list[Span]:
     """Where each secret starts and ends, in order. Spans may overlap."""
-    spans = list(random_strings(text))
+    spans = [*random_strings(text), *_announced(text)]
+    if rx(_ENCODED).search(text):
+        decoded, offsets = _decoded(text)
+        spans += ((offsets[start], offsets[end]) for start, end in _announced(decoded))
+    return sorted(spans)
+
+
+def _announced(text: str) -> Iterator[Span]:
+    """The secrets that a label or a place gives away."""
     # Unlike str.lower, this keeps every character at its offset.
     lower = text.encode("ascii", "replace").lower().decode()
     if found := phrases_in(lower, _HINTS):
         hints = {_HINTS[index] for index in found}
-        spans += placed(text, hints)
-        spans += () if hints.isdisjoint(LABEL_HINTS) else labelled(text, lower)
-    return sorted(spans)
+        yield from placed(text, hints)
+        if not hints.isdisjoint(LABEL_HINTS):
+            yield from labelled(text, lower)
+
+
+def _decoded(text: str) -> tuple[str, list[int]]:
+    """The text with plain punctuation, and where each of its characters stood before."""
+    pieces: list[str] = []
+    offsets: list[int] = []
+    at = 0
+    for found in rx(_ENCODED).finditer(text):
+        code, quote = found[1] or found[2], "'" if found[0] in _APOSTROPHES else '"'
+        sign = chr(int(code, 16)) if code else _NAMED.get(found[0], quote)
+        pieces += (text[at : found.start()], sign)
+        offsets += range(at, found.start() + 1)
+        at = found.end()
+    return "".join(pieces) + text[at:], [*offsets, *range(at, len(text) + 1)]

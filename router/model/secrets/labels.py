@@ -9,35 +9,49 @@ from router.model.secrets.randomness import Span, is_opaque
 
 LABEL_HINTS = (
     *("pass", "pw", "secret", "token", "key", "auth", "cred", "sig", "sess", "sid", "_pat"),
-    *("code=", "webhook", "cookie", "login"),
+    *("code=", "webhook", "cookie", "login", "pin", "otp", "salt", "pepper", "psk", "hmac", "jwt"),
 )
 # The word that matters in a name, an ending that leaves its meaning as it is, and any other words.
 _LABEL = (
     r"(pass(?:w(?:or)?d|phrase|code)?|pwd?|secret|token|key|auth(?:orization)?|cred(?:ential)?"
-    r"|sig(?:nature)?|sess(?:ion)?(?:_?id)?|sid|pat|code|cookie|login|webhook(?:_?url)?)"
+    r"|sig(?:nature)?|sess(?:ion)?(?:_?id)?|sid|pat|code|cookie|login|webhook(?:_?url)?"
+    r"|pin|otp(?:_?seed)?|salt|pepper|psk|hmac|jwt)"
     r"(s?(?:[_-]?(?:\d{1,2}|b(?:ase)?64|base|value|data|string|hash|prod|staging|confirmation))?)"
     r"(?=((?:_[a-z0-9]{1,20}+){0,3}+)(?![a-z0-9_-]))"
 )
 _LONGEST_NAME = 60
 # A value is judged by its start, so that a line of many labels takes little time.
 _JUDGED_CHARS = 100
-_QUOTE = r"""\\{0,3}["']"""
+_QUOTE = r"""\\{0,7}["']"""
+_STRING_TYPE = r"&?(?:Optional\[)?(?i:(?:secret)?str(?:ing)?)\]?(?: \| None)?"
 # What may stand between a name and its value.
 _LINK = (
     rf"(?:{_QUOTE})?(?:"
     # An assignment, with a type or a block of YAML
-    r"(?P<sign>\]?(?:: ?str)? {0,40}+(?:=>|:=|={1,3}|:(?!:)(?: [|>]-?\n)?|%3[dD])[ \t]{0,40}+)"
+    rf"(?P<sign>(?:\[\d{{0,4}}\]|\])?(?:: ?{_STRING_TYPE})?"
+    r" {0,40}+(?:=>|[:?]=|={1,3}|:(?!:)(?: [|>]-?\n)?)[ \t]{0,40}+)"
     # A record with a name and a value, in JSON, YAML or XML
-    rf"|(?P<field>,?\s{{1,40}}+(?:{_QUOTE})?[vV]alue(?:{_QUOTE})? ?[:=] ?|>(?=[^<\n]{{1,300}}+</))"
+    rf"|(?P<field>,?\s{{1,40}}+(?:{_QUOTE})?[vV]alue(?:{_QUOTE})? ?[:=] ?)"
+    # An element of XML or of a property list
+    r"""|(?P<element>(?:</key>\s{0,40}+<string|(?: [\w:]{1,30}+="[^"\n]{0,200}+"){0,3})>"""
+    r"(?:<!\[CDATA\[|(?=[^<\n]{1,300}+</)))"
     r"|(?P<comma>, ?)|(?P<call>(?=\())"
-    r"|(?P<space>(?:(?: for \S{1,40}+)? (?P<verb>is|was):?| provided:?| used:?)?"
+    r"|(?P<space>(?:(?: for \S{1,40}+)? (?P<verb>is|was):?| provided:?| used:?| ->)?"
     r"(?P<to> (?:set|reset|changed) to)?[ \t]{1,40}+))"
 )
 # The start of a string, perhaps in a list or a wrapper such as Rust's Some("…").
-_OPENING = rf"(?:[\[(]|[A-Z]\w{{1,20}}\()?[bur]?(?:\"\"(?=\")|''(?='))?({_QUOTE})"
+_OPENING = (
+    rf"(?:[\[(]|[A-Z]\w{{1,20}}\()?[bur]?(?:\"\"(?=\")|''(?='))?({_QUOTE}|(?:(?<==)|(?<== ))`)"
+)
 _SCHEME = r"(?i)(?:basic|bearer|token|bot|digest|negotiate|ntlm|api-?key|key|oauth|ssws) ++"
 # A value without quotes ends at white space, or at the next name of a query or a connection string.
 _BARE = r"\{[^{}\n]++\}|(?:(?![&,][\w.-]{2,30}=|;[\w .-]{1,30}=|\\n|</|[\"'](?!\w))\S)++"
+# What gives the variable after it a value, in a Dockerfile, a shell or a program.
+_SETS = r"""(?:(?:ENV|#define|configure set|set(?:x|env| -\w++)) |[sg]etenv\(["'])$"""
+# The first half of "user:password". A scheme, a port and a namespace are told by what follows.
+_USER = r"(?!(?i:error|arn|urn|env|file):)[\w.@-]{2,64}+:(?![/\\:*]|\$[A-Z{(]|\d{1,5}(?!\w))(?=\S)"
+# Fewer digits number a chip's pin, and a date pins a version.
+_PIN = r"(?!20\d{6})\d{4,8}"
 
 # Values that stand in for a secret: nothing, a type, a variable, a mask.
 _PLACEHOLDER = (
@@ -93,9 +107,10 @@ def _secret_after(label: Match[str], link: Match[str]) -> Span | None:
         return None
     if not is_quoted and _is_code(value, name):
         return None
+    if label[1].startswith(("cred", "auth", "login")) and (user := rx(_USER).match(value)):
+        return start + user.end(), _value_at(link, len(text))[1]
 
-    sets_variable = "_" in name and before.endswith(("ENV ", "configure set "))
-    if (name.startswith("-") or sets_variable) and not link["sign"]:
+    if not link["sign"] and (name.startswith("-") or ("_" in name and rx(_SETS).search(before))):
         is_secret = not value.startswith("-") and _is_secret(value, certainty)
     elif link["comma"]:
         # The other half of a pair, and not the next name in a list of names.
@@ -105,7 +120,13 @@ def _secret_after(label: Match[str], link: Match[str]) -> Span | None:
         is_setter = name.startswith(("set", "with")) and text.startswith(")", end + 1)
         is_secret = is_quoted and is_setter and _is_secret(value, certainty)
     elif link["space"]:
-        is_secret = _is_named_in_prose(value, certainty, link, is_quoted=is_quoted)
+        # What follows a test's name is its result or its duration.
+        if value.startswith("(") or name.lower().startswith("test"):
+            return None
+        # A compound name is a setting's, as in "requirepass …".
+        is_setting = certainty is Certainty.ALWAYS and name.lower() != label[1] + label[2]
+        is_secret = is_setting and _is_secret(value, Certainty.LIKELY)
+        is_secret = is_secret or _is_named_in_prose(value, certainty, link, is_quoted=is_quoted)
     else:
         # A sentence goes on after the colon, or a comparison names a variable.
         goes_on = link[0].startswith(":") and (name[:5] == "test_" or rx(_PROSE).fullmatch(value))
@@ -123,6 +144,8 @@ def _secret_after(label: Match[str], link: Match[str]) -> Span | None:
 def _is_secret(value: str, certainty: Certainty) -> bool:
     if certainty is Certainty.ALWAYS:
         return True
+    if certainty is Certainty.IF_DIGITS:
+        return bool(rx(_PIN).fullmatch(value))
     if certainty is Certainty.LIKELY and _is_more_than_a_word(value):
         return not _is_path(value)
     return is_opaque(value) and not _is_path(value)
@@ -142,8 +165,9 @@ def _value_at(link: Match[str], limit: int) -> tuple[int, int, bool]:
             inside = rf"(?:[^\\{quote}\n]|\\.)*+"
         found = rx(inside).match(text, start, limit)
         return start, found.end() if found else start, True
-    if link["field"] == ">":
-        return start, max(start, text.find("<", start, start + 301)), True
+    if link["element"]:
+        closing = "]]>" if link["element"].endswith("[") else "<"
+        return start, max(start, text.find(closing, start, start + 303)), True
     found = rx(_BARE).match(text, start, limit)
     value = found[0] if found else ""
     return start, start + len(value if value[:1] == "{" else value.rstrip(".,;:)]}>\\")), False
@@ -173,7 +197,7 @@ def _is_named_in_prose(
     if certainty is Certainty.ALWAYS and link[0].strip() and _is_more_than_a_word(value):
         return True
     is_long = len(value) >= (8 if certainty is Certainty.ALWAYS else 16)
-    return is_long and is_opaque(value) and not _is_path(value)
+    return is_long and _is_secret(value, min(certainty, Certainty.PERHAPS))
 
 
 def _is_code(value: str, name: str) -> bool:

@@ -9,6 +9,12 @@ from router.model.secrets.randomness import Span, is_opaque, is_random
 _NEXT = r"""(?:["']?,? ++["']?)"""
 _ARGUMENT = r"""((?<=')[^'\n]++|(?<=")[^"\n]++|(?!\$[A-Z{(])[^\s"'-][^\s"']*+)"""
 _SAME_COMMAND = r"\b[^\n|;&]{0,300}?[ \"']"
+_OPERAND = r"""[^\s"'|;&-][^\s"']{0,200}+"""
+_OPTIONS = rf"(?:{_NEXT}-\w{{1,20}}+(?: \d\d?\b)?){{0,5}}+"
+_HAS_OPTION = r"""[^\n]{0,30}?[ "']-[a-zA-Z]{0,5}"""
+# A word has no digit or sign, and a port no letter.
+_MORE_THAN_A_WORD = r"(?![\d.:]++(?![\w!@#%&*+])|[./~]|\w++/)(?=[A-Za-z]*+[\d!@#%&*+])"
+_USER = r"""(?<![^\s"'=(\[])(?!mailto|npm)[\w.-]{1,64}+:"""
 _KEY_LINE = r"[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 # A line feed, perhaps escaped, and the margin that a test runner or a diff puts after it.
 _BREAK = r"""(?:\s|\\++[nr]|(?<=\s)[E+>|-](?=\s)|["',])"""
@@ -35,8 +41,22 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
         r"(?<![\w-])((?:hf|npm)_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}|(?:glpat|sk)-[\w-]{20,}"
         r"|AIza[\w-]{35})",
     ),
+    (("_live_", "_v1_"), r"\b([a-z]{2,4}_(?:live|v1)_(?=[A-Za-z]*+\d)[A-Za-z0-9]{24,})"),
+    (("secret-key-",), r"SECRET-KEY-([A-Z0-9]{20,})"),
+    # A password's hash, as crypt(3) writes it.
+    (
+        ("$1$", "$2a$", "$2b$", "$2y$", "$5$", "$6$", "$y$", "$apr1$", "$argon2"),
+        r"(?<![\w$])(\$(?:[156y]|2[aby]|apr1|argon2i?d?)\$(?=[\w./$=,+]{20})[\w./$=,+]++)",
+    ),
+    # The words that restore a wallet are twelve or more, of three to eight letters (BIP 39).
+    (
+        ("mnemonic", "seed", "phrase"),
+        r"(?i:mnemonic|seed|phrase)\w{0,10}+(?: is)?\W{1,8}+((?:[a-z]{3,8}+[ ,\"']{1,4}+){11,23}"
+        r"[a-z]{3,8}+)",
+    ),
+    (("add-mask",), r"::add-mask::(?!\$[A-Z{(])([^\s\"']++)"),
     (("eyJ",), r"(?<![\w-])(eyJ[\w-]{8,}+(?:\.[\w-]++){2,4})"),
-    (("bearer",), r"(?i)\bbearer ++((?=[\w.~+/=-]{16}|[a-z_.-]{0,15}\d)[\w.~+/=-]{6,})"),
+    (("bearer",), r"(?i)\bbearer,? ++((?=[\w.~+/=-]{16}|[a-z_.-]{0,15}\d)[\w.~+/=-]{6,})"),
     (
         ("cookie",),
         r"""(?i)cookies?(?:\\?["']?\]? ?(?:=>|[:=]) ?|["']?,? )\[?b?\\?["']?"""
@@ -60,15 +80,52 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
         rf"(?:(?: login|'login|\btwine|\bmongo[a-z]*+|-keychain){_SAME_COMMAND}|\bsshpass{_NEXT})"
         rf"-p(?:=|{_NEXT})?{_ARGUMENT}",
     ),
-    # Many more take a password after the user. A port there has no letters, and a word no digits.
+    # Many more take a password after the user, or joined to the user.
     (
-        (" -p ",),
-        r"(?: -[uU]| --user(?:name)?) [\w@-]++ -[pP] [\"']?(?![\d.:]++(?![\w!@#%&*+])|[./~]|\w++/)"
-        rf"(?=[A-Za-z]*+[\d!@#%&*+]){_ARGUMENT}",
+        ("-p ", "-p'", '-p"'),
+        rf"[ \"'](?:-[uU]|--user(?:name)?){_NEXT}[\w@.-]++{_NEXT}-[pP]{_NEXT}"
+        rf"{_MORE_THAN_A_WORD}{_ARGUMENT}",
+    ),
+    (
+        (" -u ", "http -a ", "--user"),
+        r"(?: -u|http -a| --user)[ =][\"']?[A-Za-z][\w@.-]{0,64}+:"
+        rf"(?=\S{{6}}){_MORE_THAN_A_WORD}{_ARGUMENT}",
+    ),
+    # Commands that manage accounts take the password after the user's name. In htpasswd's
+    # batch mode (-b), a file comes first unless the result is printed (-n).
+    (
+        ("passwd",),
+        rf"\wpasswd(?={_HAS_OPTION}b)(?:(?={_HAS_OPTION}n){_OPTIONS}|{_OPTIONS}{_NEXT}{_OPERAND})"
+        rf"{_NEXT}{_OPERAND}{_NEXT}{_ARGUMENT}",
+    ),
+    (
+        ("net user", "_user", "_password"),
+        rf"(?:\bnet user|ctl{_NEXT}(?:(?:add|authenticate)_user|change_password)){_NEXT}{_OPERAND}"
+        rf"{_NEXT}(?![/*]){_ARGUMENT}",
+    ),
+    (("/user:",), rf"[ \"']/(?i:user):{_OPERAND}{_NEXT}(?![/*|&>]|\d>){_ARGUMENT}"),
+    (("/user:",), rf"\\{_OPERAND}{_NEXT}(?![/*]){_ARGUMENT}{_NEXT}/(?i:user):"),
+    (("openssl",), rf"\bopenssl(?: passwd{_OPTIONS}|{_SAME_COMMAND}-[kK]){_NEXT}{_ARGUMENT}"),
+    # The command that logs in to Redis or SMTP, perhaps with a user or a mechanism.
+    (
+        ("auth ", "auth'", 'auth"'),
+        rf"(?<![\w-])AUTH(?:{_NEXT}(?:default|PLAIN|LOGIN))?{_NEXT}(?:(?<=[\"'])"
+        rf"|(?:[a-z]++ )?(?:{_MORE_THAN_A_WORD}(?=\S{{6}})|(?={_BASE64}{{8,}}+=)))"
+        rf"(?![A-Z]++\b){_ARGUMENT}",
+    ),
+    # A line of .pgpass: host, port, database, user, password.
+    (
+        ("432:", ":543", ":*:", "pgpass"),
+        r"(?<![\w./:-])(?![\w.-]{1,200}?\.(?:[ch](?:c|pp)?|py|go|rs|[jt]s|java):)(?:[\w.-]++|\*)"
+        r""":(?:\d{4,5}|\*)(?::(?:[A-Za-z_][\w.@-]*+|\*)){2}:([^\s"':][^\s"']*+)""",
     ),
     (("ldap",), rf"\bldap[a-z]++{_SAME_COMMAND}-w{_NEXT}{_ARGUMENT}"),
     (("redis-cli",), rf"\bredis-cli{_SAME_COMMAND}-a{_NEXT}{_ARGUMENT}"),
-    (("zip ", "sqlcmd"), rf"\b(?:(?:un)?zip|sqlcmd){_SAME_COMMAND}-P{_NEXT}{_ARGUMENT}"),
+    (
+        ("zip ", "sqlcmd", "security import"),
+        rf"\b(?:(?:un)?zip|sqlcmd|security import){_SAME_COMMAND}-P{_NEXT}{_ARGUMENT}",
+    ),
+    (("nuget", "codecov"), rf"\b(?:nuget push|codecov){_SAME_COMMAND}-[kt]{_NEXT}{_ARGUMENT}"),
     (("signtool",), rf"\bsigntool{_SAME_COMMAND}/p{_NEXT}{_ARGUMENT}"),
     (("ssh-keygen",), rf"\bssh-keygen{_SAME_COMMAND}-[NP] [\"']?{_ARGUMENT}"),
     (("SecureString",), rf"\bConvertTo-SecureString(?: -String)?{_NEXT}{_ARGUMENT}"),
@@ -78,14 +135,20 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
     (("sqlplus",), r"\bsqlplus(?: -\w++){0,3} \w++/([^\s@]++)"),
     (("machine ",), r"\bmachine \S{1,200}+\s++login \S{1,200}+\s++password (\S++)"),
     (
-        ("-stdin", "-with-token", "chpasswd"),
-        rf"""\becho ["']?{_ARGUMENT}["']? ?\|[^\n|]{{0,200}}(?:-stdin|-with-t|chpasswd)""",
+        ("-stdin", "-with-token", "chpasswd", "sudo -S"),
+        rf"""\becho ["']?{_ARGUMENT}["']? ?\|[^\n|]{{0,200}}(?:-stdin|-with-t|chpasswd|sudo -S)""",
     ),
-    # A user and a password, as Python's HTTP clients take them.
     (
-        ("auth=(", "auth(", "ials=(", "login("),
-        r"""(?:[aA]uth|credentials|login)=?\(["'][^"'\n]{0,100}+["'], ?["']([^"'\n]++)""",
+        ("<<<",),
+        rf"""(?:-stdin|-with-t|chpasswd|sudo -S)[^\n|<]{{0,200}}+<<< ?["']?{_ARGUMENT}""",
     ),
+    # A user and a password, as HTTP and database clients take them.
+    (
+        ("auth", "credential", "login(", "getconnection("),
+        r"""(?i)(?:(?:auth(?:entication)?|credentials?|login)(?: ?= ?)?\("""
+        r"""|getConnection\([^,\n]{1,200}+, ?)["'][^"'\n]{0,100}+["'], ?["']([^"'\n]++)""",
+    ),
+    (("secret",), r"""\bSecret(?:Str(?:ing)?|Bytes)\(b?["'](?!\*)([^"'\n]++)"""),
     ((" pass:", "'pass:"), rf"-pass(?:in|out|word)?{_NEXT}pass:{_ARGUMENT}"),
     (
         ("Basic ",),
@@ -96,8 +159,12 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
     # An address with no scheme, as Go's and Oracle's database drivers take it.
     (
         ("@",),
-        r"""(?:(?<![^\s"'=(])(?!mailto|npm)[\w.-]{1,64}+:|:thin:\w{1,64}+/)(?![/:\\])"""
+        rf"(?:{_USER}|:thin:\w{{1,64}}+/)(?![/:\\])"
         r"""([^\s"']{1,100})@(?:tcp\(|//|(?!sha\d)[a-z][\w.-]{0,100}+:\d|\d++(?:\.\d++){3})""",
+    ),
+    (
+        ("@",),
+        rf"""{_USER}{_MORE_THAN_A_WORD}([^\s"'@]{{6,100}}+)@[a-z][\w-]*+\.[a-z]""",
     ),
 )
 

@@ -8,7 +8,7 @@ from router.rules.limits import MAX_ERRORS_SHOWN
 
 
 class InvalidRulesError(RouterError):
-    """The file was read, and is wrong. Each error gives file, line, cause and fix."""
+    """The rules were read, but have errors. Each gives the file, line, cause and fix."""
 
     def __init__(self, errors: list[str]) -> None:
         super().__init__("\n".join(errors))
@@ -27,10 +27,14 @@ class ErrorList:
         self.found.add((line, message))
 
     def nearest(self, word: str, choices: Iterable[str]) -> str | None:
-        """A spelling suggestion. They are slow, so errors that will not be shown get none."""
+        """The choice that `word` is likely a misspelling of, or None.
+
+        The search is slow, so it is skipped once there are more errors than will be shown.
+        """
         return nearest(word, choices) if len(self.found) < MAX_ERRORS_SHOWN else None
 
     def fatal(self, line: int, message: str) -> InvalidRulesError:
+        """Adds an error after which reading cannot go on, and returns the exception to raise."""
         self.add(line, message)
         return self.exception()
 
@@ -43,6 +47,7 @@ class ErrorList:
 
 
 def located(source: str, line: int, message: str) -> str:
+    """The message after its place, as in "owners.yaml:6: …", made safe to print."""
     return plain(f"{source}:{line}: {shorten(message, 500)}")
 
 

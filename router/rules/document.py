@@ -10,7 +10,8 @@ from router.rules.diagnostics import ErrorList
 from router.rules.limits import MAX_RULES_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from router.rules.text import lines_of
 
-# The parser stops at the first unquoted "@". With a stand-in character, one run finds them all.
+# YAML's parser stops at the first value that starts with an unquoted "@". Every "@" is replaced by
+# this private-use character while parsing, so that one run reports them all.
 _AT = "\ue040"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _BARE_CHANNEL = r"^([^#]*\b(slack|channel): +)(#[\w.-]+)"
@@ -46,10 +47,14 @@ class Mapping(Node, frozen=True):
 
 
 def read_document(data: bytes, errors: ErrorList) -> Node:
-    """An error that leaves the rest readable is noted. Any other raises all that were noted."""
+    """Parses the file into a tree of nodes.
+
+    An error that leaves the rest readable is added to `errors`. Any other raises InvalidRulesError
+    with all the errors so far.
+    """
     if len(data) > MAX_RULES_BYTES:
         raise errors.fatal(1, f"larger than {MAX_RULES_BYTES:,} bytes; is this the right file?")
-    text = "\n".join(_prepared(lines_of(data), errors)).replace("@", _AT)
+    text = "\n".join(_without_slips(lines_of(data), errors)).replace("@", _AT)
     try:
         return _Composer(text, errors).document()
     except yaml.MarkedYAMLError as error:
@@ -62,8 +67,11 @@ def read_document(data: bytes, errors: ErrorList) -> Node:
     raise errors.exception()
 
 
-def _prepared(lines: list[str], errors: ErrorList) -> Iterator[str]:
-    """The lines, without the slips that YAML would misread or explain badly."""
+def _without_slips(lines: list[str], errors: ErrorList) -> Iterator[str]:
+    """Yields the lines, having reported and mended the slips that YAML misreads or explains badly.
+
+    These are tabs, Markdown code fences and an unquoted #channel. Tabs in the indentation raise.
+    """
     tabbed = False
     for number, line in enumerate(lines, 1):
         if _has_content(line) and "\t" in line[: _indent(line)]:
@@ -92,11 +100,13 @@ def _indent(line: str) -> int:
 
 
 def _opens_block(lines: list[str], number: int) -> bool:
+    """Whether the first line with content after line `number` is indented further."""
     following = (lines[index] for index in range(number, len(lines)))
     return _indent(next(filter(_has_content, following), "")) > _indent(lines[number - 1])
 
 
 def _syntax_error(error: yaml.MarkedYAMLError) -> tuple[int, str]:
+    """The line to mend, and a message with the likely fix."""
     problem = (error.problem or "").replace(_AT, "@")
     fixes = (fix for sign, fix in _SYNTAX_FIXES.items() if sign in problem)
     fix = next(fixes, "check the indentation, brackets and quotes")

@@ -16,7 +16,7 @@ _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([a-z]{1,7}) ?"
 
 
 def parse_duration(text: str) -> timedelta | None:
-    """None unless the text is a positive duration, with units, of at most ten years."""
+    """The duration, or None unless it is positive, has units and is at most ten years."""
     text = " ".join(text.lower().split())
     if not re.fullmatch(f"(?:{_PART}){{1,5}}", text):
         return None

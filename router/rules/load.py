@@ -26,7 +26,7 @@ class RuleFile(Struct, frozen=True):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What is valid and most likely not meant."""
+        """A warning for each thing that is valid but most likely a mistake."""
         return tuple(warning for name in self.rules.teams for warning in self.team_warnings(name))
 
     def team_warnings(self, name: str) -> list[str]:
@@ -54,7 +54,10 @@ class RuleFile(Struct, frozen=True):
 
 
 def load_rules(data: bytes, source: str) -> RuleFile:
-    """Raises InvalidRulesError, a RouterError, with every error in the file."""
+    """Parses and validates owners.yaml. `source` is the file's name in messages.
+
+    Raises InvalidRulesError, a RouterError, with every error in the file.
+    """
     errors = ErrorList(source)
     root = read_document(data, errors)
     if text_of(root) == "":

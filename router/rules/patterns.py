@@ -60,7 +60,11 @@ class PathPattern(Struct, frozen=True):
 
     @property
     def specificity(self) -> tuple[int, int, int, int]:
-        """A sort key: segments other than a bare `*`, literal ones, all, then letters in globs."""
+        """A sort key that is greater for a more specific pattern.
+
+        It counts the segments other than a bare `*`, then the literal segments, then all segments,
+        and last the characters in globs.
+        """
         segments = [segment for run in self.runs for segment in run]
         globs = [len(s.text.replace("*", "")) for s in segments if isinstance(s, Glob)]
         literal = len(segments) - len(globs)
@@ -69,7 +73,7 @@ class PathPattern(Struct, frozen=True):
 
 @lru_cache(maxsize=4096)
 def path_pattern(text: str, *, rooted: bool = True) -> PathPattern:
-    """Unless `rooted`, a pattern with no slash before its end matches at any depth."""
+    """Compiles a pattern. Unless `rooted`, one with no slash before its end matches anywhere."""
     names = [name for name in text.split("/") if name]
     if not rooted and "/" not in text.rstrip("/"):
         names.insert(0, "**")

@@ -34,11 +34,11 @@ class RecordBuilder:
         self.lines: dict[KeyPath, int] = {}
 
     def record(self, record: type[Record], node: Node, where: KeyPath = ()) -> Record | None:
-        """None where the record cannot be made; the errors then say why."""
+        """The record that a mapping describes, or None if a required key has no valid value."""
         keys = keys_of(record)
         errors_before = len(self._errors.found)
         values = {}
-        for name, line, child in self._entries(node, where, f"keys such as {_some(keys)}"):
+        for name, line, child in self._entries(node, where, f"keys such as {_example_keys(keys)}"):
             if name not in keys:
                 self._unknown_key(name, line, record, child)
             elif (value := self._value(keys[name], child, (*where, name))) is not None:
@@ -49,6 +49,10 @@ class RecordBuilder:
         return None if missing else record(**values)
 
     def _entries(self, node: Node, where: KeyPath, holds: str) -> Iterator[tuple[str, int, Node]]:
+        """Yields a mapping's keys with their lines and values, and reports bad or repeated keys.
+
+        `holds` says what the mapping should hold, for the error where the node is no mapping.
+        """
         if not isinstance(node, Mapping):
             if text_of(node) != "":
                 what = f"`{where[-1]}`" if where else "the file"
@@ -138,6 +142,7 @@ def _items(node: Node, separator: str | None) -> Iterator[Node]:
 
 
 def _checked_text(node: Node, kind: ValueType, name: str) -> str:
+    """A scalar's text. Raises ValueError for any other node, and for text that was mistyped."""
     if isinstance(node, Mapping):
         raise ValueError(
             f"`{name}` cannot hold `key: value` pairs; write `{name}: {kind.example}`, "
@@ -162,5 +167,5 @@ def _checked_text(node: Node, kind: ValueType, name: str) -> str:
     return node.text
 
 
-def _some(keys: dict[str, Key]) -> str:
+def _example_keys(keys: dict[str, Key]) -> str:
     return " and ".join(f"`{name}`" for name in ("teams", "paths", "cc", "channel") if name in keys)

@@ -108,7 +108,7 @@ class Team(Struct, frozen=True, kw_only=True):
 
     @property
     def answerers(self) -> Strings:
-        """The handles of those who may speak for the team: its people, and whom it reminds."""
+        """The handles that may answer for the team: its `cc`, `members` and `escalate.cc`."""
         return (*self.cc, *self.members, *(self.escalate.cc if self.escalate else ()))
 
     @property
@@ -193,4 +193,5 @@ def keys_of(record: type[Struct]) -> dict[str, Key]:
 
 def required_keys(record: type[Struct]) -> tuple[str, ...]:
     # The records above list the fields without a default first.
-    return record.__struct_fields__[: -len(record.__struct_defaults__) or None]
+    names = record.__struct_fields__
+    return names[: len(names) - len(record.__struct_defaults__)]

@@ -159,7 +159,7 @@ LOGINS = ValueType(_login, '["my-app[bot]"]', many=True, separator=_SEPARATORS)
 CHANNEL = ValueType(_channel, "C0123456789", ("string",))
 MENTIONS = ValueType(_mention, "[U0123456789]", ("string",), many=True, separator=_SEPARATORS)
 WEBHOOK = ValueType(_webhook, "arm")
-# More would leave too little of a message's 2,000 characters for the failure.
+# More than 40 mentions would leave too little of a message's 2,000 characters for the failure.
 DISCORD_IDS = ValueType(
     _discord_id,
     '["&123456789012345678"]',

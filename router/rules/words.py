@@ -11,12 +11,13 @@ def matches_words(patterns: Iterable[str], text: str) -> bool:
 
 
 class Words:
-    """Patterns, prepared for many texts."""
+    """Whole-word patterns, prepared once for matching against many texts."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._patterns = [(pattern, pattern.casefold().split("*")) for pattern in patterns]
 
     def found_in(self, text: str) -> list[str]:
+        """The patterns that occur in the text."""
         folded = text.casefold()
         return [
             pattern
@@ -37,11 +38,13 @@ def _occurs(pieces: list[str], text: str) -> bool:
 
 def _find(piece: str, text: str, position: int, *, starts: bool, ends: bool) -> int:
     """The end of the first occurrence that starts and ends a word as asked, or -1."""
-    starts, ends = starts and piece[:1].isalnum(), ends and piece[-1:].isalnum()
+    starts = starts and piece[:1].isalnum()
+    ends = ends and piece[-1:].isalnum()
     while (start := text.find(piece, position)) >= 0:
         end = start + len(piece)
         joined_left = starts and start > 0 and text[start - 1].isalnum()
-        if not joined_left and not (ends and text[end : end + 1].isalnum()):
+        joined_right = ends and text[end : end + 1].isalnum()
+        if not (joined_left or joined_right):
             return end
         position = start + 1
     return -1

@@ -38,7 +38,7 @@ class CodeOwners:
 
     @classmethod
     def parse(cls, data: bytes, source: str) -> "CodeOwners":
-        """A bad line is skipped, as on GitHub, and named in `warnings`."""
+        """Reads a CODEOWNERS file. A bad line is skipped, as on GitHub, and named in `warnings`."""
         if len(data) > MAX_CODEOWNERS_BYTES:
             message = "larger than 3 MB, so GitHub ignores it; join lines with wildcards"
             return cls(source, [], [located(source, 1, message)])

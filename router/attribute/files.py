@@ -50,6 +50,6 @@ class FileList:
 
 
 def only(candidates: Iterable[str]) -> str | None:
-    """The one candidate. Among several, none is guessed."""
+    """The candidate if there is exactly one distinct one, or else None: never a guess."""
     distinct = set(candidates)
     return distinct.pop() if len(distinct) == 1 else None

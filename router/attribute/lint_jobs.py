@@ -15,9 +15,10 @@ _DOES_MORE = r"\b(?:(?:unit)?tests?|testing|pytest|unit|build|builds|e2e)\b"
 
 @lru_cache(maxsize=1024)
 def only_lints(job: str) -> bool:
-    """The last part of "workflow / job" that speaks of linting, building or testing decides.
+    """Whether a job's name says that it does nothing but lint.
 
-    It has to speak of linting alone: "lint-and-test" does more.
+    The last part of "workflow / job" that speaks of linting, building or testing decides. That part
+    has to speak of linting alone: "lint-and-test" does more.
     """
     for part in reversed(job.lower().split(" / ")):
         words = re.sub(r"[\W_]+", " ", part)

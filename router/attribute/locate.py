@@ -24,7 +24,7 @@ class Locator:
         self.modules = ModuleResolver(paths)
 
     def locate(self, finding: Finding) -> Place | None:
-        """The test's file, the file that did not compile, or the deepest frame of ours.
+        """The test's file, the file that did not compile, or the deepest frame in the repository.
 
         A path that cannot be resolved stays as it was printed.
         """
@@ -39,7 +39,8 @@ class Locator:
             return Place(named, line)
         if finding.place:
             return Place(as_printed(finding.place.path), line)
-        # Nothing names the test's file, so its stack has to: a test's frame, or else the deepest.
+        # Nothing names the test's file. Take its stack's first frame in a test file, or the
+        # deepest.
         frames = self._frames(finding, None)
         in_tests = (frame for frame in frames if re.search(_TEST_FILE, frame.path))
         frame = next(in_tests, frames[-1] if frames else None)
@@ -67,7 +68,10 @@ class Locator:
         return tuple(frame for frame, _ in groupby(frames))
 
     def _without_wrong_root(self, finding: Finding) -> Finding:
-        """A pytest id is put under `rootdir`, which only holds if the run was started there."""
+        """Takes `rootdir` off a pytest failure's path again, where the joined path is wrong.
+
+        The parser puts a test's id under `rootdir`, which is right only if the run started there.
+        """
         listed = (finding.test or "").partition("::")[0]
         place = finding.place
         if finding.runner != "pytest" or not place or not place.path.endswith(f"/{listed}"):
@@ -75,11 +79,16 @@ class Locator:
         rooted = self.paths.resolve(place.path) or ""
         files = self.paths.files
         exists = files.has(rooted) if files.folders else not self.paths.resolve(listed)
-        holds = exists and rooted.endswith(f"/{as_printed(listed)}")
-        return finding if holds else replace(finding, place=replace(place, path=listed))
+        if exists and rooted.endswith(f"/{as_printed(listed)}"):
+            return finding
+        return replace(finding, place=replace(place, path=listed))
 
     def _with_source_of_output(self, finding: Finding) -> Finding:
-        """Puts a source in the place of a test program, or of a file that cannot be resolved."""
+        """Replaces a place that is a build's output, such as a gtest program, with its source.
+
+        A linker's or twister's place that cannot be resolved is dropped if the module leads to a
+        source folder.
+        """
         place, module = finding.place, finding.module or ""
         if finding.runner == "gtest" and place and "." not in _base_name(place.path):
             source = self.modules.resolve(module, "gtest") or self.modules.source_folder(place.path)
@@ -90,7 +99,10 @@ class Locator:
         return finding
 
     def _certain(self, printed: str, place: Place | None) -> str | None:
-        """A path from the repository's root. It becomes a link, so it is never a guess."""
+        """A printed path as one from the repository's root, or None where that would be a guess.
+
+        The result becomes a link. `place` is the test's own file, if known.
+        """
         path = as_printed(printed)
         # Go and the JVM print only the end of a path, which the test's own file completes.
         if place and f"/{place.path}".endswith(f"/{path}") and place.path in self.paths.files:
@@ -103,6 +115,7 @@ class Locator:
         return self._inside(Place(path)) if unlisted else None
 
     def _inside(self, frame: Place) -> str | None:
+        """The frame's path if it resolves, or at least looks relative to the repository's root."""
         if found := self.paths.resolve(frame.path):
             return found
         path = as_printed(frame.path)
@@ -118,7 +131,7 @@ class Locator:
         return None
 
     def _named_file(self, finding: Finding) -> str | None:
-        """The file that the runner's own words lead to."""
+        """The repository's file that the finding's printed path or module names, if any."""
         place, module = finding.place, finding.module
         if not module:
             return self.paths.resolve(place.path) if place else None
@@ -136,12 +149,15 @@ class Locator:
         return found or (by_module if by_module and _base_name(by_module) == name else None)
 
     def _own_frame(self, finding: Finding, named: str | None) -> Place | None:
-        """The test's own frame, which outranks its id: a borrowed pytest.ini misnames folders."""
+        """The place of the test's own frame in its traceback, if it has one.
+
+        That frame outranks the test's id, in which a borrowed pytest.ini can name the wrong folder.
+        """
         function = function_name(finding)
         in_file = [frame for frame in finding.frames if _could_hold_test(frame, finding)]
         in_function = [frame for frame in in_file if frame.function == function]
-        # An inherited test runs in its base class's file, so the function alone decides last.
-        # Given one file outside its root folder, pytest names just that folder.
+        # A frame in another file counts only where no file is named, since an inherited test runs
+        # in its base class's file. pytest names just a folder when given one file outside its root.
         names_file = "." in _base_name(named or "")
         elsewhere = [] if names_file else [f for f in finding.frames if f.function == function]
         frame = next(iter(in_function or in_file or elsewhere), None)
@@ -163,13 +179,14 @@ def _base_name(path: str) -> str:
 
 
 def _module_tail(path: str, module: str) -> str | None:
-    """The end of a path that a dotted module spells too, which is how the log prints it."""
+    """The end of `path` that the dotted module spells: "a/b.py" for "/x/a/b.py" and "a.b.Case"."""
     names = module.split(".")
     tails = ("/".join(names[:end]) + ".py" for end in range(min(len(names), 50), 1, -1))
     return next((tail for tail in tails if path.endswith("/" + tail)), None)
 
 
 def _could_hold_test(frame: Place, finding: Finding) -> bool:
+    """Whether the frame's file has the name that the test's path or module gives."""
     name = _base_name(frame.path)
     if finding.place:
         return name == _base_name(finding.place.path)

@@ -13,9 +13,10 @@ _RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
 def entry_key(failure: Failure) -> Hashable:
-    """What makes one entry of a result, across jobs.
+    """The key by which failures of several jobs become one entry of a result.
 
-    Any job can end in the same generic line, so that joins only jobs that are judged alike.
+    Any job can end in the same generic line, so such a failure is joined only with those that have
+    the same kind, verdict, evidence and owners.
     """
     key = key_of(failure).in_any_job
     if failure.test or not failure.generic:
@@ -25,12 +26,15 @@ def entry_key(failure: Failure) -> Hashable:
 
 
 def verdict_rank(failure: Failure) -> int:
-    """The lower, the more urgent."""
+    """A sort key that puts the most urgent verdict first."""
     return _RANK[failure.verdict]
 
 
 def merge(failures: Iterable[Failure]) -> list[Failure]:
-    """In first-seen order. The best-ranked verdict wins, and brings its evidence."""
+    """One failure for each `entry_key`, in the order first seen.
+
+    The most urgent verdict wins, and brings its evidence.
+    """
     groups: dict[Hashable, list[Failure]] = {}
     for failure in failures:
         groups.setdefault(entry_key(failure), []).append(failure)

@@ -13,7 +13,7 @@ _DEEPEST = 30
 JVM_RUNNERS = ("maven", "gradle", "android", "junit")
 APPLE_SUFFIXES = (".swift", ".m", ".mm")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm")
-# Their module is the path of what they built or ran, in the build folder.
+# For these runners, a finding's module is the path of what they built or ran, in the build folder.
 BUILT_RUNNERS = ("linker", "twister")
 
 
@@ -46,7 +46,7 @@ class ModuleResolver:
         """The folder whose sources gave a build's output. A build folder mirrors the repository."""
         *folders, name = as_printed(built).split("/")[-_DEEPEST:]
         tails = ["/".join(folders[start:]) for start in range(len(folders))]
-        # These are where a build collects its outputs, even if the repository has such a folder.
+        # Builds collect their outputs in bin and lib, even if the repository has such folders.
         known = (
             tail for tail in tails if tail in self._files.folders and tail not in ("bin", "lib")
         )
@@ -67,8 +67,11 @@ class ModuleResolver:
         end = len(names)
         while end > 1 and names[end - 1][:1].isupper():
             end -= 1
-        # A file's name may start with a capital, and a class's in a test file may not.
-        cuts = [end + 1, end] + ([end - 1] if names[end - 2].startswith("test_") else [])
+        # `end` takes capitalised names for classes. But a file's name may start with a capital, and
+        # the name of a class in a test file may lack one.
+        cuts = [end + 1, end]
+        if names[end - 2].startswith("test_"):
+            cuts.append(end - 1)
         for stem in ("/".join(names[:cut]) for cut in cuts if 0 < cut <= len(names)):
             if (found := self._paths.resolve(f"{lead}{stem}.py")) and found in self._files:
                 return found
@@ -92,7 +95,7 @@ class ModuleResolver:
         return only(in_package or self._files.ending_in(names[outer] + ".kt"))
 
     def _dotnet(self, name: str) -> str | None:
-        """A class is usually in a file of its name. A plus sign starts a nested class."""
+        """The one .cs file that is named after the class. A plus sign starts a nested class."""
         return only(self._files.ending_in(name.partition("+")[0].rpartition(".")[2] + ".cs"))
 
     def _go(self, package: str) -> str | None:
@@ -120,7 +123,7 @@ class ModuleResolver:
         return dict(by_folder)
 
     def _rust(self, module: str) -> str | None:
-        """The longest part of the module path that is a file; the rest are inline modules."""
+        """The file of the longest part of a module path that has one. The rest is inline."""
         names = module.replace(" ", "::").split("::")[:20]
         crate = names[0].replace("_", "-")
         for inside, in_crate in ((names, False), (names[1:], True)):
@@ -129,19 +132,19 @@ class ModuleResolver:
                 tails = (f"src/{stem}.rs", f"src/{stem}/mod.rs", f"tests/{stem}.rs")
                 found = [path for tail in tails for path in self._files.ending_in(tail)]
                 if found:
-                    return only(found) or (_within(crate, found) if in_crate else None)
+                    return only(found) or (_only_under(crate, found) if in_crate else None)
         if names[-1] not in ("tests", "test") or len(names) > 2:
             return None
         roots = self._files.ending_in("src/lib.rs") or self._files.ending_in("src/main.rs")
-        return only(roots) or _within(crate, roots)
+        return only(roots) or _only_under(crate, roots)
 
     def _apple(self, name: str) -> str | None:
         target, _, suite = name.rpartition(".")
         found = [path for end in APPLE_SUFFIXES for path in self._files.ending_in(suite + end)]
-        return only(found) or _within(target, found)
+        return only(found) or _only_under(target, found)
 
     def _cpp(self, suite: str) -> str | None:
-        """FooBarTest is in foo_bar_test.cpp, FooBarTest.cc or test_foo_bar.cpp."""
+        """A suite's file: for FooBarTest, foo_bar_test.cpp, FooBarTest.cc or test_foo_bar.cpp."""
         # A parameterised suite is Prefix/Suite, and a typed one Suite/0.
         names = [name for name in suite.split("/") if not name.isdigit()]
         return only(self._cpp_tests.get(_subject(names[-1]), ())) if names else None
@@ -156,17 +159,19 @@ class ModuleResolver:
         return dict(by_subject)
 
     def _script(self, name: str) -> str | None:
-        """Some JavaScript reporters give the file as the class name."""
+        """The file that a JavaScript reporter gave in place of a class name, if it exists."""
         is_file = "/" in name or name.endswith((".js", ".ts", ".jsx", ".tsx"))
         found = self._paths.resolve(name) if is_file else None
         return found if found and found in self._files else None
 
 
-def _within(folder: str, paths: list[str]) -> str | None:
+def _only_under(folder: str, paths: list[str]) -> str | None:
+    """The one path that passes through a folder of this name, taking "_" and "-" as equal."""
     wanted = folder.replace("_", "-")
     return only(path for path in paths if wanted in path.replace("_", "-").split("/"))
 
 
 def _subject(name: str) -> str:
+    """What a test's name says that it tests: "foobar" for FooBarTest and for test_foo_bar."""
     squashed = name.lower().replace("_", "").replace("-", "")
     return re.sub(r"^test|(?:unit)?tests?$", "", squashed)

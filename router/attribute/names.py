@@ -29,6 +29,10 @@ def name_and_parameters(finding: Finding) -> str:
 
 
 def canonical_id(finding: Finding, path: str | None) -> str | None:
+    """The test's id, spelled as its runner prints it and with the resolved `path`.
+
+    A report's "pkg.test_a.Case::test_b" becomes "pkg/test_a.py::Case::test_b".
+    """
     test = finding.test
     if not test or not path or finding.runner not in ("pytest", None):
         return test

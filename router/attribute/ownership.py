@@ -20,7 +20,7 @@ from router.rules import RuleFile
 
 
 class Ownership:
-    """The rules, with the repository that they speak of. `files` is read on first use."""
+    """The rules, with the repository's file list and CODEOWNERS. `files` is read on first use."""
 
     def __init__(
         self,
@@ -37,8 +37,8 @@ class Ownership:
         self._masked = lru_cache(maxsize=4096)(self._masked_place)
 
     def with_files(self, more: Iterable[str]) -> "Ownership":
-        """The same, with a pull request's new files."""
-        # A few new files are no list: alone, they would make a base name look unique.
+        """A copy whose file list also has these files, such as a pull request's new ones."""
+        # Without a list, the new files stay out: among so few, any base name would look unique.
         files = chain(self.files.paths, more) if self.files.paths else None
         return Ownership(self.rule_file, files, self.codeowners)
 
@@ -82,7 +82,7 @@ class Ownership:
         return replace(finding, place=place, frames=tuple(map(self._masked, finding.frames)))
 
     def _masked_place(self, place: Place) -> Place:
-        """A printed path may hold a secret. One that names a file of the repository does not."""
+        """The place with secrets masked, unless its path names a file of the repository."""
         path = mask(place.path)
         found = self.locator.paths.resolve(place.path) if path != place.path else None
         if found and found in self.files:
@@ -103,15 +103,20 @@ class Ownership:
             return infra or OwnerMatch(reason="an infrastructure fault, and no `infra` team is set")
         first = next(filter(None, self._leading_matches(finding, path, job)), OwnerMatch())
         by_error = lookup.by_words("errors", _error_text(finding))
-        return _joined(first, by_error) or lookup.by_words("jobs", job) or self._rest(finding, path)
+        return (
+            _with_teams_added(first, by_error)
+            or lookup.by_words("jobs", job)
+            or self._uncovered(finding, path)
+        )
 
     def _leading_matches(
         self, finding: Finding, path: str | None, job: str | None
     ) -> Iterator[OwnerMatch]:
+        """Yields the result of each step before `errors`, in order of precedence."""
         # In a bare traceback, a frame in a shared layer says less than the job does.
         if finding.frames and not finding.test and finding.kind is not Kind.BUILD:
             yield self._lookup.by_words("jobs", job)
-        # So does the helper in which a check failed, where the test's own file is unknown.
+        # The same holds for a gtest helper in which a check failed, if the test's file is unknown.
         own_file = finding.place and finding.place.line
         if (
             finding.runner == "gtest"
@@ -124,7 +129,8 @@ class Ownership:
         yield self._lookup.by_words("tests", name_and_parameters(finding))
         yield self._lookup.by_codeowners(path)
 
-    def _rest(self, finding: Finding, path: str | None) -> OwnerMatch:
+    def _uncovered(self, finding: Finding, path: str | None) -> OwnerMatch:
+        """The fallback team or no owner, with a reason that says what was tried."""
         tried = path or finding.module or finding.test
         lack = f"no rule covers {tried}" if tried else "no file is named and no job rule matches"
         if note := self._lookup.by_codeowners(path).reason:
@@ -140,7 +146,7 @@ def _error_text(finding: Finding) -> str:
     return ": ".join(filter(None, (error_type, finding.message)))
 
 
-def _joined(first: OwnerMatch, added: OwnerMatch) -> OwnerMatch:
+def _with_teams_added(first: OwnerMatch, added: OwnerMatch) -> OwnerMatch:
     if not first:
         return added
     if set(added.teams) <= set(first.teams):

@@ -26,6 +26,7 @@ _SOURCE_ROOTS = ("src", "python", "lib")
 
 
 def as_printed(path: str) -> str:
+    """The path with forward slashes, and without "file://" or "./" in front."""
     return path.replace("\\", "/").removeprefix("file://").removeprefix("./")
 
 
@@ -70,7 +71,7 @@ class PathResolver:
         # With `-c /dev/null`, pytest takes /dev for its root folder.
         in_dev = parts[0] == "dev" and not is_from_root(path)
         if in_dev or not is_absolute(path):
-            tail = "/".join(parts[in_dev:])
+            tail = "/".join(parts[1:] if in_dev else parts)
             # Printed from a subfolder, or by its base name.
             if candidates := self.files.ending_in(tail):
                 return only(candidates) or (tail if "/" in tail and tail in candidates else None)
@@ -89,7 +90,7 @@ class PathResolver:
         return frozenset(p[1] for p in links if len(p) == 3 and p[2] in self.files.folders)
 
     def _installed(self, path: str) -> str | None:
-        """A file of an installed package, if that package is built from this repository."""
+        """The source of a file in site-packages, if its package is built from this repository."""
         package, _, inside = path.partition("/")
         copies = self.files.ending_in(path)
         if found := only(copy for copy in copies if self._holds_packages(copy.removesuffix(path))):
@@ -106,7 +107,7 @@ class PathResolver:
         return inside if unnamed and plausible and known else None
 
     def _staged(self, path: str, workspace: str | None) -> str | None:
-        """A file in one of Bazel's trees, unless it is another repository's."""
+        """The repository's path of a file in one of Bazel's trees, or None if it is another's."""
         is_main = workspace in (None, "_main", "__main__") or self.is_own_name(workspace or "")
         if is_main and not path.startswith("external/"):
             return path
@@ -123,7 +124,7 @@ class PathResolver:
         return any(tuple(parts[: len(prefix)]) == prefix for prefix in self._unlisted_prefixes)
 
     def _is_known(self, parts: list[str]) -> bool:
-        """Listed, or else new, generated or in a submodule, under a folder that is known."""
+        """Whether a path is listed, or lies in a known folder as new and generated files do."""
         return (
             "/".join(parts) in self.files
             or (len(parts) > 2 and self.files.has("/".join(parts[:2])))
@@ -131,7 +132,7 @@ class PathResolver:
         )
 
     def _without_prefix(self, parts: list[str], absolute: bool) -> str | None:
-        """Drop the folders of the runner or container."""
+        """The path without the runner's or container's folders, if a known path is left."""
         roots = [at for at in range(1, len(parts)) if self.is_own_name(parts[at - 1])]
         listed = [at for at in range(1, len(parts)) if "/".join(parts[at:]) in self.files]
         if absolute and len(parts) > 1 and "/".join(parts) in self.files:
@@ -145,7 +146,10 @@ class PathResolver:
         return next(("/".join(parts[at:]) for at in starts), None)
 
     def _can_hold_checkout(self, dropped: list[str], kept: list[str], absolute: bool) -> bool:
-        """Keeps an unlisted backends/new/setup.py from passing for the root's setup.py."""
+        """Whether the `dropped` folders could lead to the checkout, and are not inside it.
+
+        This keeps an unlisted backends/new/setup.py from passing for the root's setup.py.
+        """
         folders = self.files.folders
         if not absolute:
             return len(kept) > 1 and (dropped[0] not in folders or dropped[0] == "src")
@@ -158,12 +162,16 @@ class PathResolver:
 
     @cached_property
     def _unlisted_prefixes(self) -> frozenset[tuple[str, ...]]:
-        """The rules' own folders, where no file list speaks for that part of the repository."""
+        """The literal prefixes of the rules' `paths` whose top folder the file list lacks.
+
+        With no file list, that is all of them.
+        """
         texts = (text for team in self._rules.teams.values() for text in team.paths)
         prefixes = {path_pattern(text).prefix for text in texts} - {()}
         return frozenset(prefix for prefix in prefixes if not self.files.has(prefix[0]))
 
     def _by_rules(self, parts: list[str], *, from_root: bool) -> str | None:
+        """The path from where one of `_unlisted_prefixes` starts in it, if that is certain."""
         # The length of the longest prefix that starts at each place.
         hits: dict[int, int] = {}
         for prefix in self._unlisted_prefixes:

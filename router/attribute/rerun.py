@@ -24,8 +24,11 @@ class _FailedTest(Struct, frozen=True):
 def rerun_command(
     runner: str | None, test: str | None, path: str | None, module: str | None
 ) -> str | None:
-    """Quoted for a POSIX shell. Whatever shows the command checks that it is `pasteable`."""
-    # A command may escape the mask's stars, so the id is searched for them.
+    """The command for a POSIX shell, or None if the runner is unknown or the id is unsafe.
+
+    Whatever shows the command still has to check that it is `pasteable`.
+    """
+    # A masked id cannot be run. The id itself is tested, since a command may escape the stars.
     if not test or len(test) > MAX_LENGTH or not test.isprintable() or MASK in test:
         return None
     # Log text must not become an option of the command.
@@ -39,13 +42,15 @@ def rerun_command(
 
 
 def likely_runner(test: str | None, path: str | None, files: FileList) -> str | None:
-    """For a report that does not say what wrote it."""
+    """The runner that the test's file suggests, for a report that does not say what wrote it."""
     if not test or not path:
         return None
     if path.endswith(".py") and test.startswith(path):
         return "pytest"
-    if path.endswith(JVM_SUFFIXES):
-        return "gradle" if "gradlew" in files else "maven" if "pom.xml" in files else None
+    if path.endswith(JVM_SUFFIXES) and "gradlew" in files:
+        return "gradle"
+    if path.endswith(JVM_SUFFIXES) and "pom.xml" in files:
+        return "maven"
     return None
 
 
@@ -181,12 +186,9 @@ def _rspec(failed: _FailedTest) -> str:
 def _dotnet(failed: _FailedTest) -> str | None:
     # A display name, which may be any sentence, is not what the filter sees.
     name = _without_parameters(failed.test)
-    is_method = re.fullmatch(r"[\w.+]+", name)
-    return (
-        shlex.join(["dotnet", "test", "--filter", f"FullyQualifiedName~{name}"])
-        if is_method
-        else None
-    )
+    if not re.fullmatch(r"[\w.+]+", name):
+        return None
+    return shlex.join(["dotnet", "test", "--filter", f"FullyQualifiedName~{name}"])
 
 
 def _android(failed: _FailedTest) -> str:

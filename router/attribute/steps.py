@@ -36,7 +36,7 @@ class OwnerMatch(Struct, frozen=True):
 
 
 class OwnerLookup:
-    """Tries the rules' steps in order: paths, tests, CODEOWNERS, jobs and the fallback."""
+    """The steps, each by itself. `Ownership.match` tries them in order."""
 
     def __init__(self, rule_file: RuleFile, codeowners: CodeOwners | None) -> None:
         self._file = rule_file
@@ -84,7 +84,7 @@ class OwnerLookup:
         return OwnerMatch(reason=f"{where} gives {lack} for {entry.text}")
 
     def by_role(self, key: str, team: str | None, gets: str) -> OwnerMatch:
-        """The `fallback` or `infra` team."""
+        """The match for the `fallback` or `infra` team, which is empty if that key is not set."""
         reason = f"{self._file.at(key)} {team} gets {gets}"
         return OwnerMatch((team,), reason=reason) if team else OwnerMatch()
 
@@ -101,7 +101,7 @@ def _unless_path(word: re.Match[str]) -> str:
 
 
 def distinct_handles(handles: Iterable[str]) -> tuple[str, ...]:
-    """In order, once each. GitHub ignores case in a handle."""
+    """The handles in order, each once. GitHub ignores case in a handle."""
     first: dict[str, str] = {}
     for handle in handles:
         first.setdefault(handle.lower(), handle)

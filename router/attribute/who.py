@@ -38,7 +38,7 @@ def owner_of(query: str, ownership: Ownership) -> Owner:
 
 
 def _as_path(query: str, ownership: Ownership) -> str:
-    """A relative path is taken at its word, since it need not exist yet."""
+    """The query as a path from the root. A relative one is kept, since it need not exist yet."""
     printed = as_printed(query)
     path = posixpath.normpath(printed) + ("/" if printed.endswith("/") else "")
     if is_from_root(path):
@@ -50,6 +50,7 @@ def _as_path(query: str, ownership: Ownership) -> str:
 
 
 def _as_test(query: str, ownership: Ownership) -> Finding | None:
+    """A finding for the test that the query names, or None if the query looks like a path."""
     head, separator, _ = query.partition("::")
     if separator and ("/" in as_printed(head) or head.endswith(".py")):
         return Finding(kind=Kind.TEST, cause="", test=query, runner="pytest", place=Place(head))
@@ -59,11 +60,15 @@ def _as_test(query: str, ownership: Ownership) -> Finding | None:
     # The last name may be a test, or the extension of a file that does not exist yet.
     parent, _, last = dotted.rpartition(".")
     is_method = last.startswith("test") or last[:1].isupper() or parent.count(".") > 0
-    modules = [query.rpartition("::")[0]] if separator else [parent, dotted] if is_method else []
+    modules = []
+    if separator:
+        modules = [query.rpartition("::")[0]]
+    elif is_method:
+        modules = [parent, dotted]
     for module in filter(None, modules):
         if ownership.locator.modules.resolve(module, None):
             return Finding(kind=Kind.TEST, cause="", test=query, module=module)
-    if separator or (query.endswith("]") and "." not in dotted) or query.isidentifier():
-        finding = Finding(kind=Kind.TEST, cause="", test=query)
-        return finding if separator or query.startswith("test_") else None
+    is_bare_name = query.isidentifier() or (query.endswith("]") and "." not in dotted)
+    if separator or (is_bare_name and query.startswith("test_")):
+        return Finding(kind=Kind.TEST, cause="", test=query)
     return None

@@ -1,1 +1,1 @@
-"""Turns failures and notices into terminal text, JSON, Markdown and Slack blocks."""
+"""Turns failures and notices into terminal text, JSON, Markdown and the text of chat messages."""

@@ -36,12 +36,12 @@ class ChatText(Struct, frozen=True):
     notice: Notice
     plan: Plan
     markup: Markup
-    # Such as "❌ arm: 3 failing tests". It holds nothing from a log.
+    # Such as "❌ arm: 3 failing tests". It never holds text from a log.
     state: str
     failures: Sequence[Failure]
     opening: Sequence[str] = ()
     closing: Sequence[str] = ()
-    # It follows the team's first message, which is the one that is kept up to date.
+    # Whether this is a later message. Only the team's first message is kept up to date.
     is_reply: bool = False
 
     @property
@@ -50,13 +50,14 @@ class ChatText(Struct, frozen=True):
 
     def causes(self, detail: Detail) -> Iterator[list[str]]:
         """A paragraph for each cause, with its least important line last."""
-        causes, markup = facts.largest_first(self.failures), self.markup
+        markup = self.markup
+        causes = facts.largest_first(self.failures)
         for rank, cause in enumerate(causes[: detail.causes]):
             error = facts.error_line(cause.first, markup, detail.error_length)
             lines = (f"• {fact}" for fact in facts.cause_facts(cause, self.plan, markup, detail))
             yield [error, *lines, excerpt(cause.failures, markup) if rank < detail.excerpts else ""]
         if (left := len(causes) - detail.causes) > 0:
-            at_least = "at least " * any(failure.omitted for failure in self.failures)
+            at_least = "at least " if any(failure.omitted for failure in self.failures) else ""
             yield [f"… and {at_least}{counted(left, 'more cause')}."]
 
 
@@ -71,7 +72,7 @@ def first_text(notice: Notice, plan: Plan, markup: Markup) -> ChatText:
         *facts.progress_lines(seen, markup, 3),
         facts.shared_line(notice, plan, markup),
         *distinct(facts.status_lines(notice, plan, markup)),
-        facts.answer_line(notice, markup),
+        facts.earlier_answer_line(notice, markup),
         f"On GitHub: cc {handles}" if handles and notice.owed else "",
         help_line(plan.situation, markup),
     ]
@@ -111,7 +112,9 @@ def _state(
     seen: Sequence[TrackedFailure],
     markup: Markup,
 ) -> str:
-    team, excuses = name(notice.owner, markup), [why for why, _ in notice.spared]
+    """The start of a first message's heading: a sign, the team, and how its failures stand."""
+    team = name(notice.owner, markup)
+    excuses = [why for why, _ in notice.spared]
     if (
         plan.subject.closed
         and not plan.subject.is_incident
@@ -141,7 +144,7 @@ def _state(
 
 
 def _spared_lines(notice: Notice, plan: Plan, markup: Markup) -> Iterator[str]:
-    """What an earlier ping was about, and the evidence that it is not theirs to fix for now."""
+    """A line, with the evidence, for each of the team's largest causes that ping nobody now."""
     for cause in facts.largest_first(failure for _, failure in notice.spared)[:3]:
         failures = cause.failures
         what = facts.tests_line(failures, markup, 1) or facts.jobs_line(failures, plan, markup, 1)
@@ -154,6 +157,7 @@ def _spared_lines(notice: Notice, plan: Plan, markup: Markup) -> Iterator[str]:
 
 
 def _place(plan: Plan, markup: Markup) -> str:
+    """The end of a heading: the link to the pull request or issue, with its title or branch."""
     subject = plan.subject
     place = markup.link(subject_label(subject), subject.url)
     if subject.is_incident:

@@ -20,7 +20,7 @@ from router.render.wording import distinct
 
 # GitHub notifies about 50 distinct people per comment (commercialhaskell/stackage#2250).
 MAX_MENTIONS = 50
-# So that a comment's marker and text stay small, however many owners share a few handles.
+# The most owners in one comment, so that its marker and text stay small where many share handles.
 MAX_OWNERS = 20
 ROOM = 25_000
 DETAILS = (Detail(3, 3, 300, excerpts=3), Detail(3, 3, 300), Detail(1, 1, 100), Detail(0, 0, 0))
@@ -55,13 +55,14 @@ def occasion(notice: Notice, reason: Reason, plan: Plan) -> str:
 
 
 def handover_lines(notice: Notice, reason: Reason, markup: Markup) -> list[str]:
-    """Who handed a ping's failures over, with their note."""
-    received = (each for each in notice.standing if each.to == notice.owner)
-    return [facts.handover_line(each, markup) for each in received if reason is Reason.ASSIGNED]
+    """For a ping after a hand-over: who handed the failures over, with their note."""
+    if reason is not Reason.ASSIGNED:
+        return []
+    return [facts.handover_line(a, markup) for a in notice.standing if a.to == notice.owner]
 
 
 def first_batch(notices: Sequence[Notice]) -> list[Notice]:
-    """Those of the pings that fit one comment's mentions."""
+    """The notices whose mentions fit into one comment together, taken in order."""
     batch, handles = [], set[str]()
     for notice in notices:
         if len(handles | set(notice.mentions)) <= MAX_MENTIONS:
@@ -71,6 +72,7 @@ def first_batch(notices: Sequence[Notice]) -> list[Notice]:
 
 
 def ping_comments(notices: Sequence[Notice], plan: Plan) -> Iterator[Post]:
+    """The comments that ping these owners, in as few as GitHub's limit on mentions allows."""
     waiting = list(notices)
     while batch := first_batch(waiting)[:MAX_OWNERS]:
         yield _ping(
@@ -88,16 +90,21 @@ def ping_comments(notices: Sequence[Notice], plan: Plan) -> Iterator[Post]:
 
 
 def answer(comment_id: int, mistake: Mistake) -> Post:
+    """The reply to a command that did nothing: why not, and the table of commands."""
     text = f"{GITHUB.code(mistake.typed, 80)} did nothing. {mistake.complaint}\n\n{USAGE}"
     return Post(text=text, answers=(comment_id,))
 
 
 def _ping(batch: Sequence[Notice], plan: Plan, handles: Sequence[str], *, is_last: bool) -> Post:
+    """One comment, in as much detail as fits, that mentions the `handles`.
+
+    A long cc list takes several comments, and only the last marks its owner as pinged.
+    """
     by_reason: dict[Reason, list[tuple[Notice, Sequence[Failure]]]] = defaultdict(list)
     for notice in batch:
         decision = notice.decisions[Destination.GITHUB]
         by_reason[decision.reason].append((notice, decision.failures))
-    accused = [
+    culprit_lines = [
         culprit_line(plan, GITHUB, n.owner) for n, _ in by_reason.pop(Reason.LIKELY_CULPRIT, ())
     ]
     for detail in DETAILS:
@@ -107,7 +114,7 @@ def _ping(batch: Sequence[Notice], plan: Plan, handles: Sequence[str], *, is_las
             for section in sections(owned)
             for part in _section(section, reason, plan, handles, detail)
         )
-        text = "\n\n".join(filter(None, (*parts, *accused)))
+        text = "\n\n".join(filter(None, (*parts, *culprit_lines)))
         if len(text.encode()) <= ROOM:
             break
     pinged = tuple(notice.owner for notice in batch) if is_last else ()
@@ -123,5 +130,5 @@ def _section(
     for notice in section.notices:
         yield from handover_lines(notice, reason, GITHUB)
         yield facts.shared_line(notice, plan, GITHUB)
-        yield facts.answer_line(notice, GITHUB)
+        yield facts.earlier_answer_line(notice, GITHUB)
     yield "cc " + " ".join(distinct(h for n in section.notices for h in n.mentions if h in handles))

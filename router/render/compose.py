@@ -21,6 +21,7 @@ ROOM = MAX_BODY - MAX_MARKER - len("\n")
 
 
 def github_messages(plan: Plan, *, has_summary: bool) -> Messages:
+    """The summary as it should read now, and the new comments that the plan calls for."""
     due = [notice for notice in plan.notices if notice.ping(Destination.GITHUB)]
     told = {owner for owner, account in plan.ledger.accounts.items() if account.github.first_at}
     told.update(notice.owner for notice in due)
@@ -55,13 +56,15 @@ def _summary(plan: Plan, told: Collection[str], live: Collection[str]) -> Post:
 
 
 def _ending(plan: Plan, pinged: Collection[str], *, with_help: bool) -> str:
+    """The lines that close a post: the request to any deputies, and the link to help."""
     deputies = deputy_line((notice for notice in plan.notices if notice.owner in pinged), GITHUB)
     help_ = f"<sub>{help_line(plan.situation, GITHUB)}</sub>" if with_help else ""
     return "".join(f"\n\n{line}" for line in (deputies, help_) if line)
 
 
 def _earns_summary(plan: Plan) -> bool:
+    """Whether a pull request or issue that has no summary yet gets one now."""
     if plan.subject.closed or plan.subject.superseded:
-        # Only its summary can tell the base branch what was merged unheard.
+        # The summary's marker is the only way for the base branch to learn of an unheard merge.
         return any(sighting.merged for sighting in plan.ledger.sightings)
     return bool(plan.subject.is_incident or plan.pings or (plan.red_jobs and plan.assignments))

@@ -6,9 +6,9 @@ from router.model.inert import plain, shorten
 from router.plan.digest import TOPICS, Digest, Item
 from router.render.markup import Markup, name
 from router.render.terminal import Style, paint
-from router.render.wording import counted
+from router.render.wording import counted, left_out
 
-MAX_ITEMS = 8
+ITEMS_SHOWN = 8
 
 
 def digest_text(digests: Sequence[Digest], days: int, *, colour: bool) -> str:
@@ -17,12 +17,12 @@ def digest_text(digests: Sequence[Digest], days: int, *, colour: bool) -> str:
             yield paint(plain(digest.owner), Style.TEAM, colour=colour)
             for topic, items in digest.topics.items():
                 yield f"  {paint(TOPICS[topic], Style.BOLD, colour=colour)}"
-                for item in items[:MAX_ITEMS]:
+                for item in items[:ITEMS_SHOWN]:
                     what = shorten(plain(": ".join(filter(None, (item.branch, item.name)))), 200)
                     yield f"    - {what}{_times(item)}  {item.url or ''}"
                     if item.error:
                         yield f"      {shorten(plain(item.error), 200)}"
-                yield from (f"    {line}" for line in _rest(items, MAX_ITEMS))
+                yield from left_out(items, ITEMS_SHOWN, "    ")
             yield ""
 
     return "\n".join(lines()).rstrip() or f"Nothing to report from the last {counted(days, 'day')}."
@@ -34,12 +34,12 @@ def digest_title(digest: Digest, repo: str, days: int, markup: Markup) -> str:
 
 def digest_drafts(digest: Digest, title: str, markup: Markup) -> Iterator[list[list[str]]]:
     """A digest's paragraphs for a chat, in ever shorter versions."""
-    for most in range(MAX_ITEMS, -1, -1):
+    for most in range(ITEMS_SHOWN, -1, -1):
         topics = (
             [
                 markup.bold(TOPICS[topic]),
                 *(_row(i, markup) for i in items[:most]),
-                *_rest(items, most),
+                *left_out(items, most),
             ]
             for topic, items in digest.topics.items()
         )
@@ -56,7 +56,3 @@ def _row(item: Item, markup: Markup) -> str:
 
 def _times(item: Item) -> str:
     return f" ({item.count:,} times)" if item.count > 1 else ""
-
-
-def _rest(items: Sequence[Item], shown: int) -> list[str]:
-    return [f"… and {len(items) - shown:,} more"] if len(items) > shown else []

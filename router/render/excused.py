@@ -25,7 +25,10 @@ _ADVICE = {
 
 
 def fixed_on_trunk(plan: Plan, detail: Detail) -> Iterator[str]:
-    """These are never folded away, since the author has to act."""
+    """The paragraphs on failures that trunk had too, and has fixed since.
+
+    They are never folded away, since the author has to rebase.
+    """
     failures = _merged([f for f in _by_reason(plan)[Reason.BROKEN_TRUNK] if _is_fixed(f, plan)])
     if failures:
         advice = "" if plan.subject.closed else ": rebase to get the fix"
@@ -34,6 +37,7 @@ def fixed_on_trunk(plan: Plan, detail: Detail) -> Iterator[str]:
 
 
 def not_pinged(plan: Plan, detail: Detail, *, is_open: bool) -> Iterator[str]:
+    """The paragraphs of the folded list of failures that ping nobody, grouped by reason."""
     excused = _by_reason(plan)
     merged = {
         reason: failures
@@ -43,7 +47,7 @@ def not_pinged(plan: Plan, detail: Detail, *, is_open: bool) -> Iterator[str]:
     if not merged:
         return
     count = counted(sum(map(total, merged.values())), "failure")
-    yield f"<details{' open' * is_open}><summary>Nobody is pinged for {count}</summary>"
+    yield f"<details{' open' if is_open else ''}><summary>Nobody is pinged for {count}</summary>"
     red = {entry.job for entry in plan.ledger.seen if entry.state == "failing"}
     for reason, failures in merged.items():
         # Where the reason is the verdict, each failure links to evidence of its own.
@@ -58,7 +62,7 @@ def not_pinged(plan: Plan, detail: Detail, *, is_open: bool) -> Iterator[str]:
 
 
 def _by_reason(plan: Plan) -> Mapping[Reason, dict[Failure, str | None]]:
-    """Each failure with the address of its excuse."""
+    """The excused failures that no other part shows, by reason, each with its excuse's address."""
     excused: dict[Reason, dict[Failure, str | None]] = defaultdict(dict)
     for assignment in plan.assignments:
         if assignment.excuse and assignment.excuse not in _SHOWN_ABOVE:
@@ -75,7 +79,7 @@ def _merged(failures: Sequence[Failure]) -> list[Failure]:
 
 
 def _rows(failures: Sequence[Failure], plan: Plan, detail: Detail) -> Iterator[str]:
-    # A wrapper's line is the same for everyone, so it joins the jobs of one owner only.
+    # A generic line fits any failure, so it groups only those with the same owners and evidence.
     groups: dict[object, list[Failure]] = defaultdict(list)
     for failure in failures:
         evidence = failure.evidence and failure.evidence.text

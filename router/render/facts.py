@@ -1,4 +1,4 @@
-"""The sentences that GitHub's and Slack's messages share."""
+"""The sentences that the messages on GitHub and in the chats share."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -35,7 +35,8 @@ def error_line(failure: Failure, markup: Markup, length: int) -> str:
     text = error_text(failure)
     if not text:
         return "The log gives no message"
-    return "No specific error, only " * failure.generic + markup.code(text, length)
+    shown = markup.code(text, length)
+    return f"No specific error, only {shown}" if failure.generic else shown
 
 
 def largest_first(failures: Iterable[Failure]) -> list[Cause]:
@@ -43,7 +44,7 @@ def largest_first(failures: Iterable[Failure]) -> list[Cause]:
 
 
 def cause_facts(cause: Cause, plan: Plan, markup: Markup, detail: Detail) -> Iterator[str]:
-    """What goes below a cause's error line."""
+    """The lines below a cause's error: operators, tests, places, jobs, verdict and rerun."""
     failures = cause.failures
     operators = distinct(operator for failure in failures for operator in failure.operators)
     targets = some(distinct(failure.target for failure in failures), 3, markup.code)
@@ -77,7 +78,7 @@ def tests_line(failures: Sequence[Failure], markup: Markup, most: int) -> str:
 
 
 def jobs_line(failures: Sequence[Failure], plan: Plan, markup: Markup, most: int) -> str:
-    """Where there is no test or file to go by, it names the step too."""
+    """Links to the failures' jobs. Where no test or file is known, it names the step too."""
     names = distinct(job for failure in failures for job in failure.jobs)
     jobs = {job: plan.jobs[job] for job in names if job in plan.jobs}
 
@@ -112,7 +113,8 @@ def trunk_name(plan: Plan, markup: Markup) -> str:
     return markup.code(plan.subject.trunk) if plan.subject.trunk else "trunk"
 
 
-def answer_line(notice: Notice, markup: Markup) -> str:
+def earlier_answer_line(notice: Notice, markup: Markup) -> str:
+    """Links to the owner's answer to the same cause on an earlier pull request, if any."""
     if notice.earlier_answer is None:
         return ""
     number, url = notice.earlier_answer
@@ -125,16 +127,18 @@ def commit_link(sha: str, plan: Plan, markup: Markup) -> str:
 
 
 def onset_line(plan: Plan, markup: Markup) -> str:
+    """For an issue: how its problem began, such as the last green and the first red commit."""
     incident, problems = plan.ledger.incident, plan.situation.problems
     if incident is None or incident.kind is IssueKind.FLAKY:
         return ""
     if incident.kind is IssueKind.ELSEWHERE:
-        times = counted(max((problem.times for problem in problems), default=0), "time")
-        return f"It has failed {times} with no pass since, on unrelated pull requests." * bool(
-            problems
-        )
+        if not problems:
+            return ""
+        times = counted(max(problem.times for problem in problems), "time")
+        return f"It has failed {times} with no pass since, on unrelated pull requests."
     if problems and all(problem.newest.merged for problem in problems):
-        merge, number = commit_link(incident.first_red, plan, markup), problems[0].newest.pull
+        merge = commit_link(incident.first_red, plan, markup)
+        number = problems[0].newest.pull
         pull = markup.link(
             f"Pull request {number}", f"{plan.situation.repository_url}/pull/{number}"
         )
@@ -152,7 +156,7 @@ def onset_line(plan: Plan, markup: Markup) -> str:
 
 
 def shared_line(notice: Notice, plan: Plan, markup: Markup) -> str:
-    """Says whose pings were withheld in favour of this one."""
+    """For the fallback team's ping of a shared fault: the other teams that the fault hits."""
     if notice.owner != plan.rules.fallback:
         return ""
     causes = {failure.cause for failure in notice.owed}
@@ -170,17 +174,17 @@ def shared_line(notice: Notice, plan: Plan, markup: Markup) -> str:
 
 
 def status_lines(notice: Notice, plan: Plan, markup: Markup) -> Iterator[str]:
-    """What people have said of an owner's present failures."""
+    """A line for each answer, snooze and mute that applies to an owner's present failures."""
     team = name(notice.owner, markup)
     for answer in notice.standing:
-        who, note = markup.code(answer.who), _note(answer.note, markup)
+        who = markup.code(answer.who)
         if answer.act is Act.ASSIGN:
             yield handover_line(answer, markup)
             yield _routing_line(answer, plan, markup)
         elif answer.act is Act.REPLY:
             yield f"💬 {who} {markup.link('replied', answer.url)}."
         elif answer == notice.ack:
-            yield f"👀 {who} is on it{note}"
+            yield f"👀 {who} is on it{_note(answer.note, markup)}"
         else:
             yield f"👀 {who} took an earlier failure, but nobody has taken the newest."
     for snooze in notice.snoozes:
@@ -199,8 +203,9 @@ def handover_line(handover: Answer, markup: Markup) -> str:
 
 
 def _routing_line(handover: Answer, plan: Plan, markup: Markup) -> str:
-    theirs = (a.failure for a in plan.assignments if a.owner == handover.to)
-    handed = [failure for failure in theirs if handover.causes & causes_of(failure)]
+    """Suggests the line of owners.yaml that would have routed a hand-over's failures rightly."""
+    received = (a.failure for a in plan.assignments if a.owner == handover.to)
+    handed = [failure for failure in received if handover.causes & causes_of(failure)]
     if not (line := to_paste(rule_line(handover.to, handed, plan.rules), markup)):
         return ""
     place = f"team {name(handover.to, markup)}" if handover.to in plan.rules.teams else "`teams`"
@@ -212,6 +217,7 @@ def _note(note: str, markup: Markup) -> str:
 
 
 def progress_lines(seen: Sequence[TrackedFailure], markup: Markup, most: int) -> Iterator[str]:
+    """A line each for the earlier failures that are fixed, were flaky, or have not run again."""
     headings = {
         "fixed": "✅ Fixed",
         "flaky": "🎲 Flaky, gone on a retry",
@@ -221,8 +227,9 @@ def progress_lines(seen: Sequence[TrackedFailure], markup: Markup, most: int) ->
     # The ledger keeps only so many, and then an entry without a cause stands for the rest.
     is_partial = any(not entry.cause for entry in seen)
     is_partial |= sum(not entry.is_open for entry in seen) >= MAX_FIXED
+    at_least = ", at least" if is_partial else ""
     for state, heading in headings.items():
         labels = distinct(entry.test or entry.label for entry in seen if entry.state == state)
         if labels := [label for label in labels if label not in still_red]:
             shown = some(labels, most, markup.code) if most else counted(len(labels), "failure")
-            yield f"{markup.bold(heading + ':')} {shown}{', at least' * is_partial}"
+            yield f"{markup.bold(heading + ':')} {shown}{at_least}"

@@ -9,7 +9,7 @@ from router.model.incident import IssueKind
 from router.model.targets import DEFAULT_BRANCH
 from router.render.facts import error_line
 from router.render.markup import GITHUB, name, some
-from router.render.wording import counted, moment
+from router.render.wording import counted, left_out, moment
 from router.triage.standing import StandingProblem
 
 MAX_ROWS = 25
@@ -26,7 +26,7 @@ _FOOTER = (
 
 
 def render_health(problems: Sequence[StandingProblem], default_branch: str, room: int) -> str:
-    """`room` is in bytes."""
+    """The issue's text, with as many rows as fit into `room` bytes."""
     for rows in (MAX_ROWS, 10, 3, 0):
         text = "\n\n".join([_INTRODUCTION, *_sections(problems, default_branch, rows), _FOOTER])
         if len(text.encode()) <= room:
@@ -35,6 +35,7 @@ def render_health(problems: Sequence[StandingProblem], default_branch: str, room
 
 
 def handover_line(handover: Handover) -> str:
+    """The visible text of the comment in which `notify --commit` stores another CI's result."""
     run = handover.run
     result = f"{GITHUB.code(handover.job)} {'failed' if run.red else 'passed'} at {run.commit[:7]}"
     return f"<sub>{result}. This comment stores that result until the issue has it.</sub>"
@@ -52,8 +53,7 @@ def _sections(problems: Sequence[StandingProblem], default_branch: str, rows: in
             found = list(branches[branch].values())
             shown = GITHUB.code(default_branch if branch == DEFAULT_BRANCH else branch)
             yield f"### {heading.format(branch=shown)} ({len(found):,})"
-            rest = [f"- … and {len(found) - rows:,} more"] if len(found) > rows else []
-            yield "\n".join([*map(_row, found[:rows]), *rest])
+            yield "\n".join([*map(_row, found[:rows]), *left_out(found, rows, "- ")])
 
 
 def _row(problem: StandingProblem) -> str:

@@ -18,7 +18,7 @@ from router.render.facts import Detail
 from router.render.markup import GITHUB, Markup, name, prose, some, to_paste
 from router.render.offers import disabled_title
 from router.render.sections import cause_items
-from router.render.wording import counted, distinct, moment
+from router.render.wording import counted, distinct, left_out, moment
 
 MAX_SIGHTINGS = 5
 # Further suspects are folded away.
@@ -33,8 +33,12 @@ _SURENESS = {
 
 
 def issue_title(plan: Plan) -> str:
-    """Titles know no code spans, so only names of a safe shape go in."""
-    incident, trunk = plan.ledger.incident, plan.subject.trunk
+    """An issue's title, such as "[arm] main is red since 1a2b3c4: KeyError in test_add".
+
+    A title cannot have code spans, so each character that could be markup or a mention becomes "_".
+    """
+    incident = plan.ledger.incident
+    trunk = plan.subject.trunk
     assert incident
     failures = [assignment.failure for assignment in plan.assignments]
     names = some(distinct(map(_short_name, failures)), 2, lambda text: text[:80])
@@ -47,16 +51,16 @@ def issue_title(plan: Plan) -> str:
         errors = distinct(next(iter(f.operators), f.error_type) for f in failures if not f.generic)
         what = "" if incident.jobs else some(errors, 2, lambda text: text[:60])
         names = some(incident.jobs, 2, lambda text: text[:80]) or names
-        title = (
-            f"{trunk} is red since {incident.first_red[:7]}: {f'{what} in ' * bool(what)}{names}"
-        )
+        subject = f"{what} in {names}" if what else names
+        title = f"{trunk} is red since {incident.first_red[:7]}: {subject}"
     owners = " ".join(owner.removeprefix("@") for owner in incident.owners[:3])
     safe = re.sub(r"[^\w .,:/()\[\]-]", "_", plain(redact(f"[{owners or 'unowned'}] {title}")))
     return safe[:250]
 
 
 def issue_headline(plan: Plan) -> str:
-    incident, trunk = plan.ledger.incident, GITHUB.code(plan.subject.trunk)
+    incident = plan.ledger.incident
+    trunk = GITHUB.code(plan.subject.trunk)
     assert incident
     if incident.moved_to:
         url = f"{plan.situation.repository_url}/issues/{incident.moved_to}"
@@ -108,12 +112,12 @@ def _flaky_list(rows: Sequence[ListedFlake], detail: Detail) -> Iterator[str]:
         "and its title from this list."
     )
     most = detail.items * ROWS_PER_ITEM
-    rest = [f"- … and {len(rows) - most:,} more"] if len(rows) > most else []
-    yield "\n".join([*map(_flaky_row, rows[:most]), *rest])
+    yield "\n".join([*map(_flaky_row, rows[:most]), *left_out(rows, most, "- ")])
 
 
 def _flaky_row(row: ListedFlake) -> str:
-    failure, title = row.failure, to_paste(disabled_title(row.failure), GITHUB)
+    failure = row.failure
+    title = to_paste(disabled_title(failure), GITHUB)
     parts = (
         f"Failed {counted(row.times, 'time')}, last at {GITHUB.link(moment(row.at), row.url)}",
         f"Disable with the title {title}" if title else "",
@@ -145,6 +149,7 @@ def _suspects(incident: Incident, plan: Plan, detail: Detail) -> Iterator[str]:
 
 
 def culprit_line(plan: Plan, markup: Markup, handle: str = "") -> str:
+    """Names a break's culprit and how sure that is, and asks `handle` to look. Empty if none."""
     incident = plan.ledger.incident
     if incident is None or incident.culprit is None or not incident.ranked:
         return ""
@@ -157,11 +162,11 @@ def culprit_line(plan: Plan, markup: Markup, handle: str = "") -> str:
 
 
 def author_comment(plan: Plan) -> str:
-    """For the culprit's merged pull request."""
+    """The comment on the culprit's merged pull request, which mentions its author."""
     incident, subject = plan.ledger.incident, plan.subject
     assert incident
     how = {Ground.OWN_CI: "has broken", Ground.ONLY_COMMIT: "seems to have broken"}
-    why = f" It {prose(incident.ranked[0].why, GITHUB)}." * (incident.ground is Ground.CLUE)
+    why = f" It {prose(incident.ranked[0].why, GITHUB)}." if incident.ground is Ground.CLUE else ""
     issue = (
         GITHUB.link(f"issue #{subject.number}", subject.url) if subject.number else "a new issue"
     )

@@ -17,7 +17,7 @@ FIELDS = (
 
 
 def render_json(result: Result, **more: object) -> str:
-    """`more` adds top-level keys."""
+    """The document of the result's failures and problems, with `more` as further top-level keys."""
     secrets = own_secrets()
     failures = [_entry(failure, secrets) for failure in result.failures]
     return json_document(failures=failures, problems=result.problems, **more)

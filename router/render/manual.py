@@ -9,7 +9,7 @@ from router.render.wording import distinct
 
 
 def help_line(situation: Situation, markup: Markup) -> str:
-    """A link to the manual or, where its address is unknown, the shortest answer."""
+    """A link to the manual or, where its address is unknown, a line with the main commands."""
     if situation.manual_url:
         return markup.link("Why me, and what can I do?", f"{situation.manual_url}/pinged.md")
     rules = markup.link("the ownership rules", situation.rules_url)
@@ -18,7 +18,7 @@ def help_line(situation: Situation, markup: Markup) -> str:
 
 
 def deputy_line(notices: Iterable[Notice], markup: Markup) -> str:
-    """Explains the mention of someone who owns none of the failures."""
+    """Asks the people who are mentioned in place of a GitHub team to pass the ping on."""
     deputies = distinct(h.removeprefix("@") for n in notices if n.owed for h in n.deputies)
     request = "please pass this on, since this bot's token cannot notify a GitHub team."
     return f"{some(deputies, 5, markup.code)}: {request}" if deputies else ""

@@ -19,7 +19,10 @@ class Markup(Protocol):
     def bold(self, text: str) -> str: ...
 
     def link(self, label: str, url: str | None, target: str = "log") -> str:
-        """`target` is a word for where it leads, for a format in which code cannot be a link."""
+        """The label as a link to `url`, or by itself if the address is missing or unsafe.
+
+        Where code cannot be a link, the word `target` follows the label and carries the link.
+        """
 
     def folded(self, title: str, lines: Sequence[str]) -> str:
         """Untrusted lines, as a block of code that takes little room."""
@@ -30,9 +33,10 @@ def one_line(text: str, limit: int) -> str:
 
 
 def quoted(lines: Sequence[str]) -> list[str]:
-    """Lines of a log, with their indentation, so that a compiler's caret stays in its column.
+    """Lines of a log, made safe and put behind a margin.
 
-    The margin keeps each from closing a fence, or starting with a command for some other bot.
+    They keep their indentation, so that a compiler's caret stays in its column. The margin keeps a
+    line from closing a fence, or from starting with a command for some other bot.
     """
     indented = (
         " " * (len(line) - len(line.lstrip(" "))) + plain(redact(line))
@@ -70,14 +74,18 @@ GITHUB: Markup = _GitHubMarkup()
 
 
 def to_paste(text: str | None, markup: Markup) -> str:
-    """Empty unless it can be shown exactly. A marker may hold a command from an older release."""
+    """The text as code to be copied, or "" if the markup cannot show it exactly.
+
+    It checks again that the text is `pasteable`, since a marker may hold a command that an older
+    release allowed.
+    """
     exact = pasteable(text)
     shown = markup.code(exact, MAX_LENGTH) if exact else ""
     return shown if exact and (exact in shown or exact in unescape(shown)) else ""
 
 
 def prose(text: str, markup: Markup) -> str:
-    """One of the product's clauses with untrusted names in it. Only plain words stay prose."""
+    """Renders a clause that has untrusted names in it: all but lower-case words become code."""
 
     def shown(word: str) -> str:
         bare = word.removesuffix(",") or word
@@ -88,19 +96,25 @@ def prose(text: str, markup: Markup) -> str:
 
 
 def name(owner: str, markup: Markup) -> str:
-    """A team or a handle, mentioning nobody."""
+    """A team's name or a handle, written so that it mentions nobody."""
     is_word = re.fullmatch(r"[A-Za-z0-9]+(?:[ _-][A-Za-z0-9]+)*", owner)
     return owner if is_word else markup.code(owner.removeprefix("@"))
 
 
 def some(items: Sequence[str], most: int, show: Callable[[str], str], total: int = 0) -> str:
-    """`total` is their number, where `items` are not all of them."""
+    """The first `most` items joined by commas, as in "a, b and 3 more".
+
+    `total` is the full count, where `items` holds only some of them.
+    """
     shown = ", ".join(map(show, items[:most]))
     more = (total or len(items)) - len(items[:most])
     return f"{shown} and {more:,} more" if more else shown
 
 
 def trimmed(markdown: str, room: int) -> str:
-    """At most `room` bytes, in whole lines: a cut line could leave half a command, outside code."""
+    """The text cut to at most `room` bytes, in whole lines.
+
+    A line that was cut inside a code span would leave untrusted text outside it.
+    """
     data = markdown.encode()
     return markdown if len(data) <= room else data[:room].rpartition(b"\n")[0].decode()

@@ -13,6 +13,7 @@ class Post(Struct, frozen=True, kw_only=True):
     text: str
     # The owners whose ping this completes.
     pinged: tuple[str, ...] = ()
+    # The handles that it really mentions. All others are written as code.
     live: tuple[str, ...] = ()
     # The command comments that this answers.
     answers: tuple[int, ...] = ()
@@ -35,7 +36,7 @@ class ChatMessage(Struct, frozen=True, kw_only=True):
 class Messages(Struct, frozen=True, kw_only=True):
     # The first comment, or an incident's issue, as it should read now.
     summary: Post | None = None
-    # An incident's.
+    # The title of an incident's issue.
     title: str = ""
     comments: tuple[Post, ...] = ()
     # The new messages for each chat.

@@ -1,4 +1,7 @@
-"""What a reader is offered to paste into GitHub. Each is read back as the product would read it."""
+"""Commands, rules and titles that messages offer for pasting.
+
+A command or a title is offered only if the product's own parser reads it back as it was meant.
+"""
 
 import json
 import re
@@ -16,7 +19,7 @@ MAX_TITLE = 256
 
 
 def ping_command(team: str, rules: Rules) -> str | None:
-    """None for a name that a command cannot hold, such as one of two words."""
+    """The command that pings a team, or None for a name it cannot hold, such as two words."""
     line = f"/router ping {team}"
     is_understood = list(commands(Comment(id=0, body=line), rules)) == [Command(Verb.PING, team)]
     return pasteable(line) if is_understood else None
@@ -32,15 +35,16 @@ def rule_line(owner: str, failures: Sequence[Failure], rules: Rules) -> str | No
     values = dict.fromkeys([*getattr(rules.teams.get(owner, Team()), key), *filter(None, added)])
     # JSON's strings are YAML's too.
     words = (v if re.fullmatch(r"\w[\w.-]*/[\w./-]+", v) else json.dumps(v) for v in values)
-    line, login = f"{key}: [{', '.join(words)}]", owner.removeprefix("@")
+    line = f"{key}: [{', '.join(words)}]"
     if owner not in rules.teams:
+        login = owner.removeprefix("@")
         line = f"{login.rpartition('/')[2]}: {{{line}, cc: [{login}]}}"
     return pasteable(line) if any(added) else None
 
 
 def disabled_title(failure: Failure) -> str | None:
     """The title of an issue that disables the test or, with no test, the job."""
-    # With no job to match, a test that is named like one cannot get that whole job disabled.
+    # A test's title is checked against no job, or a test named like its job would pass for it.
     job = "" if failure.test else next(iter(failure.jobs), "")
     title = f"DISABLED {failure.test or job}"
     parts = (failure.test or "").split("::")

@@ -1,4 +1,4 @@
-"""Which line: where a failure was raised, and an excerpt of its traceback or log."""
+"""Says where a failure was raised, and shows an excerpt of its traceback or log."""
 
 from collections.abc import Sequence
 from urllib.parse import quote
@@ -15,7 +15,7 @@ _LONGEST_PATH = 300
 
 
 def place_line(failures: Sequence[Failure], plan: Plan, markup: Markup, most: int) -> str:
-    """Where they were raised or, if that is unknown and no test is named, their files."""
+    """Links to where the failures were raised or, failing that, names the files of non-tests."""
     raised = {position(f.raised_at): f for f in failures if f.raised_at}
     if raised:
         shown = some(list(raised), most, lambda text: _linked(raised[text], plan, markup))
@@ -25,7 +25,10 @@ def place_line(failures: Sequence[Failure], plan: Plan, markup: Markup, most: in
 
 
 def excerpt(failures: Sequence[Failure], markup: Markup) -> str:
-    """Of the first failure that has one. A single frame would only repeat the place."""
+    """The folded traceback or log excerpt of the first failure that has one.
+
+    A traceback of one frame is passed over, since it would only repeat the place.
+    """
     for failure in failures:
         if len(failure.frames) > 1:
             frames = (" in ".join(filter(None, (position(f), f.function))) for f in failure.frames)
@@ -54,6 +57,6 @@ def source_url(repository_url: str, commit: str, place: Place) -> str | None:
 
 
 def _is_linkable(path: str) -> bool:
-    """An address must not lead out of the repository, or carry what the label masks."""
+    """Whether the path stays inside the repository, holds no secret and is short enough to link."""
     is_inside = {"", ".", ".."}.isdisjoint(path.split("/"))
     return is_inside and plain(redact(path)) == path and len(quote(path)) <= _LONGEST_PATH

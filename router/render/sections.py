@@ -26,6 +26,7 @@ class Section(Struct, frozen=True):
 
     @property
     def heading(self) -> str:
+        """The teams' names. Owners from CODEOWNERS are summed up as "code owners"."""
         # A person goes by name only where a failure was handed to them.
         takers = {answer.to for notice in self.notices for answer in notice.standing}
         teams = [n.owner for n in self.notices if not n.owner.startswith("@") or n.owner in takers]
@@ -36,17 +37,18 @@ class Section(Struct, frozen=True):
 
 
 def sections(owned: Iterable[tuple[Notice, Sequence[Failure]]]) -> list[Section]:
+    """Groups each owner's failures by cause, and makes a section for each set of owners."""
     notices: dict[str, Notice] = {}
     by_cause: dict[Hashable, dict[str, list[Failure]]] = defaultdict(lambda: defaultdict(list))
     for notice, failures in owned:
         notices[notice.owner] = notice
         for failure in failures:
-            # A generic line is the same for everyone, so it joins nobody.
+            # A generic line fits any failure, so it is shared only where the cc lists are the same.
             by_cause[failure.cause, failure.generic and failure.cc][notice.owner].append(failure)
     found: dict[tuple[str, ...], list[Failure]] = defaultdict(list)
-    for theirs in by_cause.values():
-        # In turns, so that each owner finds a test of theirs among the first few.
-        found[tuple(theirs)] += filter(None, chain.from_iterable(zip_longest(*theirs.values())))
+    for by_owner in by_cause.values():
+        # The owners take turns, so that each finds one of its own tests among the first few.
+        found[tuple(by_owner)] += filter(None, chain.from_iterable(zip_longest(*by_owner.values())))
     without = [(owner,) for owner in notices if not any(owner in owners for owners in found)]
     return [
         Section([notices[owner] for owner in owners], merge(dict.fromkeys(found[owners])))
@@ -64,5 +66,6 @@ def cause_items(failures: Sequence[Failure], plan: Plan, detail: Detail) -> str:
             lines.append(indent(fold, "  "))
     if (left := len(causes) - detail.causes) > 0:
         more = counted(left, "more cause" if detail.causes else "cause")
-        lines.append(f"- {'At least ' * any(f.omitted for f in failures)}{more}: see the logs")
+        at_least = "At least " if any(failure.omitted for failure in failures) else ""
+        lines.append(f"- {at_least}{more}: see the logs")
     return "\n".join(lines)

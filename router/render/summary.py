@@ -47,7 +47,10 @@ _WORTH_SAYING = (
 
 
 def render_summary(plan: Plan, told: Collection[str], live: Collection[str], room: int) -> Post:
-    """Only the `live` handles, and only for the `told` owners, are mentions. `room` is in bytes."""
+    """The summary, in as much detail as fits into `room` bytes.
+
+    A handle is a mention only if it is in `live` and its owner is in `told`. Any other is code.
+    """
     for detail in DETAILS:
         page = _Summary(plan, told, live, detail)
         kept: list[str] = []
@@ -93,14 +96,14 @@ class _Summary:
         yield from self._ownerless()
         for section in sections((notice, notice.owed) for notice in plan.notices if notice.owed):
             yield from self._section(section)
-        yield from self._reruns()
+        yield from self._refused_reruns()
         yield from facts.progress_lines(plan.ledger.seen, GITHUB, self._detail.items * 2)
         yield from self._other_answers()
         if plan.subject.is_incident:
             yield from issue_evidence(plan, self._detail)
         # Where nothing else explains the red jobs, the reader should not have to unfold this.
-        is_all = all(a.excuse not in (None, *AUTHORS) for a in plan.assignments)
-        yield from not_pinged(plan, self._detail, is_open=is_all and plan.red_jobs > 0)
+        all_excused = all(a.excuse not in (None, *AUTHORS) for a in plan.assignments)
+        yield from not_pinged(plan, self._detail, is_open=all_excused and plan.red_jobs > 0)
         if plan.subject.repo and any(notice.owed for notice in plan.notices):
             yield FOOTER
 
@@ -117,7 +120,8 @@ class _Summary:
             excuses = {assignment.excuse for assignment in plan.assignments}
             if not excuses or excuses & {None, Reason.REREAD, *AUTHORS}:
                 return f"❌ {jobs}{at}"
-            # A person may run a job again for any reason, but `retry: true` only for this one.
+            # Only a re-run that `retry: true` started implies a flake. A person may have any
+            # reason.
             unasked = any(not r.comment and r.commit == subject.commit for r in plan.ledger.reruns)
             if excuses.intersection(UNDECIDED) == {Reason.RERUNNING} and unasked:
                 return f"⏳ {jobs}{at}: looks like a flake, retrying"
@@ -130,31 +134,37 @@ class _Summary:
 
     def _for_the_author(self) -> Iterator[str]:
         plan = self._plan
-        theirs = [a for a in plan.assignments if a.excuse in AUTHORS]
+        left_to_author = [a for a in plan.assignments if a.excuse in AUTHORS]
         lint = (a.failure for a in plan.assignments if a.failure.kind is Kind.LINT and not a.excuse)
         # What also pings another team stands in that team's section.
         shown = {key_of(failure).in_any_job for notice in plan.notices for failure in notice.owed}
-        own = dict.fromkeys(a.failure for a in theirs if key_of(a.failure).in_any_job not in shown)
+        own = dict.fromkeys(
+            a.failure for a in left_to_author if key_of(a.failure).in_any_job not in shown
+        )
         if failures := merge([*lint, *own]):
             yield f"#### For the author: {tally(failures)}"
             yield cause_items(failures, plan, self._detail)
-        excuses = {a.owner: (a.excuse, a.url) for a in theirs if a.owner}
-        uncalled: dict[tuple[Reason | None, str | None], list[Notice]] = defaultdict(list)
+        excuses = {a.owner: (a.excuse, a.url) for a in left_to_author if a.owner}
+        by_excuse: dict[tuple[Reason | None, str | None], list[Notice]] = defaultdict(list)
         for notice in plan.notices:
             if notice.owner in excuses:
-                uncalled[excuses[notice.owner]].append(notice)
-        for (reason, url), notices in uncalled.items():
+                by_excuse[excuses[notice.owner]].append(notice)
+        for (reason, url), notices in by_excuse.items():
             assert reason
-            yield self._not_called(notices, link(reason.text, url))
+            yield self._not_pinged_line(notices, link(reason.text, url))
 
-    def _not_called(self, notices: Sequence[Notice], why: str) -> str:
+    def _not_pinged_line(self, notices: Sequence[Notice], why: str) -> str:
+        """Names the owners of failures that are left to the author, and how to ping them."""
         most = max(self._detail.causes, 1)
         shown = notices[:most]
         owners = some([_with_people(notice) for notice in shown], most, str, len(notices))
         lines = (ping_command(notice.owner, self._plan.rules) for notice in shown)
         commands = [to_paste(line, GITHUB) for line in lines]
-        ways = [f"comment {' or '.join(filter(None, commands))}"] if any(commands) else []
-        ways += [] if all(commands) else ["mention them"]
+        ways = []
+        if any(commands):
+            ways.append(f"comment {' or '.join(filter(None, commands))}")
+        if not all(commands):
+            ways.append("mention them")
         parts = (
             f"Not pinged, because {why}: {owners}. To call them, {', or '.join(ways)}.",
             *self._answers(shown),
@@ -187,7 +197,7 @@ class _Summary:
         silent = [(n, d) for n, d in silent if d.reason in _WORTH_SAYING and self._has_news(n)]
         for notice, decision in silent:
             who = "Not" if len(silent) == len(notices) else f"{name(notice.owner, GITHUB)} is not"
-            again = " again" * bool(self._plan.ledger.account(notice.owner).github.first_at)
+            again = " again" if self._plan.ledger.account(notice.owner).github.first_at else ""
             then = (
                 f" The next ping is due at {moment(decision.ends_at)}." if decision.ends_at else ""
             )
@@ -202,14 +212,17 @@ class _Summary:
         return any(ledger.topic(failure) not in told for failure in notice.owed)
 
     def _answers(self, notices: Sequence[Notice]) -> list[str]:
+        """The lines for these owners' answers, which `_other_answers` then leaves out."""
         lines = [line for n in notices for line in facts.status_lines(n, self._plan, GITHUB)]
-        lines = distinct([*lines, *(facts.answer_line(notice, GITHUB) for notice in notices)])
+        lines = distinct(
+            [*lines, *(facts.earlier_answer_line(notice, GITHUB) for notice in notices)]
+        )
         self._answered.update(notice.owner for notice in notices)
         self._said.update(lines)
         return lines
 
     def _other_answers(self) -> Iterator[str]:
-        """Those of owners who have no section now, as while their job runs again."""
+        """The answers of owners who have no section now, as while their job runs again."""
         for notice in self._plan.notices if self._plan.ledger.is_red else ():
             lines = facts.status_lines(notice, self._plan, GITHUB)
             unsaid = [line for line in distinct(lines) if line not in self._said]
@@ -217,19 +230,21 @@ class _Summary:
                 self._said.update(unsaid)
                 yield f"**{name(notice.owner, GITHUB)}:** " + "\n".join(unsaid)
 
-    def _reruns(self) -> Iterator[str]:
-        """Those that are under way show among the failures that ping nobody."""
+    def _refused_reruns(self) -> Iterator[str]:
+        """Names the jobs that GitHub refused to run again. `not_pinged` lists those under way."""
         reruns = self._plan.ledger.reruns
         if refused := distinct(rerun.job for rerun in reruns if rerun.state == "refused"):
             yield f"⚠️ GitHub refused to run {some(refused, 3, code)} again."
 
     def _handle(self, owner: str, handle: str) -> str:
+        """The handle as a mention, which is noted in `mentioned`, or else as code."""
         if owner in self._told and handle in self._live:
             self.mentioned.append(handle)
             return handle
         return code(handle.removeprefix("@"))
 
     def _rules(self, failures: Sequence[Failure]) -> str:
+        """The first of the ownership rules that routed these failures."""
         reasons = distinct(failure.reason for failure in failures)
         return some(reasons, min(self._detail.items, 2), code) if self._detail.items else ""
 

@@ -12,8 +12,8 @@ from router.model.pasting import pasteable
 from router.render.markup import quoted
 from router.render.wording import counted, distinct, position, tally, total
 
-MAX_CAUSES = 20
-MAX_ITEMS = 5
+CAUSES_SHOWN = 20
+ITEMS_SHOWN = 5
 MAX_MESSAGE_LINES = 4
 MAX_LINE = 400
 
@@ -48,7 +48,10 @@ _Group = tuple[str, tuple[str, ...]]
 
 
 def render_terminal(result: Result, *, colour: bool, width: int | None = None) -> str:
-    """With a width, messages are wrapped to it. Ids and commands stay whole, to be copied."""
+    """The result as text, with error messages wrapped to `width` if one is given.
+
+    Ids and commands are never wrapped, so that they can be copied.
+    """
     return "\n".join(_TerminalText(colour, width).lines(result))
 
 
@@ -75,13 +78,13 @@ class _TerminalText:
         same_owners = len({(failure.cc, failure.reason) for failure in failures}) == 1
         if same_owners:
             yield from self._owners(failures, name)
-        for cause in causes[:MAX_CAUSES]:
+        for cause in causes[:CAUSES_SHOWN]:
             yield ""
             yield from self._cause(cause)
             if not same_owners:
                 yield from self._owners(cause.failures, name)
-        if len(causes) > MAX_CAUSES:
-            more = counted(len(causes) - MAX_CAUSES, "more cause")
+        if len(causes) > CAUSES_SHOWN:
+            more = counted(len(causes) - CAUSES_SHOWN, "more cause")
             yield self._paint(f"\n  … and {more}; --format json lists them all", Style.DIM)
         yield ""
 
@@ -132,9 +135,12 @@ class _TerminalText:
         limit: int | None = MAX_LINE,
         count: int = 0,
     ) -> Iterator[str]:
-        """`count` is their number, where `values` are not all of them."""
-        shown = [_safe(value, limit) for value in values[:MAX_ITEMS] if value]
-        if shown and (more := (count or len(values)) - len(values[:MAX_ITEMS])):
+        """Yields the first few values, a line each, beside the label.
+
+        `count` is the full count, where `values` holds only some of them.
+        """
+        shown = [_safe(value, limit) for value in values[:ITEMS_SHOWN] if value]
+        if shown and (more := (count or len(values)) - len(values[:ITEMS_SHOWN])):
             shown.append(f"… and {more:,} more")
         for index, text in enumerate(shown):
             margin = self._paint(f"{'' if index else label:<9}", Style.DIM)
@@ -154,14 +160,15 @@ class _TerminalText:
 
 
 def _by_owner(failures: Iterable[Failure]) -> list[tuple[_Group, list[Failure]]]:
-    """Teams by name, then owners from CODEOWNERS, then what nobody owns."""
+    """The failures in groups: each team's by name, and then those that have no team."""
     teams: dict[_Group, list[Failure]] = {}
     others: dict[_Group, list[Failure]] = {}
     for failure in failures:
         for team in failure.teams:
             teams.setdefault((team, ()), []).append(failure)
         if not failure.teams:
-            name = _CODEOWNERS if failure.cc else _AUTHOR if failure.kind is Kind.LINT else _UNOWNED
+            nobody = _AUTHOR if failure.kind is Kind.LINT else _UNOWNED
+            name = _CODEOWNERS if failure.cc else nobody
             others.setdefault((name, failure.cc), []).append(failure)
     return sorted(teams.items()) + sorted(others.items())
 

@@ -1,7 +1,7 @@
 """Counts and lists, worded the same in every format."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from datetime import UTC, datetime
 
 from router.model.failure import Failure, Kind, Place, Verdict
@@ -22,6 +22,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def tally(failures: Iterable[Failure]) -> str:
+    """The failures counted by kind, as in "3 failing tests, 1 build error"."""
     nouns: Counter[str] = Counter()
     for failure in failures:
         is_flake = failure.test and failure.verdict is Verdict.FLAKY
@@ -30,12 +31,18 @@ def tally(failures: Iterable[Failure]) -> str:
 
 
 def distinct(texts: Iterable[str | None]) -> list[str]:
+    """The texts that are not empty, in order, each once."""
     return list(dict.fromkeys(filter(None, texts)))
 
 
 def total(failures: Iterable[Failure]) -> int:
-    """With those that a job had too many of to keep."""
+    """The number of failures, with those that were dropped because a job had too many."""
     return sum(1 + failure.omitted for failure in failures)
+
+
+def left_out(items: Sized, shown: int, prefix: str = "") -> list[str]:
+    """The line "… and 3 more" for a list that shows only its first items, or else no line."""
+    return [f"{prefix}… and {len(items) - shown:,} more"] if len(items) > shown else []
 
 
 def position(place: Place) -> str:

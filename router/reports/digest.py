@@ -33,9 +33,14 @@ MAX_GREEN_LOGS = 100
 
 
 def gather(services: Services, config: Config, days: int) -> list[Digest]:
-    """Reads re-run runs, trunk's red runs, and the green jobs of trunk's newest runs."""
+    """Each team's digest of the last `days`.
+
+    It reads the runs that were run again, trunk's red runs, the green jobs of trunk's newest runs,
+    and the bot's open issues.
+    """
     repository = services.repository
-    branch, reader = repository.default_branch, JobReader(services.ci.actions, config.ownership)
+    branch = repository.default_branch
+    reader = JobReader(services.ci.actions, config.ownership)
     since = f">={timestamp(services.runtime.clock() - timedelta(days=days))}"
     queries = [{"event": "pull_request"}, *({"branch": branch, "event": e} for e in TRUNK_EVENTS)]
     listings = each(
@@ -81,6 +86,7 @@ def gather(services: Services, config: Config, days: int) -> list[Digest]:
 def _green_results(
     services: Services, reader: JobReader, trunk: Sequence[Run], patterns: Sequence[str]
 ) -> list[JobResult]:
+    """The results of the passed jobs in each workflow's newest run, whose tests may have failed."""
     newest = {run.workflow_id: run for run in reversed(trunk) if run.passed or run.failed}
     green = [
         attempt
@@ -92,6 +98,7 @@ def _green_results(
 
 
 def _first(items: list[T], most: int, what: str, services: Services) -> list[T]:
+    """The first `most` items. If any are left out, a warning says so and calls them `what`."""
     if len(items) > most:
         services.diagnostics.warnings.append(
             f"The digest rests on the first {most} of {len(items)} {what}."

@@ -30,8 +30,11 @@ class PastRepository(Repository):
     def __init__(self, present: Repository, since: int) -> None:
         super().__init__(present.name, present.client)
         self.learn(present.about)
-        self._present, self._since, self.now = present, since, since
+        self._present = present
+        self._since = since
+        self.now = since
         self._answers: Once[Any] = Once()
+        # For each run, the time from which `jobs` shows its jobs.
         self._ends: dict[int, int] = {}
         # What the bot would have written, by the number of the issue or the pull request.
         self.own_issues: dict[int, tuple[Issue, Ledger]] = {}
@@ -42,8 +45,9 @@ class PastRepository(Repository):
         return answer
 
     def _recent(self, newest_first: Iterable[T], time_of: Callable[[T], int]) -> list[T]:
-        """All since the replay's start, and a page of those before it."""
-        found, rest = [], iter(newest_first)
+        """The items since the replay's start, and one page of those before it."""
+        found = []
+        rest = iter(newest_first)
         for item in rest:
             found.append(item)
             if time_of(item) < self._since:
@@ -57,7 +61,7 @@ class PastRepository(Repository):
         return runs
 
     def all_runs(self, workflow: str = "", **filters: str) -> list[Run]:
-        """With those that have yet to begin, and each in its final state."""
+        """The runs as they are today, including those that begin after `now`."""
         return self._once(self._listed_runs, workflow, *sorted(filters.items()))
 
     def runs(self, workflow_file: str = "", **filters: str) -> Iterator[Run]:
@@ -70,7 +74,7 @@ class PastRepository(Repository):
         return list(islice(self.runs(str(workflow)), RECENT_RUNS))
 
     def all_jobs(self, run_id: int) -> list[Job]:
-        """Those of every attempt, from now on even if the last has yet to end."""
+        """The jobs of all a run's attempts. After this call, `jobs` no longer hides them."""
         self._ends[run_id] = 0
         return self._once(self._present.jobs, run_id)
 
@@ -99,7 +103,7 @@ class PastRepository(Repository):
         return self._once(self._present.merge_base, tip, head)
 
     def check_runs(self, sha: str, **filters: str) -> list[CheckRun]:
-        """Outside checks are left out, since each commit's would cost requests of their own."""
+        """Always empty: the outside checks of each commit would cost requests of their own."""
         return []
 
     def statuses(self, sha: str) -> list[CheckRun]:
@@ -128,7 +132,7 @@ class PastRepository(Repository):
 
 @dataclass(kw_only=True)
 class PastRuntime(Runtime):
-    """Gives a reconcile's steps the past in place of GitHub."""
+    """A runtime whose repository is always the `PastRepository`."""
 
     past: PastRepository
 

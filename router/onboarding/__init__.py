@@ -1,1 +1,1 @@
-"""Helps a repository to its first owners.yaml, and keeps that file true to the checkout."""
+"""`init`, `setup` and `check`: a repository's first owners.yaml and App, and their checks."""

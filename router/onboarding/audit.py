@@ -50,6 +50,7 @@ def _matches_something(text: str, files: FileList) -> bool:
 
 
 def _suggestion(text: str, files: FileList) -> str | None:
+    """The pattern that a dead one may have meant: with `**/` in front, respelt, or moved."""
     if "/" not in text and _matches_something(f"**/{text}", files) and "*" in text:
         return f"**/{text}"
     literal = "/".join(path_pattern(text).prefix)

@@ -27,7 +27,7 @@ class Committer(Struct, frozen=True):
     name: str
     login: str | None
     commits: int
-    # All the commits that people made in the folder.
+    # How many commits to the folder were made by people, and not bots.
     out_of: int
 
 

@@ -45,12 +45,12 @@ class FileCoverage(Struct, frozen=True):
 
 
 class JobCoverage(Struct, frozen=True):
-    """A job with a matrix counts once, and is owned if each of its combinations is."""
+    """Which jobs have an owner. A matrix counts as one job, owned if each combination is."""
 
     total: int
     # For each job, the names under which no team that would hear claims it.
     unowned: list[list[str]]
-    # A name for each job and set of teams that all claim it.
+    # The jobs that several teams claim, with those teams. A matrix is listed once per set of teams.
     shared: dict[str, tuple[str, ...]]
 
 
@@ -73,7 +73,8 @@ def cover_jobs(rules: Rules, workflows: Iterable[WorkflowFile]) -> JobCoverage:
     for job in (job for workflow in ci for job in workflow.jobs if not job.is_gate):
         names = [name for name in job.names if not matches_words(rules.ignore_jobs, name)]
         claims = {name: _claimants(rules, name) for name in names}
-        total += bool(names)
+        if names:
+            total += 1
         if unheard := [name for name in names if not _is_heard(rules, claims[name])]:
             unowned.append(unheard)
         for name, teams in claims.items():

@@ -103,7 +103,7 @@ def _committers(team: DraftTeam, prefix: str) -> Iterator[str]:
 
 
 def _inert(text: str) -> str:
-    """Text from the repository that cannot end a comment, or make the file unreadable."""
+    """Text from the repository, made printable and short so that it stays inside a YAML comment."""
     return shorten("".join(filter(str.isprintable, text)), 100)
 
 

@@ -14,7 +14,7 @@ MIN_FILES = 2
 MIN_SHARE_OF_TEAM = 0.02
 MIN_SHARE_OF_USES = 0.8
 
-# They say what a job does or where it runs, and not whose it is.
+# These words say what a job does or where it runs, and not whose it is.
 _GENERAL = re.compile(
     r"(?:unit)?tests?|testing|unit|integration|e2e|smoke|checks?|lint|format|builds?|compile|run"
     r"|release|deploy|publish|package|wheels?|setup|install|export|bench(?:mark)?s?|perf|coverage"
@@ -104,6 +104,9 @@ def _team_of(path: str, folders: dict[str, str]) -> str | None:
 
 
 def _words(text: str) -> set[str]:
-    """Also the parts of CamelCase names, so that QnnManager.cpp has the word qnn."""
+    """The text's words of three characters or more, in lower case.
+
+    The parts of a CamelCase name count too, so that QnnManager.cpp has the word qnn.
+    """
     whole = re.findall(r"[a-z][a-z0-9]{2,}", text.lower())
     return {*whole, *map(str.lower, re.findall(r"[A-Z][a-z0-9]{2,}", text))}

@@ -1,4 +1,4 @@
-"""Asks GitHub whose commit this is, for a committer whose address does not tell."""
+"""Asks GitHub for the login of a commit's author, where the e-mail address does not show it."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -15,7 +15,7 @@ class _AuthoredCommit(Record, frozen=True):
 
 
 class CommitLogins:
-    """Logins are a convenience, so the first error is a warning and ends the asking."""
+    """Looks logins up until the first error, which is only a warning: `init` works without them."""
 
     def __init__(
         self, repository: str, environment: Mapping[str, str], warn: Callable[[str], None]

@@ -35,7 +35,7 @@ def run_manifest_flow(
 
     `finish` returns the address to which the browser goes next.
     """
-    # Any other page or local user can reach the port, but does not know this.
+    # Any web page or local user can reach the port, so each request must bring this secret.
     state = secrets.token_urlsafe(16)
     done: Future[None] = Future()
     first = Lock()

@@ -15,7 +15,7 @@ _LONGEST_NAME = 34
 def github_manifest(
     rules: Rules, permissions: Iterable[Permission], repository_url: str, server: str | None
 ) -> dict[str, object]:
-    """Without a `server` the App is the Action's, and has neither a webhook nor events."""
+    """The App's manifest. Without a `server` the App is the Action's, and has no webhook."""
     levels = {p.name.replace("-", "_"): p.level for p in permissions if p.is_requested}
     manifest: dict[str, object] = {
         "name": f"{repository_url.split('/')[-2]}-owner-router"[-_LONGEST_NAME:],
@@ -32,7 +32,7 @@ def github_manifest(
 
 
 def slack_link(server: str | None) -> str:
-    """Opens Slack's form for a new app, filled in. Only a server can answer buttons."""
+    """The address of Slack's form for a new app, filled in. It has buttons only with a `server`."""
     scopes = ["chat:write", "channels:history", "channels:read", "groups:history", "groups:read"]
     buttons = {"interactivity": {"is_enabled": True, "request_url": f"{server}/webhook/slack"}}
     manifest = {

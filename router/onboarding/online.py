@@ -1,4 +1,4 @@
-"""`check --online`: holds the rules against GitHub and the chats. It writes nothing."""
+"""`check --online`: checks the token, handles and channels with the services. It writes nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -32,7 +32,8 @@ def check_online(
     }
     faults = each(partial(_handle_fault, repository, login), listed)
     for (handle, team), fault in zip(listed.items(), faults, strict=True):
-        problems += [Problem(f"{handle} of team {team}", fault)] if fault else []
+        if fault:
+            problems.append(Problem(f"{handle} of team {team}", fault))
 
     for chat in runtime.chats(repo, runtime.retry_policy(), Diagnostics()):
         if chat.channels(rules) and chat.is_on:
@@ -64,6 +65,7 @@ def _token_problems(repository: Repository, rules: Rules) -> Iterator[Problem]:
 
 
 def _handle_fault(repository: Repository, login: str, handle: str) -> str | None:
+    """Why a mention of the handle by the bot `login` would notify nobody, or None if it works."""
     name = handle.removeprefix("@")
     try:
         if "/" not in name:

@@ -23,7 +23,7 @@ class Permission(Struct, frozen=True):
 
     @property
     def is_requested(self) -> bool:
-        """Whether an App or a workflow asks for it. Neither gets a write that it can do without."""
+        """Whether the App and the workflow ask for it. They ask for no optional write."""
         return self.required or self.level == "read"
 
     def __str__(self) -> str:
@@ -31,7 +31,7 @@ class Permission(Struct, frozen=True):
 
 
 def needed_permissions(rules: Rules, codeowners: CodeOwners | None = None) -> list[Permission]:
-    """Where a permission is listed twice, the higher level comes later."""
+    """The permissions that these rules use. Where one is listed twice, `write` comes later."""
     reruns = "for `retry: true` and `/router retry`" if rules.retry else "only for `/router retry`"
     timeouts = "to tell a job that ran out of time from a cancelled one"
     needed = [
@@ -67,14 +67,18 @@ def check_permissions(
     needed: Sequence[Permission],
     warn: Callable[[str], None],
 ) -> Iterator[Problem]:
-    """A required permission that the token lacks is a problem, and an optional one a warning."""
+    """Yields a problem for each required permission that the token lacks.
+
+    It warns of each optional one that it lacks, and of the writes that reading cannot prove.
+    """
     has = _grants(github, repository)
     unknown = []
     for permission in needed:
         granted = has(permission)
         lack = f"The token lacks `{permission}`, which is needed {permission.purpose}."
         if granted is None:
-            unknown += [f"`{permission}`"] if permission.level == "write" else []
+            if permission.level == "write":
+                unknown.append(f"`{permission}`")
         elif not granted and permission.required:
             yield Problem("GitHub", f"{lack} Grant it.")
         elif not granted:
@@ -89,7 +93,10 @@ def check_permissions(
 
 
 def _grants(github: GitHub, repository: Repository) -> Callable[[Permission], bool | None]:
-    """GitHub lists an App's permissions and a classic token's scopes, and no other token's."""
+    """A function that tells whether the token has a permission, or gives None if it can't tell.
+
+    GitHub lists an App's permissions and a classic token's scopes, and no other token's.
+    """
     client = repository.client
     if (app := github.app_permissions(repository.name, client.retries)) is not None:
         return lambda wanted: app.get(wanted.name.replace("-", "_")) in (wanted.level, "write")
@@ -109,7 +116,7 @@ def _grants(github: GitHub, repository: Repository) -> Callable[[Permission], bo
 
 
 def _reads_checks(repository: Repository) -> bool | None:
-    """Tried on the newest job's annotations. None if there is no job to try it on."""
+    """Whether the token can read the newest job's annotations. None if that can't be tried."""
     try:
         run = next(repository.runs(), None)
         jobs = repository.jobs(run.id) if run else []

@@ -58,7 +58,7 @@ class TeamFinder:
                 self._children[posixpath.dirname(folder)].append(folder)
 
     def default_owners(self) -> Handles:
-        """Those of CODEOWNERS's catch-all line."""
+        """The owners that CODEOWNERS's catch-all line names."""
         return self._owners("any folder/any file")
 
     def disowned_file(self, teams: list[DraftTeam]) -> str | None:
@@ -108,27 +108,29 @@ class TeamFinder:
 
     def _backends(self) -> Iterator[str]:
         homes = [f for f in self._files.folders if posixpath.basename(f) == BACKENDS]
-        # Deeper down, it is one detail of a project and not its shape.
+        # A `backends` folder that lies deeper is a detail of one part, and not the project's
+        # layout.
         for home in sorted(home for home in homes if home.count("/") <= 1):
             if home == BACKENDS or (BACKENDS not in homes and home.split("/")[0] not in _NO_TEAM):
                 for folder in self._own_children(home):
                     yield from self._children[folder] if self._is_vendor(folder) else [folder]
 
     def _is_vendor(self, folder: str) -> bool:
-        """A folder of whole backends, as backends/apple holds coreml and mps."""
+        """Whether the folder only groups whole backends, as backends/apple does coreml and mps."""
         children = self._children[folder]
         whole = [c for c in children if any(self._files.has(f"{c}/{name}") for name in _TESTS)]
         has_own_tests = any(self._files.has(f"{folder}/{name}") for name in _TESTS)
         return len(whole) >= 2 and len(whole) * 2 > len(children) and not has_own_tests
 
     def _parts(self, folder: str) -> Iterator[str]:
+        """Yields the folders that could each be a team, looking inside such containers as `src`."""
         children = self._own_children(folder)
         for child in children:
             is_lone_package = len(children) == 1 and f"{child}/__init__.py" in self._files
             inner = self._own_children(child)
-            opens = posixpath.basename(child) in _CONTAINERS or is_lone_package
+            is_container = posixpath.basename(child) in _CONTAINERS or is_lone_package
             is_source_set = any(posixpath.basename(name) == "main" for name in inner)
-            if opens and inner and not is_source_set and child.count("/") < 2:
+            if is_container and inner and not is_source_set and child.count("/") < 2:
                 yield from self._parts(child)
             else:
                 yield child

@@ -23,7 +23,10 @@ MAX_LOGS = 5
 def run_trial(
     runtime: Runtime, rules: Rules, repo: str, pull: int, report: Callable[[str], None]
 ) -> list[Problem]:
-    """Gives `report` a line on what worked in each place, and returns what did not."""
+    """Tries the pull request, a log and each channel, and returns the problems.
+
+    `report` is called with one line for each of these places, which lists the steps that worked.
+    """
     repository = runtime.repository(repo)
     if rules.repository and not repository.is_called(rules.repository):
         raise RouterError(f"The rules are for {rules.repository}, so --send is refused on {repo}.")

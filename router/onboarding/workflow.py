@@ -50,7 +50,7 @@ def name_pattern(workflow: WorkflowFile) -> str:
 
 
 def minor_workflows(ci: Sequence[WorkflowFile]) -> list[str]:
-    """The names of those whose green runs are not worth a billed minute: all but the largest."""
+    """The names of all but the largest workflows, whose green runs aren't worth a billed minute."""
 
     def size(workflow: WorkflowFile) -> tuple[bool, int]:
         is_on_changes = not {"push", "pull_request"}.isdisjoint(workflow.triggers)
@@ -69,7 +69,7 @@ def installed_action() -> str:
 
 
 def reference_warnings(root: Path) -> Iterator[str]:
-    """One for each `uses:` of owner-router that is not filled in, or not pinned to a commit."""
+    """A warning for each `uses:` of owner-router that is not filled in or pinned to a commit."""
     for workflow in read_workflows(root)[0]:
         lines = (root / workflow.path).read_text("utf-8", "replace").splitlines()
         for number, used in enumerate(map(_USES.match, lines), 1):
@@ -93,7 +93,11 @@ def workflow_text(
     branch: str = "main",
     send: bool = False,
 ) -> str:
-    """`ci` are patterns for the names of the workflows whose runs start it."""
+    """The workflow file for these rules.
+
+    `ci` has patterns for the names of the workflows whose runs start it, and `minor` the names of
+    those whose green runs start no job.
+    """
     # A workflow cannot be granted `members`. Of two levels, the later one is the higher.
     levels = {
         permission.name: permission.level
@@ -113,7 +117,7 @@ def workflow_text(
                 *(f"{name}: {levels[name]}" for name in sorted(levels)),
             ]
         ),
-        # It stands in a quoted string of GitHub's expression language.
+        # The list stands inside a quoted string of GitHub's expression language.
         minor=json.dumps(list(minor), ensure_ascii=False).replace("'", "''"),
         branch=json.dumps(branch),
         off="" if rules.checks else "# ",

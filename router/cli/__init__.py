@@ -59,7 +59,7 @@ def _end_with_full_disk(error: OSError) -> NoReturn:
 
 
 def guarded(work: Callable[[], object]) -> None:
-    """Ends the process with a message and status 2, never with a traceback."""
+    """Runs `work`. An error ends the process with a message and status 2, and no traceback."""
     try:
         work()
     except RouterError as error:

@@ -138,7 +138,8 @@ def _check_online(ownership: Ownership, repo: str, trial_pull: int | None) -> No
     from router.reconcile import Runtime
 
     use_saved()
-    runtime, rules = Runtime(environment=os.environ, send=bool(trial_pull)), ownership.rules
+    runtime = Runtime(environment=os.environ, send=bool(trial_pull))
+    rules = ownership.rules
     needed = needed_permissions(rules, ownership.codeowners)
     emit("\nThe GitHub token needs:")
     for permission in needed:

@@ -40,7 +40,8 @@ def digest(repo: str, days: int, send: bool, output_format: str, owners: Path | 
         raise RouterError(f"A digest is sent to chats only. Set {variables}, or leave out --send.")
     config = services.load_config()
     digests = digesting.gather(services, config, days)
-    day, messages = services.runtime.clock().date(), {}
+    day = services.runtime.clock().date()
+    messages = {}
     for chat in services.chats:
         posts = chat.digest_messages(digests, config.rules, repo, days)
         messages[chat.where.value] = [message.as_json for message in posts]

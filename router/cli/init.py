@@ -67,10 +67,12 @@ def init(owners: Path | None, repo_root: Path | None, action: str | None) -> Non
         )
     if existing:
         emit(f"{plain(str(existing))} already exists, and was left as it is.")
-    steps = [] if existing else _next_steps(_write_rules(path, root))
+    steps = [] if existing else _steps_for_rules(_write_rules(path, root))
     if ci:
-        workflow, rules = root / WORKFLOW_PATH, checkout.read_rules(path, root).rules
-        action, branch = action or installed_action(), checkout.default_branch(root) or "main"
+        workflow = root / WORKFLOW_PATH
+        rules = checkout.read_rules(path, root).rules
+        action = action or installed_action()
+        branch = checkout.default_branch(root) or "main"
         names, minor = list(map(name_pattern, ci)), minor_workflows(ci)
         _create(workflow, workflow_text(names, rules, minor=minor, action=action, branch=branch))
         emit(
@@ -82,7 +84,8 @@ def init(owners: Path | None, repo_root: Path | None, action: str | None) -> Non
         "Make the App and its secrets:   GITHUB_TOKEN=$(gh auth token) owner-router setup",
         "Try them on a pull request:     owner-router check --online --send --pr N",
     ]
-    steps += ["Set `send: true` in the workflow, and merge both files"] if ci else []
+    if ci:
+        steps.append("Set `send: true` in the workflow, and merge both files")
     emit("\n".join(["", "Next:", *(f"  {n}. {step}" for n, step in enumerate(steps, 1))]))
 
 
@@ -92,7 +95,8 @@ def _write_rules(path: Path, root: Path) -> Draft:
     _create(path, draft_text(draft), "; name another place with --owners")
     warn([*(codeowners.warnings if codeowners else ()), *warnings])
     source = f"the folders and {codeowners.source}" if codeowners else "the folders (no CODEOWNERS)"
-    teams = counted(len(draft.teams) + bool(draft.maintainers.cc), "team")
+    written = [*draft.teams, draft.maintainers] if draft.maintainers.cc else draft.teams
+    teams = counted(len(written), "team")
     emit(f"Wrote {plain(str(path))}: {teams}, from {source}.")
     return draft
 
@@ -105,7 +109,7 @@ def _create(path: Path, text: str, advice: str = "; correct that, and run init a
         raise RouterError(f"{path}: {error.strerror}{advice}") from error
 
 
-def _next_steps(draft: Draft) -> list[str]:
+def _steps_for_rules(draft: Draft) -> list[str]:
     steps = []
     if ownerless := [team.name for team in draft.ownerless]:
         step = f"Fill in `cc` for the teams with no owner: {', '.join(ownerless)}"

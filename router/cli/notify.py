@@ -68,7 +68,7 @@ def notify(
     """Ping the owners of what fails, once.
 
     Reads the results from GitHub Actions, or from the files given. Needs GITHUB_TOKEN, and
-    SLACK_BOT_TOKEN for Slack. It is a dry run unless you add --send.
+    SLACK_BOT_TOKEN or DISCORD_WEBHOOKS for the chats. It is a dry run unless you add --send.
     """
     # With files for a pull request, the commit only says which of its pushes they are of.
     places = (pr, run) if pr and inputs else (pr, run, commit)

@@ -32,7 +32,7 @@ baseline_option = click.option(
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:
-    """Passes `output_format`; the first format is the default."""
+    """The --format option, which is passed as `output_format`. The first format is the default."""
     return click.option(
         "--format",
         "output_format",

@@ -20,6 +20,7 @@ SILENCES_SHOWN = 20
 
 def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
     notices = [_notice(notice, report) for report in outcome.reports for notice in report.notices]
+    of_branch = {"incidents": list(_incidents(outcome)), "silences": _silences(outcome)}
     return render_json(
         Result(outcome.failures, outcome.problems),
         notices=notices,
@@ -27,11 +28,7 @@ def outcome_json(outcome: Outcome, *, sent: bool, incidents: bool) -> str:
         comments=[text for report in outcome.reports for _, text in _posts(report)],
         **{where.value: _chat_posts(outcome, where) for where in CHATS},
         reruns=[mask(job) for each in outcome.reports for run in each.reruns for job in run.jobs],
-        **(
-            {"incidents": list(_incidents(outcome)), "silences": _silences(outcome)}
-            if incidents
-            else {}
-        ),
+        **(of_branch if incidents else {}),
     )
 
 
@@ -52,7 +49,7 @@ def _silences(outcome: Outcome) -> list[dict[str, object]]:
 
 
 def _incidents(outcome: Outcome) -> Iterator[dict[str, object]]:
-    """The open breaks of trunk, and then those that are one red run short of an issue."""
+    """The branch's open breaks, and then those that are one red run short of an issue."""
     filed = ((report.subject.number, report.ledger.incident) for report in outcome.reports)
     for number, incident in (*filed, *((None, each) for each in outcome.forming)):
         if incident and incident.kind is IssueKind.TRUNK and not incident.resolved:
@@ -100,18 +97,22 @@ def outcome_text(outcome: Outcome, *, sent: bool, colour: bool) -> str:
 
 
 def decision_lines(report: Report, *, sent: bool) -> Iterator[str]:
+    """A line for each owner and destination, with what was decided and why, and for each re-run."""
     width = max((len(plain(notice.owner)) for notice in report.notices), default=0)
     for notice in report.notices:
         for destination, decision in notice.decisions.items():
             label = plain(notice.owner) if destination is Destination.GITHUB else ""
-            state, why = "no ping", _explained(decision)
-            if decision.ping:
-                state = (
-                    "pinged" if (notice.owner, destination) in report.arrived else "NOT DELIVERED"
-                )
-                state = state if sent else "would ping"
-                state += f" {' '.join(notice.mentions)}" if label else ""
-            yield f"{label:<{width}}  {destination.label:<6}  {state}: {why}"
+            if not decision.ping:
+                state = "no ping"
+            elif not sent:
+                state = "would ping"
+            elif (notice.owner, destination) in report.arrived:
+                state = "pinged"
+            else:
+                state = "NOT DELIVERED"
+            if decision.ping and label:
+                state += f" {' '.join(notice.mentions)}"
+            yield f"{label:<{width}}  {destination.label:<6}  {state}: {_explained(decision)}"
     states = {rerun.job: rerun.state for rerun in report.ledger.reruns}
     for job in (job for request in report.reruns for job in request.jobs):
         yield f"Re-run of {plain(job)}: {states[job] if sent else 'would be started'}"

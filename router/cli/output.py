@@ -12,14 +12,14 @@ from router.model.inert import plain
 
 
 def use_colour() -> bool:
-    """Colour is for a terminal, and https://no-color.org turns it off there too."""
+    """Whether the output is a terminal that wants colour. See https://no-color.org."""
     return (
         sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     )
 
 
 def terminal_width() -> int | None:
-    """None for a pipe or a file, where lines are left whole."""
+    """The terminal's columns, or None for a pipe or a file, where lines are left whole."""
     try:
         return os.get_terminal_size(sys.stdout.fileno()).columns or None
     except OSError:

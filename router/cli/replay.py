@@ -53,6 +53,7 @@ def replay(repo: str, last: int, output_format: str, owners: Path | None) -> Non
     It plays the newest pull requests, and the watched branches over the same time, and judges each
     ping by what happened next. It writes nothing, and needs GITHUB_TOKEN for reading only.
     """
+    # `hold` is called before each request, from many threads. Appending to a list is atomic.
     requests: list[None] = []
     runtime = replace(remote.make_runtime(owners, send=False), hold=lambda: requests.append(None))
     services = Services(runtime, repo)
@@ -67,19 +68,20 @@ def replay(repo: str, last: int, output_format: str, owners: Path | None) -> Non
 
 
 def _scores(found: Replay) -> list[_Score]:
-    """The most pinged first."""
+    """A score for each owner who was pinged or had an unheard break, the most pinged first."""
     unheard = Counter(owner for each in found.unheard for owner in each.owners)
-    weeks, scores = max(found.until - found.since, HOUR) / WINDOW_SECONDS, []
+    weeks = max(found.until - found.since, HOUR) / WINDOW_SECONDS
+    scores = []
     for owner in {*unheard, *(ping.owner for ping, _ in found.pings)}:
-        theirs = [(ping, sequel) for ping, sequel in found.pings if ping.owner == owner]
+        pings = [(ping, sequel) for ping, sequel in found.pings if ping.owner == owner]
         score = _Score(
             owner=owner,
-            pings=len(theirs),
-            pull_requests=sorted({ping.pull for ping, _ in theirs if ping.pull}),
-            issue_pings=sum(not ping.pull for ping, _ in theirs),
-            pings_a_week=round(len(theirs) / weeks, 1),
-            deserved=sum(sequel.deserved is True for _, sequel in theirs),
-            needless=sum(sequel.deserved is False for _, sequel in theirs),
+            pings=len(pings),
+            pull_requests=sorted({ping.pull for ping, _ in pings if ping.pull}),
+            issue_pings=sum(not ping.pull for ping, _ in pings),
+            pings_a_week=round(len(pings) / weeks, 1),
+            deserved=sum(sequel.deserved is True for _, sequel in pings),
+            needless=sum(sequel.deserved is False for _, sequel in pings),
             unheard=unheard[owner],
         )
         scores.append(score)
@@ -118,7 +120,8 @@ def _json(found: Replay, requests: int) -> str:
 
 
 def _lines(found: Replay, requests: int) -> Iterator[str]:
-    total, span = counted(len(found.pings), "ping"), found.until - found.since
+    total = counted(len(found.pings), "ping")
+    span = found.until - found.since
     yield f"{counted(found.pulls, 'pull request')}, {found.red_pulls:,} with failures: {total}."
     branches = shorten(plain(", ".join(sorted(found.branches))), 200) or "none had a run"
     yield f"Watched branches: {branches}."

@@ -58,7 +58,7 @@ def route(
 
 
 def _total_size(names: Sequence[str]) -> int | None:
-    """Known only where every input is a file."""
+    """The inputs' size in bytes, or None unless each of them is a file."""
     try:
         paths = [Path(name) for name in names]
         return sum(p.stat().st_size for p in paths) if all(p.is_file() for p in paths) else None

@@ -15,7 +15,7 @@ MAX_BYTES = 100_000
 
 
 def saved_path() -> Path:
-    """By default outside any checkout, so that the file is never committed."""
+    """The file's path. The default lies outside any checkout, so that it is never committed."""
     default = Path(click.get_app_dir("owner-router"), "credentials.env")
     return Path(os.environ.get(PATH_VARIABLE) or default)
 
@@ -30,7 +30,8 @@ def use_saved() -> None:
 
 
 def read_saved() -> dict[str, str]:
-    path, saved = saved_path(), {}
+    path = saved_path()
+    saved = {}
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)

@@ -30,7 +30,7 @@ _LONGEST_WAIT_SECONDS = 24 * 3600
     metavar="SECONDS",
     help="How long to gather a pull request's events into one reconcile.",
 )
-@click.option("--send", is_flag=True, help="Write to GitHub and Slack. Without it, a dry run.")
+@click.option("--send", is_flag=True, help="Write to GitHub and the chats. Without it, a dry run.")
 @click.option(
     "--owners",
     type=click.Path(path_type=Path, readable=False),

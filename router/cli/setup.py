@@ -64,7 +64,7 @@ def setup(
     runtime = Runtime(environment=own)
     repository = runtime.repository(repo)
 
-    # GitHub hands the App's key over only once, so all that can fail is tried before.
+    # GitHub hands the App's key over only once, so all that can fail is tried before it is made.
     key = None if server else apps.secrets_key(repository)
     if not (key and apps.has_secret(repository, "OWNER_ROUTER_APP_ID")):
         _refuse_second_login(repository, rules)
@@ -95,7 +95,7 @@ def setup(
 
 
 def _refuse_second_login(repository: Repository, rules: Rules) -> None:
-    """Stops if the Action has posted under its own login, whose pings the App would repeat."""
+    """Raises if the Action already posts under its own login, whose pings the App would repeat."""
     workflow = repository.file(WORKFLOW_PATH, repository.default_branch) or b""
     is_sending = re.search(rb"(?m)^\s*send: *(?![\"']?false)\S", workflow)
     if is_sending and ACTIONS_BOT not in rules.bot_logins:
@@ -133,7 +133,11 @@ def _make_app(
 
 
 def _await_installation(repo: str, saved: dict[str, str]) -> None:
-    """Secrets of an App that is not installed would stop a workflow that is running already."""
+    """Waits until the App is installed on the repository.
+
+    This comes before the secrets are stored: with those of an App that is not installed, a workflow
+    that is already in use would fail.
+    """
     runtime = Runtime(environment=saved)
     for poll in range(WAIT_SECONDS // POLL_SECONDS):
         try:

@@ -43,7 +43,7 @@ def who(
 
 
 def _from_root(query: str, root: Path) -> str:
-    """A path that the shell completed in a subfolder, or an absolute one, made the root's."""
+    """Makes an absolute path, or one that exists in the current subfolder, relative to the root."""
     name, separator, test = query.partition("::")
     whole = Path(os.path.normpath(Path(name).absolute()))
     meant_here = Path(name).is_absolute() or (Path.cwd() != root and os.path.lexists(name))

@@ -39,10 +39,8 @@ from router.sources.workflows import read_workflows
     "team's channel, and read a failed job's log. It mentions nobody.",
 )
 @click.option("--pr", type=click.IntRange(1), metavar="N", help="The pull request for --send.")
-@click.option(
-    "--repo",
-    metavar="OWNER/NAME",
-    help="The repository for --online. Default: `repository:` in the rules, or the git remote.",
+@options.repo_option(
+    "The repository for --online. Default: `repository:` in the rules, or the git remote."
 )
 @options.owners_option
 @options.repo_root_option

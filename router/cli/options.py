@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,6 +30,26 @@ baseline_option = click.option(
     metavar="FILE|DIR",
     help="Logs or reports of the base branch, to tell new failures from old. Can be repeated.",
 )
+
+
+def repo_option(help_text: str, *, required: bool = False) -> Callable[[Command], Command]:
+    """The --repo option. It takes a repository's address too, and passes OWNER/NAME."""
+    return click.option(
+        "--repo", required=required, metavar="OWNER/NAME", callback=_owner_and_name, help=help_text
+    )
+
+
+def _owner_and_name(
+    _context: click.Context, _option: click.Parameter, value: str | None
+) -> str | None:
+    if value is None:
+        return None
+    found = re.fullmatch(
+        r"(?:https://[^/]+/)?([\w.-]+/[\w.-]+?)(?:\.git)?/?", value.strip(), re.ASCII
+    )
+    if not found:
+        raise click.BadParameter("write it as OWNER/NAME, such as pytorch/executorch.")
+    return found[1]
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:

@@ -1,27 +1,15 @@
 """What the commands that talk to GitHub share."""
 
 import os
-import re
 from pathlib import Path
 
 import click
 
+from router.cli import options
 from router.reconcile import Runtime
 from router.sources import checkout
 
-
-def _repository_name(_context: click.Context, _option: click.Parameter, value: str) -> str:
-    found = re.fullmatch(
-        r"(?:https://[^/]+/)?([\w.-]+/[\w.-]+?)(?:\.git)?/?", value.strip(), re.ASCII
-    )
-    if not found:
-        raise click.BadParameter("write it as OWNER/NAME, such as pytorch/executorch.")
-    return found[1]
-
-
-repo_option = click.option(
-    "--repo", required=True, metavar="OWNER/NAME", callback=_repository_name, help="The repository."
-)
+repo_option = options.repo_option("The repository.", required=True)
 owners_option = click.option(
     "--owners",
     type=click.Path(path_type=Path, readable=False),

@@ -38,9 +38,7 @@ _SERVER = re.compile(r"https://(?!localhost\b|127\.)[\w.-]+(:\d+)?(/[\w./~-]*)?"
     metavar="https://HOST",
     help="The public address of `owner-router serve`. Without it, the App is for the Action.",
 )
-@click.option(
-    "--repo", metavar="OWNER/NAME", help="Default: `repository:` in the rules, or the git remote."
-)
+@options.repo_option("Default: `repository:` in the rules, or the git remote.")
 @options.owners_option
 @options.repo_root_option
 def setup(
@@ -69,6 +67,9 @@ def setup(
     if not (key and apps.has_secret(repository, "OWNER_ROUTER_APP_ID")):
         _refuse_second_login(repository, rules)
     saved = read_saved()
+    if server:
+        listed = saved.get("SLACK_REPOSITORIES", "")
+        saved["SLACK_REPOSITORIES"] = _with_name(listed, repository.name)
     if "GITHUB_APP_ID" not in saved:
         saved["GITHUB_API_URL"] = runtime.github.url
         save(saved)
@@ -92,6 +93,12 @@ def setup(
             apps.store_secret(repository, key, name, value)
         emit(f"Stored as secrets of {repository.name}: {', '.join(app | chat)}.")
     emit("\nNext, without GITHUB_TOKEN: owner-router check --online --send --pr NUMBER")
+
+
+def _with_name(listed: str, name: str) -> str:
+    """A list of repositories, as SLACK_REPOSITORIES holds it, that includes this one."""
+    names = listed.replace(",", " ").split()
+    return listed if name.lower() in map(str.lower, names) else ",".join([*names, name])
 
 
 def _refuse_second_login(repository: Repository, rules: Rules) -> None:
@@ -123,7 +130,6 @@ def _make_app(
         saved["OWNER_ROUTER_INSTALL_URL"] = f"{app.html_url}/installations/new"
         if server and app.webhook_secret:
             saved["GITHUB_WEBHOOK_SECRET"] = app.webhook_secret
-            saved.setdefault("SLACK_REPOSITORIES", repository.name)
         save(saved)
         return saved["OWNER_ROUTER_INSTALL_URL"]
 

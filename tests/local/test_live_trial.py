@@ -39,6 +39,13 @@ def test_it_posts_edits_and_reads_one_comment_and_reads_a_log(folder, pull):
     assert "found 1 failure, first arm/test_add.py::test_add - " in done.stdout
 
 
+def test_the_repository_may_be_given_as_its_address(folder, pull):
+    folder.write("owners.yaml", "version: 1")
+    done = folder.run("check", "--online", "--repo", f"https://github.example/{NAME}.git")
+    assert f"The online checks for {NAME} found no problem." in done.stdout
+    assert folder.run("check", "--online", "--repo", "widgets").exit_code == 2
+
+
 @pytest.fixture
 def slack(monkeypatch):
     with FakeSlack() as slack:

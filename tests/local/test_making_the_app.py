@@ -145,6 +145,13 @@ def test_slack_s_form_is_filled_in_and_a_second_run_stores_its_token(
     assert github.secrets.get("SLACK_BOT_TOKEN") == (None if server else "xoxb-1")
 
 
+def test_a_second_repository_on_the_server_may_use_the_chats_too(setup, github):
+    github.repo("acme/gadgets", files={"a.py": ""})
+    for repo in (NAME, "acme/gadgets", "acme/gadgets"):
+        assert setup("--server", SERVER, "--repo", repo, rules=SLACK_TEAM).exit_code == 0
+    assert read_saved()["SLACK_REPOSITORIES"] == f"{NAME},acme/gadgets"
+
+
 def test_a_request_without_the_state_gets_nothing_and_spoils_nothing(setup, github):
     answers = []
 

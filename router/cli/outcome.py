@@ -13,7 +13,7 @@ from router.plan.reasons import Reason
 from router.reconcile.outcome import Outcome
 from router.render.json import json_document, render_json
 from router.render.terminal import Style, paint, render_terminal
-from router.render.wording import ending
+from router.render.wording import ending, left_out
 
 SILENCES_SHOWN = 20
 
@@ -91,6 +91,7 @@ def outcome_text(outcome: Outcome, *, sent: bool, colour: bool) -> str:
     if silences := list(outcome.unfiled.items())[:SILENCES_SHOWN]:
         lines.append(title("No ping for"))
         lines += (f"  {plain(key.test or key.job)}: {_explained(why)}" for key, why in silences)
+        lines += left_out(outcome.unfiled, SILENCES_SHOWN, "  ")
     if not sent:
         lines.append(paint("\nDry run: nothing was sent. Add --send.", Style.BOLD, colour=colour))
     return "\n".join(lines)

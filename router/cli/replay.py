@@ -1,7 +1,7 @@
 """`owner-router replay`: how many pings the rules would have sent, and how deserved they look."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -61,8 +61,10 @@ def replay(repo: str, last: int, output_format: str, owners: Path | None) -> Non
     with progress("Replaying", 100) as advance:
         found = replay_recent(services, config, last, advance)
     found.problems = list(dict.fromkeys(found.problems))
-    is_json = output_format == "json"
-    emit(_json(found, len(requests)) if is_json else "\n".join(_lines(found, len(requests))))
+    if output_format == "json":
+        emit(_json(found, len(requests)))
+    else:
+        emit("\n".join(_lines(found, config.rules.teams, len(requests))))
     warn(distinct(found.warnings))
     finish(found.problems)
 
@@ -119,7 +121,7 @@ def _json(found: Replay, requests: int) -> str:
     )
 
 
-def _lines(found: Replay, requests: int) -> Iterator[str]:
+def _lines(found: Replay, teams: Iterable[str], requests: int) -> Iterator[str]:
     total = counted(len(found.pings), "ping")
     span = found.until - found.since
     yield f"{counted(found.pulls, 'pull request')}, {found.red_pulls:,} with failures: {total}."
@@ -134,6 +136,8 @@ def _lines(found: Replay, requests: int) -> Iterator[str]:
         for s in _scores(found)
     ]
     yield from _section("Pings   A week  Deserved  Needless  Unheard  Owner", scores, len(scores))
+    if unpinged := sorted(set(teams) - {ping.owner for ping, _ in found.pings}):
+        yield f"No ping for {plain(', '.join(unpinged))}."
     sequels = Counter(sequel for _, sequel in found.pings).most_common()
     rows = [f"{n:>5}  {_JUDGEMENTS[sequel.deserved]}: {sequel.text}" for sequel, n in sequels]
     yield from _section("How the pings were judged, by what happened next", rows)

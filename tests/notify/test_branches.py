@@ -158,6 +158,14 @@ def test_a_dry_run_says_what_ends_each_silence(world):
     assert silence["until"] in world.cli("notify", "--commit", "main").stdout
 
 
+def test_a_long_list_of_silences_says_how_many_it_leaves_out(world):
+    world.catch_up_with_real_time()
+    failures = [(f"{ARM_TEST}_{word(n)}", f"KeyError: '{word(n)}'") for n in range(23)]
+    world.play(GREEN, {"test-arm": failed(log(*failures))})
+    silences = world.cli("notify", "--commit", "main").stdout.partition("No ping for")[2]
+    assert "… and 3 more" in silences
+
+
 def test_a_job_that_has_stopped_is_not_called_resolved(world):
     world.play(GREEN, RED, RED, *6 * [{"renamed": passed()}])
     (issue,) = world.issues

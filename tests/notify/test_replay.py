@@ -137,6 +137,13 @@ def test_a_break_without_an_owner_is_unheard_for_as_long_as_it_lasts(world):
     assert (each.reason, each.until - each.since) == ("no_owner", 2 * DAY)
 
 
+def test_it_names_the_teams_that_would_have_had_no_ping(world):
+    world.catch_up_with_real_time()
+    world.pull(ARM_RED)
+    (line,) = (line for line in world.cli("replay").stdout.splitlines() if "No ping for" in line)
+    assert ("xnnpack" in line, "arm" in line) == (True, False)
+
+
 def test_a_run_whose_log_has_expired_is_left_out(world):
     world.pull(ARM_RED)
     world.github.fail("GET", r"/logs$", 410, times=None)

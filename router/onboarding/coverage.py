@@ -67,7 +67,8 @@ def cover_tests(ownership: Ownership) -> FileCoverage:
 
 
 def cover_jobs(rules: Rules, workflows: Iterable[WorkflowFile]) -> JobCoverage:
-    total, unowned = 0, []
+    total = 0
+    unowned = []
     shared: dict[str, tuple[str, ...]] = {}
     ci = (workflow for workflow in workflows if workflow.has_runs and not is_own(workflow))
     for job in (job for workflow in ci for job in workflow.jobs if not job.is_gate):

@@ -19,7 +19,8 @@ def propose(
     """The draft, and warnings of what could not be read."""
     files = FileList(checkout.list_files(root))
     finder = TeamFinder(files, codeowners)
-    teams, repository = finder.teams(), checkout.remote_repository(root)
+    teams = finder.teams()
+    repository = checkout.remote_repository(root)
 
     workflows, problems = read_workflows(root)
     warnings = [f"{problem.source}: {problem.message}" for problem in problems]

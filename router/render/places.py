@@ -39,12 +39,12 @@ def excerpt(failures: Sequence[Failure], markup: Markup) -> str:
 
 
 def _linked(failure: Failure, plan: Plan, markup: Markup) -> str:
-    place, repository = failure.raised_at, plan.situation.repository_url
+    place = failure.raised_at
     assert place
     # The jobs of an issue may have run on different commits.
     commits = (plan.jobs[job].commit for job in failure.jobs if job in plan.jobs)
     commit = next(commits, plan.subject.commit)
-    url = source_url(repository, commit, place)
+    url = source_url(plan.situation.repository_url, commit, place)
     return markup.link(markup.code(position(place)), url, "source")
 
 

@@ -27,7 +27,8 @@ class DatabaseLocks:
 
     @contextmanager
     def __call__(self, key: str) -> Iterator[None]:
-        key, holder = hashed(key), uuid4().hex
+        key = hashed(key)
+        holder = uuid4().hex
         take = Retrying(
             retry=retry_if_not_result(bool),
             wait=wait_fixed(_POLL_SECONDS),

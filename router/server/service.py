@@ -30,7 +30,7 @@ _WAIT_BUDGET_SECONDS = 4.0
 
 
 class Service:
-    """`app` takes events and queues work, and `worker` performs each task that falls due."""
+    """The assembled server: `app` takes events and queues work, and `worker` performs it."""
 
     def __init__(
         self, settings: Settings, runtime: Runtime, database: Database, workflows: Workflows

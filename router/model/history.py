@@ -11,7 +11,7 @@ from zlib import crc32
 from msgspec import field
 from msgspec.structs import replace
 
-from router.model.failure import Failure
+from router.model.failure import Failure, Verdict
 from router.model.identity import ProblemKey, key_of
 from router.model.snoozes import Snooze
 from router.model.stored import Stored
@@ -107,6 +107,12 @@ class Sighting(Stored, frozen=True, kw_only=True):
     @property
     def key(self) -> ProblemKey:
         return key_of(self.failure)
+
+    @property
+    def may_get_issue(self) -> bool:
+        """Whether this sighting on a pull request can earn an issue that only a pass resolves."""
+        is_everyones = self.failure.verdict in (Verdict.ELSEWHERE, Verdict.INFRA)
+        return bool(self.pull) and (self.merged or is_everyones)
 
     @property
     def is_red_on_branch(self) -> bool:

@@ -144,7 +144,7 @@ class Reason(StrEnum):
     INFRA = (
         "infra",
         "a runner or network fault",
-        _until("the job runs again, or is red on three runs of a branch"),
+        _until("the job runs again, or is red on three runs of a branch or three pull requests"),
     )
     GREEN_JOB = "green_job", "the job is green all the same", _until("the job turns red")
     RERUNNING = "rerunning", "the job is being run again", _until("that ends, or two hours pass")

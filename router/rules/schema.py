@@ -180,6 +180,10 @@ class Rules(Struct, frozen=True, kw_only=True):
     def chat(self, owner: str, where: Destination) -> ChatSettings | None:
         return self.teams[owner].chats.get(where) if owner in self.teams else None
 
+    @property
+    def has_infra_chat(self) -> bool:
+        return bool(self.infra and self.teams[self.infra].chats)
+
     def pattern_for(self, ref: str) -> str | None:
         """The pattern of `branches` that watches a branch or a tag, if one does."""
         return next((p for p in self.branches if ref == p or fnmatchcase(ref, p)), None)

@@ -134,10 +134,13 @@ def _with_earlier_notes(rows: Iterable[Sighting], before: Sequence[Sighting]) ->
 
 
 def _owned(sighting: Sighting, ownership: Ownership) -> Sighting:
-    """Lint is the author's until the merge, and then the job's owners'."""
-    if not (sighting.merged and sighting.failure.kind is Kind.LINT):
-        return sighting
-    return replace(sighting, failure=for_job_owners(sighting.failure, (), ownership))
+    """Gives a pull request's runner fault, and its lint once merged, to the job's owners."""
+    failure = sighting.failure
+    if sighting.pull and failure.kind is Kind.INFRA:
+        return replace(sighting, failure=for_job_owners(failure, [[failure]], ownership))
+    if sighting.merged and failure.kind is Kind.LINT:
+        return replace(sighting, failure=for_job_owners(failure, (), ownership))
+    return sighting
 
 
 def _has_passed(

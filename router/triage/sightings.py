@@ -151,8 +151,7 @@ def with_pulls(
 
 def _is_kept(sighting: Sighting, now: int) -> bool:
     """What an issue rests on outlasts the week, since only a pass may resolve the issue."""
-    may_have_issue = sighting.merged or sighting.failure.verdict is Verdict.ELSEWHERE
-    lasts = STOPPED_SECONDS if may_have_issue else WINDOW_SECONDS
+    lasts = STOPPED_SECONDS if sighting.may_get_issue else WINDOW_SECONDS
     return sighting.is_red_on_branch or sighting.at >= now - lasts
 
 
@@ -180,8 +179,7 @@ def lasting_on_pulls(history: History, branch: str) -> list[Sighting]:
     return [
         sighting
         for (name, _), found in by_problem(history.sightings).items()
-        if name == branch
-        if any(each.merged or each.failure.verdict is Verdict.ELSEWHERE for each in found)
+        if name == branch and any(each.may_get_issue for each in found)
         for sighting in found
         if sighting.pull and not sighting.gone
     ]

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
+from itertools import takewhile
 
 from msgspec import Struct
 
-from router.model.failure import Failure, Verdict
+from router.model.failure import Failure, Kind, Verdict
 from router.model.history import HOUR, WINDOW_SECONDS, History, Sighting, flake_id
 from router.model.identity import ProblemKey
 from router.model.incident import IssueKind
@@ -31,10 +32,11 @@ class Pattern(Enum):
     BLOCKING = IssueKind.TRUNK, 1, None, "has been met by several pull requests"
     MERGED_RED = IssueKind.TRUNK, 1, None, "was merged before its owners heard"
     ELSEWHERE = IssueKind.ELSEWHERE, 1, None, "has been excused as failing for everyone"
+    RUNNER_FAULT = IssueKind.ELSEWHERE, 3, None, "stops one pull request after another"
     FLAKY = IssueKind.FLAKY, 3, None, "comes and goes"
     # A fork can forge a log in which a test flakes, so what that excuses is listed at once.
     FLAKY_ON_FORKS_WORD = IssueKind.FLAKY, 1, None, "has been excused by a fork's log"
-    ONE_AUTHORS_FLAKE = IssueKind.FLAKY, None, None, "comes and goes for one author"
+    ONE_CHANGES_FLAKE = IssueKind.FLAKY, None, None, "comes and goes with one change"
 
     def __init__(self, kind: IssueKind, times: int | None, rest: int | None, text: str) -> None:
         self.kind, self.rest, self.text = kind, rest, text
@@ -94,21 +96,29 @@ def standing_problems(history: History, rules: Rules, now: int) -> list[Standing
         flake = flake if can_be_flaky(sightings[0].failure, rules) else None
         lasting = list(_breaks(sightings, is_flaky=bool(flake and key.test)))
         recent = [s for s in sightings if s.at >= now - WINDOW_SECONDS and not s.whole_job]
-        failing = tuple(s for s in recent if s.pull and not (s.gone or s.merged))
-        if any(sighting.failure.verdict is Verdict.ELSEWHERE for sighting in failing):
-            times = sum(1 + sighting.repeated for sighting in failing)
-            lasting.append(
-                StandingProblem(pattern=Pattern.ELSEWHERE, sightings=failing, times=times)
-            )
+        lasting += _on_pulls([s for s in recent if s.pull and not s.merged])
         found += lasting
         is_flaky = flake or (can_be_flaky(sightings[0].failure, rules) and flakes_among(recent))
         if recent and is_flaky and not any(each.is_due(now) for each in lasting):
-            pattern = Pattern.FLAKY if flake and not flake.origin else Pattern.ONE_AUTHORS_FLAKE
+            stacks = {history.pulls[s.pull].stack or s.pull for s in recent if s.pull and s.counted}
+            is_general = flake and (not flake.origin or len(stacks) > 1)
+            pattern = Pattern.FLAKY if is_general else Pattern.ONE_CHANGES_FLAKE
             if any(sighting.on_forks_word for sighting in recent):
                 pattern = Pattern.FLAKY_ON_FORKS_WORD
             times = flake.times if flake else len(recent)
             found.append(StandingProblem(pattern=pattern, sightings=tuple(recent), times=times))
     return sorted(found, key=lambda problem: (-problem.times, problem.since))
+
+
+def _on_pulls(newest_first: Sequence[Sighting]) -> Iterator[StandingProblem]:
+    """The problem of a failure that unrelated pull requests show, if it has not passed since."""
+    failing = tuple(sighting for sighting in newest_first if not sighting.gone)
+    if any(sighting.failure.verdict is Verdict.ELSEWHERE for sighting in failing):
+        times = sum(1 + sighting.repeated for sighting in failing)
+        yield StandingProblem(pattern=Pattern.ELSEWHERE, sightings=failing, times=times)
+    faults = tuple(takewhile(lambda s: s.failure.kind is Kind.INFRA and not s.gone, newest_first))
+    if (pulls := len({sighting.pull for sighting in faults})) > 1:
+        yield StandingProblem(pattern=Pattern.RUNNER_FAULT, sightings=faults, times=pulls)
 
 
 def _breaks(sightings: Sequence[Sighting], *, is_flaky: bool) -> Iterator[StandingProblem]:

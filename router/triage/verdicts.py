@@ -161,14 +161,18 @@ class Triage:
     def _rule(
         self, failure: Failure, result: JobResult, baseline: Baseline, unstable: Evidence | None
     ) -> Ruling:
+        is_fault = failure.kind is Kind.INFRA
+        # A runner fault that no chat hears of is counted, so that a lasting one gets an issue.
+        is_counted = not is_fault or bool(self.pull and not self.rules.has_infra_chat)
+        is_counted = is_counted and not unstable
         if failure.verdict is Verdict.FLAKY:
             evidence = failure.evidence or Evidence("it passed on a retry", result.url)
             # What is kept of local files is incomplete, and may be flaky without having passed.
-            is_sighting = result.complete and failure.kind not in (Kind.INFRA, Kind.LINT)
-            return Ruling(Verdict.FLAKY, evidence, is_sighting and not unstable, recovered=True)
-        if failure.kind is Kind.INFRA and (self.pull or not unstable):
+            is_sighting = is_counted and result.complete and failure.kind is not Kind.LINT
+            return Ruling(Verdict.FLAKY, evidence, is_sighting, recovered=True)
+        if is_fault and (self.pull or not unstable):
             evidence = failure.evidence or Evidence("not a fault of the code", result.url)
-            return Ruling(Verdict.INFRA, evidence, is_sighting=False)
+            return Ruling(Verdict.INFRA, evidence, is_counted)
         if unstable:
             return Ruling(Verdict.UNSTABLE, unstable, is_sighting=False)
         # Local files come with their own baseline.

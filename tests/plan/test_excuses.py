@@ -5,7 +5,7 @@ import pytest
 from router.model.history import DAY, Flake, History
 from router.model.ledger import Ledger
 from router.model.marker import MAX_MARKER, read_marker, write_marker
-from tests.simulation.repository import EXIT, LINT, Repository, fails
+from tests.simulation.repository import EXIT, LINT, LOST, Repository, fails
 
 A = fails()
 RED, GREEN = {"test-arm": [A]}, {"test-arm": []}
@@ -282,6 +282,33 @@ def test_a_failure_on_unrelated_pull_requests_has_its_issue_until_the_job_passes
     assert (r.heard, r.states) == (heard, states)
 
 
+@pytest.mark.parametrize(
+    ("job", "runs", "heard", "states"),
+    [
+        ("wheel-arm", "LL", [], []),
+        ("wheel-arm", "LLL", [ISSUE], ["open"]),
+        ("wheel", "LLLLLL", ["infra issue"], ["open"]),
+        ("wheel-arm", "LLL.", [ISSUE], ["resolved"]),
+        ("wheel-arm", "LL.LL", [], []),
+        ("wheel-arm", "LrLL", [], []),
+        ("wheel-arm", "LLLTTT", [ISSUE], ["open"]),
+        ("wheel-arm", "TTTLLL", [ISSUE], ["open"]),
+    ],
+)
+def test_a_runner_fault_that_no_chat_hears_of_gets_an_issue_when_it_lasts(job, runs, heard, states):
+    """L is a pull request with the fault, r one whose re-run passes, and T a commit with it."""
+    r, lost = repository(), {job: [LOST]}
+    stories = {
+        "L": lambda: r.open(lost),
+        "r": lambda: flake(r, lost),
+        "T": lambda: r.commit(lost),
+        ".": lambda: (r.open({job: []}), r.reconcile_branch()),
+    }
+    for letter in runs:
+        stories[letter]()
+    assert (r.heard, r.states) == (heard, states)
+
+
 def test_that_issue_becomes_the_break_s_when_trunk_turns_red():
     r = repository()
     r.open(RED), r.open(RED), r.commit(RED), r.commit(RED)
@@ -410,10 +437,17 @@ def test_a_list_that_a_person_closed_opens_in_silence_when_its_test_fails_again(
     assert (r.heard, r.states) == ([PULL, LIST], [state])
 
 
-def test_one_author_s_flake_is_not_listed():
+def test_one_author_s_flake_is_listed_if_it_shows_on_several_changes():
     r = repository()
     for _ in range(3):
         flake(r, **SAME)
+    assert r.heard == [PULL] * 3 + [LIST]
+
+
+def test_a_test_that_flakes_on_one_change_alone_is_not_listed():
+    pull = flake(r := repository())
+    for _ in range(3):
+        r.rerun(r.push(pull, RED), GREEN)
     assert r.issues == {}
 
 

@@ -28,6 +28,8 @@ _REMOTE = rf"\A(?!.*\b404\b)(?=.*?{_PEER}).*?{{}}"
 _STATUS = r"(?:\b(?:429|50\d)\b\W{1,4}(?:[a-z ]{1,20}: )?|^(?:##\[error\]|error: )?)" + _ENDS
 # Node.js names a failed system call and its errno.
 _ERRNO = r"\b(?:read|write|connect|getaddrinfo|code|errno):? '?{}\b"
+# Libraries log that they found no GPU and carry on with the CPU, so the line must open as an error.
+_FATAL = r"\A(?:##\[|[\w.]{0,100}?)(?:error|exception|fatal)\b(?!.*(?:failed call|\bcpu\b)).*?"
 
 TIMEOUT = {
     "exceeded the maximum execution time": r"(?:job|runner)\b.{0,200}{}",
@@ -66,6 +68,20 @@ GPU = {
     "has fallen off the bus": "gpu {}",
     "busy or unavailable": r"capable device(?:s are|\(s\) is/are) {}",
     "cuda driver initialization failed": _ALONE,
+    "driver version is insufficient": _FATAL + "{} for cuda runtime",
+    "driver on your system is too old": "error: the nvidia {}",
+    "unsupported display driver": _FATAL + "system has {}",
+    "driver not loaded": r"nvml\w*+(?: error)?: {}",
+    "amdgpu not found in modules": r"driver not initialized \({}",
+    "/dev/kfd": r"unable to open {} read-write: ",
+    "0 active drivers": r"error: {} \(",
+    "no visible gpu devices": _FATAL + _ENDS,
+    "no gpu": _FATAL + r"\b{}s? (?:(?:was|were|is|are) )?(?:found|detected|available)"
+    r"(?: on (?:this|the) (?:runner|machine|host|system|node))?[.!]?$",
+    "errornodevice": _FATAL + r"\b(?:cuda|hip){}\b",
+    "cuda_error_no_device": _FATAL + _ENDS,
+    "vk_error_incompatible_driver": _FATAL + _ENDS,
+    "platform_not_found_khr": _FATAL + _ENDS,
 }
 INFRA = {
     # The runner
@@ -171,7 +187,8 @@ _EXCEPTION = r"\w(?:error|exception)(?::|\)$)|\bexception: |what\(\): |panicked 
 # The types that only a lost connection raises.
 _NETWORK_TYPE = (
     r"(?:^|[ .])(?:connect(?:ion)?(?:reset|aborted)?error|(?:connect|read)timeout(?:error)?"
-    r"|gaierror|chunkedencodingerror|condahttperror|(?:unknownhost|noroutetohost)exception): "
+    r"|(?:gai|chunkedencoding|condahttp|ssleof|contenttooshort)error"
+    r"|(?:unknownhost|noroutetohost)exception): "
 )
 # What makes an exception's words the system's: its type, or an error that it quotes.
 _FROM_OUTSIDE = (
@@ -263,7 +280,7 @@ def _restates(newer: Error, older: Error) -> bool:
 
 
 def _has_network_type(text: str) -> bool:
-    hinted = any(map(text.__contains__, ("connect", "timeout", "gaie", "chunked", "conda", "host")))
+    hinted = "error: " in text or "exception: " in text or "timeout: " in text
     return hinted and bool(rx(_NETWORK_TYPE).search(text)) and not rx(_ABOUT_CODE).search(text)
 
 

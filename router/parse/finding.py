@@ -26,7 +26,7 @@ _CODE_WORDS = ("crashed", "Aborted", "SIGABRT", "Error::", "ailed to load", "ail
 _MASK_MARGIN = 400
 # The end of the nearby output is searched first, and then more of it.
 _CONTEXT_LINES = (60, 200)
-# A number that should have been 0 is an exit status, if a child's traceback was printed.
+# A number that should have been 0 is an exit status, if a child's error was printed.
 _NOT_ZERO = (
     r"(?:assert )?[-\d\[\], ]++[=!]= [0\[\], ]++(?::|$)|(?:assert )?0 [=!]= -?\d++$"
     r"|.*(?:\breturned|(?:exit|return)[ _]?code\W++)(?:was |is )? ?-?\d"
@@ -106,7 +106,9 @@ def _with_context(error: Error) -> Error:
     message = (error.message or "")[: limits.MESSAGE_CHARS].strip()
     wrapper = is_wrapper(message, error.error_type)
     context = error.context[-limits.CONTEXT_CHARS :]
-    is_status = "Traceback (most" in context and rx(_NOT_ZERO).match(message)
+    # pytest says where a number came from, if that was a call such as len().
+    may_be_status = "Traceback (most" in context or " where " not in message
+    is_status = may_be_status and rx(_NOT_ZERO).match(message)
     vague = is_status or lacks_reason(message)
     if not wrapper and (not (vague or needs_context(message)) or operators_in(message)):
         return error

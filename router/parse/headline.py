@@ -11,15 +11,21 @@ from router.model.inert import mask
 from router.model.patterns import rx
 from router.parse.cause import INTRODUCED_LINES
 from router.parse.operators import operators_in
-from router.parse.ranks import Rank, rank_lines
+from router.parse.ranks import Rank, complains, rank_lines
 from router.parse.wrappers import asserts_exit_status, is_wrapper, lacks_reason
 
 _ECHO = (
     r"(?i)(?!.*: .*: )(?:(?:command|cmd)\b|\$ |[./]\S++ -"
     r"|(?=.*\b(?:fail|exit|return|crash))[^:]{0,80}?\b(?:command|cmd)\b"
-    r"|[^:]{0,40}?\b(?:run|running|invoking|execut(?:e|ing))\b.{0,200}?(?:command|[/\[]| -))"
+    r"|[^:]{0,40}?\b(?:run|running|invoking|execut(?:e|ing))\b.{0,200}?(?:command|[/\[]| -)"
+    r"|(?:\w++ ){1,3}(?:command|cmd)(?: line)?: )"
 )
-_LOCATION = r"\w:\d++\)?:$|^at \d++:\d++:|^Exception (?:raised )?from \S++(?: at \S++)?$"
+# A program, perhaps with a subcommand or a script, and then an option.
+_COMMAND_LINE = r"(?:\++ )?[a-z][\w.+-]*+(?: [\w./][\w./-]*+){0,2} --?[A-Za-z](?!.*: )"
+_LOCATION = (
+    r"\w:\d++\)?:$|^at \d++:\d++:|^In file included from "
+    r"|^Exception (?:raised )?from \S++(?: at \S++)?$"
+)
 _CARET = r"[\s~]*+\^[\s~^]*+$"
 _STREAM = r"(?im)^[-= \[]*+(?:captured )?(?:std(err|out)|output)(?::|\]| *+[-=]{2,}+) *+"
 _LABEL = rf"{_STREAM}|^caused by (?=[\w.]++: )"
@@ -40,7 +46,10 @@ def names_stream(line: str) -> bool:
 def opens_with_preamble(message: str) -> bool:
     """Whether the first line only echoes a command, or names a location."""
     line = message.lstrip().partition("\n")[0][:1000].rstrip()
-    return bool(rx(_ECHO).match(line) or rx(_LOCATION).search(line))
+    if rx(_ECHO).match(line) or rx(_LOCATION).search(line):
+        return True
+    # "unknown option --fast" has the same form.
+    return bool((command := rx(_COMMAND_LINE).match(line)) and not complains(command[0]))
 
 
 @lru_cache(maxsize=16)

@@ -11,15 +11,20 @@ LINKER = "linker"
 # How far from a linker's error the build tool may name the target.
 TARGET_LINES = 200
 
-_ASSERTS = r"(?i:assert|check.{0,200}? failed|unreachable|panicked|raised from)|^F[ \d]\d"
+_ASSERTS = (
+    r"(?i:assert|check.{0,200}? failed|unreachable|panicked|raised from|enforce fail|was false)"
+    r"|^F[ \d]\d|Fatal error in "
+)
 _POSITION = (
     r"(?<![\w./\\+-])((?:[A-Za-z]:(?=[/\\]))?[\w./\\+-]{1,500}\.(?:[ch](?:c|pp|xx)?|cuh?|hip|mm?|rs))"
-    r"\"?(?::|\(|, line )(\d{1,9})"
+    r"\"?(?::|\(|, line |: \w++: )(\d{1,9})"
 )
-# A header, or a source that is named as code for many tests is and not as a test.
+# A header, or a source that is not named as a test, while it or its folder is named as shared code.
 _HELPER = (
     r"(?i)\.(?:h|hh|hpp|cuh|inl)$|(?:^|[/\\])(?![^/\\]*?(?:tests?|spec)\.)[^/\\]*?"
     r"(?:util|helper|common|shared|fixture|harness|support|tester|checker|matcher|base)[^/\\]*+$"
+    r"|(?:^|[/\\_])(?:util|helper|common|shared|fixture|harness|support|testing|mock)s?[/\\]"
+    r"(?![^/\\]*?(?:test|spec))[^/\\]*+$"
 )
 _LINKS = r"(?:^|[\s/\\-])(?:ld(?:64)?|lld(?:-link)?|nvlink)(?:\.\w++)? *+:|(?:error|fatal) LNK"
 _NINJA_TARGET = r"\s*+FAILED: (?:\[code=\d++\] )?(\S++)"

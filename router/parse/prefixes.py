@@ -4,21 +4,25 @@ from collections.abc import Iterable
 
 from router.model.patterns import rx
 
+# The host and the program, which syslog and journalctl put after the time.
+_SENDER = r"\ [\w.-]{1,64}+\ [\w./@-]{1,64}+\[\d++\]:"
 _PREFIX = r"""(?x)
     \ufeff?  # Each part of a joined log starts with a byte order mark.
     (?: \[?[-0-9]{10}T[:.0-9]{8,18}Z\]?\ ?  # Actions, Azure, Jenkins and Buildkite
         (?:\d\d[OE][ +])?  # GitLab's stream
+      | \[?[-0-9]{10}[T\ ]\d\d:\d\d:\d\d(?:[+-]\d\d:?\d\d(?=SENDER))?\]?(?:SENDER)?(?:\ |$)
+      | \[\d\d:\d\d:\d\d\](?:\ |$)  # TeamCity, and `ts` with a format
       | _bk;t=\d{13}\x07?  # Buildkite's timestamp, in a copy that lost its escape character
       # Jenkins's clock is followed by one space or two. Most tools indent by an even number.
       | \d\d:\d\d:\d\d\ (?:\ (?=(?:\ \ )*+(?!\ )))?
     )?
     (?: \#\d++\ \d++\.\d++\   # The stage and the seconds of `docker build`
       | \[[-0-9]{10}T[:.0-9]{8,18}[+-]\d\d:\d\d\]\ ?  # Buck
-      | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d:\d\d:\d\d(?:\.\d++)?(?:\ |$)  # `ts`
+      | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d:\d\d:\d\d(?:\.\d++)?(?:SENDER)?(?:\ |$)  # `ts`
       | \(\d\d:\d\d:\d\d\)\   # Bazel
       | [A-Za-z][\w.-]{0,80}?[-_]\d{1,3}\ ++\|(?:\ |$)  # A container of `docker compose`
     )?
-"""
+""".replace("SENDER", _SENDER)
 # How the prefixes that follow a timestamp start, apart from a container's name and a month.
 # `ts` is told by the colon after its hour, which is its tenth character.
 _INNER_STARTS = "#[("

@@ -50,6 +50,7 @@ GOOD_VERDICT = (
     r"(?:\[INFO\] )?BUILD SUCCESS|\*\* [A-Z ]{1,20}SUCCEEDED|test result: ok\."
     r"|Tests: ++(?:\d++ (?:skipped|todo), )*+\d++ passed"
     r"|\[  PASSED  \] |(?:=++ )?\d++ passed\b|\s*+congratulations :\)"
+    r"|(?:test cases|assertions): ++\d++ \|(?: ++\d++ passed \|)? ++\d++ failed as expected"
 )
 # Lines that never state an error, whatever words they hold.
 NOISE = (
@@ -59,7 +60,7 @@ NOISE = (
     r"##\[|::(?:group|endgroup|debug)|travis_|\[Pipeline\] ",
     r"Cleaning up orphan|Terminate orphan|Node(?:\.js)? v?\d",
     # Stack frames
-    r'Traceback \(|File "|raise \w',
+    r'Traceback \(|File "|raise \w|throw new \w',
     r"at \S.*(?:\)|:\d++)(?: \{| ~?\[\S++)?$|\.\.\. \d++ more",
     r"frame #\d|#\d++ ++0x|#\d++ /\S++ \S",
     r"(?:from )?\S+:\d++:in [`'][^']*+'$",

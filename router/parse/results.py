@@ -50,7 +50,7 @@ class LogResults:
         self.candidates: deque[Candidate] = deque(maxlen=_CANDIDATES_KEPT)
         # Failures of this step that a later run undid, though the log does not show its command.
         self.assumed_retries: list[Finding] = []
-        # Where that run ended.
+        # Where the last run that undid a failure ended.
         self.retry_end = 0
         self._tests: dict[Hashable, Finding] = {}
         self._failing: dict[str | None, dict[str, None]] = defaultdict(dict)

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from router.model.patterns import rx
 from router.parse.cursor import Cursor
+from router.parse.prefixes import without_prefix
 
 _COMMAND = r"(?:\++ |\$ )?(?:\w++=\S*+ |timeout \S++ |\w++ run )*+\S*?(?:python[\d.]*+|pytest) \S"
 # What a retry loop runs between attempts. Any other new command may change what is tested.
@@ -11,6 +12,12 @@ _LOOP = (
     r"\++ (?:(?:echo|printf|sleep|test|true|seq)\b|\[|\(\(|:"
     r"|for \w++ in (?:[\d ]++$|\$\(seq |\{\d)|(?:local )?[a-z_]++=\d++$)"
 )
+# A loop in a step's script that counts attempts, and ends when one passes.
+_RETRY_LOOP = (
+    r"(?s)\bfor \w++ in (?:[\d ]++[;\n]|\$\(seq |\{\d).{0,500}?(?:&&|then)\s++(?:break|exit 0)"
+    r"|\buntil [^\n;]{0,100}?(?:python|pytest)"
+)
+_LAST_FAILED = r" --l(?:f|ast-failed)\b"
 _RETRY_OPTION = r" (?:--lf|--last-failed|-[vq]++)(?!\S)"
 _ANNOUNCED = r"(?i)\b(?:retry|retrying|re-?run(?:ning)?|attempt \d|(?:try|trying|running) again)\b"
 # A retry is announced within so many lines of the failed run's end.
@@ -26,27 +33,36 @@ class QuietRun(Struct, frozen=True):
     traced: frozenset[str]
     # The step's script or the lines after this run say that it is tried again.
     retry_follows: bool
+    # The step's script tries only the failed tests again.
+    only_failed_follow: bool
 
     def repeats(self, earlier: "QuietRun") -> bool:
         """Whether this run had all the tests that failed in `earlier`, started in the same way."""
         if not self.traced <= earlier.traced:
             return False
         if self.command and earlier.command:
-            only_failed = bool(rx(r" --l(?:f|ast-failed)\b").search(self.command))
+            only_failed = bool(rx(_LAST_FAILED).search(self.command))
             same = _plain(self.command) == _plain(earlier.command)
             return same and (only_failed or self.tests == earlier.tests)
-        return self.tests == earlier.tests and earlier.retry_follows
+        return earlier.retry_follows and (earlier.only_failed_follow or self.tests == earlier.tests)
 
 
-def quiet_run(log: Cursor, start: int, tests: int, step_command: str) -> QuietRun:
+def quiet_run(log: Cursor, start: int, tests: int, step_header: bytes) -> QuietRun:
     """For the run that began after `start`, and ends at the cursor."""
     shown = list(log.containing(["+ ", "python", "pytest "], start))
     at = max((at for at, line in enumerate(shown) if rx(_COMMAND).match(line)), default=None)
     traced = (_plain(x) for x in shown[:at] if x.startswith("+") and not rx(_LOOP).match(x))
-    first, _, second = _plain(step_command).partition(" || ")
+    printed = step_header.partition(b"shell: ")[0].decode(errors="replace")
+    script = list(map(without_prefix, printed.split("\n")))
+    halves = (line.strip().partition(" || ") for line in script)
+    again = [second for first, _, second in halves if second and _plain(first) == _plain(second)]
+    loops = bool(rx(_RETRY_LOOP).search("\n".join(script)))
     announced = any(map(rx(_ANNOUNCED).search, log.ahead(_ANNOUNCED_LINES)))
     command = None if at is None else shown[at]
-    return QuietRun(tests, command, frozenset(traced), announced or first == second != "")
+    only_failed = any(map(rx(_LAST_FAILED).search, again))
+    return QuietRun(
+        tests, command, frozenset(traced), announced or loops or bool(again), only_failed
+    )
 
 
 def _plain(command: str) -> str:

@@ -182,8 +182,8 @@ class StepTracker:
         candidate, since = likeliest(self._results.candidates) or (None, 0)
         if candidate and status is StepStatus.UNKNOWN:
             return candidate, None
-        if status is StepStatus.FAILED and self._results.assumed_retries:
-            # Those failures are reported again as tests, so only later lines can add an error.
+        if status is StepStatus.FAILED:
+            # Failures before a retry are reported as tests, so only later lines can add an error.
             since = max(since, self._results.retry_end)
         lines = self._last_lines(since)
         line = find_error_line(lines or [self._error[0] if self._error else ""])

@@ -25,6 +25,7 @@ PERL = [
     ("adds prices", "t/cart.t", "got: '3'"),
     ("by card", "t/cart.t", "'shut'"),
     ("line 6", "t/cart.t", "Failed test at t/cart.t line 6."),
+    ("t/short.t", "t/short.t", "Parse errors: Bad plan.  You planned 2 tests but ran 1."),
     ("t/till.t", "t/till.t", "the till is shut at t/till.t line 3."),
 ]
 NODE = [
@@ -34,6 +35,8 @@ NODE = [
         "Error: Cannot find module './no-such-till'",
     ),
     ("adds prices", "test/cart.test.js", "Expected values to be strictly equal:"),
+    ("adds prices (line 12)", "test/cart.test.js", "no total"),
+    ("drawer", "test/cart.test.js", "no key"),
     ("pays", "test/cart.test.js", "the till is shut"),
 ]
 
@@ -48,6 +51,7 @@ NODE = [
         ("tap", "prove.log", PERL),
         ("tap", "prove-verbose.log", PERL),
         ("tap", "node-tap.log", NODE),
+        ("tap", "node-spec.log", NODE[1:]),
         ("tap", "bats.log", [("has a total", "test/receipt.bats", "`[ 3 -eq 4 ]' failed")]),
     ],
 )
@@ -65,6 +69,14 @@ def test_catch2s_report_gives_the_causes_of_its_log_but_no_test_that_may_fail():
 def test_a_catch2_run_whose_failures_were_all_expected_has_none():
     log = (RUNNERS / "catch2.log").read_text()
     assert read(log.replace("6 failed | 1 failed as", "7 failed as") + "done\n") == []
+    counts = "test cases: 1 | 1 failed as expected\nassertions: 1 | 1 failed as expected\n"
+    assert read(log[: log.index("test cases: ")] + counts) == []
+
+
+def test_nodes_report_leaves_out_a_test_that_is_still_to_do():
+    said = {failure.message.partition("\n")[0] for failure in routed("tap", "node.xml")}
+    assert "no paper" not in said
+    assert said >= {message for _, _, message in NODE[1:]} - {"no key"}
 
 
 @pytest.mark.parametrize(
@@ -105,12 +117,26 @@ def test_a_check_in_a_shared_helper_is_the_tests_own():
     assert {f.raised_at.path for f in failures} == {"testing/prices.h"}
 
 
+@pytest.mark.parametrize(
+    ("path", "is_helper"),
+    [
+        ("till/support/compare.cc", True),
+        ("till/test_utils/near.cc", True),
+        ("till/common/near_test.cc", False),
+        ("till/tests/near.cc", False),
+    ],
+)
+def test_a_helper_is_also_told_by_its_folder(path, is_helper):
+    found = only(f"[ RUN      ] A.B\n{path}:2: Failure\nno\n[  FAILED  ] A.B (0 ms)\n")
+    assert (found.place is None) is is_helper
+
+
 def test_an_assertion_of_glibc_names_its_file():
     [failure] = routed("links", "assert.log")
     assert (failure.path, failure.line) == ("till/open.cpp", 2)
 
 
-# Written to the formats of ExecuTorch, glog, macOS, newlib, PyTorch, ggml and Zephyr.
+# Written to the formats of ExecuTorch, glog, macOS, newlib, musl, PyTorch, ggml and Zephyr.
 @pytest.mark.parametrize(
     "line",
     [
@@ -120,6 +146,8 @@ def test_an_assertion_of_glibc_names_its_file():
         'assertion "key" failed: file "/src/till/open.cpp", line 7, function: open',
         'what():  key INTERNAL ASSERT FAILED at "/src/till/open.cpp":7, please report a bug',
         "/src/till/open.cpp:7: GGML_ASSERT(key) failed",
+        "Assertion failed: key (/src/till/open.cpp: open: 7)",
+        "what():  [enforce fail at open.cpp:7] key",
         "ASSERTION FAIL [key] @ WEST_TOPDIR/shop/till/open.cpp:7",
     ],
 )
@@ -194,7 +222,10 @@ def test_a_stock_message_in_a_report_gives_way_to_the_log_in_its_text():
     assert parse(text).findings[0].message == "error: no clock"
 
 
-def test_a_file_attribute_may_end_in_a_line_number():
-    case = '<testcase name="test adds" file="test/cart_test.exs:12"><failure/></testcase>'
+@pytest.mark.parametrize(
+    ("end", "line"), [(":12", 12), (":12:5", 12), ("(12)", 12), ("[1:2]", None), ("::adds", None)]
+)
+def test_a_file_attribute_may_end_in_a_line_or_a_test(end, line):
+    case = f'<testcase name="test adds" file="test/cart_test.exs{end}"><failure/></testcase>'
     place = parse(report(case)).findings[0].place
-    assert (place.path, place.line) == ("test/cart_test.exs", 12)
+    assert (place.path, place.line) == ("test/cart_test.exs", line)

@@ -125,6 +125,7 @@ Node.js v20.1.0
 Traceback (most recent call last):
   File "errors.py", line 2, in fail
     raise Error("no")
+  throw new Error("no");
     at org.shop.Cart.fail(Native Method)
     ... 12 more
 frame #0: c10::Error::Error(std::string) + 0x57

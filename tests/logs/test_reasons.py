@@ -2,7 +2,9 @@
 
 import pytest
 
+from router.model.failure import Kind
 from router.parse.cause import cause_of
+from router.parse.finding import Error, finding
 from router.parse.headline import error_first
 from tests.inputs.samples import RUNNERS
 from tests.inputs.test_backend_runners import routed
@@ -63,7 +65,12 @@ def test_verbose_unittest_gives_each_test_its_own_output():
         (f"at 2:4:{SOURCE}the size is odd", "the size is odd"),
         (f"{CHAIN}[GPU] the build failed!\nthe rank is 9", "the rank is 9"),
         ("The till stopped\n--- stderr ---\nthe drawer is full", "the drawer is full"),
+        ("xcrun -sdk macosx metal a.metal\nerror: no type", "error: no type"),
+        ("+ cmake --build out\n[1/2] Building\nninja: error: no rule", "ninja: error: no rule"),
+        ("Compilation command: nvcc a.cu\nptxas fatal   : no", "ptxas fatal   : no"),
+        ("In file included from a.h:3,\n from b.c:1:\nc.h:4:2: error: no", "c.h:4:2: error: no"),
         # These keep their first line.
+        ("unknown option --fast\nerror: see the manual", "unknown option --fast"),
         ("Failed running command ./till\nStdout: starting", "Failed running command ./till"),
         ("the total is wrong\nerror: a line of the receipt", "the total is wrong"),
         ("Failed to match\n- error: old\n+ error: new", "Failed to match"),
@@ -92,6 +99,21 @@ def test_an_error_that_every_test_prints_joins_no_causes():
         for what in ("open the till", "print")
     }
     assert len(causes) == 2
+
+
+@pytest.mark.parametrize(
+    ("message", "is_status"),
+    [
+        ("assert 4 == 0", True),
+        ("4 != 0", True),
+        ("the simulator returned 4", True),
+        ("assert 4 == 0\n +  where 4 = len(cart)", False),
+        ("assert 4 == 3", False),
+    ],
+)
+def test_the_output_explains_a_number_that_may_be_an_exit_status(message, is_status):
+    found = finding(Kind.TEST, Error(message, "AssertionError", context="ERROR: no paper"))
+    assert found.message.startswith("ERROR: no paper") is is_status
 
 
 def test_an_exit_status_alone_is_generic():
@@ -190,12 +212,35 @@ def test_a_quiet_run_is_a_retry_only_if_it_is_started_in_the_same_way(name, befo
 @pytest.mark.parametrize("name", ["retry-pytest.log", "retry-unittest.log"])
 @pytest.mark.parametrize(
     ("script", "between", "flaky"),
-    [("./a.sh || ./a.sh", "", True), ("./ci.sh", "Retrying\n", True), ("./ci.sh", "", False)],
+    [
+        ("./a.sh || ./a.sh", "", True),
+        ("cd a\n./a.sh || ./a.sh", "", True),
+        ("./a.sh || ./b.sh", "", False),
+        ("for i in 1 2 3; do ./a.sh && break; done", "", True),
+        ("for i in $(seq 3); do\n  if ./a.sh; then\n    exit 0", "", True),
+        ("until python -m check; do sleep 1; done", "", True),
+        ("for shard in 1 2; do ./a.sh $shard; done", "", False),
+        ("for backend in cpu gpu; do ./a.sh $backend && break; done", "", False),
+        ("./ci.sh", "Retrying\n", True),
+        ("./ci.sh", "", False),
+    ],
 )
 def test_with_no_trace_a_quiet_retry_has_to_be_announced(name, script, between, flaky):
     lines = recorded(name).splitlines(keepends=True)
     log = "".join(between if x.startswith("+ py") else x * (x[:2] != "+ ") for x in lines)
-    assert only(step(log, script)).recovered is flaky
+    title = script.partition("\n")[0]
+    assert only(stamped(step(log, script).replace(script, title, 1))).recovered is flaky
+
+
+@pytest.mark.parametrize(("option", "flaky"), [(" --lf", True), ("", False)])
+def test_a_quiet_retry_may_have_fewer_tests_only_if_it_runs_the_failed_ones(option, flaky):
+    runs = "FAILED a.py::test_a - KeyError: 1\n1 failed, 3 passed in 0.1s\n1 passed in 0.1s\n"
+    assert only(step(runs, f"pytest -q || pytest -q{option}")).recovered is flaky
+
+
+def test_the_error_of_a_retried_test_does_not_explain_a_later_failure():
+    flake, other = read(step(recorded("retry-unittest.log")) + EXIT)
+    assert (flake.recovered, other.generic) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -227,9 +272,18 @@ def test_a_step_with_other_variables_is_no_retry(backend, flaky):
 
 
 @pytest.mark.parametrize(
-    "stamp", ["Mar 02 09:14:07 ", "2026-02-03T04:05:06.7890123Z Dec  2 19:00:00 "]
+    "stamp",
+    [
+        "Mar 02 09:14:07 ",
+        "2026-02-03T04:05:06.7890123Z Dec  2 19:00:00 ",
+        "Mar 02 09:14:07 ci-7 run.sh[812]: ",
+        "2026-03-02T09:14:07+0000 ci-7 bash[8]: ",
+        "2026-03-02 09:14:07 ",
+        "[2026-03-02 09:14:07] ",
+        "[09:14:07] ",
+    ],
 )
-def test_a_month_and_day_stamp_changes_nothing(stamp):
+def test_a_time_before_each_line_changes_nothing(stamp):
     log = sample("unittest")
     assert read("".join(stamp + line for line in log.splitlines(keepends=True))) == read(log)
 

@@ -21,6 +21,7 @@ from router.parse.dialects.lit import Lit
 from router.parse.dialects.maven import Maven
 from router.parse.dialects.mocha import Mocha
 from router.parse.dialects.nextest import Nextest
+from router.parse.dialects.node_spec import NodeSpec
 from router.parse.dialects.pip import Pip
 from router.parse.dialects.playwright import Playwright
 from router.parse.dialects.pre_commit import PreCommit
@@ -64,6 +65,7 @@ DIALECTS: tuple[type[Dialect], ...] = (
     XCTest,
     SwiftTesting,
     Tap,
+    NodeSpec,
     CTest,
     Targets,
     Environments,

@@ -1,5 +1,7 @@
 """The Test Anything Protocol, as Node.js, tape, Bats, Perl's Test::More and `prove` print it."""
 
+from itertools import takewhile
+
 from router.model.failure import Kind, Place
 from router.model.patterns import rx
 from router.parse.cursor import Cursor
@@ -7,6 +9,7 @@ from router.parse.dialect import Dialect
 from router.parse.finding import Error, finding
 from router.parse.results import LogResults
 from router.parse.traces import gist, indent
+from router.parse.traces.js import NODE_CANCELLED
 
 _NOT_OK = r" *+not ok (?:(\d++)(?: -)?(?: |$)|- )(.*)"
 _EXCUSED = r"(?i)(?<!\\)# *+(?:todo|skip)"
@@ -16,6 +19,19 @@ _PERL_DIED = r"(\S++) ++\(Wstat: (\d++) .*Failed: 0\)$"
 # The file in Test::More's and Bats's notes.
 _IN_NOTE = r"(?:^|Failed test )at (\S+) line (\d{1,9})\.$|in test file (\S+), line (\d{1,9})\)$"
 _OUTPUT_LINES = 40
+
+
+class NamesInFiles:
+    """Tells apart tests that share a name and a file, as those of two suites may."""
+
+    def __init__(self) -> None:
+        self._lines: dict[tuple[str, str], int | None] = {}
+
+    def distinct(self, name: str, place: Place | None) -> str:
+        """The name, with its line if a test on another line had the name first."""
+        if place and self._lines.setdefault((place.path, name), place.line) != place.line:
+            return f"{name} (line {place.line})"
+        return name
 
 
 class Tap(Dialect):
@@ -30,6 +46,9 @@ class Tap(Dialect):
         # Results with no notes. Test::More's come apart from them, and are read in their place.
         self._bare: dict[str, None] = {}
         self._is_perl = False
+        self._names = NamesInFiles()
+        # Node.js cancelled a subtest, and gives the reason with the test around it.
+        self._has_cancelled = False
 
     def read(self, line: str) -> None:
         if found := rx(_NOT_OK).match(line):
@@ -39,10 +58,11 @@ class Tap(Dialect):
         elif found := rx(_PERL_FAILED).match(line):
             self._is_perl = True
             self._read_failure(line, found[1], [line.partition("#")[2].strip()])
-        elif (found := rx(_PERL_DIED).match(line)) and (
-            found[2] != "0" or "Parse errors" in "".join(self.log.ahead(1))
-        ):
-            self._report_death(found[1])
+        elif found := rx(_PERL_DIED).match(line):
+            details = takewhile(lambda text: text.startswith(" "), self.log.ahead(4))
+            broken = next((text.strip() for text in details if "Parse errors" in text), None)
+            if broken or found[2] != "0":
+                self._report_death(found[1], broken)
 
     def finish(self) -> None:
         for name in () if self._is_perl else self._bare:
@@ -58,7 +78,10 @@ class Tap(Dialect):
             taken = self.log.take(_ends_notes, limit=200)
             error, place = _from_notes([*notes, *(text.strip("# ") for text in taken)])
         self._last_end = self.log.next
-        if is_parent and self.results.tests_failed:
+        explains, self._has_cancelled = self._has_cancelled, error.message == NODE_CANCELLED
+        if self._has_cancelled and indent(line):
+            return
+        if is_parent and self.results.tests_failed and not explains:
             return
         if error.message or place:
             self._report(name or f"line {place.line if place else '?'}", error, place)
@@ -84,16 +107,17 @@ class Tap(Dialect):
         error = Error(gist(said), kind if kind != "Error" and kind else None, frames[::-1], context)
         return error, next(iter(_places(fields.get("location", [])) or frames), None)
 
-    def _report_death(self, path: str) -> None:
+    def _report_death(self, path: str, broken_plan: str | None) -> None:
         """`prove` names a file that died, or broke its plan, though none of its tests failed."""
         said = self.log.containing([f" at {path} line "], self.log.step_start)
         first = next((text for text in said if not text.lstrip().startswith("#")), None)
-        self._report(path, Error(first and rx(r"^\S++ \.\.++ ").sub("", first)), Place(path))
+        message = rx(r"^\S++ \.\.++ ").sub("", first) if first else broken_plan
+        self._report(path, Error(message), Place(path))
 
     def _report(self, name: str, error: Error, place: Place | None) -> None:
-        module = place.path if place else None
+        test, module = self._names.distinct(name, place), place.path if place else None
         self.results.report(
-            finding(Kind.TEST, error, test=name, runner="tap", place=place, module=module)
+            finding(Kind.TEST, error, test=test, runner="tap", place=place, module=module)
         )
 
 

@@ -96,11 +96,12 @@ class Unittest(Dialect):
     def _end_run(self, tests: int) -> None:
         earlier, failed, self._earlier, self._failed = self._earlier, self._failed, None, set()
         if earlier or failed:
-            run = quiet_run(self.log, self._run_start, tests, self.results.scopes.step_command)
+            run = quiet_run(self.log, self._run_start, tests, self.results.scopes.step_header)
             # Without -v no pass is named, so only a repeat of the last run shows one.
             if earlier and run.repeats(earlier[0]):
                 for test, module in earlier[1] - failed:
                     self.results.passed("unittest", test, module)
+                self.results.retry_end = self.log.next
             self._earlier = (run, failed) if failed else None
         if self._failed_before and not self._failed_now:
             for line in self.log.containing([" ... ok"], self._run_start):

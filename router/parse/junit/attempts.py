@@ -9,7 +9,7 @@ from router.model.failure import Finding
 from router.parse import limits
 from router.parse.junit.faults import case_findings
 from router.parse.junit.producers import runner_of
-from router.parse.junit.reader import BoundedText, CaseFailure, ReportCase, ReportSuite
+from router.parse.junit.reader import TO_DO, BoundedText, CaseFailure, ReportCase, ReportSuite
 from router.parse.traces.go import without_parents
 
 _DECISIVE = ("failure", "error")
@@ -50,8 +50,8 @@ class Attempts:
             *map(suite.get, ("name", "hostname", "file")),
             *map(own.get, ("classname", "name", "file")),
         )
-        # Catch2 marks a test that may fail as skipped too.
-        if not case.faults or "!mayfail" in case.skipped:
+        # Catch2 and Node.js mark a test that may fail as skipped too.
+        if not case.faults or "!mayfail" in case.skipped or case.skipped == TO_DO:
             if not case.skipped:
                 self._add_pass(key, case)
         elif runner_of(case.suite) in _NEVER_REPEAT or "name" not in own:

@@ -38,7 +38,8 @@ _SAYS_NOTHING = re.compile(
 # Bazel writes a report itself for a test that writes none, with the test's log in it.
 _BAZEL_HEADING = r"(?s).{0,500}?\nExecuting tests from @*+//([^\s:]*+):\S++\s++-*+"
 _PLAYWRIGHT = rf"\s*+{PLAYWRIGHT_TITLE}"
-_EXCEPTION_CLASS = re.compile(r"[\w$.:\\]*(?:Error|Exception|Failure)")
+# A bare "Error" says nothing, nor do Node's categories, such as "testCodeFailure".
+_EXCEPTION_CLASS = re.compile(r"(?!Error$|test[A-Z]\w*+$)[\w$.:\\]*(?:Error|Exception|Failure)")
 
 
 def case_findings(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> list[Finding]:
@@ -132,7 +133,7 @@ def _error(
         elif (telling := find_error_line(_lines(output)[-100:])) and telling.rank >= Rank.COMPLAINT:
             error = replace(telling.error, frames=())
     kind = fault.attributes.get("type", "")
-    named = kind if _EXCEPTION_CLASS.fullmatch(kind[:200]) and kind != "Error" else None
+    named = kind if _EXCEPTION_CLASS.fullmatch(kind[:200]) else None
     message = error.message or (None if error.error_type else stated or None)
     return language, replace(error, message=message, error_type=error.error_type or named)
 

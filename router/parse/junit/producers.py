@@ -24,6 +24,8 @@ _SIGNATURES = {
     "Mocha Tests": "mocha",
 }
 _GO_TEST = re.compile(r"(?:Test|Example|Fuzz|Benchmark)\w*+(?:/\S*+)?|\[(?:build|setup) failed\]")
+# A line, as ExUnit and MSVC add it, or a test, as RSpec and Codeception do.
+_AFTER_PATH = re.compile(r"(?<=.)(?::(\d++)(?::\d++)?$|\((\d++)(?:,\d++)?\)$|\[[\d:]++\]$|::)")
 _SOURCE_FILE = re.compile(r"[^\s:]+\.(?:py|[cm]?[jt]sx?|rb|php|dart|exs|feature|bats|sh|lua)")
 
 
@@ -147,9 +149,8 @@ def _named_place(case: ReportCase) -> Place | None:
     for attributes in (case.attributes, case.faults[0].attributes, case.suite.attributes):
         if file := attributes.get("file") or attributes.get("filepath"):
             line = attributes.get("line") or attributes.get("lineno") or ""
-            if found := re.fullmatch(r"(.+?):(\d++)(?::\d++)?", file):
-                # ExUnit puts the line after the path.
-                file, line = found.groups()
+            if found := _AFTER_PATH.search(file):
+                file, line = file[: found.start()], found[1] or found[2] or line
             number = int(line) if line.isdecimal() and len(line) < 10 else None
             # Reports made from Xcode's results give a URL's path.
             return Place(unquote(file) if "%20" in file else file, number)

@@ -12,6 +12,7 @@ from router.parse.junit.repair import XmlRepair
 
 _FAULTS = {"failure", "error", "flakyfailure", "flakyerror", "rerunfailure", "rerunerror", "rerun"}
 _FAILED = ("fail", "failed", "failure", "error", "errored")
+TO_DO = "todo"
 _CTEST_NOT_STARTED = (
     *("Unable to find executable", "Required Files Missing", "Missing Configuration"),
     *("Fixture dependency failed", "Failed to start", "Failed to change working directory"),
@@ -245,7 +246,9 @@ class ReportReader:
             self._text = holder.output = holder.output or BoundedText()
             self._text.add("\n\n")
         elif name == "skipped" and self._case:
-            self._case.skipped = _attributes(attributes, _MAX_ATTRIBUTE).get("message", "skipped")
+            own = _attributes(attributes, _MAX_ATTRIBUTE)
+            is_to_do = own.get("type") == TO_DO
+            self._case.skipped = TO_DO if is_to_do else own.get("message", "skipped")
 
     def _end_case(self) -> None:
         if case := self._case:

@@ -15,6 +15,7 @@ PLAYWRIGHT_TITLE = (
     r"(?P<project>\[[^\]]++\] \u203a )?(?P<file>\S+?):(?P<line>\d{1,9}):\d++ \u203a "
     r"(?P<title>[^\u2500]*[^\u2500 ]) ?\u2500*+\s*+$"
 )
+NODE_CANCELLED = "test did not finish before its parent and was cancelled"
 _PLAYWRIGHT_AFTER_ERROR = ("Retry #", "Error Context: ", "attachment #")
 _THROWN = r"(?:Uncaught )?((?=\w*?(?:Error|Exception)\b)\w++)(?: \[\w++\])?:\s*+(.*)"
 # An excerpt of the source, or Mocha's diff.
@@ -28,6 +29,10 @@ def is_js(lines: Sequence[str]) -> bool:
 
 def js_error(lines: Sequence[str]) -> Error:
     texts = [text for line in lines if (text := line.strip())]
+    if texts and texts[0].startswith("[Error [ERR_TEST_FAILURE]"):
+        # Node's JUnit report wraps the test's error in one of its own.
+        at = next((n for n, text in enumerate(texts) if text.startswith("cause: ")), 0)
+        texts = [texts[at].removeprefix("cause: "), *texts[at + 1 :]]
     head = list(takewhile(lambda text: not _is_frame(text), texts))
     # Mocha's report gives the message, then again with its type.
     start = next((n for n, text in enumerate(head) if rx(_THROWN).match(text)), 0)

@@ -224,7 +224,7 @@ class Pytest(Dialect):
         session, earlier, self._quiet = self._session, self._quiet, None
         if (earlier or session.failed) and not "".join(self.log.before(1)).startswith("!"):
             tests = sum(map(int, rx(r"(\d{1,9}) (?:passed|failed|error)").findall(counts)))
-            run = quiet_run(self.log, session.start, tests, self.results.scopes.step_command)
+            run = quiet_run(self.log, session.start, tests, self.results.scopes.step_header)
             # With -rN, or with a run cut short, a failure may go unnamed.
             named = session.failed or not rx(r"failed|error").search(counts)
             if earlier and named and run.repeats(earlier[0]):

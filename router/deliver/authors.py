@@ -13,7 +13,10 @@ from router.services.github.repository import Repository
 
 @dataclass
 class AuthorSender:
-    """The comment's own marker is the record, so a commit that several issues name earns one."""
+    """Posts the comment for a culprit's author.
+
+    The comment's own marker is the record, so a commit that several issues name earns one comment.
+    """
 
     repository: Repository
     bots: Collection[str]
@@ -23,7 +26,7 @@ class AuthorSender:
         return any(self._is_in(number, incident) for number in (incident.ranked[0].pull, issue))
 
     def tell(self, incident: Incident, issue: int, text: str) -> None:
-        """Where the pull request takes no comment, the issue gets it."""
+        """Comments on the merged pull request or, where that takes no comment, in the issue."""
         body = f"{write_marker(Ledger(role='note', blamed=incident.culprit or ''))}\n{text}"
         pull = incident.ranked[0].pull or issue
         try:

@@ -82,7 +82,7 @@ class Chat(ABC):
 
     @abstractmethod
     def update(self, channel: str, message_id: str, message: ChatMessage) -> None:
-        """Raises NotFoundError if the message is lost, and GoneError if it can't be edited."""
+        """Edits a message. Raises NotFoundError if it is lost, and GoneError if it is frozen."""
 
     @abstractmethod
     def read(self, channel: str, message_id: str) -> str:
@@ -197,10 +197,11 @@ class Chat(ABC):
         return ledger
 
     def send_unrecorded(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger:
-        """The channel's history stands in for the ledger, where it can be listed."""
+        """Sends the pings that the channel's history lacks, where that can be listed."""
         announced = self.announce(plan, ledger)
-        for message in messages.chats[self.where]:
-            team, intent = message.team, announced.account(message.team).chat(self.where).intent
+        for notice in (notice for notice in plan.notices if notice.ping(self.where)):
+            team, message = notice.owner, self._message(notice, plan, is_reply=False)
+            intent = announced.account(team).chat(self.where).intent
             try:
                 found = self.history(message.channel, plan.situation.now - UNRECORDED_SECONDS)
                 if found is None or intent is None:
@@ -212,8 +213,7 @@ class Chat(ABC):
                 continue
             if not told.issuperset(intent.ping.topics + intent.ping.occasions):
                 intended = ledger.with_chat(team, self.where, intent=intent)
-                unthreaded = replace(message, body={**message.body, "thread_ts": None})
-                ledger = self._post(plan, unthreaded, intended)
+                ledger = self._post(plan, message, intended)
         return ledger
 
     def digest_messages(
@@ -329,7 +329,8 @@ class Chat(ABC):
 
     def _fault_key(self, repo: str, cause: str) -> str:
         # The first chat's keys name no chat, as in the databases of earlier releases.
-        return f"fault/{repo}/{cause}" + f"/{self.where}" * (self.where is not CHATS[0])
+        key = f"fault/{repo}/{cause}"
+        return key if self.where is CHATS[0] else f"{key}/{self.where}"
 
 
 def chat_types() -> list[type[Chat]]:

@@ -54,7 +54,7 @@ class GitHubSender:
         return isinstance(self.post, Comment) or bool(self.post and self.post.state == "open")
 
     def saves_requests(self, plan: Plan) -> bool:
-        """Near the rate limit, pings go before edits. Returns whether this plan has to wait."""
+        """Whether the plan has to wait, since the last requests of the hour are kept for pings."""
         remaining = self.repository.client.remaining
         if (
             remaining is None
@@ -100,7 +100,7 @@ class GitHubSender:
         return True
 
     def send(self, plan: Plan, messages: Messages, ledger: Ledger) -> Ledger:
-        """The later pings, the answers, the labels and the reactions."""
+        """Posts the later pings, the answers, the labels and the reactions."""
         if (number := plan.subject.number) is None:
             return ledger
         for post in messages.comments:
@@ -152,7 +152,7 @@ class GitHubSender:
             self.post = replace(post, body=body, state=fields.get("state", post.state))
 
     def _comment(self, plan: Plan, number: int, ledger: Ledger, text: str) -> Comment | Issue:
-        """Where the conversation is locked and a ping is due, an issue stands in for it."""
+        """Posts a comment. If the thread is locked and a ping is due, an issue stands in."""
         repository, body = self.repository, _body(ledger, text)
         try:
             return self._create(plan, partial(repository.create_comment, number, body))
@@ -204,7 +204,7 @@ def _with_post(plan: Plan, ledger: Ledger, post: Post) -> Ledger:
 
 
 def _missing_labels(plan: Plan, ledger: Ledger) -> list[str]:
-    """Each label is added once, so that taking it off again is respected."""
+    """The pinged teams' labels that were never added. One that was taken off stays off."""
     teams = plan.rules.teams
     pinged = (owner for owner, account in ledger.accounts.items() if account.github.pings)
     wanted = (label for owner in pinged if owner in teams for label in teams[owner].labels)

@@ -1,6 +1,7 @@
-"""GitHub can store a post well after its sender has timed out or been killed.
+"""Keeps a post from being repeated while GitHub may still be storing it.
 
-So each try is noted in the cache first. While its fate is unknown, whatever could repeat it waits.
+GitHub can store a post well after its sender has timed out or been killed. So each try is noted in
+the cache first, and whatever could repeat it waits while its fate is unknown.
 """
 
 from collections.abc import Callable
@@ -18,7 +19,7 @@ LATE_WRITE_SECONDS = 45
 
 @dataclass
 class LatePosts:
-    """A `place` is the number of a thread, or the title of an issue that has none yet."""
+    """Notes each try by its `place`: a thread's number, or the title of a new issue."""
 
     repository: Repository
     cache: Cache
@@ -26,7 +27,10 @@ class LatePosts:
     read_at: int
 
     def create_once(self, place: int | str, create: Callable[[], T], earlier: int = 0) -> T:
-        """`earlier` counts the bot's posts there, so it grows once a late one shows."""
+        """Calls `create`, unless an earlier try may still arrive.
+
+        `earlier` counts the bot's posts in that place, so it grows once a late one shows.
+        """
         self.refuse_if_awaited(place, earlier)
         until = self.repository.client.retries.now() + LATE_WRITE_SECONDS
         self.cache.put(self._key(place), b"%d %d" % (until, earlier))
@@ -41,7 +45,7 @@ class LatePosts:
         return posted
 
     def refuse_if_awaited(self, place: int | str, earlier: int | None = None) -> None:
-        """Raises a ServiceError that says when to come back."""
+        """Raises a ServiceError with the time to come back, if a try may still arrive."""
         until, before = map(int, (self.cache.get(self._key(place)) or b"0 0").split())
         if self.read_at < until and earlier in (None, before):
             message = (

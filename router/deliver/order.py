@@ -64,7 +64,10 @@ class Report(Struct, frozen=True, kw_only=True):
 def deliver(
     plan: Plan, github: GitHubSender, others: Sequence[Sender], trouble: Diagnostics, *, send: bool
 ) -> Report:
-    """Raises ServiceError where GitHub refuses the first write for good."""
+    """Sends a plan's messages, or only renders them without `send`.
+
+    Raises ServiceError where GitHub refuses the first write for good.
+    """
 
     def catching_up(ledger: Ledger) -> Ledger:
         """Asks for another reconcile soon, since no event marks the end of an outage."""

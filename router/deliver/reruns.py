@@ -19,7 +19,10 @@ _NOT_NOW = ("already running", "current attempt")
 
 @dataclass
 class RerunSender:
-    """The request has no idempotency key, so it is announced in the ledger like a chat message."""
+    """Asks GitHub for re-runs.
+
+    The request has no idempotency key, so it is announced in the ledger as a chat message is.
+    """
 
     repository: Repository
     diagnostics: Diagnostics

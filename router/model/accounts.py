@@ -14,7 +14,10 @@ MAX_LOGGED = 20
 
 
 class Destination(StrEnum):
-    """The registry. A chat's value names its key in owners.yaml and its package in `deliver`."""
+    """A service that takes pings.
+
+    A chat's value is also its key in owners.yaml, and the name of its package in `deliver`.
+    """
 
     GITHUB = "github"
     SLACK = "slack"
@@ -56,7 +59,7 @@ class Delivered(Stored, frozen=True):
 
     @property
     def pings_sent(self) -> tuple[Ping, ...]:
-        """The log. Earlier releases kept only totals, which stand for one ping."""
+        """The logged pings. Totals without a log, from an earlier release, count as one ping."""
         if self.log or not self.first_at:
             return self.log
         return (Ping(topics=self.topics, at=self.first_at),)
@@ -74,7 +77,7 @@ class Delivered(Stored, frozen=True):
 
     @property
     def size(self) -> tuple[int, int]:
-        """Grows with every ping, so of two copies the larger is the later."""
+        """A measure that grows with every ping, and so tells which of two copies is the later."""
         return self.pings, len(self.occasions)
 
 

@@ -18,7 +18,7 @@ class Cause(Struct, frozen=True):
 
 
 def group_by_cause(failures: Iterable[Failure]) -> list[Cause]:
-    """In the order in which the causes first appear."""
+    """Groups the failures, in the order in which their causes first appear."""
     groups: dict[str, list[Failure]] = {}
     for failure in failures:
         groups.setdefault(failure.cause, []).append(failure)

@@ -15,7 +15,7 @@ class Kind(StrEnum):
 
 
 class Verdict(StrEnum):
-    """Declared in order of rank: across jobs, the earlier one wins."""
+    """Whether a pull request brought a failure about. Across jobs, the earlier member wins."""
 
     NEW = "new"
     UNKNOWN = "unknown"

@@ -209,7 +209,7 @@ class History(Stored, frozen=True):
         return replace(self, sightings=ordered, pulls=pulls)
 
     def shrunk(self) -> "History":
-        """Forgets a tenth of what is worth least. It is unchanged once nothing is left."""
+        """The history without its least useful part, or unchanged if nothing is left to forget."""
         if len(self.flakes) > FLAKES_KEPT or (self.flakes and not self.sightings):
             newest = sorted(self.flakes.items(), key=lambda item: -item[1].day)
             return replace(self, flakes=dict(newest[: len(newest) * 9 // 10]))

@@ -52,6 +52,6 @@ def key_of(failure: Failure) -> ProblemKey:
 
 
 def from_class(test: str) -> str:
-    """`pkg.mod.Class.name (x=1)` from its class on."""
+    """Cuts the package from a test's name: `pkg.Class.name (x=1)` gives `Class.name (x=1)`."""
     dotted = re.split(r"[\[( ]", test, maxsplit=1)[0]
     return ".".join(dotted.split(".")[-2:]) + test[len(dotted) :]

@@ -45,7 +45,7 @@ def _shard(found: re.Match[str] | None) -> tuple[int, int] | None:
 
 
 def shards_of(name: str, results: Sequence[Shard]) -> Sequence[Shard]:
-    """Of one commit's results with the job's key, those that really are that job's shards.
+    """Picks the shards of the job `name` from one commit's results that have its key.
 
     Real shards agree on their count, and no two have one number. Otherwise the numbers are values
     of a matrix, and only a job that differs in nothing but the first is the same job.

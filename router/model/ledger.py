@@ -166,7 +166,7 @@ class Ledger(Stored, frozen=True):
         return self if entries.keys() <= self.cache.keys() else replace(self, cache=entries)
 
     def with_clicks(self, clicks: Iterable[Click]) -> "Ledger":
-        """A click counts only from the channel that the team's message went to."""
+        """Adds the clicks that came from the channel to which the team's message went."""
         valid = (
             click
             for click in clicks
@@ -190,7 +190,7 @@ class Ledger(Stored, frozen=True):
         return replace(self, answered=tuple(sorted({*self.answered, *comment_ids})))
 
     def absorbing(self, note: "Ledger") -> "Ledger":
-        """Take in what another of the bot's comments records."""
+        """The ledger with the pings and answers that another of the bot's comments records."""
         accounts = dict(self.accounts)
         for name, theirs in note.accounts.items():
             owner = self.renamed.get(name, name)

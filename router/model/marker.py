@@ -59,7 +59,10 @@ def read_marker(body: str | None, source: str) -> Ledger | None:
 
 
 def write_marker(ledger: Ledger) -> str:
-    """Base64 keeps mentions and comment ends out of it. Too large a ledger forgets detail."""
+    """Packs the ledger into a marker, and drops detail until that fits.
+
+    Base64 keeps a mention, or the end of an HTML comment, out of the marker.
+    """
     while len(marker := _packed(ledger)) > MAX_MARKER and (smaller := _shrunk(ledger)) != ledger:
         ledger = smaller
     return marker
@@ -72,7 +75,7 @@ def _packed(ledger: Ledger) -> str:
 
 
 def _shrunk(ledger: Ledger) -> Ledger:
-    """Forgets what costs least first."""
+    """The ledger without its least useful part, or unchanged if nothing is left to forget."""
     if ledger.cache:
         kept = sorted(ledger.cache.items(), key=lambda item: len(item[1]))
         return replace(ledger, cache=dict(kept[: len(kept) * 3 // 4]))

@@ -27,7 +27,7 @@ class Snooze(Stored, frozen=True, kw_only=True):
 
     @property
     def occasion(self) -> str:
-        """What the ping at its end is remembered under."""
+        """The name under which the ledger records the ping at the snooze's end."""
         return f"snooze-{self.until}-{self.cause}"
 
 
@@ -38,6 +38,6 @@ def newest(snoozes: Iterable[Snooze]) -> dict[tuple[str, str], Snooze]:
 
 
 def merged(old: Iterable[Snooze], new: Iterable[Snooze], now: int) -> tuple[Snooze, ...]:
-    """The snoozes of both that still matter, newest first, whatever order they were read in."""
+    """Joins two lists of snoozes, in either order, and keeps the recent ones, newest first."""
     kept = (s for s in newest([*old, *new]).values() if now < s.until + KEPT_SECONDS)
     return tuple(sorted(kept, key=lambda s: (-s.at, s.owner, s.cause))[:MAX_SNOOZES])

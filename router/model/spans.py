@@ -21,7 +21,10 @@ class Span(Stored, frozen=True):
 
 
 def causes_of(*failures: Failure) -> set[str]:
-    """What an answer to these covers. A generic line stands for one cause in each of its jobs."""
+    """The causes that an answer to these failures covers.
+
+    A generic line such as `exit code 1` counts as another cause in each job.
+    """
     return {
         f"{failure.cause} {job_key(job)}" if failure.generic else failure.cause
         for failure in failures
@@ -30,5 +33,5 @@ def causes_of(*failures: Failure) -> set[str]:
 
 
 def without_job(cause: str) -> str:
-    """The `Failure.cause` in one of `causes_of`."""
+    """Takes the job off a value of `causes_of`, which leaves the `Failure.cause`."""
     return cause.partition(" ")[0]

@@ -33,16 +33,19 @@ class JobRun(Stored, frozen=True, kw_only=True):
     count: int = 1
 
     def shows(self, fingerprint: int, owner: int | None = None) -> bool:
+        """Whether the run had this failure, or a flood of its `owner`'s that may hold it."""
         index = bisect_left(self.specific, fingerprint)
         if index < len(self.specific):
             return self.specific[index] == fingerprint or fingerprint in self.vague
         return fingerprint in self.vague or owner in self.floods
 
     def reaches(self, stage: str) -> bool:
+        """Whether the run got far enough to show a failure of this stage."""
         return not self.red or stage in self.stages
 
 
 def owner_tag(failure: Failure) -> int:
+    """A short hash of the failure's owners."""
     return crc32(" ".join(failure.teams or failure.cc).encode(errors="replace"))
 
 

@@ -6,10 +6,12 @@ from router.model.history import Sighting
 from router.model.incident import SuspectCommit
 from router.model.ledger import Ledger
 
+# As a count of tests, this stands for any number.
 MANY = 1000
 
 
 def upgraded(ledger: Ledger) -> Ledger:
+    """The ledger, with any field that an earlier release wrote in today's form."""
     incident, history = ledger.incident, ledger.history
     if incident and incident.suspects and not incident.ranked:
         ranked = tuple(SuspectCommit(sha=sha, title=title) for sha, title in incident.suspects)

@@ -48,7 +48,7 @@ class Answer(Struct, frozen=True, kw_only=True):
 
     @property
     def is_about_causes(self) -> bool:
-        """False for a mute and its end, which answer no ping."""
+        """Whether it answers a ping, as all but a mute and an unmute do."""
         return self.act not in (Act.MUTE, Act.UNMUTE)
 
 
@@ -74,16 +74,17 @@ class Conversation:
     last_comment: int = 0
 
     def holder(self, span: Span) -> str:
-        """Whose the cause is, after the hand-overs so far."""
+        """The cause's present owner, after the hand-overs so far."""
         handovers = self.handovers.get((span.owner, span.cause))
         return handovers[-1].to if handovers else span.owner
 
     def failing(self, owner: str, at: int) -> frozenset[str]:
+        """The causes that were failing at that time, and that the owner holds."""
         return frozenset(s.cause for s in self.spans if s.covers(at) and self.holder(s) == owner)
 
     @cached_property
     def onsets(self) -> dict[str, int]:
-        """When each cause that fails now last began to."""
+        """When each cause that fails now began its present span."""
         latest_first = sorted(self.spans, key=lambda span: -span.since)
         return {span.cause: span.since for span in latest_first if not span.until}
 
@@ -93,7 +94,7 @@ class Conversation:
         return snooze if snooze and self.onsets.get(cause, 0) <= snooze.until else None
 
     def standing(self, owner: str, causes: Collection[str]) -> tuple[Answer, ...]:
-        """The hand-overs in force, then the latest acknowledgement or else the latest reply."""
+        """The answers to show: hand-overs in force, then the last acknowledgement or reply."""
         answers = self.answers[owner]
         latest = {each[-1] for (_, cause), each in self.handovers.items() if cause in self.onsets}
         about = [each for each in answers if not each.causes.isdisjoint(causes)]
@@ -113,7 +114,7 @@ class Conversation:
         return last if last and last.act is Act.MUTE and now < (last.until or now + 1) else None
 
     def waiting_since(self, owner: str, cause: str) -> int | None:
-        """The earliest start of the wait for a reminder. None once someone is on the cause."""
+        """When the wait for a reminder starts at the earliest. None once someone is on it."""
         answers = self.answers[owner]
         about = [each for each in answers if cause in each.causes and each.is_about_causes]
         if any(each.act is Act.ACK for each in about):
@@ -127,7 +128,7 @@ class Conversation:
 def ack_of(answers: Sequence[Answer], causes: Collection[str]) -> Answer | None:
     """The latest acknowledgement, if someone is on each of the causes.
 
-    No causes stand for a team that was asked to look, with nothing of its own failing.
+    `causes` is empty for a team that was asked to look, with nothing of its own failing.
     """
     acks = [each for each in answers if each.act is Act.ACK]
     acks = [

@@ -52,6 +52,7 @@ class Assignment(Struct, frozen=True):
 
 
 def parties(failure: Failure, rules: Rules) -> list[Party]:
+    """The failure's teams, and one more party for the handles that only CODEOWNERS names."""
     listed = {handle.lower() for team in failure.teams for handle in rules.teams[team].cc}
     handles = tuple(handle for handle in failure.cc if handle.lower() not in listed)
     return [(team,) for team in failure.teams] + ([handles] if handles else [])
@@ -62,6 +63,7 @@ def owners(failure: Failure, rules: Rules) -> list[str]:
 
 
 def shared_causes(failures: Iterable[Failure], rules: Rules) -> set[str]:
+    """The causes that hit more than `max_teams` parties."""
     hit: dict[str, set[Party]] = defaultdict(set)
     for failure in failures:
         if not failure.generic:
@@ -95,6 +97,7 @@ def is_bot(login: str, situation: Situation) -> bool:
 
 
 def assign_failures(results: Sequence[JobResult], situation: Situation) -> list[Assignment]:
+    """One assignment for each failure and owner, with its excuse if it is to ping nobody."""
     rules, changed = situation.rules, set(situation.changed)
     excused = [(f, *_excuse(f, result)) for result in results for f in result.failures]
     counting = (failure for failure, excuse, _ in excused if excuse is None or excuse in UNDECIDED)
@@ -173,7 +176,7 @@ def _author_first(
     is_inside: bool,
     situation: Situation,
 ) -> Assignment:
-    """Leaves the failure to the author where it is their own. Nobody watches a bot's change."""
+    """Assigns the failure, with an excuse if it is the author's own. A bot has no such excuse."""
     rules, subject = situation.rules, situation.subject
     team = rules.teams.get(owner or "")
     applies = rules.author_first if team is None or team.author_first is None else team.author_first

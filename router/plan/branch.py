@@ -69,13 +69,14 @@ class BranchPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def opens_issues(self) -> bool:
-        """Whether it could come out otherwise with the closed issues in view."""
+        """Whether the plan opens an issue, and so has to be made with the closed ones in view."""
         return any(each.issue is None or each.has_new_rows for each in self.issues) or any(
             decision.reason is Reason.ISSUE_DUE for decision in self.silences.values()
         )
 
 
 def plan_branch(state: BranchState) -> BranchPlan:
+    """Files the branch's standing problems in issues, and gives the rest their silences."""
     rules, now, name = state.rules, state.now, state.branch.name
     everything = standing_problems(state.history, rules, now)
     failures = [problem.failure for problem in everything]
@@ -113,7 +114,7 @@ def plan_branch(state: BranchState) -> BranchPlan:
 
 
 def forming_breaks(state: BranchState, plan: BranchPlan) -> list[IssuePlan]:
-    """The issues that jobs with a generic line will get, once they are red one run more."""
+    """The issues that jobs with only a generic line will get after one more red run."""
     near = [
         replace(problem, times=problem.times + 1)
         for problem in plan.problems
@@ -165,6 +166,11 @@ def _has_ended(issue: Issue, ledger: Ledger, state: BranchState) -> bool:
 
 
 def _held_back(problem: StandingProblem, state: BranchState) -> Decision | None:
+    """The silence of a problem that must not be filed now.
+
+    Either an issue with a damaged marker names it, or it was merged red and the branch's own run
+    may yet pass.
+    """
     row, name = problem.newest, problem.failure.test or problem.newest.job
     if any(name[:150] in text for text in state.damaged):
         return Decision(Reason.HAS_ISSUE)
@@ -189,7 +195,7 @@ def room_today(issues: Sequence[tuple[Issue, Ledger]], now: int) -> int:
 def _within_limits(
     folders: Sequence[Folder], state: BranchState
 ) -> tuple[list[Folder], list[tuple[StandingProblem, Decision]]]:
-    """Those that exist or may be opened now, and the problems of the others."""
+    """Splits the issues into those to write now, and the problems of the postponed ones."""
     kept, postponed = [], []
     room, today = MAX_NEW_ISSUES, room_today(state.issues, state.now)
     for folder in folders:
@@ -240,7 +246,8 @@ class _IssuePlanner:
         seen = self._entries(results, incident)
         ends = [self._stops_at(entry, incident) for entry in seen if entry.is_open]
         # A flapping issue closes after a green week, and any other once its failures are gone.
-        closes_at = max(ends, default=incident.red_at + WINDOW_SECONDS * incident.flapping)
+        green_for = WINDOW_SECONDS if incident.flapping else 0
+        closes_at = max(ends, default=incident.red_at + green_for)
         is_over = now >= closes_at or not (ends or incident.flapping)
         incident = replace(incident, resolved=is_over, stopped=is_over and bool(ends))
         return IssuePlan(
@@ -261,7 +268,7 @@ class _IssuePlanner:
     def _entries(
         self, results: Sequence[JobResult], incident: Incident
     ) -> tuple[TrackedFailure, ...]:
-        """What fails now, then what failed before, each in its present state."""
+        """The issue's failures in their present states: failing, then waiting, then fixed."""
         ledger = self._folder.ledger
         red = [(result, failure) for result in results for failure in result.failures]
         failing = [replace(e, owners=incident.owners) for e in entries_of(red, self._state.rules)]
@@ -284,7 +291,10 @@ class _IssuePlanner:
         return (*bounded_entries([*failing, *waiting]), *gone[:MAX_FIXED])
 
     def _is_fixed(self, entry: TrackedFailure, incident: Incident) -> bool:
-        """Only a later run of its job shows that. A job that is followed by name has to pass."""
+        """Whether a later run of the entry's job was free of the failure.
+
+        A job that was red in any way has to pass.
+        """
         key, branch = entry.key, self._state.branch.name
         sightings = self._state.of_pulls.get((branch, key), ())
         if any(s.gone and (s.run >= entry.run or not s.run) for s in sightings):
@@ -305,7 +315,7 @@ class _IssuePlanner:
 
 
 def _results(problems: Sequence[StandingProblem]) -> Iterator[JobResult]:
-    """The problems as the results of their jobs, which is how every ping is decided."""
+    """Turns problems into job results, which is the form that `decide` takes."""
     by_job: dict[str, dict[ProblemKey, Sighting]] = defaultdict(dict)
     for problem in sorted(problems, key=lambda problem: not problem.newest.whole_job):
         is_break = problem.kind is IssueKind.TRUNK

@@ -68,7 +68,11 @@ def command_lines(comment: Authored) -> list[str]:
 def commands(
     comment: Comment, rules: Rules, renamed: Mapping[str, str] | None = None
 ) -> Iterator[Command | Mistake]:
-    """A team's former name, in `renamed`, still counts: old comments are read again each time."""
+    """Parses a comment's commands.
+
+    A team's former name, in `renamed`, still counts, since old comments are read again at each
+    reconcile.
+    """
     teams = {old.lower(): new for old, new in (renamed or {}).items() if new in rules.teams}
     teams |= {name.lower(): name for name in rules.teams}
     for line in command_lines(comment):
@@ -89,9 +93,9 @@ def _parse(words: list[str], teams: Mapping[str, str]) -> Command | str:
     if verb is Verb.ASSIGN and team is None and is_handle(named):
         team = named
     if team is None and verb not in (Verb.ACK, Verb.SNOOZE):
-        person = ", or an `@person`" * (verb is Verb.ASSIGN)
+        person = ", or an `@person`" if verb is Verb.ASSIGN else ""
         return f"`{verb}` needs the name of a team in owners.yaml{person}.{_nearest(named, teams)}"
-    rest = rest[bool(team) :]
+    rest = rest[1:] if team else rest
     if verb is not Verb.SNOOZE and not (verb is Verb.MUTE and rest):
         return Command(verb, team, " ".join(rest))
     # The longest reading wins, as in "1h 30m" and "2 days".

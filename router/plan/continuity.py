@@ -18,7 +18,7 @@ MAX_REREAD = 200
 
 
 def with_present_names(ledger: Ledger, failures: Sequence[Failure], rules: Rules) -> Ledger:
-    """A team that has left the rules lives on in a new one with its people, or its failures."""
+    """Moves a vanished team's records to the new team that has its people or its failures."""
     named = {*ledger.accounts, *(ledger.incident.owners if ledger.incident else ())}
     for old in sorted(name for name in named if name not in rules.teams and name[:1] != "@"):
         account = ledger.account(old)
@@ -51,7 +51,7 @@ def _renamed(ledger: Ledger, old: str, new: str) -> Ledger:
 
 
 def with_present_jobs(ledger: Ledger, results: Sequence[JobResult]) -> Ledger:
-    """A job keeps its entries if its workflow is renamed, or it was stored under a run's name."""
+    """Renames the entries of a job whose workflow or run has another name now."""
     keys = {job_key(result.name) for result in results}
 
     def moved(entry: TrackedFailure) -> TrackedFailure:
@@ -67,10 +67,10 @@ def with_present_jobs(ledger: Ledger, results: Sequence[JobResult]) -> Ledger:
 
 
 def with_rereadings(ledger: Ledger, results: Sequence[JobResult], rules: Rules) -> Ledger:
-    """A job's log never changes. So what a second reading finds in a reported one is no news.
+    """Keeps a second reading of a reported job's log from pinging.
 
-    Whoever heard of the job counts as having heard of its new causes. Anyone else is left in peace
-    until the next commit.
+    The log has not changed, so whoever heard of the job counts as having heard of its new causes.
+    Any other owner is not pinged until the next commit.
     """
     commits = {result.commit for result in results}
     reread = [each for each in ledger.reread if each[0] in commits or not results]
@@ -111,7 +111,7 @@ def with_rereadings(ledger: Ledger, results: Sequence[JobResult], rules: Rules) 
 
 
 def with_new_reading(ledger: Ledger, found: Mapping[int, Sequence[Failure]]) -> Ledger:
-    """Whoever heard of a failure has heard of the cause that this release finds in the same log.
+    """Counts the causes that this release finds in an already reported log as heard.
 
     `found` has the failures of each job that was read again, by its id.
     """

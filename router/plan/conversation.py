@@ -28,9 +28,10 @@ def read_conversation(
     involved: Collection[str],
     untold: Mapping[str, int],
 ) -> Conversation:
-    """`involved` are the owners that have failures to fix here, or have been pinged.
+    """Replays the comments and clicks, and returns what they amount to.
 
-    `untold` says since when each owner has had one that is left to the author and is news to them.
+    `involved` are the owners that have failures to fix here, or have been pinged. `untold` says
+    since when each owner has had an unheard failure that is left to the author.
     """
     comments, ledger = situation.comments, situation.ledger
     snoozes = (*situation.history.snoozes, *ledger.snoozes)
@@ -63,6 +64,7 @@ def repliers(situation: Situation, ledger: Ledger) -> frozenset[str] | None:
 
 @dataclass
 class _Listener:
+    """Applies each comment and click to a `Conversation`, if its author may give it."""
     situation: Situation
     # Grows by those to whom failures are handed.
     involved: list[str]
@@ -75,10 +77,8 @@ class _Listener:
     def comment(self, comment: Comment) -> None:
         rules, rights, ledger = self.situation.rules, self.situation.rights, self.situation.ledger
         login = comment.author.lower()
-        is_author, is_writer = (
-            login == self.situation.subject.author.lower(),
-            login in rights.writers,
-        )
+        is_author = login == self.situation.subject.author.lower()
+        is_writer = login in rights.writers
         theirs = [
             owner
             for owner in dict.fromkeys([*rules.teams, *self.involved])
@@ -111,7 +111,7 @@ class _Listener:
     def _obey(
         self, command: Command, comment: Comment, theirs: Sequence[str], is_writer: bool
     ) -> str | None:
-        """Returns why the command could not be obeyed."""
+        """Carries a command out. Returns a complaint if that is not possible."""
         team = command.team or ""
         match command.verb:
             case Verb.RETRY:
@@ -143,7 +143,11 @@ class _Listener:
         return answer
 
     def _spoken_for(self, comment: Comment, theirs: Sequence[str], is_writer: bool) -> list[str]:
-        """The commenter's teams that had failures then or, for a writer with none, all that had."""
+        """The owners for whom a command without a team speaks.
+
+        These are the commenter's teams that had failures at the time. A writer who is on none of
+        them speaks for all that had.
+        """
         at = seconds(comment.created_at)
         failing = {self.said.holder(span) for span in self.said.spans if span.covers(at)} - {""}
         due = failing.intersection(self.involved)
@@ -201,7 +205,10 @@ class _Listener:
         return None
 
     def _author_request(self, command: Command, comment: Comment) -> bool:
-        """Anyone can be an author, so they call a team again only for a failure that is news."""
+        """Takes an author's `/router ping`, and returns whether it counts.
+
+        Anyone can be an author, so a second call to one team counts only for an unheard failure.
+        """
         team, at = command.team or "", seconds(comment.created_at)
         if "ping-author" not in self.said.requests.get(team, ()):
             self._request(team, "author")

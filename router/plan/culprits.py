@@ -24,7 +24,10 @@ def with_suspects(
     history: History,
     rules: Rules,
 ) -> Incident:
-    """`commits` are those that may have begun the break, newest first, with their `changes`."""
+    """The incident with its ranked suspects, and its culprit if there is one.
+
+    `commits` may have begun the break. They come newest first, as do their `changes`.
+    """
     if not commits:
         return incident
     failures = [problem.failure for problem in problems]

@@ -74,6 +74,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
+    """Works out who is pinged now, which jobs run again, and what the ledger then holds."""
     if situation.ledger.incident:
         assignments = assign_to_issue(results, situation.ledger.incident, situation.rules)
     else:
@@ -97,7 +98,7 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
         i: m for i, m in (said.mistakes | reruns.mistakes).items() if i not in ledger.answered
     }
     # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
-    answers = dict(list(mistakes.items())[: not ledger.usage_given])
+    answers = {} if ledger.usage_given else dict(list(mistakes.items())[:1])
     ledger = with_unheard(_with_said(ledger, said), results, assignments, notices, situation)
     ledger = _with_people(ledger, notices, situation)
     is_held = any(d.reason is Reason.DRAFT for n in notices for d in n.decisions.values())
@@ -144,6 +145,7 @@ def _assign_to_pull(
 def _reactions(
     said: Conversation, mistakes: Collection[int], situation: Situation
 ) -> dict[int, bool]:
+    """The command comments that get a reaction now, each with whether it was obeyed."""
     # Anyone can comment, so only the first few refusals get a reaction, and after all others.
     refused = list(dict.fromkeys(said.refused))[:MAX_REACTIONS]
     due = dict.fromkeys(said.obeyed, True) | dict.fromkeys([*mistakes, *refused], False)
@@ -156,7 +158,7 @@ def _reactions(
 def _left_to_author(
     assignments: Sequence[Assignment], results: Sequence[JobResult], situation: Situation
 ) -> dict[str, int]:
-    """The owners whom the author can still call for a failure, and when its job ended."""
+    """The owners whom the author can still call, each with the time at which the job ended."""
     ledger, ended = situation.ledger, {result.name: result.ended_at for result in results}
     return {
         a.owner: ended[next(iter(a.failure.jobs), "")]
@@ -167,7 +169,7 @@ def _left_to_author(
 
 
 def _handed_over(assignment: Assignment, said: Conversation) -> Iterator[Assignment]:
-    """The failure as it concerns its present owner, and each one that has given it away."""
+    """The assignment for the failure's present owner, and one for each who gave it away."""
     owner, failure = assignment.owner, assignment.failure
     handovers = said.handovers.get((owner or "", min(causes_of(failure))))
     if not handovers:
@@ -210,7 +212,7 @@ def _asked_for(said: Conversation, ledger: Ledger) -> set[str]:
 
 
 def _called(assignment: Assignment, asked: Collection[str], ledger: Ledger) -> Assignment:
-    """The author's failure becomes its owners' too, once someone has called them for it."""
+    """Lifts the excuse from an author's own failure, once someone has called its owners."""
     owner, failure = assignment.owner, assignment.failure
     if assignment.excuse not in AUTHORS or owner is None:
         return assignment
@@ -221,7 +223,7 @@ def _called(assignment: Assignment, asked: Collection[str], ledger: Ledger) -> A
 def _held(
     assignment: Assignment, asked: Collection[str], waiting: Mapping[str, tuple[str | None, int]]
 ) -> Assignment:
-    """A ping waits for its job's re-run, unless someone asks for it now."""
+    """Holds a ping back while its job runs again, unless someone has asked for the ping."""
     job = next(iter(assignment.failure.jobs), "")
     is_due = assignment.excuse in (None, Reason.SHARED_FAULT)
     if is_due and job in waiting and assignment.owner not in asked:

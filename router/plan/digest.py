@@ -56,7 +56,10 @@ def digests(
     rules: Rules,
     default_branch: str,
 ) -> list[Digest]:
-    """`health` is what the CI health issue lists. `results` add the flakes that it never saw."""
+    """Each team's digest.
+
+    `health` is what the CI health issue lists, and `results` add the flakes that it never saw.
+    """
     found: dict[str, dict[str, dict[tuple[str | None, str], Item]]]
     found = defaultdict(lambda: defaultdict(dict))
 
@@ -96,7 +99,7 @@ def digests(
 
 
 def _in_order(items: Iterable[Item]) -> list[Item]:
-    """The branches take turns, so that a message which shows only the first few names each."""
+    """Sorts by count, with the branches in turns, so that the first few items name each branch."""
     turns: dict[str | None, Iterator[int]] = defaultdict(count)
     by_count = sorted(items, key=lambda item: -item.count)
     return sorted(by_count, key=lambda item: next(turns[item.branch]))

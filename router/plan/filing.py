@@ -64,18 +64,18 @@ class Folder:
 
     @cached_property
     def causes(self) -> dict[str, None]:
-        """Those that its owners were told of, or that began with one."""
+        """The causes that the owners were told of, or that began together with one of them."""
         is_break = self.incident.kind is IssueKind.TRUNK
         listed = () if is_break else (entry.cause for entry in self.ledger.seen)
         return dict.fromkeys([*self.incident.causes, *listed])
 
     def is_for(self, party: Party) -> bool:
-        """A CODEOWNERS rule that gains or loses a handle is still the same party."""
+        """Whether the issue is this party's. One shared handle of a CODEOWNERS rule is enough."""
         ours = self.incident.owners
         return bool(self.incident.affected) or party == ours or not set(party).isdisjoint(ours)
 
     def names(self, problem: StandingProblem) -> bool:
-        """Whether it is about this very test and cause, or about this job's being red."""
+        """Whether the issue is about this very test and cause, or about this job's being red."""
         row, key = problem.newest, problem.key
         if row.whole_job and job_key(row.job) in self.incident.jobs:
             return True
@@ -93,14 +93,14 @@ class Folder:
         )
 
     def continues(self, problem: StandingProblem) -> bool:
-        """Whether it is the latest of the ever new errors of a job, or a test, that stays red."""
+        """Whether the problem is only the latest error of a job or test that the issue follows."""
         row, job = problem.newest, job_key(problem.newest.job)
         same_test = (e.is_open and e.test == row.failure.test for e in self._entries.get(job, ()))
         is_followed = job in self.incident.jobs or (row.failure.test and any(same_test))
         return bool(is_followed and not row.pull and (row.runs == 1 or row.whole_job))
 
     def began_with(self, problem: StandingProblem, branch: WatchedBranch) -> bool:
-        """Whether one commit can have brought both. Otherwise even the same words are news."""
+        """Whether one commit can have brought both the problem and this issue's break."""
         incident, row = self.incident, problem.newest
         has_cause = row.failure.cause in self.causes and not row.failure.generic
         if problem.kind is IssueKind.ELSEWHERE or incident.kind is not IssueKind.TRUNK:
@@ -143,6 +143,7 @@ class Folder:
         )
 
     def add(self, problem: StandingProblem, *, is_told: bool = True) -> None:
+        """Lists the problem. With `is_told`, the issue's ping covers its cause from now on."""
         self.problems.append(problem)
         self.keys.add(problem.key)
         if is_told and len(self.causes) < CAUSES_KEPT:
@@ -152,9 +153,10 @@ class Folder:
             self.incident = replace(self.incident, jobs=tuple(jobs))
 
     def renew(self, onset: Incident, now: int) -> None:
-        """Begins anew: with a ping after a return, in silence where its owners know already."""
+        """Starts the issue anew from `onset`. That pings if it was closed and is not flapping."""
         old, is_return = self.incident, not self.is_open
-        returns = tuple(at for at in old.returns if at > now - WINDOW_SECONDS) + (now,) * is_return
+        returns = tuple(at for at in old.returns if at > now - WINDOW_SECONDS)
+        returns += (now,) if is_return else ()
         flapping = len(returns) >= FLAPPING_RETURNS and not old.stopped
         is_news = is_return and not flapping
         self.incident = replace(
@@ -181,7 +183,7 @@ class Filing:
     now: int
 
     def holders(self, problem: StandingProblem) -> list[Folder] | None:
-        """The open issues that speak for it to all of its owners, if there are such."""
+        """The open issues that already cover the problem, or None."""
         theirs = parties_of(problem.failure, self.rules)
         found = [
             folder
@@ -196,7 +198,10 @@ class Filing:
         return found or None
 
     def file(self, problems: Sequence[StandingProblem]) -> list[tuple[StandingProblem, Folder]]:
-        """Gives issues to the problems that are due. Returns those that a closed issue holds."""
+        """Puts each problem into an open issue, or into a new one if it is due.
+
+        Returns the problems that a closed issue still covers, each with that issue.
+        """
         shared = shared_causes((problem.failure for problem in problems), self.rules)
         hit: dict[str, set[Party]] = defaultdict(set)
         for problem in problems:
@@ -247,7 +252,7 @@ class Filing:
             first.incident = replace(incident, owners=(*incident.owners, *missing))
 
     def _closed(self, problem: StandingProblem) -> Iterable[Folder]:
-        """The closed issues that were about it, newest first."""
+        """The closed issues that were about the problem, newest first."""
         theirs = parties_of(problem.failure, self.rules)
         for folder in reversed(self.folders):
             if not folder.is_open and any(map(folder.is_for, theirs)):
@@ -256,6 +261,7 @@ class Filing:
                     yield folder
 
     def _open(self, problem: StandingProblem, mass: set[Party] | None) -> None:
+        """Opens or reopens an issue. `mass` are the teams that are hit, if they are too many."""
         names = owners(problem.failure, self.rules)
         onset = self._onset(problem, tuple(names))
         if mass is not None:

@@ -35,7 +35,10 @@ def shown_rows(incident: Incident, now: int) -> list[ListedFlake]:
 def plan_lists(
     problems: Sequence[StandingProblem], issues: _Issues, rules: Rules, now: int
 ) -> tuple[list[IssuePlan], dict[ProblemKey, Decision]]:
-    """The lists, and why each flake pings nobody now. They take in issues for single tests."""
+    """Plans each team's list of flaky tests, and gives each flake its silence.
+
+    The tests of open issues for a single flake move into the lists.
+    """
     lists: dict[Party, tuple[Issue, Ledger]] = {}
     rows: dict[Party, list[ListedFlake]] = defaultdict(list)
     # An open issue goes before a closed one of the same owners.
@@ -47,7 +50,7 @@ def plan_lists(
                 rows[party] += (_row_of_entry(entry, issue) for entry in ledger.seen)
 
     def party_of(party: Party) -> Party:
-        """A CODEOWNERS rule that gains or loses a handle keeps its list."""
+        """The known party that shares a handle, so that a changed rule keeps its list."""
         return next((known for known in lists if set(known) & set(party)), party)
 
     listed = {key_of(r.failure) for _, ledger in lists.values() for r in _stored(ledger)}
@@ -95,7 +98,7 @@ def _is_open(issue: Issue | None) -> bool:
 
 
 def _may_be_written(plan: IssuePlan) -> bool:
-    """A closed list opens again only for a ping, or for a test that has come back."""
+    """Whether a list is new or open, or reopens for a ping or for a test that is back."""
     return plan.issue is None or _is_open(plan.issue) or plan.is_renewed
 
 
@@ -172,7 +175,8 @@ def _plan_list(
     results = tuple(_results([row for row in shown if row.episode == episode != 0]))
     seen = entries_of([(result, f) for result in results for f in result.failures], rules)
     moments = [row.at + SHOWN_SECONDS for row in shown]
-    moments += [old.pinged_at + WINDOW_SECONDS] * (is_waiting and not pings)
+    if is_waiting and not pings:
+        moments.append(old.pinged_at + WINDOW_SECONDS)
     return IssuePlan(
         issue=issue,
         ledger=replace(

@@ -18,7 +18,7 @@ from router.triage.standing import StandingProblem, standing_problems
 def branches_to_tell(
     ledger: Ledger, situation: Situation, stored: History, issues: Sequence[tuple[Issue, Ledger]]
 ) -> list[str]:
-    """The branches that have an issue to open for it, or a flake or a snooze to store.
+    """The branches that must open an issue, or store a flake or a snooze, for a pull request.
 
     `stored` is the history as the CI health issue has it.
     """
@@ -45,7 +45,7 @@ def branches_to_tell(
 
 
 def awaited_on_pull(ledger: Ledger) -> frozenset[int]:
-    """The workflows whose green run could show a fix there. 0 stands for any."""
+    """The workflows whose green run could show a fix on a pull request. 0 stands for any."""
     red = [entry.workflow for entry in ledger.seen if entry.is_open]
     return frozenset([*red, *(s.workflow for s in ledger.sightings if not s.gone)])
 
@@ -53,7 +53,7 @@ def awaited_on_pull(ledger: Ledger) -> frozenset[int]:
 def awaited_on_branch(
     name: str, history: History, issues: Sequence[tuple[Issue, Ledger]]
 ) -> frozenset[int]:
-    """The same for a branch, by the name under which it is stored."""
+    """The workflows whose green run could show a fix on the branch stored under `name`."""
     sightings = (s for s in history.sightings if s.branch == name and not s.gone)
     red = {s.workflow for s in sightings if s.merged or not s.pull}
     red |= {job.workflow for job in history.log(name).jobs.values() if job.runs[-1].red}

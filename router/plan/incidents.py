@@ -39,6 +39,7 @@ class IssuePlan(Struct, frozen=True, kw_only=True):
 def assign_to_issue(
     results: Sequence[JobResult], incident: Incident, rules: Rules
 ) -> list[Assignment]:
+    """Shares an issue's failures out among its owners."""
     failures = [failure for result in results for failure in result.failures]
     names = incident.owners
     theirs = [[name for name in owners(f, rules) if name in names] for f in failures]

@@ -27,7 +27,7 @@ _LOCAL = (Reason.DRY_RUN, Reason.UNDELIVERED, Reason.CHAT_OFF)
 
 
 class _Call(Struct, frozen=True):
-    """Grounds for a ping other than a new cause. Each is answered once at each destination."""
+    """A ground for a ping other than a new cause. It earns one ping at each destination."""
 
     reason: Reason
     occasion: str
@@ -47,7 +47,7 @@ class PingRules:
         return [where for where in CHATS if any(where in team.chats for team in teams)]
 
     def notices(self, assignments: Sequence[Assignment]) -> list[Notice]:
-        """One for each owner that has a failure here, has heard before, or is asked for."""
+        """Decides for each owner that has a failure here, has heard before, or is asked for."""
         theirs: dict[str, list[Assignment]] = defaultdict(list)
         for assignment in assignments:
             if assignment.owner is not None:
@@ -141,7 +141,7 @@ class PingRules:
         )
 
     def _culprit(self, handle: str) -> Notice:
-        """They are mentioned once, on GitHub, and never reminded."""
+        """The notice for a culprit's author, who is mentioned once, on GitHub alone."""
         situation, occasion = self.situation, f"culprit-{self._episode}"
         cc = mentionable([handle], situation)
         decision = Decision(Reason.LIKELY_CULPRIT, Ping(occasions=(occasion,), at=situation.now))
@@ -189,7 +189,7 @@ class PingRules:
         spared: Sequence[tuple[Reason, Failure]],
         faults: Sequence[Failure],
     ) -> Iterator[_Call]:
-        """Hand-overs, ends of snoozes and requests. A ping takes its wording from the first."""
+        """The owner's hand-overs, ends of snoozes and requests. The first words the ping."""
         said = self.said
         # A hand-over waits for a result that is still to come, as a new cause does.
         decided = [*owed, *(f for why, f in spared if why not in UNDECIDED)]
@@ -227,7 +227,10 @@ class PingRules:
         calls: Sequence[_Call],
         idle: Decision,
     ) -> Decision:
-        """`idle` is the answer where they have nothing to hear of."""
+        """Whether the owner is pinged at one destination.
+
+        `idle` is the decision for an owner who has nothing to hear of.
+        """
         situation, topic = self.situation, self.situation.ledger.topic
         told = situation.ledger.account(owner).at(destination)
         theirs = [*owed, *faults]
@@ -280,6 +283,7 @@ class PingRules:
         return next(filter(None, silences), Decision(Reason.ALREADY_TOLD))
 
     def _barred(self, owner: str, requested: bool) -> Decision | None:
+        """The silence that rules out any ping: closed, superseded, muted or a draft."""
         subject = self.situation.subject
         if subject.closed:
             return Decision(Reason.CLOSED)
@@ -299,7 +303,7 @@ class PingRules:
         return incident.episode if incident else 0
 
     def _escalation(self, owner: str) -> Escalation | None:
-        """The owner's own, or else the wait of the team whose failure they have taken over."""
+        """The owner's rule for reminders, or else that of the team that handed over."""
         teams = self.situation.rules.teams
         if owner in teams and (own := teams[owner].escalate):
             return own
@@ -319,7 +323,7 @@ class PingRules:
 
 
 def with_evidence(decision: Decision, subject: Subject, rules_url: str | None) -> Decision:
-    """Most silences that bring no link of their own are explained on the pull request or issue."""
+    """Gives a silence without a link one: to owners.yaml, or to the pull request or issue."""
     if decision.ping or decision.url or decision.reason in _LOCAL:
         return decision
     page = rules_url if decision.reason in _BY_THE_RULES else subject.url
@@ -327,12 +331,16 @@ def with_evidence(decision: Decision, subject: Subject, rules_url: str | None) -
 
 
 def mentionable(handles: Sequence[str], situation: Situation) -> tuple[str, ...]:
+    """The handles, less the pull request's author and bots."""
     author = f"@{situation.subject.author.lower()}"
     return tuple(h for h in handles if h.lower() != author and not is_bot(h, situation))
 
 
 def told_in_stack(situation: Situation, owner: str, destination: Destination) -> dict[str, int]:
-    """The pull request that told each topic, also under a name that the team no longer has."""
+    """For each topic that the owner heard of in the stack, that pull request's number.
+
+    A team that has left owners.yaml counts too, as it may be the owner's former name.
+    """
     teams, found = situation.rules.teams, {}
     for number, ledger in situation.stack.items():
         former = (name for name in ledger.accounts if name not in teams and name[:1] != "@")

@@ -30,7 +30,7 @@ def track(
     results: Sequence[JobResult],
     rules: Rules,
 ) -> tuple[TrackedFailure, ...]:
-    """What fails now, then what failed before, each in its present state."""
+    """The ledger's failures in their present states: failing, then waiting, then gone."""
     red = [
         (result, failure)
         for result in results
@@ -75,7 +75,7 @@ def with_local(ledger: Ledger, results: Sequence[JobResult], commit: str) -> Led
 
 
 def _gone(seen: TrackedFailure, shards: Sequence[JobResult]) -> list[TrackedFailure]:
-    """Only a push can fix something. On the same commit, it merely went away."""
+    """Marks a vanished failure as fixed after a push, or as flaky after a re-run."""
     if shards[0].commit != seen.commit:
         return [replace(seen, state="fixed")]
     # If nothing ran again, it never was a failure: the job is allowed to fail, or was misread.
@@ -104,7 +104,10 @@ def entries_of(red: Sequence[tuple[JobResult, Failure]], rules: Rules) -> list[T
 
 
 def bounded_entries(entries: list[TrackedFailure]) -> list[TrackedFailure]:
-    """Every job keeps an entry, so that none is taken for green while it has not run again."""
+    """Cuts the entries down to `MAX_SEEN`, plus one for the rest of each job.
+
+    Every job keeps an entry, so that none is taken for green while it has not run again.
+    """
     rank: Counter[tuple[str, tuple[str, ...]]] = Counter()
     ranked = []
     for seen in entries:

@@ -1,4 +1,4 @@
-"""Every reason for a ping or for silence. A silence cannot be declared without its ending."""
+"""Every reason for a ping or for silence. Each silence has to name what ends it."""
 
 from enum import Enum, StrEnum
 from typing import NamedTuple

@@ -53,6 +53,7 @@ class RerunPlan(Struct, frozen=True, kw_only=True):
 def plan_reruns(
     results: Sequence[JobResult], commands: Sequence[tuple[Comment, str]], situation: Situation
 ) -> RerunPlan:
+    """Plans the re-runs that `retry: true` and the `/router retry` commands call for."""
     subject, now = situation.subject, situation.now
     failed = {result.name: result for result in results if result.failed and result.run}
     commits = {subject.commit, *(result.commit for result in results)}
@@ -133,7 +134,7 @@ def _may_be_chance(failure: Failure, result: JobResult, situation: Situation) ->
 
 
 def _named(failed: Iterable[JobResult], comment: Comment, text: str) -> Iterator[JobResult]:
-    """A command is about the failures that its author could see."""
+    """The jobs that a `/router retry` names, among those that had failed when it was written."""
     seen = [result for result in failed if result.ended_at <= seconds(comment.created_at)]
     exact = [
         result for result in seen if f" / {result.name}".lower().endswith(f" / {text.lower()}")
@@ -154,7 +155,7 @@ def _wanted(result: JobResult, now: int) -> Rerun:
 
 
 def _advanced(rerun: Rerun, result: JobResult | None) -> Rerun:
-    """With what the job's present result shows."""
+    """Brings a re-run's state up to date with its job's present result."""
     if rerun.state not in ("wanted", "asked") or result is None or result.run is None:
         return rerun
     has_started = result.rerunning_since is not None or result.job_id != rerun.job_id
@@ -164,7 +165,7 @@ def _advanced(rerun: Rerun, result: JobResult | None) -> Rerun:
 
 
 def _is_to_come(rerun: Rerun, result: JobResult | None, now: int) -> bool:
-    """Whether its attempt has yet to show in the run."""
+    """Whether the re-run's attempt has yet to show in its run."""
     if result is None or result.run is None or not _is_alive(rerun, now):
         return False
     is_unlisted = rerun.state == "started" and result.run.attempt <= rerun.attempt
@@ -172,7 +173,7 @@ def _is_to_come(rerun: Rerun, result: JobResult | None, now: int) -> bool:
 
 
 def _is_open(rerun: Rerun, now: int) -> bool:
-    """Whether it is still to be started."""
+    """Whether the re-run is still to be started."""
     return rerun.state in ("wanted", "asked") and _is_alive(rerun, now)
 
 
@@ -183,7 +184,10 @@ def _is_alive(rerun: Rerun, now: int) -> bool:
 def _requests(
     reruns: Sequence[Rerun], failed: dict[str, JobResult], now: int
 ) -> Iterator[RerunRequest]:
-    """GitHub runs nothing again while any job of the run is unfinished."""
+    """The calls that start the open re-runs.
+
+    GitHub runs nothing again while any job of the same run is unfinished, so those wait.
+    """
     due: dict[int, list[Rerun]] = defaultdict(list)
     in_doubt = {r.run for r in reruns if r.state == "asked" and now < r.asked_at + DOUBT_SECONDS}
     for rerun in reruns:

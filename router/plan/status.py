@@ -77,7 +77,7 @@ class FailureState(Struct, frozen=True):
 
 
 def failure_states(plan: Plan, ledger: Ledger, *, dry_run: bool) -> tuple[FailureState, ...]:
-    """`ledger` is as the delivery left it. Only the failures of jobs that are red now are open."""
+    """Where each failure of a red job stands. `ledger` is as the delivery left it."""
     if plan.subject.closed:
         return ()
     red = {entry.job for entry in ledger.seen if entry.state == "failing"}
@@ -96,7 +96,7 @@ def trunk_states(
     ledgers: Mapping[str, Ledger],
     rules: Rules,
 ) -> tuple[FailureState, ...]:
-    """Each of trunk's failures stands as it does in its issue, or as `unfiled` says.
+    """Where each of a branch's failures stands: as in its issue, or as `unfiled` says.
 
     `ledgers` are those of the issues that `unfiled` links to, by their address.
     """
@@ -131,7 +131,7 @@ def trunk_states(
 
 
 def problem_keys(failure: Failure) -> list[ProblemKey]:
-    """A failure without a test is one problem in each of its jobs."""
+    """The failure's keys: one for a test, and otherwise one for each of its jobs."""
     return list(
         dict.fromkeys(
             problem_key(failure.test, failure.path, j, failure.cause) for j in failure.jobs
@@ -173,7 +173,7 @@ class _StateReader:
         self._issue = (number, subject.url) if number else None
 
     def failure_state(self, assignments: Sequence[Assignment]) -> FailureState:
-        """The assignments are those of one failure, in all of its jobs."""
+        """The state of one failure, from its assignments in all of its jobs."""
         (failure,) = merge(dict.fromkeys(assignment.failure for assignment in assignments))
         by_owner: dict[str | None, Assignment] = {}
         for assignment in assignments:
@@ -242,7 +242,7 @@ class _StateReader:
         )
 
     def _silence(self, notice: Notice, where: Destination, topic: str) -> Decision:
-        """A decision covers all of an owner's causes. This is the part of it for one."""
+        """Why the owner has not heard of one topic, given the decision on all of theirs."""
         situation, decision = self.plan.situation, notice.decisions[where]
         if decision.ping and topic in decision.ping.topics:
             return Decision(self.unsent)

@@ -41,7 +41,7 @@ class SentPing(Struct, frozen=True, kw_only=True):
 def timeline(
     notice: Notice, ledger: Ledger, causes: Collection[str] | None = None
 ) -> tuple[SentPing | Answer, ...]:
-    """All that concerns these causes (see `causes_of`), or else all of the owner's, oldest first.
+    """The owner's pings and answers, oldest first, or only those about `causes`.
 
     An issue lists only what has happened since it last pinged for a new break.
     """
@@ -67,10 +67,14 @@ def timeline(
         for answer in notice.answers
         if causes is None or not answer.is_about_causes or not answer.causes.isdisjoint(causes)
     ]
-    # Within one second, a hand-over comes before the ping that it sends, and a reply after.
-    return tuple(
-        sorted(events, key=lambda e: (e.at, isinstance(e, SentPing) or 2 * (e.to != notice.owner)))
-    )
+
+    def order(event: SentPing | Answer) -> tuple[int, int]:
+        # Within one second, a hand-over comes before the ping that it sends, and a reply after.
+        if isinstance(event, SentPing):
+            return event.at, 0
+        return event.at, -1 if event.to == notice.owner else 1
+
+    return tuple(sorted(events, key=order))
 
 
 def _kind(ping: Ping) -> PingKind:
@@ -79,7 +83,10 @@ def _kind(ping: Ping) -> PingKind:
 
 
 def _about(ping: Ping, ledger: Ledger) -> set[str]:
-    """The causes that a ping named. Any but a plain one on a pull request names all that failed."""
+    """The causes that a ping was about.
+
+    A pull request's ping for new causes names them. Any other is about all that failed at its time.
+    """
     failing = (without_job(span.cause) for span in ledger.spans if span.covers(ping.at))
     is_plain = ping.topics and not (ping.occasions or ledger.incident or "infra" in ping.topics)
     return {*ping.topics, *(() if is_plain else failing)}

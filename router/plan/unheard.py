@@ -25,7 +25,7 @@ def with_unheard(
     notices: Sequence[Notice],
     situation: Situation,
 ) -> Ledger:
-    """Marks the ledger's sightings. After a merge, it adds one for each unheard failure."""
+    """Marks the sightings whose owners have not heard. A merge adds a sighting for each."""
     heard: dict[str | None, set[str]] = defaultdict(set)
     for notice in notices:
         for where, decision in notice.decisions.items():

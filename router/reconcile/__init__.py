@@ -67,13 +67,8 @@ def reconcile(
         with runtime.lock(f"{target.repo.lower()} branches"):
             return reconcile_branch(services, config, target.name, prompt, handed)
     outcome = reconcile_pull(services, target.number, prompt)
-    reports = outcome.reports
-    if any(
-        r.state == "refused" and r.asked_at == services.now
-        for x in reports
-        if x.reruns
-        for r in x.ledger.reruns
-    ):
+    reruns = (rerun for each in outcome.reports if each.reruns for rerun in each.ledger.reruns)
+    if any(rerun.state == "refused" and rerun.asked_at == services.now for rerun in reruns):
         # The pings that waited for a re-run are due now that GitHub has refused it.
         again = reconcile_pull(
             Services(runtime, target.repo), target.number, replace(prompt, local=None)
@@ -90,7 +85,10 @@ def reconcile_and_follow_up(
     commit: str = "",
     run: Run | None = None,
 ) -> Outcome:
-    """For the command line, which has no queue or schedule to take on the follow-ups."""
+    """Reconciles the target, and then the targets that this calls for.
+
+    It serves the command line, which has no queue or schedule to take those on.
+    """
 
     def lock(target: Target) -> AbstractContextManager[None]:
         is_pull = isinstance(target, PullTarget)
@@ -129,6 +127,7 @@ def reconcile_and_follow_up(
 def _merged_pulls(
     runtime: Runtime, repo: str, commit: str, lock: Callable[[Target], AbstractContextManager[None]]
 ) -> list[Outcome]:
+    """Reconciles the pull requests that were merged as this commit."""
     outcomes = []
     # A token for another CI system's files may not read Actions, or pull requests.
     with suppress(ForbiddenError, NotFoundError):

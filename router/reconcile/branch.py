@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from router.attribute import merge
-from router.deliver.order import Report
+from router.deliver.order import CATCH_UP_SECONDS, Report
 from router.model.failure import Failure, Problem, Verdict
 from router.model.github import Issue
 from router.model.history import Handover, History
@@ -44,7 +44,7 @@ MAX_REPLACED = 30
 def reconcile_branch(
     services: Services, config: Config, name: str, prompt: Prompt, handed: Sequence[Handover] = ()
 ) -> Outcome:
-    """`handed` are the results that came with this call."""
+    """Reconciles a branch and its issues. `handed` are the results that came with this call."""
     repository, rules, bots = services.repository, config.rules, config.bots
     if stored_name(repository, name, rules) is None:
         return _unwatched(services, config, name, prompt, handed, Reason.NOT_WATCHED)
@@ -52,7 +52,8 @@ def reconcile_branch(
         return _unwatched(services, config, name, prompt, handed, Reason.INCIDENTS_OFF)
     own = posts.open_issues(repository, bots, services.now)
     branch = find_branch(repository, name, rules, own.history.branches)
-    survey, closed = survey_branch(services, config, prompt, branch, own, handed), None
+    survey = survey_branch(services, config, prompt, branch, own, handed)
+    closed = None
     if not repository.about.has_issues:
         own = OwnIssues(as_issues(survey.comments, bots))
         survey = survey_branch(services, config, prompt, branch, own, handed)
@@ -96,6 +97,7 @@ def _carry_out(
     state: BranchState,
     plan: BranchPlan,
 ) -> Outcome:
+    """Writes the planned issues, and then the history in the CI health issue."""
     repository, branch, now = services.repository, state.branch, services.now
     ranges, history = Ranges(repository, branch), survey.history
     issues = IssueReconciler(services, config, branch, prompt.clicks, survey.comments)
@@ -109,7 +111,8 @@ def _carry_out(
     after = _open_issues(own.incidents, reports)
 
     moments = [plan.wake_at, *survey.wake_times, *(report.ledger.wake_at for report in reports)]
-    moments += [now + 600] * (services.diagnostics.retry or len(replaced) > MAX_REPLACED)
+    if services.diagnostics.retry or len(replaced) > MAX_REPLACED:
+        moments.append(now + CATCH_UP_SECONDS)
     wake_at = min((at for at in moments if at and at > now), default=None)
     history = to_store(history, branch.name, now).with_log(branch.name, wake_at=wake_at)
     history = without_idle_branches(history, config.rules, now)
@@ -139,6 +142,7 @@ def _carry_out(
 
 
 def _with_suspects(each: IssuePlan, ranges: Ranges, state: BranchState) -> IssuePlan:
+    """Adds the suspects to the plan for a break that is new or has returned."""
     if not (each.is_renewed and each.incident.kind is IssueKind.TRUNK):
         return each
     found = ranges.of(each.incident, is_merge=all(p.newest.merged for p in each.problems))
@@ -163,7 +167,11 @@ def _open_issues(
 def _follow_ups(
     repo: str, history: History, state: BranchState, own: OwnIssues, now: int
 ) -> Iterator[Target]:
-    """Outdated summaries, pull requests that were merged unheard, and the other branches' turns."""
+    """The targets to reconcile next.
+
+    These are pull requests with an outdated summary or an unheard merge, and other branches that
+    have a new comment or whose time has come.
+    """
     landed = {commit.pull for commit in state.branch.commits}
     unheard = {s.pull for s in history.sightings if s.unheard and s.pull in landed}
     unheard -= {number for number, facts in history.pulls.items() if facts.closed}
@@ -184,7 +192,10 @@ def _unwatched(
     handed: Sequence[Handover],
     reason: Reason,
 ) -> Outcome:
-    """Says what is red, and why that opens no issue. Only a person's question is worth reading."""
+    """Reports what is red on a branch that gets no issues, and why it gets none.
+
+    The runs are read only where a person asked, as on the command line.
+    """
     if not prompt.in_full:
         return Outcome(teams=tuple(config.rules.teams), unwatched=reason)
     services.diagnostics.warnings.append(
@@ -218,6 +229,7 @@ def _described(
     silences: Mapping[ProblemKey, Decision],
     issues: Sequence[tuple[Issue, Ledger]],
 ) -> Outcome:
+    """The outcome of a branch's reconcile, with the state of each failure."""
     failures = _failures(survey, branch)
     marks = {Verdict.FLAKY: Reason.MARKED_FLAKY, Verdict.UNSTABLE: Reason.UNSTABLE}
     unfiled = dict(silences) | {

@@ -18,7 +18,7 @@ from router.reconcile.health import create_health
 from router.reconcile.judge import branch_judge
 from router.reconcile.services import Services
 from router.render.compose import ROOM
-from router.render.health import handover_line, render_health
+from router.render.health import render_health, result_line
 from router.sources import posts
 from router.sources.branch import find_branch, stored_name
 from router.sources.config import Config
@@ -34,6 +34,7 @@ MAX_DELETED = 10
 def hand_over(
     services: Services, config: Config, name: str, commit: str, files: LocalFiles
 ) -> list[Handover]:
+    """Reads the files, stores each job's result in a comment, and returns the results."""
     repository, rules = services.repository, config.rules
     branch = find_branch(repository, name, rules, {})
     sha = next((c.sha for c in branch.commits if c.sha.startswith(commit.lower())), None)
@@ -64,11 +65,12 @@ def hand_over(
         issue = _health_issue(services, config)
         for each in found:
             marker = write_marker(Ledger(role="note", handover=each))
-            repository.create_comment(issue.number, f"{marker}\n{handover_line(each)}")
+            repository.create_comment(issue.number, f"{marker}\n{result_line(each)}")
     return found
 
 
 def _health_issue(services: Services, config: Config) -> Issue:
+    """Finds or opens the CI health issue, and deletes old results from its comments."""
     repository = services.repository
     with services.runtime.lock(f"{repository.name.lower()} health"):
         own = posts.own_issues(repository, config.bots, "open")

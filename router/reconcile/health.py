@@ -62,7 +62,7 @@ def store_health(
     *,
     comments_read: int,
 ) -> None:
-    """Keeps what was read of the `runs` in the marker too."""
+    """Writes the CI health issue if it has changed, with what was read of `runs` as a cache."""
     issue, stored = own.health or (None, Ledger())
     is_busy = comments_read >= WORTH_A_WRITE
     has_news = (
@@ -92,7 +92,10 @@ def store_health(
 
 
 def _without_cursors(history: History, before: History) -> History:
-    """How far it has read is not worth a write, since reading again changes nothing."""
+    """The history with its reading positions as `before` has them.
+
+    A change in those alone is not worth a write, since reading again does no harm.
+    """
     for name, log in history.branches.items():
         earlier = before.log(name)
         is_same = log.runs_read.items() <= earlier.runs_read.items()
@@ -102,7 +105,7 @@ def _without_cursors(history: History, before: History) -> History:
 
 
 def create_health(services: Services, body: str) -> Issue:
-    """Waits until the issue is listed, since the next reconcile has no other way to find it."""
+    """Opens the CI health issue, and waits until it is listed for the next reconcile to find."""
     repository = services.repository
     issue = services.late_posts.create_once(
         HEALTH_TITLE, partial(repository.create_issue, HEALTH_TITLE, body)

@@ -62,7 +62,10 @@ class IssueReconciler:
     changed: Sequence[Comment]
 
     def reconcile(self, each: IssuePlan, history: History) -> Report:
-        """An issue with no new comment and no ping to send costs no request for reading."""
+        """Decides and sends for one issue, and tells the culprit's author.
+
+        An issue with no new comment and no ping to send costs no request for reading.
+        """
         services = self.services
         authors = AuthorSender(services.repository, self.config.bots, services.diagnostics)
         if (

@@ -70,13 +70,16 @@ class Judge:
 
     @cached_property
     def branch(self) -> str | None:
-        """What the history calls the base branch. Of one that is not watched, it says nothing."""
+        """The base branch's name in the history, or None if it is not watched."""
         return stored_name(self.services.repository, self.stack.branch, self.config.rules)
 
     def judge(
         self, source: Source, ledger: Ledger, commit: str, expects_failures: bool = False
     ) -> Judgement:
-        """With `expects_failures`, the bot's issues come first, as their markers save requests."""
+        """Reads and judges one commit's results.
+
+        With `expects_failures`, the bot's issues are read first, as their markers save requests.
+        """
         own = self._own_issues() if expects_failures else None
         results = source.results(self.config.ownership, ledger)
         facts = self._facts(None, ledger)
@@ -101,6 +104,7 @@ class Judge:
         failed: Sequence[JobResult],
         own: OwnIssues,
     ) -> Judgement:
+        """Fetches the changed files, the baselines and the history, and judges by them."""
         repository, ownership = self.services.repository, self.config.ownership
         ancestry = cache(partial(ancestry_of, repository, self.pull, commit, self.stack.branch))
         with pool() as threads:
@@ -157,7 +161,10 @@ class Judge:
         )
 
     def _merge(self, ancestry: Callable[[], Ancestry]) -> Merge | None:
-        """How it landed. PyTorch's bot pushes a commit and closes the pull request unmerged."""
+        """The commit that the pull request landed as, if it did.
+
+        PyTorch's bot pushes a commit and closes the pull request unmerged, which counts too.
+        """
         pull = self.pull
         if pull.state != "closed":
             return None
@@ -196,7 +203,7 @@ class Judge:
             return None
 
     def _facts(self, files: Sequence[ChangedFile] | None, ledger: Ledger) -> PullFacts | None:
-        """A file counts as changed if any of its pushes changed it."""
+        """The pull request's facts for the history, with the files of all of its pushes."""
         if not self.branch:
             return None
         earlier = ledger.pull.files if ledger.pull else None
@@ -226,6 +233,7 @@ def branch_judge(services: Services, config: Config) -> Callable[[JobResult], Jo
 
 
 def _is_covered(result: JobResult, issues: OpenIssues) -> bool:
+    """Whether each of the job's failures is part of a break that has an open issue."""
     return all(
         failure.verdict is Verdict.UNKNOWN and issues.break_of(failure, result, Verdict.NEW)
         for failure in result.failures

@@ -107,7 +107,7 @@ def outcome_of(
 
 
 def joined(outcomes: Sequence[Outcome]) -> Outcome:
-    """One run can belong to several pull requests."""
+    """Adds up several outcomes, as for a run that belongs to several pull requests."""
     return Outcome(
         reports=tuple(report for outcome in outcomes for report in outcome.reports),
         failures=tuple(merge(failure for outcome in outcomes for failure in outcome.failures)),

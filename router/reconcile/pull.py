@@ -40,6 +40,7 @@ MAX_READ_AGAIN = 20
 
 
 def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
+    """Reads a pull request's results, judges them, decides, and sends what is missing."""
     repository, diagnostics = services.repository, services.diagnostics
     with pool() as threads:
         asked = threads.submit(repository.comments, number)
@@ -138,17 +139,15 @@ def _with_new_reading(
     """Reads the logs that an earlier release pinged for, where a later push has replaced them."""
     if ledger.reading >= READING or not any(result.failed for result in judged.results):
         return ledger
-    reader, present = (
-        JobReader(services.ci.actions, config.ownership),
-        {r.job_id for r in judged.results},
-    )
+    reader = JobReader(services.ci.actions, config.ownership)
+    present = {result.job_id for result in judged.results}
     jobs = {(e.job, e.job_id, e.run) for e in ledger.seen if e.job_id not in present}
     found = {job[1]: read_again(reader, *job) for job in sorted(jobs)[-MAX_READ_AGAIN:]}
     return with_new_reading(ledger, found)
 
 
 def _has_red_check(services: Services, source: PullResults) -> bool:
-    """Rules that are missing or broken are reported where a failure needs them."""
+    """Whether an outside check has failed. Broken rules are left for a real failure to report."""
     with suppress(BrokenRulesError, MissingRulesError):
         rules = services.rules_with_checks()
         return rules is not None and source.has_red_check(rules)
@@ -156,7 +155,7 @@ def _has_red_check(services: Services, source: PullResults) -> bool:
 
 
 def _is_quiet(comments: Sequence[Comment]) -> bool:
-    """The bot has said nothing here, and nobody has asked it for anything."""
+    """Whether the bot has said nothing here, and nobody has asked it for anything."""
     return not any(has_marker(comment.body) or command_lines(comment) for comment in comments)
 
 
@@ -168,10 +167,10 @@ def _at_the_last_moment(
     stack: Stack,
     locks: ExitStack,
 ) -> Situation:
-    """Looks up what can still withhold a ping, which is worth its requests only when one is due.
+    """Adds what can still withhold a due ping: a newer push, the stack, today's faults.
 
-    Other pull requests may be about to tell the same people the same thing, so where that can
-    happen, a lock is held from looking until the ping is recorded.
+    Other pull requests may be about to tell the same people the same thing. Where that can happen,
+    a lock is held from this look until the ping is recorded.
     """
     repository, subject = services.repository, situation.subject
     faults = any(notice.faults for notice, where in plan.pings if where in CHATS)

@@ -21,7 +21,7 @@ from router.services.retry import BUDGET_SECONDS, RetryPolicy
 
 @dataclass(kw_only=True)
 class Runtime:
-    """One per process; safe to share between threads."""
+    """The credentials, cache, clock and locks of one process. Threads can share it."""
 
     environment: Mapping[str, str]
     # Without it nothing is written anywhere.
@@ -48,7 +48,7 @@ class Runtime:
 
     @cached_property
     def github(self) -> GitHub:
-        """Raises RouterError where credentials are missing or malformed."""
+        """The client. Raises RouterError where credentials are missing or malformed."""
         return GitHub(self.environment)
 
     def retry_policy(self) -> RetryPolicy:

@@ -40,7 +40,7 @@ class Services:
         self.chats = runtime.chats(repo, self.repository.client.retries, self.diagnostics)
 
     def load_config(self, comments: Sequence[Comment] = ()) -> Config:
-        """A summary among the `comments` may have kept the files that it needs."""
+        """Loads the rules, from the cache in a summary among the `comments` where that serves."""
         runtime, repository = self.runtime, self.repository
         login = runtime.github.login(repository.client.retries)
         for _, ledger in summaries(comments, [login.lower()]):
@@ -69,7 +69,7 @@ class Services:
         config: Config,
         stand_in: Issue | None = None,
     ) -> Report:
-        """`post` holds the ledger, once there is one."""
+        """Delivers a plan to every destination. `post` holds the ledger, once there is one."""
         if config.login == ACTIONS_BOT:
             plan = with_deputies(plan)
             self._report_team_mentions(plan)
@@ -95,7 +95,7 @@ class Services:
 
 
 def _warnings(plan: Plan, config: Config) -> list[str]:
-    """Where a ping would not reach the people whom the rules name."""
+    """A warning for each ping that would not reach the people whom the rules name."""
     warnings = []
     for notice in plan.notices:
         if notice.owed and notice.owner in plan.rules.teams:

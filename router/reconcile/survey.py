@@ -49,7 +49,7 @@ def survey_branch(
     own: OwnIssues,
     handed: Sequence[Handover],
 ) -> Survey:
-    """`handed` are the results that came with this call."""
+    """Reads a branch's new results, and folds them and the `handed` ones into the history."""
     repository, ownership, now = services.repository, config.ownership, services.now
     services.kept.recall(own.health[1].cache if own.health else {})
     recent = read_history(repository, own, config.bots, ownership, now, MAX_COMMENTS)
@@ -140,6 +140,7 @@ def _to_read_again(history: History) -> History:
 
 
 def _holds(history: History, handover: Handover) -> bool:
+    """Whether the history has this handed-over result already."""
     timeline = history.log(handover.branch).jobs.get(handover.job)
     commit, red = handover.run.commit, handover.run.red
     return bool(timeline and any((run.commit, run.red) == (commit, red) for run in timeline.runs))

@@ -30,7 +30,10 @@ class _Event(Record, frozen=True):
 
 
 def targets_of_run(repository: Repository, run: Run, rules: Callable[[], Rules]) -> list[Target]:
-    """`rules` is called only for a run on another branch or tag than the default one."""
+    """The pull requests and the watched branch that a run is of.
+
+    `rules` is called only for a run on another branch or tag than the default one.
+    """
     branch = run.head_branch or ""
     if not is_ci(run):
         return []
@@ -49,14 +52,14 @@ def targets_of_run(repository: Repository, run: Run, rules: Callable[[], Rules])
 
 
 def pulls_of_run(repository: Repository, run: Run) -> list[Pull]:
-    """Those of a run on their own branch. Only each one's number, head and base are certain."""
+    """The pull requests whose branch the run is on. Only number, head and base are certain."""
     return _linked(repository, run) or _listed(repository, run)
 
 
 def targets_of_check(
     repository: Repository, check: CheckRun, branches: Sequence[str], rules: Rules
 ) -> list[Target]:
-    """`branches` are those that its event named."""
+    """The targets of an outside check. `branches` are the ones that its event named."""
     name, sha = repository.name, check.head_sha
     found: list[Target] = [BranchTarget(name, b) for b in branches if rules.pattern_for(b)]
     pulls = [pull for pull in repository.pulls_of_commit(sha) if pull.head.sha == sha]
@@ -109,7 +112,7 @@ def targets_of_event(
 def target_of_comment(
     repo: str, comment: Authored, thread: Authored, pr: int | None
 ) -> Target | None:
-    """`pr` is the thread's number, if it is a pull request."""
+    """The target that a comment concerns. `pr` is the thread's number, for a pull request."""
     # The bot's own comments and its incidents' issues begin with the marker.
     if has_marker(comment.body) or (pr is None and not has_marker(thread.body)):
         return None
@@ -117,7 +120,10 @@ def target_of_comment(
 
 
 def _linked(repository: Repository, run: Run) -> list[Pull]:
-    """A run's own list is empty for forks, and can name other repositories' pull requests."""
+    """The pull requests in the run's own list.
+
+    That list is empty for a fork, and can name pull requests of other repositories.
+    """
     origin = run.head_repository
     if not (origin and origin.id and origin.full_name.lower() == repository.name.lower()):
         return []
@@ -130,6 +136,7 @@ def _linked(repository: Repository, run: Run) -> list[Pull]:
 
 
 def _listed(repository: Repository, run: Run) -> list[Pull]:
+    """Finds a run's pull requests by its branch, or else by its commit."""
     branch = run.head_branch or ""
     if stacked := GHSTACK_BRANCH.fullmatch(branch):
         branch = f"{stacked[1]}/head"

@@ -34,7 +34,7 @@ def render_health(problems: Sequence[StandingProblem], default_branch: str, room
     return text
 
 
-def handover_line(handover: Handover) -> str:
+def result_line(handover: Handover) -> str:
     """The visible text of the comment in which `notify --commit` stores another CI's result."""
     run = handover.run
     result = f"{GITHUB.code(handover.job)} {'failed' if run.red else 'passed'} at {run.commit[:7]}"

@@ -32,7 +32,7 @@ class Ancestry(Struct, frozen=True):
 
 
 def ancestry_of(repository: Repository, pull: Pull, head: str, ref: str) -> Ancestry:
-    """`ref` is the branch that the pull request, or its stack, goes into."""
+    """Reads the commits of `ref`, the branch that the pull request or its stack goes into."""
     is_stacked = ref != pull.base.ref
     # A merged head is on its branch, where it would be its own merge base.
     against = pull.base.sha if pull.state == "closed" and not is_stacked else ref
@@ -48,7 +48,7 @@ def ancestry_of(repository: Repository, pull: Pull, head: str, ref: str) -> Ance
 
 
 def own_commits(newest_first: Sequence[Commit], number: int) -> frozenset[str]:
-    """Those from each merge of the pull request up to its revert."""
+    """The commits that hold a pull request's change: from each merge of it up to its revert."""
     names_it = re.compile(
         rf"\A[^\n]*\(#{number}\)|\AMerge pull request #{number}\b"
         rf"|^(?:Pull Request resolved: \S*/pull/|Reverts \S*#){number}\b",

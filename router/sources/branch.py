@@ -42,7 +42,7 @@ class BranchSource(Protocol):
     def read(
         self, branch: WatchedBranch, log: BranchLog, followed: Mapping[str, int]
     ) -> BranchReading:
-        """The `followed` jobs and any that failed since `log`, back to the pass before.
+        """Reads the `followed` jobs and any that failed since `log`, back to their last pass.
 
         `followed` has the workflow of each job key that is red or in an open issue, or 0.
         """
@@ -58,7 +58,7 @@ def stored_name(repository: Repository, name: str, rules: Rules) -> str | None:
 def find_branch(
     repository: Repository, name: str, rules: Rules, logs: Mapping[str, BranchLog]
 ) -> WatchedBranch:
-    """`name` is a branch, a tag, or a pattern of tags that is among the `logs`."""
+    """Reads the commits of a branch, a tag, or a pattern of tags that is among the `logs`."""
     if name in (DEFAULT_BRANCH, repository.default_branch):
         ref = repository.default_branch
         return WatchedBranch(DEFAULT_BRANCH, ref, repository.history(ref))

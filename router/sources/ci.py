@@ -54,7 +54,10 @@ class CI:
         entries: Sequence[TrackedFailure],
         has_files: bool,
     ) -> list[BranchReading]:
-        """See `BranchSource` and `ActionsBranch`. Handed-over results are in the history."""
+        """Reads a branch's results from Actions and outside checks. See `BranchSource`.
+
+        Handed-over results need no reading, as the history holds them.
+        """
         sources: list[BranchSource] = [
             ActionsBranch(self.actions, ownership, given, freshness, entries),
             CheckBranch(self.checks, self.actions.repository, ownership, self.actions.now),
@@ -103,5 +106,5 @@ class PullResults:
 
 
 def _without_actions(has_files: bool) -> suppress:
-    """Whoever brings local files may have no Actions, and a token that cannot read them."""
+    """Ignores GitHub's refusal where files were given, as their CI may have no Actions."""
     return suppress(*((ForbiddenError, NotFoundError) if has_files else ()))

@@ -67,7 +67,7 @@ def _can_open(name: str) -> bool:
 def _read(
     names: Sequence[str], ownership: Ownership, job: str | None, on_progress: OnProgress
 ) -> Result:
-    """One failure for each job that shows it."""
+    """Parses and attributes the inputs. A failure comes once for each job that shows it."""
     findings: list[Finding] = []
     problems: list[Problem] = []
     for name in dict.fromkeys(names):
@@ -96,7 +96,7 @@ def _parse(name: str, on_progress: OnProgress) -> Parsed:
 
 
 def _last_attempts(failures: list[Failure]) -> list[Failure]:
-    """Within a named job, the last word on a test decides whether it recovered."""
+    """Gives each of a test's failures in a named job the verdict of its last attempt."""
     latest: dict[Hashable, Failure] = {}
     for failure in failures:
         if failure.jobs and failure.test:

@@ -100,7 +100,10 @@ def with_passes(history: History, reader: JobReader, sightings: Iterable[Sightin
 
 
 def _follows(run: Run, sighting: Sighting) -> bool:
-    """What was merged is in every pull request's run from then on, and in none before."""
+    """Whether the run came after the sighting, and so can show that its failure is gone.
+
+    A merged failure is in every pull request's run that began after the merge, and in none before.
+    """
     if sighting.merged:
         return run.event == "pull_request" and seconds(run.created_at) > sighting.at
     return run.id > sighting.run
@@ -117,10 +120,8 @@ def onset_facts(kept: Kept, row: Sighting) -> list[PullFacts]:
             authors = [""]
         else:
             found = kept.repository.comparison(row.last_green, row.first_red)
-            files, authors = (
-                found.files,
-                [c.author.login if c.author else "" for c in found.commits],
-            )
+            files = found.files
+            authors = [commit.author.login if commit.author else "" for commit in found.commits]
         hashes = file_hashes([file.filename for file in files])
         return [PullFacts(author=author, files=hashes) for author in dict.fromkeys(authors)]
 
@@ -145,7 +146,7 @@ def reread(
 
 
 def read_again(reader: JobReader, name: str, job_id: int, run: int) -> list[Failure]:
-    """What this release finds in the log of a job that an earlier one has reported."""
+    """The failures that this release finds in a log which an earlier release has reported."""
     job = Job(id=job_id, run_id=run, conclusion="failure")
     parsed = reader.actions.log(job, name) if job_id and run else None
     return [

@@ -74,7 +74,7 @@ class FileSource:
         return results + [r for r in earlier if r.failures and r.name not in named]
 
     def baselines(self, ownership: Ownership, failed: Sequence[JobResult], base: Base) -> Baselines:
-        """From the results that were handed over for the base branch."""
+        """Builds baselines from the results that were handed over for the base branch."""
         timelines = base.history.log(base.name).jobs
         stored = {job: t.runs for job, t in timelines.items() if not t.workflow}
         wanted = {job_key(result.name) for result in failed if not result.job_id}

@@ -18,7 +18,10 @@ def read_rights(
     involved: Collection[str],
     rules: Rules,
 ) -> Rights:
-    """`commanders` wrote commands, and `involved` are the handles that own a failure here."""
+    """Looks up who has write access, and who is in the GitHub teams that can answer.
+
+    `commanders` wrote commands, and `involved` are the handles that own a failure here.
+    """
     commanders = list(dict.fromkeys(filter(None, commanders)))[:MAX_LOOKUPS]
     can_write = each(repository.can_write, commanders)
     writers = {login.lower() for login, may in zip(commanders, can_write, strict=True) if may}

@@ -38,7 +38,10 @@ class OwnIssues(Struct, frozen=True):
 
 
 def own_ledger(post: Authored, bots: Collection[str]) -> Ledger | None:
-    """`bots` are in lower case. Anyone can copy a marker, so only its author makes it count."""
+    """The post's ledger, if one of the `bots` (in lower case) wrote the post.
+
+    Anyone can copy a marker, so only its author makes it count.
+    """
     if post.author.lower() not in bots:
         return None
     return read_marker(post.body, post.html_url or "a post of the bot")
@@ -76,7 +79,7 @@ def marked(comments: Iterable[Comment], bots: Collection[str]) -> list[tuple[Com
 def ledgers_of(
     repository: Repository, numbers: Sequence[int], bots: Collection[str]
 ) -> dict[int, Ledger]:
-    """Those of other pull requests. One that is gone or damaged counts as empty."""
+    """The ledgers of these pull requests. One that is gone or damaged counts as empty."""
 
     def ledger(number: int) -> Ledger:
         try:
@@ -96,7 +99,10 @@ def labelled_issues(repository: Repository) -> list[Issue]:
 
 
 def own_issues(repository: Repository, bots: Collection[str], state: str) -> OwnIssues:
-    """Found by author, since a label vanishes where the token may not push."""
+    """Lists the bot's issues.
+
+    They are found by their author, since GitHub drops a label where the token may not push.
+    """
 
     def listing() -> dict[int, Issue]:
         most = MAX_CLOSED_ISSUES if state != "open" else None
@@ -108,7 +114,7 @@ def own_issues(repository: Repository, bots: Collection[str], state: str) -> Own
 
 
 def open_issues(repository: Repository, bots: Collection[str], now: int) -> OwnIssues:
-    """With those that were opened a moment ago, which the listing can lack for some seconds."""
+    """The bot's open issues, with any so new that GitHub's listing still lacks them."""
     own = own_issues(repository, bots, "open")
     if not own.health or seconds(own.health[0].updated_at) < now - LAG_SECONDS:
         return own
@@ -118,6 +124,7 @@ def open_issues(repository: Repository, bots: Collection[str], now: int) -> OwnI
 
 
 def _sorted(issues: Iterable[Issue], bots: Collection[str]) -> OwnIssues:
+    """Sorts the bot's issues by what their markers say they are."""
     incidents, health, damaged, stand_ins = [], [], [], {}
     for issue in sorted(issues, key=lambda issue: issue.number):
         try:
@@ -128,9 +135,12 @@ def _sorted(issues: Iterable[Issue], bots: Collection[str]) -> OwnIssues:
                 continue
             # It records no ping, so it is simply written anew.
             ledger = Ledger(history=History())
-        incidents += [(issue, ledger)] if ledger.incident else []
-        health += [(issue, ledger)] if ledger.history is not None else []
-        stand_ins.update({ledger.stands_in_for: (issue, ledger)} if ledger.stands_in_for else {})
+        if ledger.incident:
+            incidents.append((issue, ledger))
+        elif ledger.history is not None:
+            health.append((issue, ledger))
+        elif ledger.stands_in_for:
+            stand_ins[ledger.stands_in_for] = issue, ledger
     return OwnIssues(
         incidents, next(iter(health), None), damaged, stand_ins, [i for i, _ in health[1:]]
     )

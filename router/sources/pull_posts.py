@@ -24,7 +24,11 @@ def read_pull_posts(
     bots: Collection[str],
     known: posts.OwnIssues,
 ) -> PullPosts:
-    """Only a locked pull request costs a search. Once unlocked, its issue must be in `known`."""
+    """Reads the summary and the ledger, wherever they are.
+
+    Only a locked pull request costs a search for its issue. Once it is unlocked, that issue counts
+    if it is in `known`.
+    """
     own = posts.own_issues(repository, bots, "all") if pull.locked else known
     if pull.number not in own.stand_ins:
         return PullPosts(comments, *posts.read_posts(comments, bots))

@@ -27,7 +27,7 @@ class Source(Protocol):
     """Gives the job results of one commit of a pull request, and their baselines."""
 
     def results(self, ownership: Ownership, ledger: Ledger) -> list[JobResult]:
-        """`ledger` tells which green jobs matter, because they were red before."""
+        """Each job's result. `ledger` tells which green jobs matter, as they were red before."""
 
     def baselines(
         self, ownership: Ownership, failed: Sequence[JobResult], base: Base

@@ -25,7 +25,7 @@ class Stack:
 
     @cached_property
     def below(self) -> list[Pull]:
-        """Those whose branches it builds on, nearest first. ghstack's are not among them."""
+        """The pull requests whose branches this one builds on, nearest first. Not for ghstack."""
         chain, owner = [self._pull], self._repository.name.partition("/")[0]
         while len(chain) <= MAX_STACK and self._is_topic(base := chain[-1].base.ref):
             listed = self._repository.pulls(head=f"{owner}:{base}", state="open")
@@ -44,7 +44,7 @@ class Stack:
 
     @property
     def name(self) -> str:
-        """The same for all its pull requests: the repository and branch of the lowest one."""
+        """A name that the whole stack shares: the repository and branch of its lowest member."""
         head = [self._pull, *self.below][-1].head
         origin = head.repo.full_name if head.repo else ""
         if GHSTACK_BRANCH.fullmatch(head.ref):
@@ -54,7 +54,7 @@ class Stack:
 
     @cached_property
     def others(self) -> list[int]:
-        """The numbers of all the others, below and above."""
+        """The numbers of the stack's other pull requests, below and above."""
         pull = self._pull
         if GHSTACK_BRANCH.fullmatch(pull.head.ref):
             # In ghstack's direct mode the list is a comment of the author's.

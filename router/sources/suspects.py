@@ -22,14 +22,14 @@ class CommitRange(Struct, frozen=True):
 
 
 class Ranges:
-    """Several breaks often share their commits, whose files are fetched once."""
+    """Reads ranges of commits, and fetches the files of each commit only once."""
 
     def __init__(self, repository: Repository, branch: WatchedBranch) -> None:
         self._repository, self._branch = repository, branch
         self._files: Once[tuple[ChangedFile, ...] | None] = Once()
 
     def of(self, incident: Incident, *, is_merge: bool) -> CommitRange:
-        """With `is_merge`, the first red commit is known to have brought the failure."""
+        """The commits that may have begun the break: only the first red one with `is_merge`."""
         commits = self._commits(incident, is_merge=is_merge)
         shas = [commit.sha for commit in commits[:MAX_READ]] if len(commits) > 1 else []
         files = dict(zip(shas, each(self._files_of, shas), strict=True))

@@ -14,7 +14,7 @@ Comparison = tuple[Verdict, Evidence]
 
 
 def _provable(failures: Iterable[Failure]) -> set[ProblemKey]:
-    """The identities of those that are specific enough to be recognised elsewhere."""
+    """The keys of the failures that are specific enough to be recognised elsewhere."""
     return {key_of(failure).in_any_job for failure in failures if is_specific(failure)}
 
 
@@ -47,7 +47,7 @@ class TrunkResult:
 
     @property
     def is_void(self) -> bool:
-        """The runner failed or the log is gone, so it says nothing about the code."""
+        """Whether the runner failed or the log is gone, which says nothing about the code."""
         red = [shard for shard in self.shards if shard.failures]
         return bool(red) and all(
             shard.no_log or (shard.complete and all(f.kind is Kind.INFRA for f in shard.failures))
@@ -55,7 +55,11 @@ class TrunkResult:
         )
 
     def same(self, failure: Failure, bare_step: str) -> Comparison | None:
-        """`bare_step` is the step at which the failure's job has only generic lines, if any."""
+        """The verdict `broken_trunk`, if this result shows the failure too.
+
+        `bare_step` is the step at which the failure's job has only generic lines, if it has such a
+        step.
+        """
         key, text = key_of(failure), f"it fails the same way {self.where}"
         if key.in_any_job in self._urls:
             return Verdict.BROKEN_TRUNK, Evidence(text, self._urls[key.in_any_job])
@@ -98,7 +102,7 @@ class Baseline(Struct, frozen=True):
         return [*filter(None, [self.base]), *self.others]
 
     def of(self, job: JobResult) -> "Baseline":
-        """What counts for this job: its own shards, less the red runs mended before it began."""
+        """Narrows the baseline to the job's own shards, less red runs mended before it began."""
         began = job.run.id if job.run else 0
         passes = [result for result in self.others if not result.is_red and result.run < began]
         newest = max(passes, key=lambda result: result.run, default=None)
@@ -134,15 +138,15 @@ class Baselines(Struct, frozen=True):
     interrupted: bool = False
 
     def __add__(self, other: "Baselines") -> "Baselines":
-        own, interrupted = (
+        return Baselines(
+            {**other.jobs, **self.jobs},
             self.own_commits | other.own_commits,
             self.interrupted or other.interrupted,
         )
-        return Baselines({**other.jobs, **self.jobs}, own, interrupted)
 
 
 def judge_against(failures: Iterable[Failure], baseline: Sequence[Failure]) -> list[Failure]:
-    """Judge by what logs of the base showed. Where both sides name jobs, like meets like."""
+    """Gives each failure its verdict against the base's logs, job by job where both name jobs."""
 
     def sample(found: Sequence[Failure]) -> TrunkResult:
         red = any(failure.verdict != Verdict.FLAKY for failure in found)

@@ -20,7 +20,10 @@ MIN_CAUSES = 10
 
 
 def bounded(result: JobResult, failures: Iterable[Failure], jobs: int = 1) -> JobResult:
-    """`jobs` is the number of jobs that are read together, this one included."""
+    """The result with a bounded sample of the failures, which count the ones left out.
+
+    `jobs` is the number of jobs that are read together, this one included.
+    """
     share = min(FULL_JOBS / jobs, 1)
     most_failures, most_causes = MAX_FAILURES * share, max(MAX_CAUSES * share, MIN_CAUSES)
     kept: list[Failure] = []

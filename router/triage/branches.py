@@ -36,10 +36,11 @@ class WatchedBranch(Struct, frozen=True, dict=True):
 
     @cached_property
     def age(self) -> dict[str, int]:
+        """Each listed commit's distance from the tip, by its id."""
         return {commit.sha: index for index, commit in enumerate(self.commits)}
 
     def is_newer(self, commit: str, than: str | None) -> bool:
-        """A commit that is not listed is older than all that are."""
+        """Whether `commit` came after `than`. An unlisted commit is older than all listed ones."""
         return than is None or self.age.get(commit, len(self.age)) < self.age.get(
             than, len(self.age)
         )
@@ -57,7 +58,10 @@ class JobNews(Struct, frozen=True):
 
 
 def news_of(results: Iterable[Sequence[JobResult]], branch: str, now: int) -> JobNews:
-    """`results` holds one job's judged shards for each run, oldest first."""
+    """Turns one job's results into stored runs and sightings.
+
+    `results` holds the job's judged shards for each run, oldest first.
+    """
     runs, sightings = [], []
     for shards in results:
         if run := job_run(shards):
@@ -113,12 +117,12 @@ def with_news(
 
 
 def timeline_key(job: str, timelines: Collection[str]) -> str:
-    """Shards that are handed over one by one have a timeline each, under their whole name."""
+    """The key of a job's timeline: its job key, or its whole name if it was handed over so."""
     return job if job in timelines else job_key(job)
 
 
 def _with_earlier_notes(rows: Iterable[Sighting], before: Sequence[Sighting]) -> list[Sighting]:
-    """A row keeps what was noted on it when it was shorter."""
+    """Copies onto each row of runs what was noted while that row was shorter."""
     earlier = defaultdict(list)
     for sighting in before:
         earlier[sighting.key, sighting.whole_job].append(sighting)
@@ -162,7 +166,7 @@ def _has_passed(
 
 
 def to_store(history: History, name: str, now: int) -> History:
-    """With short timelines for the branch, and with samples of its rows."""
+    """The history with one branch cut down for the marker: short timelines, sampled failures."""
     timelines = {}
     for job, timeline in history.log(name).jobs.items():
         # A job of Actions that has been green for a while is read again when it next fails.

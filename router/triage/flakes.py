@@ -17,7 +17,7 @@ _CERTAIN = (
 
 
 def is_certain(failure: Failure) -> bool:
-    """Whether it is an error that the same code raises every time."""
+    """Whether the same code raises this error every time, as it does an ImportError."""
     return (failure.error_type or "").rpartition(".")[2] in _CERTAIN or bool(failure.operators)
 
 
@@ -27,10 +27,10 @@ def can_be_flaky(failure: Failure, rules: Rules) -> bool:
 
 
 def flakes_among(sightings: Sequence[Sighting]) -> list[Sighting]:
-    """Those of one problem's sightings that show it to be flaky.
+    """Picks, from one problem's sightings, the ones that show it to be flaky.
 
-    Two red runs of a branch in a row are a break, however it ended, and a single one soon after is
-    that break's return. So is a single one with a certain error, unless that has happened twice.
+    Two red runs of a branch in a row are a break, however it ended, and a single red run soon after
+    is that break's return. A single red run with a certain error counts only if there are two such.
     """
     was_broken = any(sighting.runs > 1 for sighting in sightings)
     found = [
@@ -45,6 +45,7 @@ def flakes_among(sightings: Sequence[Sighting]) -> list[Sighting]:
 
 
 def _is_lone_run(sighting: Sighting) -> bool:
+    """Whether a branch's row of failures ended at a later commit, and not by a retry."""
     return sighting.gone and not (sighting.pull or sighting.recovered)
 
 
@@ -79,10 +80,11 @@ def with_flakes(history: History, rules: Rules, now: int) -> History:
 
 
 def _origin(sighting: Sighting, history: History) -> int:
-    """See `Flake.origin`. A sighting that was excused as flaky rests on someone else's too."""
+    """The `Flake.origin` of one sighting: its author's tag, or 0 if it rests on others too."""
     was_excused = sighting.failure.verdict is Verdict.FLAKY and not sighting.recovered
     return history.pulls[sighting.pull].author_tag if sighting.pull and not was_excused else 0
 
 
 def _is_explained(sighting: Sighting) -> bool:
+    """Whether something other than chance accounts for the sighting."""
     return sighting.whole_job or sighting.left_to_author or sighting.merged

@@ -14,7 +14,11 @@ from router.triage.jobs import JobResult, is_vague
 
 
 class OpenIssues:
-    """As one pull request sees them: a break that its own merge began is no excuse for it."""
+    """The bot's open issues that can excuse one pull request's failures.
+
+    A break that the pull request's own merge began is left out. `own_commits` tells which those are
+    or, while it is None, the issue's own list of pull requests does.
+    """
 
     def __init__(
         self,
@@ -41,12 +45,14 @@ class OpenIssues:
                     self._floods.update({} if entry.cause else {job_key(entry.job): issue})
 
     def listing(self, failure: Failure) -> Issue | None:
+        """The open issue of any kind that lists the failure."""
         return self._listed.get(key_of(failure))
 
     def break_of(self, failure: Failure, result: JobResult, verdict: Verdict) -> Issue | None:
-        """The less that trunk's own logs show, the more closely the issue has to match.
+        """The open issue of the break that this failure is part of.
 
-        `verdict` is what those logs say.
+        `verdict` is what trunk's own logs say. The less they show, the more closely the issue has
+        to match.
         """
         key = key_of(failure)
         in_any_words = self._breaks.get(key._replace(cause=""), []) if key.test else []
@@ -63,6 +69,7 @@ class OpenIssues:
 
 
 def _is_own(incident: Incident, pull: int, own_commits: Collection[str] | None) -> bool:
+    """Whether the pull request's own merge may have begun this break."""
     if incident.kind is not IssueKind.TRUNK:
         return False
     if own_commits is not None:

@@ -94,7 +94,7 @@ class JobResult(Struct, frozen=True, kw_only=True):
 
     @property
     def wake_times(self) -> tuple[int, ...]:
-        """When to look at it again for a missing log, though no event comes."""
+        """When to try a missing log again, since no event tells that it has turned up."""
         is_waiting = self.no_log or self.unread or self.awaits_evidence
         waits = (LATE_LOG_SECONDS, LOG_WAIT_SECONDS) if is_waiting else ()
         return tuple(self.ended_at + wait for wait in waits)
@@ -107,11 +107,12 @@ class JobResult(Struct, frozen=True, kw_only=True):
 
     @property
     def is_unexplained(self) -> bool:
-        """It failed with nothing but generic lines or runner faults."""
+        """Whether the job failed with nothing but generic lines or runner faults."""
         return self.failed and self.complete and all(map(is_vague, self.failures))
 
     @property
     def lasting(self) -> list[Failure]:
+        """The failures that are not flaky."""
         return [failure for failure in self.failures if failure.verdict != Verdict.FLAKY]
 
 
@@ -146,18 +147,18 @@ def _stages(result: JobResult) -> set[str]:
 
 
 def is_specific(failure: Failure) -> bool:
-    """Whether it can be recognised elsewhere. A named test's bare `AssertionError` can."""
+    """Whether the failure can be recognised elsewhere, as even a test's bare `assert` can."""
     return not failure.generic or bool(failure.test and failure.error_type and not failure.message)
 
 
 def is_vague(failure: Failure) -> bool:
-    """A runner fault, or a generic line without a test. Only its job tells it from any other."""
+    """Whether it is a runner fault or a generic line, which only its job tells from any other."""
     is_bare = failure.generic and not failure.test and failure.kind is not Kind.LINT
     return is_bare or failure.kind is Kind.INFRA
 
 
 def results_of(result: Result, commit: str, job: str | None = None) -> list[JobResult]:
-    """Local files, as the results of the jobs that they name. An unnamed job is called ""."""
+    """Turns the failures of local files into job results. An unnamed job is called ""."""
     found: dict[str, list[Failure]] = defaultdict(list)
     for failure in result.failures:
         for name in failure.jobs or ("",):

@@ -38,7 +38,7 @@ class _RuleText(msgspec.Struct):
 
 
 class FlakyRules:
-    """Rules in Dr. CI's format. RE2 keeps a careless pattern from taking exponential time."""
+    """The rules of `flaky-rules.json`, run by RE2 so that no pattern takes exponential time."""
 
     def __init__(self, data: bytes = b"[]", source: str = "", url: str | None = None) -> None:
         self.problems: list[Problem] = []
@@ -134,14 +134,17 @@ class KnownIssues:
 
 
 def _split_test(test: str) -> tuple[str, str]:
-    """The file and class, then the test's own name with its parameters."""
+    """Splits a test's id into its file and class, and its own name with its parameters."""
     head, bracket, parameters = test.partition("[")
     scope, _, name = head.rpartition("::" if "::" in head else ".")
     return scope, name + bracket + parameters
 
 
 def _naming(issues: Sequence[tuple[str, Issue]], job: str) -> Issue | None:
-    """Dr. CI keeps a job's first bracketed value only, and takes a prefix of that too."""
+    """The issue whose title names the job, by Dr. CI's rules.
+
+    Dr. CI keeps only a job's first bracketed value, and also accepts a prefix of that name.
+    """
     short = re.sub(r"\(([^,()]*),[^()]*\)", r"(\1)", job)
     for title, issue in issues:
         is_prefix = short.startswith(title) and short[len(title) :][:1] in ("", " ")

@@ -25,7 +25,7 @@ MAX_MET_SINCE = 4
 
 
 def by_problem(sightings: Iterable[Sighting]) -> dict[tuple[str, ProblemKey], list[Sighting]]:
-    """By branch and key."""
+    """Groups the sightings by their branch and their failure's key."""
     found: dict[tuple[str, ProblemKey], list[Sighting]] = defaultdict(list)
     for sighting in sightings:
         found[sighting.branch, sighting.key].append(sighting)
@@ -41,12 +41,12 @@ def file_hashes(paths: Sequence[str] | None) -> tuple[str, ...] | None:
 
 
 def peer_group(failure: Failure) -> Hashable:
-    """Failures stand for each other only if they have the same cause and the same owners."""
+    """What failures must share to stand for each other: the cause and the owners."""
     return failure.cause, failure.teams, failure.cc
 
 
 def samples(failures: Iterable[Failure]) -> list[Failure]:
-    """The failures that stand for all of one job's. Each owner has a first before any has more."""
+    """Picks the failures that stand for all of one job's, taking the owners in turns."""
     peers: Counter[Hashable] = Counter()
     turns: Counter[Hashable] = Counter()
     ranked = []
@@ -74,7 +74,7 @@ def sighting_of(failure: Failure, result: JobResult, now: int) -> Sighting:
 
 
 def brief(sighting: Sighting) -> Sighting:
-    """Without the traceback and the end of a long message, which would crowd a marker."""
+    """Drops the traceback and the end of a long message, which would crowd a marker."""
     message = sighting.failure.message and shorten(sighting.failure.message, 300)
     failure = replace(sighting.failure, message=message, traceback_paths=(), frames=(), excerpt=())
     return replace(sighting, failure=failure)
@@ -87,7 +87,7 @@ def _identity(sighting: Sighting) -> tuple[int, str, str, ProblemKey, bool]:
 def pull_sightings(
     before: Sequence[Sighting], results: Sequence[JobResult], now: int
 ) -> tuple[Sighting, ...]:
-    """A pull request's own: those of its present results, and what became of the earlier ones."""
+    """A pull request's sightings: the present ones, and the earlier ones brought up to date."""
     current = {_identity(s): s for result in results for s in result.sightings}
     jobs = by_key(results)
     progress = {key: JobProgress(shards) for key, shards in jobs.items()}
@@ -150,13 +150,17 @@ def with_pulls(
 
 
 def _is_kept(sighting: Sighting, now: int) -> bool:
-    """What an issue rests on outlasts the week, since only a pass may resolve the issue."""
+    """Whether the history keeps the sighting.
+
+    One that an issue may rest on is kept for more than the week, since only a pass may resolve the
+    issue.
+    """
     lasts = STOPPED_SECONDS if sighting.may_get_issue else WINDOW_SECONDS
     return sighting.is_red_on_branch or sighting.at >= now - lasts
 
 
 def _with_passes_among(sightings: Collection[Sighting]) -> list[Sighting]:
-    """A later pull request whose job failed other tests has shown that this one passes."""
+    """Marks a sighting as gone if a later pull request's job failed only other tests."""
     runs: dict[tuple[str, str], dict[int, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
     for sighting in sightings:
         if sighting.run and not sighting.merged:
@@ -193,7 +197,7 @@ def with_passed(history: History, passed: Collection[Sighting]) -> History:
 
 
 def with_present_owners(history: History, ownership: Ownership) -> History:
-    """A sighting can outlive its team's name."""
+    """Finds the owners of a sighting anew if its team has left owners.yaml."""
 
     def owned(sighting: Sighting) -> Sighting:
         failure = sighting.failure

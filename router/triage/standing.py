@@ -20,9 +20,11 @@ BLOCKED_PULLS = 3
 
 
 class Pattern(Enum):
-    """How something keeps failing: its kind of issue, after how many failures, or how long a rest.
+    """A way in which something keeps failing, with its thresholds.
 
-    The longer rest lets a nightly job have its next run first.
+    Each row has the kind of issue, the number of failures that earns one, the time without a newer
+    result that earns one too, and a description. 36 hours lets a nightly job have its next run
+    first.
     """
 
     SAME_WAY = IssueKind.TRUNK, 2, 4 * HOUR, "fails in the same way"
@@ -79,7 +81,7 @@ class StandingProblem(Struct, frozen=True, kw_only=True):
 
     @property
     def due_at(self) -> int | None:
-        """When it earns an issue if nothing more happens. None if only more failures do that."""
+        """When time alone earns the problem an issue. None if only more failures can."""
         if self.times >= self.pattern.times:
             return 0
         return self.newest.at + self.pattern.rest if self.pattern.rest else None
@@ -89,7 +91,7 @@ class StandingProblem(Struct, frozen=True, kw_only=True):
 
 
 def standing_problems(history: History, rules: Rules, now: int) -> list[StandingProblem]:
-    """All that keeps failing on any branch, due or not. One pull request's failure is its own."""
+    """All that keeps failing on any branch, whether or not its issue is due yet."""
     found: list[StandingProblem] = []
     for (branch, key), sightings in by_problem(history.sightings).items():
         flake = history.flakes.get(flake_id(branch, key.fingerprint))
@@ -122,7 +124,7 @@ def _on_pulls(newest_first: Sequence[Sighting]) -> Iterator[StandingProblem]:
 
 
 def _breaks(sightings: Sequence[Sighting], *, is_flaky: bool) -> Iterator[StandingProblem]:
-    """One for each job in which the branch has the failure, or else for a merge that brought it."""
+    """One problem for each job in which the branch has the failure, or for its being merged."""
     merged = [s for s in sightings if s.merged and not s.gone]
     rows = [
         s for s in sightings if s.is_red_on_branch and (s.whole_job or not needs_its_job(s.failure))

@@ -27,10 +27,11 @@ def streaks(
     ownership: Ownership,
     is_flaky: Callable[[int], bool],
 ) -> list[Sighting]:
-    """One sighting for each row of runs that show a failure, and those of the job's being red.
+    """Folds a job's runs into one sighting for each unbroken row of runs with a failure.
 
-    `seen` describes the fingerprints in `runs`, a later sighting replacing an earlier one.
-    `commits` are the branch's, newest first.
+    A job that is red in ever different ways gets sightings for that row too. `seen` describes the
+    fingerprints in `runs`, a later sighting replacing an earlier one. `commits` are the branch's,
+    newest first.
     """
     details: dict[int, dict[tuple[str, int], Sighting]] = {}
     for sighting in seen:
@@ -49,7 +50,7 @@ def streaks(
 def _rows(
     runs: Sequence[JobRun], fingerprint: int, failure: Failure
 ) -> Iterator[tuple[list[JobRun], JobRun | None, JobRun | None]]:
-    """Each row of runs that show the failure, between the runs that got as far without it."""
+    """Each row of runs that show the failure, with the runs before and after it that do not."""
     stage = stage_of(failure.kind, failure.test)
     owner = None if needs_its_job(failure) else owner_tag(failure)
     row: list[JobRun] = []
@@ -95,6 +96,7 @@ def _sighting(
 def _ended(
     sighting: Sighting, after: JobRun, commits: Sequence[Commit], age: Mapping[str, int]
 ) -> Sighting:
+    """Marks a row as ended by the run `after`, which is a retry or the fix."""
     if after.commit == sighting.commit:
         return replace(sighting, gone=True, recovered=True)
     index = age.get(after.commit)
@@ -109,7 +111,7 @@ def _red_job(
     ownership: Ownership,
     is_flaky: Callable[[int], bool],
 ) -> list[Sighting]:
-    """The newest runs that are red for more than failures which have rows of their own."""
+    """The sightings of a job whose newest runs are all red, with no one failure lasting."""
     loose = _loose_failures(runs, is_flaky)
     start = max((index + 1 for index, found in enumerate(loose) if not found), default=0)
     if not (row := runs[start:]):
@@ -138,7 +140,7 @@ def _red_job(
 
 
 def _loose_failures(runs: Sequence[JobRun], is_flaky: Callable[[int], bool]) -> list[list[int]]:
-    """For each run, the vague failures, and those that no run next to it shows."""
+    """For each run, its vague failures and the ones that neither neighbouring run shows."""
     telling = [i for i, run in enumerate(runs) if run.specific or run.reaches(Kind.TEST)]
     shown = [set(runs[index].specific) for index in telling]
     loose = [list(run.vague) for run in runs]
@@ -157,7 +159,7 @@ def _loose_failures(runs: Sequence[JobRun], is_flaky: Callable[[int], bool]) -> 
 def for_job_owners(
     failure: Failure, runs: Sequence[Sequence[Failure]], ownership: Ownership
 ) -> Failure:
-    """The failure as that of the job's owners, and of whoever owns a failure in each of `runs`."""
+    """Gives the failure to the job's owners, and to whoever owns a failure in each of `runs`."""
     job = ownership.match(Finding(kind=Kind.ERROR, cause="", generic=True), None, failure.job)
     owned = [
         {

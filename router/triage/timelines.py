@@ -19,7 +19,7 @@ MAX_FINGERPRINTS = 300
 
 
 def needs_its_job(failure: Failure) -> bool:
-    """Whether it counts on a branch only as its job's being red."""
+    """Whether a branch counts the failure only towards its job's being red in any way."""
     return is_vague(failure) or failure.kind is Kind.LINT
 
 
@@ -31,7 +31,7 @@ def counting(result: JobResult) -> list[Failure]:
 
 
 def job_run(shards: Sequence[JobResult]) -> JobRun | None:
-    """One run's judged shards in stored form. None while they prove nothing."""
+    """One run's judged shards in stored form, or None while they prove nothing."""
     red = any(shard.failed for shard in shards)
     if any(s.unread for s in shards) or not (
         red or all(s.state is JobState.PASSED for s in shards)
@@ -64,9 +64,10 @@ def _fingerprints(failures: Iterable[Failure]) -> tuple[int, ...]:
 
 
 def with_runs(timeline: Timeline, new: Collection[JobRun], age: Mapping[str, int]) -> Timeline:
-    """Adding a result twice, or late, gives the same timeline. `age` counts from the branch's tip.
+    """Adds runs to a timeline, each in its place and only once, however late it comes.
 
-    Actions numbers its runs in order. Other CI has only the order of its commits.
+    Actions numbers its runs in order. Other CI has only the order of its commits, which `age`
+    counts from the branch's tip.
     """
     again = {run.run: run for run in new if run.run}
     runs = [
@@ -86,7 +87,7 @@ def with_runs(timeline: Timeline, new: Collection[JobRun], age: Mapping[str, int
 
 
 def trimmed(timeline: Timeline) -> Timeline:
-    """The present row of red runs, and the newest few. Like runs in a row are folded together."""
+    """Keeps the present row of red runs and the newest few, and folds like runs together."""
     runs = list(timeline.runs)
     # Results from outside Actions cannot be read again, and are the pull requests' baselines.
     if runs[-1].run:
@@ -104,6 +105,6 @@ def _are_alike(one: JobRun, other: JobRun) -> bool:
 
 
 def stops_at(timeline: Timeline) -> int:
-    """When the job counts as no longer running, unless it runs before."""
+    """The time at which the job counts as stopped, unless it runs again before."""
     gaps = [after.at - before.at for before, after in pairwise(timeline.runs[-UNFOLDED:])]
     return max(run.at for run in timeline.runs) + max(STOPPED_SECONDS, 3 * int(median(gaps or [0])))

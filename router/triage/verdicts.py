@@ -67,6 +67,7 @@ class Triage:
     repository_url: str = ""
 
     def judged(self, result: JobResult) -> JobResult:
+        """The result with a verdict on each failure, and with its sightings for the history."""
         if not result.failures:
             return result
         baseline = self.baselines.jobs.get(job_key(result.name), Baseline()).of(result)
@@ -114,7 +115,7 @@ class Triage:
         )
 
     def times_running(self, failure: Failure, result: JobResult) -> int:
-        """How often it has failed, on any changes and this time too, with no known pass since."""
+        """How often in a row the failure has shown on any change, this time included."""
         others = [s for s in self.witnesses.on_any_change(failure) if s.pull != self.pull]
         own = [s for s in self._earlier.get(key_of(failure), ()) if s.commit != result.commit]
         # Only the history knows of the passes on other changes since this one's earlier pushes.
@@ -123,10 +124,10 @@ class Triage:
         return sum(s.runs + s.repeated for s in since) + 1 + (key_of(failure) in result.repeated)
 
     def doubts(self, results: Sequence[JobResult]) -> tuple[list[Sighting], dict[str, Sighting]]:
-        """What is worth a request, as it could change a verdict.
+        """The evidence that is worth a request to check, as that could change a verdict.
 
-        These are the sightings that a pass may have followed, and the single red runs of the branch
-        that this very change may have caused, by their commit.
+        Returns the sightings that a pass may have followed, and the branch's single red runs that
+        this very change may have caused, by their commit.
         """
         doubtful, rows = [], {}
         for result in results:
@@ -144,7 +145,7 @@ class Triage:
         return doubtful, rows
 
     def _has_repeated(self, failure: Failure, result: JobResult) -> bool:
-        """Whether the job's attempt or push before this one showed it too."""
+        """Whether the job's attempt or push before this one showed the failure too."""
         if key_of(failure) in result.repeated:
             return True
         job = job_key(result.name)
@@ -200,7 +201,7 @@ class Triage:
     def _recall(
         self, failure: Failure, result: JobResult, compared: Ruling, baseline: Baseline
     ) -> Ruling:
-        """The verdict once the history has had its say."""
+        """Revises the baseline's ruling, `compared`, by what the history shows."""
         sightings = self.witnesses.of(failure, result)
         if not (self.can_file or self.issues.listing(failure)):
             # No issue will tell the owners, so an excuse could keep the failure from them for good.
@@ -232,7 +233,7 @@ class Triage:
         sightings: Sequence[Sighting],
         settled: Ruling | None,
     ) -> Ruling | None:
-        """That it comes and goes, or fails without this change, if the history shows either."""
+        """A ruling of `flaky` or `elsewhere`, if the history supports either."""
         is_broken = compared.verdict is Verdict.BROKEN_TRUNK
         # Where it was excused as everyone's, the passes since then are the end of that problem.
         may_flake = settled is None or settled.verdict is Verdict.FLAKY
@@ -257,7 +258,7 @@ class Triage:
         return None
 
     def _settled(self, failure: Failure, result: JobResult) -> Ruling | None:
-        """An excuse that this very attempt has had. It stands when its evidence has aged."""
+        """The excuse that this very attempt had before, which outlasts its evidence."""
         for sighting in self._earlier.get(key_of(failure), ()):
             was = sighting.failure
             is_this = (sighting.commit, sighting.job_id) == (result.commit, result.job_id)

@@ -25,7 +25,7 @@ from router.triage.sightings import by_problem
 
 @dataclass
 class Witnesses:
-    """The sightings that can speak for one pull request, since its change had no part in them."""
+    """Finds the sightings that can excuse a pull request, as its change had no part in them."""
 
     history: History = field(default_factory=History)
     facts: PullFacts = field(default_factory=lambda: PullFacts(author=""))
@@ -44,10 +44,14 @@ class Witnesses:
         )
 
     def on_any_change(self, failure: Failure) -> list[Sighting]:
+        """The week's sightings of the failure, independent or not."""
         return self._recent.get((self.facts.branch, key_of(failure)), [])
 
     def of(self, failure: Failure, result: JobResult) -> list[Sighting]:
-        """Newest first. A generic line counts only from the same step, which local files lack."""
+        """The independent sightings of the failure, newest first.
+
+        A generic line counts only from the same step, which local files lack.
+        """
         return [
             sighting
             for sighting in filter(self._is_independent, self.on_any_change(failure))
@@ -64,7 +68,7 @@ class Witnesses:
         return not is_own and all(commit.is_independent_of(self.facts) for commit in onset)
 
     def remembered(self, failure: Failure) -> Flake | None:
-        """What the memory of flakes holds on a test, where that is more than its sightings say."""
+        """The test's entry in the memory of flakes, if that rests on older sightings too."""
         key = key_of(failure)
         flake = self.history.flakes.get(flake_id(self.facts.branch, key.fingerprint))
         if not (flake and key.test) or (flake.day + 1) * DAY <= self.now - MEMORY_SECONDS:
@@ -81,9 +85,10 @@ class Witnesses:
 
 
 def came_and_went(failure: Failure, sightings: Sequence[Sighting]) -> list[Sighting]:
-    """The flakes, and the sightings of other pull requests that any pass of the job has followed.
+    """The sightings which suggest that the failure is flaky, newest first.
 
-    The latter are weak evidence, since a pull request's own mistake looks just the same.
+    Beside proven flakes, these are failures of other pull requests that a pass of the job has
+    followed. That is weak evidence, since a pull request's own mistake looks just the same.
     """
     # What pull requests showed during a break went with the break, and its return is one too.
     breaks = (s for s in sightings if s.runs > 1 or s.failure.verdict is Verdict.ELSEWHERE)
@@ -98,7 +103,7 @@ def came_and_went(failure: Failure, sightings: Sequence[Sighting]) -> list[Sight
 def still_failing(
     failure: Failure, sightings: Sequence[Sighting], verdict: Verdict
 ) -> list[Sighting]:
-    """Those of other pull requests that no pass is known to have followed.
+    """The sightings on other pull requests that no pass is known to have followed.
 
     `verdict` is the baseline's. Where the job has passed there, only the same job can outweigh it.
     """
@@ -111,6 +116,6 @@ def still_failing(
 
 
 def fix_of(sightings: Sequence[Sighting], base_run: int) -> Fix | None:
-    """What ended the branch's newest row of the failure, unless the base came after that row."""
+    """The commit that ended the branch's newest row of the failure, unless the base has it."""
     newest = next((sighting for sighting in sightings if not sighting.pull), None)
     return newest.fix if newest and base_run <= newest.run else None

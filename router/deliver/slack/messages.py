@@ -100,7 +100,7 @@ def _message(
 
 
 def _section(lines: Sequence[str]) -> list[Block]:
-    """Lines are dropped whole, since a cut could leave a code span open."""
+    """A block of the lines that fit. They are dropped whole, as a cut could open a code span."""
     kept: list[str] = []
     for line in filter(None, lines):
         if sum(map(_length, kept)) + len(kept) + _length(line) <= MAX_SECTION:

@@ -29,7 +29,7 @@ def counts_as_job(check: CheckRun, rules: Rules) -> bool:
 
 
 class CheckReader:
-    """Reads nothing unless the rules have the key `checks`."""
+    """Reads the check runs and statuses that `checks` names. Without that key it reads nothing."""
 
     def __init__(self, kept: Kept, diagnostics: Diagnostics) -> None:
         self._kept, self._diagnostics = kept, diagnostics

@@ -105,7 +105,7 @@ class CheckBranch:
         return BranchReading(jobs)
 
     def _commits(self, branch: WatchedBranch) -> list[str]:
-        """A check belongs to a commit, so one that the default branch has is heard of there."""
+        """The branch's commits, less any whose checks are heard of on the default branch."""
         is_default = branch.name == DEFAULT_BRANCH
         trunk = [] if is_default else self.repository.history(self.repository.default_branch)
         shared = {commit.sha for commit in trunk}

@@ -164,7 +164,7 @@ class FailureTerms:
         return {self._spellings[word] for word in words if word in self._spellings}
 
     def _has_stem(self, path: str) -> bool:
-        """A stem of several words must be a whole name; one word may be part of a name."""
+        """Whether the failures name the file's stem: whole or, if it is one word, inside a name."""
         stem = terms.stem(path)
         return stem in self._stems if "_" in stem else not self.words.isdisjoint(terms.words(stem))
 

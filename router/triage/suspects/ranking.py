@@ -102,12 +102,12 @@ def rank_suspects(
 
 
 def _key(clue: Clue, item: str) -> tuple[Clue, str]:
-    """A word is as common as the commits that have it anywhere: in a title, a path or a patch."""
+    """What a clue is counted under. A word in a title, a path or a patch is one word."""
     return Clue.WORD if clue is Clue.FAINT_WORD else clue, item
 
 
 def _weighed(found: Shared, counts: Counter[tuple[Clue, str]]) -> Iterator[_Reason]:
-    """Each further clue of a kind counts half as much, so that a long diff cannot win by bulk."""
+    """Weighs a commit's clues. Each further one of a kind counts half, so that bulk cannot win."""
     for clue, items in found.items():
         rarest_first = sorted((counts[_key(clue, item)], -len(item), item) for item in items)
         for place, (count, _, item) in enumerate(rarest_first[:5]):
@@ -144,7 +144,7 @@ def _risks(commits: Sequence[RangeCommit]) -> dict[str, list[_Reason]]:
 
 
 def _size(commit: RangeCommit) -> float:
-    """From 0 to 1, rising fast over the first few lines."""
+    """A weight from 0 to 1 for the commit's size, which rises fast over the first few lines."""
     files = [file for file in commit.files or () if not is_inert(file.filename)]
     # GitHub leaves out a patch that is too long.
     if commit.files is None or not all(file.patch for file in files):

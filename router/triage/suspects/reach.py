@@ -31,7 +31,7 @@ _OTHER_LANGUAGE_REACH = 0.4
 
 
 class Reach:
-    """Shared code and the failing part's own count in full, other code less, and prose hardly."""
+    """Weighs a changed file: shared code and the failing part's in full, other code less."""
 
     def __init__(self, failures: Sequence[Failure], failure_words: set[str]) -> None:
         self._words = failure_words
@@ -39,7 +39,7 @@ class Reach:
         self._other_language = languages.pop() if len(languages) == 1 else None
 
     def of(self, path: str) -> float:
-        """From 0 to 1."""
+        """How well a change to the file can affect the failures, from 0 to 1."""
         if is_inert(path):
             return _INERT_REACH
         reach = 1.0 if _is_shared(path) or self._is_failing_part(path) else _OTHER_PART_REACH

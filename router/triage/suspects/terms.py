@@ -22,7 +22,7 @@ _STOP_WORDS = {
 
 
 def symbols(text: str) -> set[str]:
-    """Exception types are left out, since unrelated code raises the same ones."""
+    """The names of code in a text, less exception types, which unrelated code raises too."""
     names = filter(_JOINT.search, set(_SYMBOL.findall(text)))
     return {name for name in names if not name.endswith(("Error", "Exception"))}
 
@@ -39,7 +39,7 @@ def words(text: str) -> set[str]:
 
 
 def stem(path: str) -> str:
-    """What ring_buffer.h, test_ring_buffer.py and RingBufferTest.kt have in common."""
+    """A file's name as bare words: ring_buffer.h and RingBufferTest.kt both give ring_buffer."""
     name = posixpath.basename(path).partition(".")[0]
     return "_".join(word for word in map(str.lower, _WORD.findall(name)) if word != "test")
 

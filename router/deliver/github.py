@@ -12,6 +12,7 @@ from router.model.accounts import Account, Destination
 from router.model.diagnostics import Diagnostics
 from router.model.errors import (
     ForbiddenError,
+    GoneError,
     LockedError,
     NotFoundError,
     ServiceError,
@@ -44,8 +45,8 @@ class GitHubSender:
     late_posts: LatePosts
     # The issue that takes the posts of a locked conversation, once there is one.
     stand_in: Issue | None = None
-    # A write was refused because the conversation is locked.
-    is_locked: bool = False
+    # A write was refused because the conversation is locked, or issues are switched off.
+    has_no_place: bool = False
     _created: int = 0
 
     @property
@@ -187,7 +188,8 @@ class GitHubSender:
         self.diagnostics.refused(None, f"{what} on {place}", error)
         # Someone deleted the post while this was running. The next reconcile writes a new one.
         self.diagnostics.retry |= isinstance(error, NotFoundError)
-        self.is_locked |= isinstance(error, LockedError)
+        are_issues_off = isinstance(error, GoneError) and subject.number is None
+        self.has_no_place |= are_issues_off or isinstance(error, LockedError)
 
 
 def _body(ledger: Ledger, text: str, stands_in_for: int | None = None) -> str:

@@ -98,7 +98,7 @@ def deliver(
             ledger = sender.send(plan, messages, ledger)
         ledger = catching_up(ledger) if trouble.retry else ledger
         github.store(plan, messages, ledger)
-    elif github.is_locked:
+    elif github.has_no_place:
         for sender in others:
             ledger = sender.send_unrecorded(plan, messages, ledger)
     return replace(

@@ -103,7 +103,7 @@ def plan_branch(state: BranchState) -> BranchPlan:
         if problem.key not in filed and not problem.is_due(now):
             silence = Decision(Reason.TOO_FEW_RUNS, url=problem.newest.url, ends_at=problem.due_at)
             silences.setdefault(problem.key, silence)
-    plans = [_IssuePlanner(folder, state).plan() for folder in opened]
+    plans = [_IssuePlanner(folder, state, filed).plan() for folder in opened]
     if name == DEFAULT_BRANCH:
         flaky = [problem for problem in everything if problem.kind is IssueKind.FLAKY]
         lists, unlisted = plan_lists(flaky, issues, rules, now)
@@ -231,8 +231,11 @@ def _is_another_calls(folder: Folder, state: BranchState) -> bool:
 class _IssuePlanner:
     """Works out whether one open issue is still red, is resolved, or is of a job that stopped."""
 
-    def __init__(self, folder: Folder, state: BranchState) -> None:
-        self._folder, self._state = folder, state
+    def __init__(
+        self, folder: Folder, state: BranchState, filed: Collection[ProblemKey] = ()
+    ) -> None:
+        """`filed` are the failures that any of the branch's open issues holds now."""
+        self._folder, self._state, self._filed = folder, state, filed
         self._timelines = state.history.log(state.branch.name).jobs
 
     def plan(self) -> IssuePlan:
@@ -282,7 +285,9 @@ class _IssuePlanner:
             is_pulls = entry.job not in self._timelines and job not in self._timelines
             if (job, entry.key) in present or (is_pulls and entry.key in keys):
                 continue
-            if is_replaced and job in jobs:
+            # A test's later error is listed here only until it has an issue of its own.
+            has_moved = entry.key in self._filed and entry.cause not in incident.causes
+            if (is_replaced and job in jobs) or (has_moved and job not in incident.jobs):
                 continue
             if entry.is_open and not (self._folder.has_ended or self._is_fixed(entry, incident)):
                 waiting.append(replace(entry, state="waiting"))

@@ -65,6 +65,7 @@ def repliers(situation: Situation, ledger: Ledger) -> frozenset[str] | None:
 @dataclass
 class _Listener:
     """Applies each comment and click to a `Conversation`, if its author may give it."""
+
     situation: Situation
     # Grows by those to whom failures are handed.
     involved: list[str]

@@ -63,14 +63,16 @@ def with_suspects(
     ranked = [_described(by_sha[s.commit], s, pulls[s.commit]) for s in suspects[:MAX_LISTED]]
     author = by_sha[culprit].author if culprit else None
     handle = f"@{author.login}" if author and author.login and author.type == "User" else None
+    if incident.flapping or culprit == incident.culprit:
+        handle = None
     has_pull = bool(culprit and pulls[culprit])
     return replace(
         incident,
         ranked=tuple(ranked),
         culprit=culprit,
         ground=ground or Ground.CLUE,
-        culprit_handle=None if has_pull or incident.flapping else handle,
-        author_to_tell=handle if has_pull and not incident.flapping else None,
+        culprit_handle=None if has_pull else handle,
+        author_to_tell=handle if has_pull else None,
     )
 
 

@@ -159,6 +159,9 @@ class Folder:
         returns += (now,) if is_return else ()
         flapping = len(returns) >= FLAPPING_RETURNS and not old.stopped
         is_news = is_return and not flapping
+        if onset.first_red == old.first_red:
+            # A stopped job has run again. Its break's author has been told already.
+            onset = replace(onset, culprit=old.culprit, ranked=old.ranked)
         self.incident = replace(
             onset,
             episode=old.episode + is_news,

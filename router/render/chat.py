@@ -69,7 +69,7 @@ def first_text(notice: Notice, plan: Plan, markup: Markup) -> ChatText:
     handles = some([h.removeprefix("@") for h in notice.cc], 30, markup.code)
     closing = [
         *([] if failures else _spared_lines(notice, plan, markup)),
-        *facts.progress_lines(seen, markup, 3),
+        *facts.progress_lines(seen, plan, markup, 3),
         facts.shared_line(notice, plan, markup),
         *distinct(facts.status_lines(notice, plan, markup)),
         facts.earlier_answer_line(notice, markup),

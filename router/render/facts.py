@@ -216,13 +216,17 @@ def _note(note: str, markup: Markup) -> str:
     return f": {markup.code(note)}" if note else "."
 
 
-def progress_lines(seen: Sequence[TrackedFailure], markup: Markup, most: int) -> Iterator[str]:
+def progress_lines(
+    seen: Sequence[TrackedFailure], plan: Plan, markup: Markup, most: int
+) -> Iterator[str]:
     """A line each for the earlier failures that are fixed, were flaky, or have not run again."""
     headings = {
         "fixed": "✅ Fixed",
         "flaky": "🎲 Flaky, gone on a retry",
         "waiting": "⏳ Failed earlier, and not run again yet",
     }
+    if plan.ledger.incident and plan.ledger.incident.jobs:
+        headings["waiting"] = "⏳ Its job has yet to pass, and has also failed with"
     still_red = {entry.test or entry.label for entry in seen if entry.state == "failing"}
     # The ledger keeps only so many, and then an entry without a cause stands for the rest.
     is_partial = any(not entry.cause for entry in seen)

@@ -97,7 +97,7 @@ class _Summary:
         for section in sections((notice, notice.owed) for notice in plan.notices if notice.owed):
             yield from self._section(section)
         yield from self._refused_reruns()
-        yield from facts.progress_lines(plan.ledger.seen, GITHUB, self._detail.items * 2)
+        yield from facts.progress_lines(plan.ledger.seen, plan, GITHUB, self._detail.items * 2)
         yield from self._other_answers()
         if plan.subject.is_incident:
             yield from issue_evidence(plan, self._detail)

@@ -42,6 +42,9 @@ def streaks(
         failure = next(reversed(by_run.values())).failure
         if failure.kind not in (Kind.INFRA, Kind.LINT):
             for row, before, after in _rows(runs, fingerprint, failure):
+                # An exit code that gives way to another error has not come and gone.
+                if after and after.red and len(row) == 1 and needs_its_job(failure):
+                    continue
                 sighting = _sighting(by_run, row, before)
                 found.append(_ended(sighting, after, commits, age) if after else sighting)
     return [*found, *_red_job(runs, details, ownership, is_flaky)]

@@ -44,6 +44,22 @@ def test_two_red_runs_open_an_issue_that_names_the_commits(world):
 
 
 @pytest.mark.parametrize(
+    ("conclusion", "name"), [("startup_failure", None), ("failure", ".github/workflows/pull.yml")]
+)
+def test_a_workflow_that_cannot_start_is_a_break_until_it_starts_again(world, conclusion, name):
+    world.play(GREEN)
+    for _ in range(2):
+        run = world.trunk({})
+        run.forced_conclusion, run.name = conclusion, name
+        world.follow()
+    (issue,) = world.issues
+    assert (issue.state, "could not start" in issue.body) == ("open", True)
+    assert issue.notified
+    world.play(RED)
+    assert issue.state == "closed"
+
+
+@pytest.mark.parametrize(
     "runs",
     [
         (RED, GREEN, RED),

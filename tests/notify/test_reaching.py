@@ -65,6 +65,14 @@ def test_a_later_ping_moves_to_an_issue_when_the_lock_comes_after_the_summary(ac
     assert (pr.notified, [issue.notified for issue in actions.issues]) == (ARM, [ARM])
 
 
+def test_with_issues_off_and_no_pull_request_to_comment_on_slack_hears_once(actions):
+    actions.repo.has_issues = False
+    for _ in range(3):
+        actions.trunk(RED)
+        actions.notify()
+    assert actions.arm.notified == ["S00000ARM"]
+
+
 def test_with_issues_off_a_lock_is_reported_and_slack_hears_once(actions):
     actions.repo.has_issues = False
     pr = actions.pull(RED)

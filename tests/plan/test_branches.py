@@ -1,6 +1,7 @@
 """When a watched branch gets an issue, whom that pings, and how the issue ends."""
 
 import pytest
+from msgspec.structs import replace
 
 from router.model.history import HOUR
 from router.model.incident import Ground
@@ -80,6 +81,7 @@ def play(script, job="test-arm", rules="", **options):
         (".MM", ISSUE, ["open"]),
         (".AAMM", ISSUE * 2, ["open", "open"]),
         (".AAMMA", ISSUE * 2, ["open", "resolved"]),
+        (".AA111", ISSUE * 2, ["resolved", "open"]),
         (".eeeCC", ISSUE * 2, ["open", "open"]),
         # A return pings. From the second in a week it is flapping, until it is green for a week.
         (".AA.AA", ISSUE * 2, ["open"]),
@@ -149,6 +151,12 @@ def test_a_standing_break_does_not_hide_another_team_s_varying_error():
     for word in ("one", "two", "three"):
         repository.commit({"unittest": [A, fails("xnn/test_b.py::test_x", f"OSError: {word}")]})
     assert repository.heard == [*ISSUE, "xnn issue"]
+
+
+def test_an_exit_code_between_other_errors_is_no_flake():
+    repository = play(".e1e2e3e4", quiet=True)
+    repository.reconcile_branch()
+    assert repository.heard == ISSUE
 
 
 def test_a_marked_test_opens_no_issue_and_resolves_none():
@@ -364,6 +372,18 @@ def test_the_culprit_is_named_only_on_a_ground(story, ground):
     (incident,) = repository.incidents
     assert (incident.culprit and incident.ground) == ground
     assert (incident.author_to_tell, incident.culprit_handle) == (ground and "@sam", None)
+
+
+def test_the_author_is_not_told_again_when_a_stopped_job_is_still_red():
+    repository = play(".AAw")
+    assert repository.incidents[0].culprit_handle
+    repository.close(*repository.issues)
+    issue, ledger = repository.issues[number := next(iter(repository.issues))]
+    stopped = replace(ledger.incident, resolved=True, stopped=True)
+    repository.issues[number] = issue, replace(ledger, incident=stopped)
+    repository.commit({"test-arm": [A]})
+    assert repository.heard == ISSUE * 2
+    assert repository.incidents[0].culprit and not repository.incidents[0].culprit_handle
 
 
 def test_no_commit_is_to_blame_for_a_lost_runner():

@@ -17,6 +17,7 @@ from router.services.parallel import each
 from router.sources.actions.attempts import may_hold_failures
 from router.sources.actions.reader import ActionsReader
 from router.sources.actions.results import JobReader
+from router.sources.actions.startups import JOB_SUFFIX, read_startups
 from router.sources.actions.trunk import Trunk
 from router.sources.actions.unfinished import ALL_FRESH, Freshness
 from router.sources.branch import BranchReading, JobReading
@@ -116,7 +117,7 @@ class _Workflow:
         done = (run for run in self._recent if not run.pending and run.id not in awaited)
         last_ended = next((run.id for run in self._runs if not run.pending), 0)
         return BranchReading(
-            jobs=jobs,
+            jobs=jobs | read_startups(self._runs, self._reader, followed),
             runs_read={
                 run.id: run.run_attempt
                 for run in done
@@ -141,6 +142,8 @@ class _Workflow:
         if not {0, self._id}.isdisjoint(followed.values()):
             prefix = f"{self._reader.actions.workflow_name(self._runs[0])} / "
             for key, workflow in followed.items():
+                if key.endswith(JOB_SUFFIX):
+                    continue
                 # The first release stored no workflow, but the job's name begins with it.
                 if workflow in (0, self._id) and key.startswith(prefix):
                     yield key, key

@@ -128,7 +128,7 @@ class Reason(StrEnum):
     BROKEN_TRUNK = (
         "broken_trunk",
         "already failing on trunk",
-        _until("trunk's issue pings them, or trunk passes"),
+        _until("trunk's issue pings them or, once trunk is fixed, it is rebased or merged"),
     )
     ELSEWHERE = (
         "elsewhere",

@@ -9,6 +9,7 @@ from router.model.failure import Failure, Kind
 from router.model.history import WINDOW_SECONDS, Sighting
 from router.model.identity import ProblemKey, key_of
 from router.model.ledger import Ledger
+from router.model.spans import without_job
 from router.plan.assignments import Assignment
 from router.plan.notices import Notice
 from router.plan.reasons import AUTHORS, Basis
@@ -31,6 +32,10 @@ def with_unheard(
         for where, decision in notice.decisions.items():
             heard[notice.owner].update(ledger.account(notice.owner).at(where).topics)
             heard[notice.owner].update(decision.ping.topics if decision.ping else ())
+        # A snoozed cause is owed a ping at the snooze's end, which only an issue can send after a
+        # merge.
+        if situation.merge:
+            heard[notice.owner] -= {without_job(snooze.cause) for snooze in notice.snoozes}
     muted = {notice.owner for notice in notices if notice.muted}
 
     def is_unheard(each: Assignment) -> bool:
@@ -61,17 +66,23 @@ def with_unheard(
     sightings = list(map(marked, ledger.sightings))
     facts, merge = situation.facts, situation.merge
     if facts and merge and merge.at > situation.now - WINDOW_SECONDS:
-        sightings[:0] = (
-            replace(
-                brief(sighting_of(failure, result, situation.now)),
-                commit=merge.commit,
-                at=merge.at,
-                pull=situation.subject.number,
-                branch=facts.branch,
-                merged=True,
-            )
+        landed = [
+            brief(sighting_of(failure, result, situation.now))
             for result in results
             if result.failed
             for failure in samples(filter(is_merged_unheard, result.failures))
+        ]
+        if all(result.run.finished for result in results if result.run):
+            landed += (s for s in _not_run_again(ledger) if muted.isdisjoint(s.failure.teams))
+        place = {"pull": situation.subject.number, "branch": facts.branch}
+        sightings[:0] = (
+            replace(s, commit=merge.commit, at=merge.at, merged=True, unheard=False, **place)
+            for s in landed
         )
     return replace(ledger, sightings=tuple(sightings))
+
+
+def _not_run_again(ledger: Ledger) -> list[Sighting]:
+    """The unheard failures of earlier pushes whose jobs have not got that far since."""
+    waiting = {(e.job, e.key, e.commit) for e in ledger.seen if e.state == "waiting"}
+    return [s for s in ledger.sightings if s.unheard and (s.job, s.key, s.commit) in waiting]

@@ -108,6 +108,7 @@ def reconcile_and_follow_up(
             runs=runs,
             after_green=after_green,
             in_full=True,
+            freshness=replace(ALL_FRESH, checked=[commit.lower()] if commit else ()),
         )
     outcomes, times = [first, *outcomes], Counter([target])
     waiting = deque(first.follow_ups if runtime.send else ())

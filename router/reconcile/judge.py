@@ -80,33 +80,39 @@ class Judge:
 
         With `expects_failures`, the bot's issues are read first, as their markers save requests.
         """
+        repository = self.services.repository
+        ancestry = cache(partial(ancestry_of, repository, self.pull, commit, self.stack.branch))
+        # An earlier push's failure is merged too, unless its job has run without it since.
+        has_unheard = any(s.unheard and not s.gone for s in ledger.sightings)
+        merge = self._merge(ancestry) if has_unheard else None
         own = self._own_issues() if expects_failures else None
         results = source.results(self.config.ownership, ledger)
         facts = self._facts(None, ledger)
         if not any(result.failures for result in results):
-            return Judgement(results, facts=facts)
+            return Judgement(results, facts=facts, merge=merge)
         own = own or self._own_issues()
         # Most red pull requests only meet breaks of their branch that already have their issue.
         certain = self._open_issues(own, own_commits=None)
         if all(_is_covered(result, certain) for result in results):
             triage = self._triage(ledger, KnownIssues((), self.config.flaky), certain)
             triage.witnesses = Witnesses(facts=facts or PullFacts(author=""))
-            return Judgement(list(map(triage.judged, results)), facts=facts, issues=own)
+            results = list(map(triage.judged, results))
+            return Judgement(results, facts=facts, issues=own, merge=merge)
         failed = [r for r in results if r.failed and not _is_covered(r, certain)]
-        return self._weigh(source, ledger, commit, results, failed, own)
+        judged = self._weigh(source, ledger, ancestry, results, failed, own)
+        return replace(judged, merge=self._merge(ancestry) if failed else merge)
 
     def _weigh(
         self,
         source: Source,
         ledger: Ledger,
-        commit: str,
+        ancestry: Callable[[], Ancestry],
         results: Sequence[JobResult],
         failed: Sequence[JobResult],
         own: OwnIssues,
     ) -> Judgement:
         """Fetches the changed files, the baselines and the history, and judges by them."""
         repository, ownership = self.services.repository, self.config.ownership
-        ancestry = cache(partial(ancestry_of, repository, self.pull, commit, self.stack.branch))
         with pool() as threads:
             labelled = threads.submit(posts.labelled_issues, repository) if failed else None
             recent = threads.submit(self._history, own)
@@ -130,8 +136,7 @@ class Judge:
             triage.witnesses = self._cross_examined(triage, results, reader)
             history = triage.witnesses.history
         results = list(map(triage.judged, results))
-        merge = self._merge(ancestry) if failed else None
-        return Judgement(results, files or (), facts, history, own, known.sevs, merge)
+        return Judgement(results, files or (), facts, history, own, known.sevs)
 
     def _open_issues(self, own: OwnIssues, own_commits: Collection[str] | None) -> OpenIssues:
         incidents = own.incidents if self.branch else ()

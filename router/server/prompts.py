@@ -13,7 +13,7 @@ from router.model.github import Run
 from router.model.ledger import Click
 from router.reconcile import Freshness
 from router.server.database import Database, hashed
-from router.server.tables import clicks, prompting_runs, run_news
+from router.server.tables import check_news, clicks, prompting_runs, run_news
 from router.server.work import Reconcile, Trigger, Work, key_of
 from router.sources.runs import latest_states
 
@@ -47,6 +47,12 @@ def note_news(
         connection.execute(database.upsert(run_news, key=key, run_id=run_id, at=database.now()))
 
 
+def note_check(database: Database, work: Work, sha: str) -> None:
+    """Makes the next reconcile read this commit's outside checks, however old the commit is."""
+    row = database.upsert(check_news, key=key_of(work), sha=sha, at=database.now())
+    database.transact(lambda connection: connection.execute(row))
+
+
 class Prompts:
     """The clicks, runs and job events that are stored for one pull request or branch."""
 
@@ -60,7 +66,9 @@ class Prompts:
         self.runs = latest_states(msgspec.json.decode(r.run, type=Run) for r in rows if r.run)
         news = database.read(run_news.select().filter_by(key=self._key))
         self._news = {row.run_id: row.at for row in news}
-        self.freshness = Freshness(MAX_LISTING_AGE, self._news.keys())
+        checks = database.read(check_news.select().filter_by(key=self._key))
+        self._checked = {row.sha: row.at for row in checks}
+        self.freshness = Freshness(MAX_LISTING_AGE, self._news.keys(), self._checked.keys())
 
     def forget(self) -> None:
         """Deletes what this reconcile has read.
@@ -78,6 +86,8 @@ class Prompts:
             # News that has arrived meanwhile has a later time, and stays.
             for run_id, at in sorted(self._news.items()):
                 connection.execute(run_news.delete().filter_by(key=self._key, run_id=run_id, at=at))
+            for sha, at in sorted(self._checked.items()):
+                connection.execute(check_news.delete().filter_by(key=self._key, sha=sha, at=at))
 
-        if self._clicks or self._news or ended:
+        if self._clicks or self._news or self._checked or ended:
             self._database.transact(delete)

@@ -21,7 +21,7 @@ from router.server import metrics
 from router.server.bystanders import forget_lists, is_unawaited_pass, remember_lists
 from router.server.database import Database, hashed, retry_through_outage
 from router.server.logs import log, scrub
-from router.server.prompts import Prompts, note_news, remember_runs
+from router.server.prompts import Prompts, note_check, note_news, remember_runs
 from router.server.queues import Queues
 from router.server.settings import Settings
 from router.server.status import StatusStore
@@ -72,6 +72,7 @@ class Reconciler:
             due = task.due + self.settings.group_wait
             for target in targets_of_check(services.repository, work.check, work.branches, rules):
                 found = replace(Reconcile.of(target), repo=work.repo)
+                note_check(self.database, found, work.check.head_sha)
                 self.queues.submit(Task(found, due, task.delivery))
 
     def has_routed(self, repo: str) -> bool:

@@ -52,7 +52,7 @@ class Renamer:
         def move(connection: sa.Connection) -> None:
             old_key, new_key = key_of(old), key_of(task.work)
             connection.execute(tables.clicks.update().filter_by(key=old_key).values(key=new_key))
-            for table in (tables.prompting_runs, tables.run_news):
+            for table in (tables.prompting_runs, tables.run_news, tables.check_news):
                 self._rekey(connection, table, old_key, new_key)
             connection.execute(tables.failed.delete().filter_by(key=old_key))
             self.queues.place(connection, task)

@@ -44,6 +44,7 @@ KEEP = {
     tables.cache: 30 * DAY,
     tables.failed: 30 * DAY,
     tables.run_news: 30 * DAY,
+    tables.check_news: 30 * DAY,
     tables.repliers: 30 * DAY,
     tables.awaited: 30 * DAY,
 }

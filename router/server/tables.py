@@ -66,6 +66,10 @@ prompting_runs = _keyed(
 run_news = _keyed(
     "router_run_news", _column("run_id", sa.BigInteger, primary_key=True), _column("at", Double)
 )
+# The commits on which an outside check has ended, according to its event.
+check_news = _keyed(
+    "router_check_news", _column("sha", Text, primary_key=True), _column("at", Double)
+)
 # For a pull request: a JSON list of the logins whose reply answers a ping. See bystanders.py.
 repliers = _keyed("router_repliers", _column("logins", Text), _column("at", Double))
 # For a pull request or a branch: a JSON list of the workflows whose green run could matter.

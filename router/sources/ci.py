@@ -60,7 +60,9 @@ class CI:
         """
         sources: list[BranchSource] = [
             ActionsBranch(self.actions, ownership, given, freshness, entries),
-            CheckBranch(self.checks, self.actions.repository, ownership, self.actions.now),
+            CheckBranch(
+                self.checks, self.actions.repository, ownership, self.actions.now, freshness.checked
+            ),
         ]
         readings = []
         for source in sources:

@@ -100,3 +100,12 @@ def test_a_team_that_depends_on_a_self_contained_one_is_pinged_for_its_changes(w
     pr = world.pull(jobs, files={"backends/arm/ops.py": "new"})
     assert reason(world.notify(pr), "qualcomm") == "outside_change"
     assert pr.notified == ["@xnn-one"]
+
+
+def test_a_failure_is_merged_even_if_the_last_push_did_not_run_its_job(world):
+    pr = world.pull({"unittest": failed(ARM_LOG)}, author="arm-one")
+    world.follow(pr)
+    world.push(pr, {"docs": passed()})
+    pr.close(merged=True)
+    world.follow(pr)
+    assert [issue.notified for issue in world.issues] == [ARM]

@@ -54,6 +54,17 @@ def test_a_snooze_on_a_pull_request_holds_the_issue_that_its_merge_opens(world):
     assert (issue.notified, pr.notified) == (ARM, ARM)
 
 
+def test_a_snooze_ends_with_a_ping_after_a_merge_though_only_pull_requests_run_the_job(world):
+    pr = bump(world)
+    pr.comment("arm-one", "/router snooze 2d")
+    pr.close(merged=True)
+    world.follow(pr)
+    assert (len(world.issues), world.pinged()) == (1, ARM)
+    world.clock.advance(days=3)
+    world.follow()
+    assert world.pinged() == ARM * 2
+
+
 def test_an_issue_takes_a_hand_over_and_a_snooze(world):
     world.play(GREEN, RED, RED)
     (issue,) = world.issues

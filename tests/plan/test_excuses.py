@@ -372,6 +372,16 @@ def test_so_is_one_that_is_merged_before_the_bot_looks(failure, heard):
     assert (r.heard, r.states) == ([heard], ["resolved"])
 
 
+@pytest.mark.parametrize(
+    ("author", "last_push", "heard"),
+    [("arm-1", {"lint": []}, [ISSUE]), ("arm-1", GREEN, []), ("sam", {"lint": []}, [PULL])],
+)
+def test_so_is_one_whose_job_the_last_push_did_not_run(author, last_push, heard):
+    r = repository()
+    r.merge(r.push(r.open(RED, author=author), last_push))
+    assert r.heard == heard
+
+
 @pytest.mark.parametrize(("result", "heard"), [(GREEN, []), (RED, [ISSUE]), ({}, [ISSUE])])
 def test_it_waits_for_the_branch_s_own_run(result, heard):
     r = repository()

@@ -138,6 +138,15 @@ def test_a_check_s_events_open_an_issue_for_a_branch(world, report, server, bran
     assert [branch in issue.title for issue in issues(world)] == [True]
 
 
+def test_a_slow_check_s_event_leads_to_its_commit_however_old(world, report, server):
+    for _ in range(2):
+        world.wait(60)
+        sha, *_ = [world.repo.commit() for _ in range(35)]
+        server.deliver(report(sha, FARM, "failure", failure().log).event())
+        world.settle()
+    assert len(issues(world)) == 1
+
+
 def test_a_check_that_the_rules_do_not_name_costs_one_request(world, report, server):
     pr = world.repo.open_pr(files={"core.py": "x = 1"})
     world.github.requests.clear()

@@ -16,13 +16,15 @@ from router.sources.kept import Kept
 
 
 class Freshness(Struct, frozen=True):
-    """Which unfinished runs need their jobs listed anew."""
+    """What events have said since the last reconcile, and so has to be read anew."""
 
     # For how many seconds a listing stands while its run has no news.
     max_age: float
     # The ids of the runs that have news: they have ended, or a job of theirs has failed, or has
     # passed after failing before. One that the listing of runs lacks is fetched.
     news: Collection[int]
+    # The commits on which an outside check has ended.
+    checked: Collection[str] = ()
 
 
 ALL_FRESH = Freshness(0, ())

@@ -1,7 +1,7 @@
 """Outside checks as the results of a pull request, of its baselines, and of a branch."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -27,7 +27,7 @@ from router.triage.jobs import JobResult
 # read at a time, and further ones only while a failed check has yet to show a pass.
 COMMITS_PER_STEP = 5
 MAX_COMMITS = 30
-# A slow check can end when its commit is this far down the branch.
+# Without an event that names its commit, a slow check is found this far down the branch.
 NEWEST_COMMITS = 10
 
 # The shards of each job key that came to an end on one commit.
@@ -73,6 +73,8 @@ class CheckBranch:
     repository: Repository
     ownership: Ownership
     now: int
+    # The commits that the call is about, by id or by its start. They are read however old.
+    named: Collection[str] = ()
 
     def read(
         self, branch: WatchedBranch, log: BranchLog, followed: Mapping[str, int]
@@ -84,13 +86,20 @@ class CheckBranch:
         # Each job's results that its timeline may lack, newest first.
         runs: dict[str, list[list[CheckRun]]] = defaultdict(list)
         sought = {k for k, flow in followed.items() if not flow and matches_words(rules.checks, k)}
-        for count, ended in enumerate(_by_commit(self.reader, self._commits(branch), rules), 1):
+        commits = self._commits(branch)
+        wanted = [
+            sha
+            for place, sha in enumerate(commits)
+            if place < NEWEST_COMMITS or sha.startswith(tuple(self.named))
+        ]
+        older = commits[commits.index(wanted[-1]) + 1 :] if wanted else []
+        for count, ended in enumerate(_by_commit(self.reader, [*wanted, *older], rules), 1):
             for key, shards in ended.items():
                 is_new = _end_of(shards) >= stored_until.get(key, 0)
                 runs[key] += [shards] if is_new or not runs[key] else []
                 is_red = any(check.failed for check in shards)
                 sought = sought | {key} if is_new and is_red else sought - {key}
-            if count >= NEWEST_COMMITS and not sought:
+            if count >= len(wanted) and not sought:
                 break
         last = max((_end_of(shards) for job in runs.values() for shards in job), default=0)
         if branch.name != DEFAULT_BRANCH and last < self.now - WINDOW_SECONDS and not followed:

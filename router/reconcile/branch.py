@@ -14,13 +14,14 @@ from router.model.incident import IssueKind
 from router.model.ledger import Ledger
 from router.model.snoozes import merged
 from router.model.targets import DEFAULT_BRANCH, BranchTarget, PullTarget, Target
-from router.plan.branch import BranchPlan, BranchState, forming_breaks, plan_branch, with_issues
+from router.plan.branch import BranchPlan, forming_breaks, plan_branch, with_issues
 from router.plan.culprits import with_suspects
 from router.plan.flaky_lists import replaced_issues, without_fixed
 from router.plan.follow_ups import awaited_on_branch, awaits_list
 from router.plan.incidents import IssuePlan
 from router.plan.notices import Decision
 from router.plan.reasons import Reason
+from router.plan.situation import BranchState
 from router.plan.status import trunk_states
 from router.reconcile.health import store_health, with_outdated_pulls
 from router.reconcile.issue import IssueReconciler, has_new_comments

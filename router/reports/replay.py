@@ -21,13 +21,13 @@ from router.model.incident import IssueKind
 from router.model.ledger import READING, Ledger
 from router.model.marker import write_marker
 from router.plan.assignments import owners
-from router.plan.branch import BranchPlan, BranchState, plan_branch, with_issues
+from router.plan.branch import BranchPlan, plan_branch, with_issues
 from router.plan.decide import Plan, decide
 from router.plan.digest import UNOWNED
 from router.plan.follow_ups import branches_to_tell
 from router.plan.notices import Subject
 from router.plan.reasons import Reason
-from router.plan.situation import Situation
+from router.plan.situation import BranchState, Situation
 from router.reconcile.judge import Judge
 from router.reconcile.outcome import Prompt
 from router.reconcile.pull import subject_of, with_judgement

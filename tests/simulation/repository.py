@@ -16,12 +16,12 @@ from router.model.identity import key_of
 from router.model.ledger import Ledger
 from router.model.marker import read_marker, write_marker
 from router.model.targets import DEFAULT_BRANCH
-from router.plan.branch import BranchState, plan_branch, room_today
+from router.plan.branch import plan_branch, room_today
 from router.plan.culprits import with_suspects
 from router.plan.decide import decide
 from router.plan.follow_ups import awaits_list, branches_to_tell
 from router.plan.notices import Subject
-from router.plan.situation import Merge, Situation
+from router.plan.situation import BranchState, Merge, Situation
 from router.rules import load_rules
 from router.triage.baseline import Baseline, Baselines, TrunkResult
 from router.triage.branches import WatchedBranch, news_of, to_store, with_news

@@ -31,6 +31,7 @@ WORDS = (
         "not ok 1",
     ),
     *("INFO    - 1/1 a b FAILED\n", "INFO    - a/b.log\n", "INFO    - 2 Iteration:\n", "  ---\n"),
+    *("test at a.js:1:1\n", "\u2716 a (1ms)\n", "ci a[1]: ", " || ", " --lf", "Parse errors"),
 )
 
 

@@ -19,6 +19,8 @@ WORDS = (
     *("curl ", " -u ", "mysql ", " -p", " login ", "echo ", "--password-stdin", "://", "url: /"),
     *("/hooks/", "/bot1:", "@host.example", "@tcp(", "eyJ", "ghp_", "sha256-", "_ZN3", "\\n"),
     *("-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "Proc-Type: ", "aB3xQ9zK7mW2"),
+    *("%22", "%3A", "&quot;", "\\u0022", "\\/", "AUTH ", "htpasswd -b ", "/user:", ":5432:", "pin"),
+    *("mnemonic", " oak", "credentials ", "</key><string>", "<![CDATA[", "$6$", "openssl ", "<<<"),
     *("=>", '": "', '\\"', "</", "İ", "\u2026", "\udc80", MASK, "failed to fetch ", "Error: "),
 )
 SECRET = "kw7q"

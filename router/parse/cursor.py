@@ -70,6 +70,10 @@ class Cursor:
         """The next lines, which are left for other dialects to see."""
         return [line for lines, _ in self._batches(count) for line in lines]
 
+    def lazily_ahead(self, count: int) -> Iterator[str]:
+        """Like `ahead`, but decodes lines only as they are asked for."""
+        return (line for lines, _ in self._batches(count) for line in lines)
+
     def take(self, until: Callable[[str], object], limit: int | None = None) -> list[str]:
         """Consumes the next lines, up to but not including the first for which `until` holds.
 

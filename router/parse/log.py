@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from router.model.failure import Parsed, Problem
+from router.model.failure import Finding, Kind, Parsed, Problem
 from router.parse import limits
 from router.parse.blocks import by_job, line_blocks
 from router.parse.results import LogResults
@@ -41,3 +41,13 @@ def parse_log(chunks: Iterable[bytes], source: str, *, failed: bool = False) -> 
     return Parsed(
         tuple(findings[: limits.FAILURES]), tuple(Problem(source, text) for text in problems)
     )
+
+
+def failed_tests_in(output: str) -> list[Finding]:
+    """The tests that one program's output names as failed."""
+    results = LogResults(tests_only=True)
+    if data := output.lstrip("\r\n").encode():
+        scan(line_blocks([data], lambda: None), results, failed=False)
+    return [
+        found for found in results.findings() if found.kind is Kind.TEST and not found.recovered
+    ]

@@ -36,7 +36,9 @@ class Candidate(Struct, frozen=True):
 class LogResults:
     """The failures that the dialects have reported so far, and the state of the current step."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, tests_only: bool = False) -> None:
+        # The caller wants no other failure, so a step's last lines are not searched for one.
+        self.tests_only = tests_only
         # How the step ended, for `Dialect.finish`.
         self.status = StepStatus.UNKNOWN
         # Grows with each failure reported, so a runner can tell whether its child explained itself.

@@ -114,7 +114,7 @@ class StepTracker:
         """Ends the last step. `failed`: the caller knows that the job did."""
         if self._error or (failed and not self._any_failed and not self._cancelled):
             self._end(StepStatus.FAILED)
-        elif self._cancelled or self._title == STEP_STARTS[1]:
+        elif self._cancelled or self._title == STEP_STARTS[1] or self._results.tests_only:
             self._end(self._status_before_next_step())
         else:
             self._end_by_closing_lines()
@@ -159,7 +159,7 @@ class StepTracker:
             dialect.finish()
         self.dialects.clear()
         fault = guess = None
-        if status in (StepStatus.FAILED, StepStatus.UNKNOWN):
+        if status in (StepStatus.FAILED, StepStatus.UNKNOWN) and not results.tests_only:
             fault, guess = self._what_stopped_it(status)
         if fault and fault.kind is Kind.INFRA and not self._is_script and self._title:
             self._action_faults[self._title] = fault

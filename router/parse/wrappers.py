@@ -4,6 +4,8 @@ Every tool words them differently, so they are told by what they lack. Once the 
 that failed is set aside, a wrapper has only words that fit any failure.
 """
 
+from functools import lru_cache
+
 from router.model.patterns import phrases_in, rx
 
 FAILURE_WORDS = frozenset(
@@ -119,6 +121,8 @@ _EXIT_STATUS = (
 )
 
 
+# A line is judged when it is ranked, and again at several steps of making its finding.
+@lru_cache(maxsize=16)
 def is_wrapper(message: str | None, error_type: str | None = None) -> bool:
     """Whether an error could stand for any failure."""
     if error_type and error_type.endswith(_WRAPPER_TYPES):

@@ -13,6 +13,7 @@ from router.model.secrets.places import PLACE_HINTS, placed
 from router.model.secrets.randomness import Span, random_strings
 
 _HINTS = (*LABEL_HINTS, *PLACE_HINTS)
+_PLACE_HINTS = frozenset(PLACE_HINTS)
 # Punctuation as addresses, JSON, XML and word processors write it.
 _ENCODED = (
     r"%(2[027CFcf]|3[ADad]|40)|\\u00(2[267]|3[CDEcde])|&(?:quot|apos|[lg]t|amp|#3[49]|#x2[27]);"
@@ -37,7 +38,8 @@ def _announced(text: str) -> Iterator[Span]:
     lower = text.encode("ascii", "replace").lower().decode()
     if found := phrases_in(lower, _HINTS):
         hints = {_HINTS[index] for index in found}
-        yield from placed(text, hints)
+        if not hints.isdisjoint(_PLACE_HINTS):
+            yield from placed(text, hints)
         if not hints.isdisjoint(LABEL_HINTS):
             yield from labelled(text, lower)
 

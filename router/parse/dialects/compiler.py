@@ -93,7 +93,7 @@ class Compiler(Dialect):
         lines = [*self.log.before(TARGET_LINES, self._link_end), text]
         if not self._link_explained and (said := [x for x in lines if is_linker_error(x)]):
             error = find_error_line(said)
-            target = link_target(lines, self.log.ahead(TARGET_LINES))
+            target = link_target(lines, self.log.lazily_ahead(TARGET_LINES))
             if target and error and error.kind is Kind.BUILD:
                 self.results.report(replace(error.finding, module=target))
         # The next error is another target's, even if it names a file of the same name.
@@ -122,7 +122,7 @@ class Compiler(Dialect):
             kind = Kind.INFRA if is_fault else kind
             found = finding(kind, Error(message), place=place, excerpt=excerpt)
             if links:
-                after = chain([message], self.log.ahead(TARGET_LINES))
+                after = chain([message], self.log.lazily_ahead(TARGET_LINES))
                 target = link_target(self.log.before(TARGET_LINES), after)
                 found = replace(found, runner=LINKER, module=target)
             self.results.report(found)

@@ -14,7 +14,7 @@ from router.parse.error_line import find_error_line
 from router.parse.finding import Error, finding
 from router.parse.junit.producers import case_runner, identify, lit_test, runner_of, twister_test
 from router.parse.junit.reader import BoundedText, CaseFailure, ReportCase
-from router.parse.log import parse_log
+from router.parse.log import failed_tests_in
 from router.parse.python_errors import python_error, typed_error
 from router.parse.ranks import Rank
 from router.parse.traces import gist
@@ -57,20 +57,15 @@ def case_findings(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> l
     elif runner == "pytest" and (differences := collection_differences(lines)):
         findings = differences
     elif runner == "ctest" and not lines:
-        findings = _tests_in(output) or [_ctest(case, fault, _lines(output))]
+        findings = failed_tests_in(output) or [_ctest(case, fault, _lines(output))]
     elif target:
         printed = output[target.end() :]
         whole = _finding(case, fault, runner, lines, printed)
         package = Place(target[1]) if target[1] else None
-        findings = _tests_in(printed) or [replace(whole, place=whole.place or package)]
+        findings = failed_tests_in(printed) or [replace(whole, place=whole.place or package)]
     else:
         findings = [_finding(case, fault, runner, lines, output)]
     return [replace(found, recovered=True) for found in findings] if recovered else findings
-
-
-def _tests_in(output: str) -> list[Finding]:
-    findings = parse_log([output.lstrip("\r\n").encode()], "").findings if output else ()
-    return [found for found in findings if found.kind is Kind.TEST and not found.recovered]
 
 
 def _ctest(case: ReportCase, fault: CaseFailure, output: list[str]) -> Finding:

@@ -13,6 +13,9 @@ inputs:
   target:
     description: One entry of find's `targets`, as JSON. By default the event decides.
     default: ""
+  snapshot:
+    description: The `snapshot` of `find`. It only saves requests.
+    default: ""
   send:
     description: With `false`, it is a dry run that writes only the step summary.
     default: "false"
@@ -39,6 +42,9 @@ outputs:
   targets:
     description: From `find`, a JSON list. Each entry has `pr` (null for a branch) and `group`.
     value: ${{ steps.router.outputs.targets }}
+  snapshot:
+    description: From `find`, what it has read from GitHub, packed for the jobs that notify.
+    value: ${{ steps.router.outputs.snapshot }}
 
 runs:
   using: composite
@@ -70,6 +76,7 @@ runs:
       env:
         INPUT_STEP: ${{ inputs.step }}
         INPUT_TARGET: ${{ inputs.target }}
+        INPUT_SNAPSHOT: ${{ inputs.snapshot }}
         INPUT_SEND: ${{ inputs.send }}
         INPUT_OWNERS: ${{ inputs.owners }}
         GITHUB_TOKEN: ${{ inputs.github-token }}

@@ -71,6 +71,7 @@ jobs:
       pull-requests: read
     outputs:
       targets: ${{ steps.find.outputs.targets }}
+      snapshot: ${{ steps.find.outputs.snapshot }}
     steps:
       - id: find
         uses: <OWNER>/owner-router@<COMMIT>
@@ -108,6 +109,7 @@ jobs:
       - uses: <OWNER>/owner-router@<COMMIT>
         with:
           target: ${{ toJSON(matrix.target) }}
+          snapshot: ${{ needs.find.outputs.snapshot }}
           # With false, it is a dry run: the step summary shows what it would send.
           send: true
           app-id: ${{ secrets.OWNER_ROUTER_APP_ID }}

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from router.action.posted import PostedOnBranch, PostedOnPull, posted_in
+from router.action.posted import PostedOnBranch, PostedOnPull, open_issues, posted_in
 from router.action.work import BRANCH_GROUP, Work, group_of
 from router.model.errors import RouterError
 from router.model.github import CheckRun, Comment, Issue, Label, Pull, Record, Repo, Run
@@ -59,26 +60,22 @@ class Event:
 
 
 def work_of_event(services: Services, event: Event, *, only_news: bool) -> Iterator[Work]:
-    """With `only_news`, it leaves out what the bot has already dealt with."""
+    """Work for the event's targets. `only_news` leaves out those to which a run adds nothing."""
     repository, run = services.repository, event.parts.workflow_run
     if event.name == "push":
         yield from _red_merges(services, event.parts.after)
-    facts: dict[str, Any] = {
-        "after_green": bool(run and run.passed),
-        "run_ids": (run.id,) if run else (),
-        "is_screened": bool(run and only_news),
-    }
+    work = Work(after_green=run.passed, run_ids=(run.id,), is_screened=only_news) if run else Work()
     for target in _targets(services, event):
         if isinstance(target, BranchTarget):
             if not (only_news and run) or _adds_to_branch(services, target.name, run):
-                yield Work(group=BRANCH_GROUP, branch=target.name, **facts)
+                yield replace(work, group=BRANCH_GROUP, branch=target.name)
             continue
         # A comment's event lacks the branch, and a ciflow tag's run names another.
         known = pulls_of_run(repository, run) if run and run.event == "pull_request" else []
         pull = next((p for p in known if p.number == target.number), None)
         pull = pull or repository.pull(target.number)
         if not (only_news and run) or _adds_to_pull(services, pull, run):
-            yield Work(pull.number, group_of(repository, pull), **facts)
+            yield replace(work, pr=pull.number, group=group_of(repository, pull))
 
 
 def _targets(services: Services, event: Event) -> list[Target]:
@@ -113,26 +110,27 @@ def _red_merges(services: Services, commit: str) -> Iterator[Work]:
 
 
 def _adds_to_branch(services: Services, name: str, run: Run) -> bool:
+    """Whether the run may open or close an issue, and so should not wait for a catch-up."""
     if run.conclusion == "cancelled":
         return _has_failed_job(services, run)
     pattern = None if name == DEFAULT_BRANCH else services.load_config().rules.pattern_for(name)
-    issues = posts.own_issues(services.repository, _bots(services), "open")
+    issues = open_issues(services.repository, _bots(services), services.runtime.clock())
     posted = PostedOnBranch(issues, name, pattern)
     if run.is_rerun or not (run.failed and posted.red_jobs):
-        return posted.lacks(run)
+        return bool(posted.unread([run]))
     # A new error in jobs that have an issue waits for a catch-up, which reads several runs at once.
     return not posted.red_jobs.issuperset(each.name for each in _red_jobs(services, run))
 
 
 def _adds_to_pull(services: Services, pull: Pull, run: Run) -> bool:
-    """A red run adds nothing if catch-ups have seen all its failures while it was running."""
+    """Whether the run may change the summary, which catch-ups have kept up while it went on."""
     # Other events, such as the merge queue's, run on a commit that never was the head.
     if run.event == "pull_request" and run.head_sha != pull.head.sha:
         return False
     if run.is_rerun:
         return True
     posted = _posted(services, pull)
-    # The green runs of small workflows start no job, so this one stands in for them.
+    # The green runs of small workflows start no job, so any green run is a reason to look at them.
     entries = [e for e in posted.ledger.seen if e.is_open] if run.passed else posted.open_in(run)
     if posted.awaits_end_of(run) or any(entry.commit != run.head_sha for entry in entries):
         return True
@@ -145,7 +143,7 @@ def _adds_to_pull(services: Services, pull: Pull, run: Run) -> bool:
 
 
 def _bots(services: Services) -> list[str]:
-    """Only this token's login, since reading `bot_logins` would cost requests."""
+    """The login of this token alone, since reading `bot_logins` would cost requests."""
     return [services.runtime.github.login(services.repository.client.retries).lower()]
 
 
@@ -155,7 +153,7 @@ def _posted(services: Services, pull: Pull) -> PostedOnPull:
 
 
 def _red_jobs(services: Services, run: Run) -> list[Attempt]:
-    """A cancelled job may have run out of time."""
+    """The run's failed jobs, and its cancelled ones, which may have run out of time."""
     listed = ListedRun(run, services.ci.actions.workflow_name(run), services.ci.actions.jobs(run))
     return [a for a in last_attempts([listed]) if a.job.failed or a.job.conclusion == "cancelled"]
 

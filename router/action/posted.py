@@ -1,18 +1,24 @@
-"""What the bot has posted, as the measure of what is news."""
+"""What the bot's posts already show. A result that they lack is news."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import islice
 
 from msgspec import Struct
 
 from router.model.errors import RouterError
-from router.model.github import Comment, Issue, Pull, Run, RunOrJob
+from router.model.github import Comment, Issue, Pull, Run, RunOrJob, seconds
+from router.model.history import MEMORY_SECONDS
 from router.model.ledger import READING, Ledger, TrackedFailure
 from router.plan.commands import command_lines
 from router.plan.follow_ups import awaited_on_branch
-from router.sources.posts import OwnIssues, read_posts
+from router.reconcile.survey import MAX_COMMENTS
+from router.services.github.repository import Repository
+from router.sources.posts import OwnIssues, own_issues, read_posts
+from router.sources.runs import NEWEST
+from router.sources.stand_ins import as_issues
 
 
 class PostedOnPull(Struct, frozen=True):
@@ -29,7 +35,7 @@ class PostedOnPull(Struct, frozen=True):
         return not (self.written and moment) or self.written <= moment
 
     def shows(self, commit: str, name: str, job: RunOrJob) -> bool:
-        """Whether it lists a failure of this very attempt, or of its job where it noted no id."""
+        """Whether the summary lists a failure of this attempt. Some entries name only the job."""
         here = (entry for entry in self.ledger.seen if entry.commit == commit)
         return any(entry.job == name and entry.job_id in (0, job.id) for entry in here)
 
@@ -49,7 +55,7 @@ class PostedOnPull(Struct, frozen=True):
         return any(r.run == run.id and r.state == "wanted" for r in self.ledger.reruns)
 
     def holds_back_a_ping(self, pull: Pull) -> bool:
-        """Whether it was written for a draft, which has since become ready."""
+        """Whether the summary was written for a draft that has since become ready."""
         # An earlier release did not note that, so any of its red summaries may have been.
         may_be_held = self.ledger.reading < READING and self.ledger.is_red
         return (self.ledger.held_for_draft or may_be_held) and not pull.draft
@@ -58,7 +64,7 @@ class PostedOnPull(Struct, frozen=True):
         return bool(command_lines(comment)) and comment.id not in self.ledger.answered
 
     def may_be_answered_by(self, comment: Comment, *, knows_teams: bool) -> bool:
-        """Whether its author was mentioned, or may be in a team that was."""
+        """Whether the comment's author was mentioned, or may be in a team that was."""
         handles = [handle.lower() for handle in self.ledger.live]
         return f"@{comment.author.lower()}" in handles or (
             knows_teams and any("/" in handle for handle in handles)
@@ -69,13 +75,11 @@ class PostedOnBranch:
     """What the bot's open issues, and the history in one of them, hold of one branch."""
 
     def __init__(self, issues: OwnIssues, name: str, pattern: str | None = None) -> None:
-        """A tag is stored under the `pattern` that it matches."""
+        """`pattern` is the one in `branches` that matches `name`. Tags are stored under it."""
         history = issues.history
         name = pattern if pattern and history.log(pattern).tag else name
-        self._log, self._awaited = (
-            history.log(name),
-            awaited_on_branch(name, history, issues.incidents),
-        )
+        self._log = history.log(name)
+        self._awaited = awaited_on_branch(name, history, issues.incidents)
         ours = (x for _, x in issues.incidents if x.incident and x.incident.branch == name)
         entries = [entry for ledger in ours for entry in ledger.seen]
         # The names of the jobs that have an open issue.
@@ -89,18 +93,34 @@ class PostedOnBranch:
         """Whether the job is recorded, or a later one that took its place."""
         return any(known == name and job_id >= job.id for known, job_id in self._jobs)
 
-    def lacks(self, run: Run) -> bool:
-        """Whether a run that has ended is news, as far as its conclusion tells."""
-        is_fix = run.passed and not self._awaited.isdisjoint((0, run.workflow_id))
-        is_read = self._log.runs_read.get(run.id) == run.run_attempt
-        return not (run.pending or is_read) and (run.failed or run.is_rerun or is_fix)
+    def unread(self, runs: Iterable[Run]) -> set[int]:
+        """The ids of the runs that have ended and are news, as far as their conclusions tell."""
+        found, places = set(), Counter[tuple[int, str]]()
+        for run in sorted(runs, key=lambda run: -run.id):
+            places[kind := (run.workflow_id, run.event)] += 1
+            # The history names only the newest of the runs that have been read.
+            is_past = places[kind] > NEWEST and seconds(run.updated_at) < self._log.read_at
+            is_read = is_past or self._log.runs_read.get(run.id) == run.run_attempt
+            is_fix = run.passed and not self._awaited.isdisjoint((0, run.workflow_id))
+            if not (run.pending or is_read) and (run.failed or run.is_rerun or is_fix):
+                found.add(run.id)
+        return found
 
 
 Posted = PostedOnPull | PostedOnBranch
 
 
+def open_issues(repository: Repository, bots: Collection[str], now: datetime) -> OwnIssues:
+    """The bot's open issues or, where issues are switched off, the comments that stand for them."""
+    if repository.about.has_issues:
+        return own_issues(repository, bots, "open")
+    comments = repository.comments_since(now - timedelta(seconds=MEMORY_SECONDS))
+    found = as_issues(islice(comments, MAX_COMMENTS), bots)
+    return OwnIssues([(issue, ledger) for issue, ledger in found if issue.state == "open"])
+
+
 def posted_in(comments: Iterable[Comment], bots: Collection[str]) -> dict[int, PostedOnPull]:
-    """By the number of each pull request that has its summary among the comments."""
+    """The summaries among the comments, by the numbers of their pull requests."""
     threads: dict[int, list[Comment]] = defaultdict(list)
     for comment in comments:
         threads[comment.number].append(comment)

@@ -30,7 +30,7 @@ class Work(Struct, frozen=True):
     run_ids: tuple[int, ...] = ()
     # Catch-ups look into its unfinished runs, so only those in `run_ids` need their jobs listed.
     is_screened: bool = False
-    # Its group is known to hold no other pull request.
+    # No other job can have been waiting in its group with work for another target.
     is_alone: bool = False
     # More work of the same group, which is done after this.
     more: tuple["Work", ...] = ()
@@ -44,7 +44,7 @@ def branch_work(name: str = DEFAULT_BRANCH, *run_ids: int) -> Work:
 
 
 def group_of(repository: Repository, pull: Pull) -> str:
-    """A stack shares its pings, and so a group. A red merge gives work to its base branch."""
+    """The concurrency group: the stack's, which shares its pings, or once merged the branches'."""
     return BRANCH_GROUP if pull.merged_at else Stack(repository, pull).name
 
 

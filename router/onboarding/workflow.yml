@@ -60,6 +60,7 @@ jobs:
       $find_permissions
     outputs:
       targets: ${{ steps.find.outputs.targets }}
+      snapshot: ${{ steps.find.outputs.snapshot }}
     steps:
       - id: find
         uses: $action
@@ -92,6 +93,7 @@ jobs:
       - uses: $action
         with:
           target: ${{ toJSON(matrix.target) }}
+          snapshot: ${{ needs.find.outputs.snapshot }}
           # With false, it is a dry run: the step summary shows what it would send.
           send: $send
           app-id: ${{ secrets.OWNER_ROUTER_APP_ID }}

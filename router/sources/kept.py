@@ -32,9 +32,21 @@ class Kept:
         self._marked: dict[str, Raw] = {}
         self._by_run: dict[int, dict[str, Raw]] = defaultdict(dict)
 
+    @property
+    def runs(self) -> list[int]:
+        """The ids of the runs of which something has been read."""
+        return [run for run in self._by_run if run > NO_RUN]
+
     def recall(self, entries: Mapping[str, Raw]) -> None:
         """Takes what a marker has kept."""
         self._marked.update(entries)
+
+    def adopt(self, entries: Mapping[str, Raw]) -> None:
+        """Puts what another process has kept into this one's cache."""
+        for key, value in entries.items():
+            self._cache.put(
+                self._cache_key(key), msgspec.msgpack.encode(msgspec.json.decode(value))
+            )
 
     def worth_keeping(self, runs: Iterable[int]) -> dict[str, Raw]:
         """What was read of these runs, for a marker."""

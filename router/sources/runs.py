@@ -13,6 +13,7 @@ from router.sources.actions.attempts import (
     may_hold_failures,
     queued_pull,
 )
+from router.sources.actions.branch import NEWEST
 from router.sources.actions.listings import latest_states, run_or_none
 from router.sources.actions.results import JobReader
 from router.sources.actions.source import ActionsSource, own_runs
@@ -22,6 +23,7 @@ from router.sources.checks.reader import CheckReader, counts_as_job
 
 __all__ = [
     "ALL_FRESH",
+    "NEWEST",
     "OWN_WORKFLOW",
     "TRUNK_EVENTS",
     "ActionsSource",

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tests.action.runner import Workflow
 from tests.notify.world import new_world
 
 
@@ -10,6 +11,15 @@ from tests.notify.world import new_world
 def world():
     with new_world() as made:
         yield made
+
+
+@pytest.fixture
+def workflow(world):
+    """The example workflow. It has just caught up, at the start of a quarter of an hour."""
+    world.slack.burst = None
+    world.clock.advance(-world.clock().timestamp() % 900)
+    world.repo.run(world.repo.head, {}, "owner-router", "schedule").forced_conclusion = "success"
+    return Workflow(world)
 
 
 @pytest.fixture

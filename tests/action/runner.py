@@ -69,7 +69,7 @@ class Workflow:
             return False
         return not payload.get("action") or payload["action"] in wanted["types"]
 
-    def run(self, event, cancels=lambda target: False):
+    def run(self, event, cancels=lambda target: False, before_notify=lambda: None):
         """Returns the jobs that ran. GitHub `cancels` those that others displace in their group."""
         if not self.is_triggered_by(event):
             return []
@@ -86,6 +86,8 @@ class Workflow:
             is_ready = "needs" not in job or job["needs"] in context["needs"]
             if is_ready and holds(job.get("if", "true"), context):
                 rows = _matrix(job, context)
+                if "needs" in job:
+                    before_notify()
                 dropped += [row for row in rows if row and cancels(row["matrix"]["target"])]
                 ran += [self._job(name, job, context | row) for row in rows if row not in dropped]
                 if ran[-1].succeeded:

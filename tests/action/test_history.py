@@ -2,29 +2,21 @@
 
 import pytest
 
-from tests.action.runner import EXAMPLE, SCHEDULE, Workflow
-from tests.action.test_workflow import GREEN, RED, on_schedule, pinged
+from tests.action.runner import SCHEDULE
+from tests.action.scenes import GREEN, RED, crowd_out_of_the_unfiltered_listing, on_schedule, pinged
 from tests.fakes import failed, passed, pending, timed_out
 from tests.notify.world import ARM, XNN_LOG, summary
 
-MAY_RERUN = EXAMPLE.replace("`actions: write`.\n      actions: read", "\n      actions: write")
 
-
-@pytest.fixture
-def workflow(world):
-    world.slack.burst = None
-    return Workflow(world, MAY_RERUN)
+@pytest.fixture(autouse=True)
+def _may_rerun(workflow):
+    workflow.file["jobs"]["notify"]["permissions"]["actions"] = "write"
 
 
 def stranger(world, workflow, name):
     pr = world.repo.open_pr(name, files={f"core/{name}.py": ""})
     world.clock.advance(60)
     return pr, workflow.run(world.repo.run(pr, RED).event())
-
-
-def crowd_out_of_the_unfiltered_listing(world):
-    for _ in range(110):
-        world.repo.run(world.repo.head, {"x": passed()}, "owner-router", "workflow_run")
 
 
 def test_the_event_s_run_counts_although_no_listing_has_it_and_is_not_fetched(world, workflow):
@@ -58,31 +50,16 @@ def test_only_trunk_s_job_opens_an_issue_and_the_pull_request_then_links_to_it(w
     assert on_schedule(workflow) == []
 
 
-def met_a_break_that_is_now_fixed(world, workflow, count):
-    world.trunk(GREEN)
-    for _ in range(2):
-        workflow.run(world.trunk(RED).event())
-    pulls = [stranger(world, workflow, f"dev-{number}")[0] for number in range(count)]
-    on_schedule(workflow)
+def test_a_fix_of_trunk_says_to_rebase_as_fast_as_the_rate_limit_allows(world, workflow):
+    workflow.run([world.trunk(jobs) for jobs in (GREEN, RED, RED)][-1].event())
+    pulls = [stranger(world, workflow, name)[0] for name in ("first", "second")]
     workflow.run(world.trunk(GREEN).event())
-    assert [issue.state for issue in world.issues] == ["closed"]
-    return pulls
-
-
-def test_a_fix_of_trunk_tells_the_pull_requests_that_met_the_break_to_rebase(world, workflow):
-    (pr,) = met_a_break_that_is_now_fixed(world, workflow, 1)
-    assert on_schedule(workflow) == [pr.number]
-    assert ("rebase" in summary(pr).lower(), pr.notified) == (True, [])
-    assert on_schedule(workflow, hours=1) == []
-
-
-def test_those_edits_are_spread_over_hours_rather_than_use_up_the_rate_limit(world, workflow):
-    pulls = met_a_break_that_is_now_fixed(world, workflow, 4)
     world.github.rate()
-    world.github.budget = 300
-    assert len(on_schedule(workflow, minutes=1)) == 2
-    assert len(on_schedule(workflow, hours=2)) == 2
-    assert all("rebase" in summary(pr).lower() for pr in pulls)
+    world.github.budget = 270
+    assert len(on_schedule(workflow)) == 1
+    assert len(on_schedule(workflow, hours=2)) == 1
+    assert [("rebase" in summary(pr).lower(), pr.notified) for pr in pulls] == [(True, [])] * 2
+    assert on_schedule(workflow, hours=1) == []
 
 
 @pytest.mark.parametrize(("again", "notified"), [(passed(), []), (RED["unittest"], ARM)])

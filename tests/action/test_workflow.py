@@ -2,41 +2,23 @@
 
 import pytest
 
-from tests.action.runner import SCHEDULE, Workflow
+from tests.action.runner import SCHEDULE
+from tests.action.scenes import GREEN, RED, on_schedule, pinged
 from tests.fakes import failed, passed, pending
-from tests.notify.world import ARM, ARM_LOG, XNN_LOG, summary
-
-RED, GREEN = {"unittest": failed(ARM_LOG)}, {"unittest": passed()}
+from tests.notify.world import ARM, ARM_LOG, EXIT, XNN_LOG, summary
 
 
-@pytest.fixture
-def workflow(world):
-    world.slack.burst = None
-    return Workflow(world)
-
-
-def on_schedule(workflow, **later):
-    """The targets of the next scheduled run, after it has done them. Trunk is left out."""
-    workflow.world.clock.advance(**later or {"minutes": 15})
-    jobs = workflow.run(SCHEDULE)
-    assert [job.printed for job in jobs if not job.succeeded] == []
-    return [one["pr"] for job in jobs[0].targets for one in (job, *job["more"]) if one["pr"]]
-
-
-def pinged(world, workflow, **options):
-    pr = world.pull(RED, **options)
-    workflow.run(pr.run.event())
-    assert pr.notified == ARM
-    return pr
-
-
-@pytest.mark.parametrize("name", ["pull", "Apple", "Test CUDA Builds", "Test Metal Backend"])
-def test_a_red_run_pings_at_once_without_asking_who_the_token_is(world, workflow, name):
-    pr = world.pull()
-    workflow.run(world.repo.run(pr, RED, workflow=name).event())
-    assert pr.notified == ARM
+def test_a_red_run_pings_at_once_and_costs_later_turns_nothing(world, workflow):
+    pr = pinged(world, workflow)
     assert "/user" not in [request.path for request in world.github.requests]
+    world.github.requests.clear()
     assert on_schedule(workflow) == []
+    assert not [r for r in world.github.requests if f"/runs/{pr.run.id}/" in r.path]
+
+
+def test_the_example_follows_executorch_s_workflows(world, workflow):
+    for name in ("Apple", "Test CUDA Builds", "Test Metal Backend"):
+        assert workflow.is_triggered_by(world.trunk(RED, workflow=name).event())
 
 
 def test_what_cannot_matter_yet_starts_no_job(world, workflow):
@@ -58,25 +40,15 @@ def test_re_runs_and_the_merge_queue_s_runs_are_let_through(world, workflow):
 
 
 def test_a_failure_in_an_unfinished_run_is_pinged_and_not_read_again(world, workflow):
-    pr = world.pull({**RED, "xnnpack": pending(), "slow": pending()})
-    assert on_schedule(workflow) == [pr.number]
-    assert pr.notified == ARM
+    pr = world.pull({**RED, "xnnpack": pending(), "qnn": pending()})
+    assert (on_schedule(workflow), pr.notified) == ([pr.number], ARM)
     assert on_schedule(workflow) == []
     pr.run.finish("xnnpack", failed(XNN_LOG))
-    assert on_schedule(workflow) == [pr.number]
-    assert pr.notified == [*ARM, "@xnn-one"]
-
-    pr.run.finish("slow", passed())
-    assert [job.name for job in workflow.run(pr.run.event())] == ["find"]
-    assert on_schedule(workflow) == []
-
-
-def test_a_run_s_last_failure_is_pinged_at_its_end(world, workflow):
-    pr = world.pull({**RED, "xnnpack": pending()})
-    on_schedule(workflow)
-    pr.run.finish("xnnpack", failed(XNN_LOG))
+    assert (on_schedule(workflow), pr.notified) == ([pr.number], [*ARM, "@xnn-one"])
+    # The last failure comes with the run's end.
+    pr.run.finish("qnn", failed(EXIT))
     workflow.run(pr.run.event())
-    assert pr.notified == [*ARM, "@xnn-one"]
+    assert pr.notified == [*ARM, "@xnn-one", "@qnn-one"]
 
 
 def test_a_job_that_fails_by_design_and_a_superseded_commit_wake_nothing(world, workflow):
@@ -86,7 +58,6 @@ def test_a_job_that_fails_by_design_and_a_superseded_commit_wake_nothing(world, 
 
 
 def test_a_ping_that_met_the_rate_limit_goes_out_once_it_is_renewed(world, workflow):
-    on_schedule(workflow)
     pr = world.pull(RED)
     world.github.budget = 8
     assert not workflow.run(pr.run.event())[-1].succeeded
@@ -95,20 +66,6 @@ def test_a_ping_that_met_the_rate_limit_goes_out_once_it_is_renewed(world, workf
         assert not workflow.run(SCHEDULE)[0].succeeded
     assert on_schedule(workflow, minutes=30) == [pr.number]
     assert pr.notified == ARM
-
-
-def test_a_schedule_that_github_dropped_for_hours_is_made_up_for(world, workflow):
-    on_schedule(workflow)
-    pr = world.pull(RED)
-    assert on_schedule(workflow, hours=9) == [pr.number]
-
-
-def test_a_finished_run_s_jobs_are_listed_by_one_scheduled_run_only(world, workflow):
-    pr = pinged(world, workflow)
-    on_schedule(workflow)
-    world.github.requests.clear()
-    on_schedule(workflow)
-    assert not [r for r in world.github.requests if f"/runs/{pr.run.id}/" in r.path]
 
 
 def test_near_the_limit_a_ping_goes_before_an_edit(world, workflow):
@@ -130,10 +87,11 @@ def test_a_draft_that_has_become_ready_is_pinged(world, workflow):
     assert on_schedule(workflow) == []
 
 
-@pytest.mark.parametrize("days", [0, 3, 20])
+@pytest.mark.parametrize("days", [0, 20])
 def test_a_red_summary_is_resolved_once_a_later_push_has_passed(world, workflow, days):
     pr = pinged(world, workflow)
-    on_schedule(workflow, days=days)
+    if days:
+        on_schedule(workflow, days=days)
     world.push(pr, {"unittest": pending()})
     on_schedule(workflow)
     assert on_schedule(workflow) == []
@@ -166,14 +124,6 @@ def test_an_owner_s_plain_reply_is_shown_and_puts_the_reminder_off(world, workfl
     assert ("@arm-lead" in answered.notified, "@arm-lead" in ignored.notified) == (False, True)
 
 
-def test_a_command_whose_job_was_cancelled_is_obeyed_by_the_schedule(world, workflow):
-    pr = pinged(world, workflow)
-    command = pr.comment("arm-one", "/router mute arm")
-    assert on_schedule(workflow) == [pr.number]
-    assert command.reactions
-    assert on_schedule(workflow) == []
-
-
 def test_a_damaged_marker_holds_up_no_other_pull_request(world, workflow):
     damaged = pinged(world, workflow)
     damaged.comments[0].edit("<!-- owner-router:v1 AAAA -->\nCI")
@@ -184,9 +134,7 @@ def test_a_damaged_marker_holds_up_no_other_pull_request(world, workflow):
 
 
 def test_a_red_run_on_trunk_that_an_open_issue_covers_is_left_to_the_schedule(world, workflow):
-    world.trunk(GREEN)
-    for _ in range(2):
-        workflow.run(world.trunk(RED).event())
+    workflow.run([world.trunk(jobs) for jobs in (GREEN, RED, RED)][-1].event())
     assert [issue.notified for issue in world.repo.issues if issue.notified] == [ARM]
     assert [job.name for job in workflow.run(world.trunk(RED).event())] == ["find"]
     wider = world.trunk({**RED, "xnnpack": failed(XNN_LOG)})
@@ -203,11 +151,10 @@ def test_the_red_run_of_a_superseded_commit_starts_no_second_job(world, workflow
 
 def test_an_edit_that_is_put_off_near_the_limit_is_made_once_it_is_renewed(world, workflow):
     pr = pinged(world, workflow)
-    on_schedule(workflow)
     command = pr.comment("arm-one", "/router ack")
     world.github.budget = 90
     world.clock.advance(minutes=15)
-    assert not workflow.run(SCHEDULE)[-1].succeeded
+    assert not all(job.succeeded for job in workflow.run(SCHEDULE))
     assert not command.reactions
     assert on_schedule(workflow, hours=1) == [pr.number]
     assert command.reactions

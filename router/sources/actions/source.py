@@ -6,6 +6,7 @@ from hashlib import blake2s
 
 from router.attribute import Ownership
 from router.model.github import Pull, Run
+from router.model.history import HOUR
 from router.model.ledger import Ledger
 from router.services.github.repository import Repository
 from router.services.parallel import each
@@ -106,9 +107,8 @@ class ActionsSource:
             self.pull.draft,
             self.stack.branch,
         )
-        key = (
-            f"baselines/{blake2s(repr(facts).encode()).hexdigest()[:16]}/{self.reader.now // 3600}"
-        )
+        hours = (self.reader.now - max(result.ended_at for result in failed)) // HOUR
+        key = f"baselines/{blake2s(repr(facts).encode()).hexdigest()[:16]}/{hours}"
         return self.reader.kept.get(
             max(result.run.id for result in failed if result.run),
             key,

@@ -1,74 +1,30 @@
-"""The repository's recent runs and their failed jobs, in few requests."""
+"""Looks into runs and outside checks for failures that the bot's posts do not show."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
-from itertools import islice, takewhile
+from datetime import datetime
 
 from router.action.posted import Posted
 from router.model.errors import ForbiddenError
 from router.model.github import CheckRun, Job, Run
 from router.rules import Rules
 from router.rules.words import matches_words
-from router.services.github.client import PAGE_SIZE
-from router.services.github.repository import Repository, timestamp
 from router.services.parallel import each
-from router.sources.runs import Attempt, CheckReader, JobReader, is_ci
+from router.sources.runs import Attempt, CheckReader, JobReader
 
-# Runs can be listed only by when they began. ExecuTorch allows its longest 15 hours.
-LONGEST_RUN = timedelta(hours=16)
-# Allows for clocks that differ, and for the moment in which a listing catches up.
-OVERLAP = timedelta(minutes=2)
-# GitHub lists no more runs than this for one filter.
-MAX_LISTED = 1000
-# A run can have failed jobs while others wait for a runner, an approval or a concurrency group.
-_MAY_BE_RED = ("in_progress", "queued", "waiting", "pending", "failure", "cancelled")
-# Green runs are many, and a summary that waits for one has it looked up.
-MAX_GREEN = 2 * PAGE_SIZE
 # Past this many unfinished runs, a commit's check runs take fewer requests than their jobs.
 FEW_RUNS = 2
 
 
-def recent_runs(repository: Repository, since: datetime, now: datetime) -> list[Run]:
-    """CI's unfinished, red and cancelled runs that may have ended since, and its newest green."""
-    earliest = since - LONGEST_RUN
-
-    def with_status(status: str, until: str = "*") -> list[Run]:
-        listed = repository.runs(status=status, created=f"{timestamp(earliest)}..{until}")
-        runs = list(islice(listed, MAX_GREEN if status == "success" else MAX_LISTED))
-        oldest = timestamp(runs[-1].created_at or now) if len(runs) == MAX_LISTED else until
-        return runs if oldest == until else runs + with_status(status, oldest)
-
-    filtered = [run for runs in each(with_status, (*_MAY_BE_RED, "success")) for run in runs]
-    # Filtered listings come from a search index that at times is days stale
-    # (dawidd6/action-download-artifact#147). This one is fresh, but full of the bot's own runs.
-    unfiltered = takewhile(lambda run: (run.created_at or now) >= earliest, repository.runs())
-    fresh = list(islice(unfiltered, PAGE_SIZE))
-    if _is_stale(filtered, fresh, now - OVERLAP):
-        fresh += islice(unfiltered, MAX_LISTED - PAGE_SIZE)
-    return list(filter(is_ci, {run.id: run for run in [*filtered, *fresh]}.values()))
-
-
-def _is_stale(filtered: Iterable[Run], fresh: Iterable[Run], settled: datetime) -> bool:
-    """Whether a run is missing that has been as it is since before `settled`."""
-    listed = {(run.id, run.conclusion) for run in filtered}
-    return any(
-        (run.id, run.conclusion) not in listed
-        for run in fresh
-        if (run.conclusion or run.status) in (*_MAY_BE_RED, "success")
-        if (run.updated_at or settled) < settled
-    )
-
-
 class FailureFinder:
-    """Looks into runs for the failed jobs that the bot's posts do not show."""
+    """Serves one catch-up. `since` is when the last one began."""
 
     def __init__(self, jobs: JobReader, checks: CheckReader, rules: Rules, since: datetime) -> None:
         self._jobs, self._checks, self._rules, self._since = jobs, checks, rules, since
 
     def runs_with_news(self, runs: Iterable[Run], posted: Posted) -> set[int]:
-        """The ids of the runs that have such a job."""
+        """The ids of the runs with a failed job that `posted` does not show."""
         by_commit = defaultdict(list)
         for run in runs:
             by_commit[run.head_sha].append(run)

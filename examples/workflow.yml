@@ -46,7 +46,7 @@ jobs:
     # 3. checks and statuses that did not fail, and comments without a command
     if: >-
       (github.event_name != 'workflow_run' ||
-        contains(fromJSON('["failure", "timed_out", "cancelled"]'), github.event.workflow_run.conclusion) ||
+        contains(fromJSON('["failure", "timed_out", "cancelled", "startup_failure"]'), github.event.workflow_run.conclusion) ||
         (github.event.workflow_run.conclusion == 'success' &&
           (!contains(fromJSON('["Lint", "Build Presets"]'), github.event.workflow.name) ||
             github.event.workflow_run.event == 'merge_group' ||

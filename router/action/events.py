@@ -93,9 +93,16 @@ def _targets(services: Services, event: Event) -> list[Target]:
     ledger = parts.issue and posts.own_ledger(parts.issue, _bots(services))
     if ledger and ledger.incident:
         return [BranchTarget(repository.name, ledger.incident.branch)]
-    return targets_of_event(
+    targets = targets_of_event(
         repository, event.name, event.payload, lambda: services.load_config().rules
     )
+    if parts.issue and not repository.about.has_issues:
+        # One of the pull request's comments may stand in for an issue.
+        ledgers = posts.marked(repository.comments(parts.issue.number), _bots(services))
+        targets += [
+            BranchTarget(repository.name, x.incident.branch) for _, x in ledgers if x.incident
+        ]
+    return targets
 
 
 def _red_merges(services: Services, commit: str) -> Iterator[Work]:

@@ -96,18 +96,25 @@ class PostedOnBranch:
     def unread(self, runs: Iterable[Run]) -> set[int]:
         """The ids of the runs that have ended and are news, as far as their conclusions tell."""
         found, places = set(), Counter[tuple[int, str]]()
+        followed = {timeline.workflow for timeline in self._log.jobs.values()}
         for run in sorted(runs, key=lambda run: -run.id):
             places[kind := (run.workflow_id, run.event)] += 1
-            # The history names only the newest of the runs that have been read.
-            is_past = places[kind] > NEWEST and seconds(run.updated_at) < self._log.read_at
+            # The history names only the newest runs that it has read, and of those few green ones.
+            is_named = places[kind] <= NEWEST and (not run.passed or run.workflow_id in followed)
+            is_past = not is_named and seconds(run.updated_at) < self._log.read_at
             is_read = is_past or self._log.runs_read.get(run.id) == run.run_attempt
             is_fix = run.passed and not self._awaited.isdisjoint((0, run.workflow_id))
-            if not (run.pending or is_read) and (run.failed or run.is_rerun or is_fix):
+            if not (run.pending or is_read) and (is_red(run) or run.is_rerun or is_fix):
                 found.add(run.id)
         return found
 
 
 Posted = PostedOnPull | PostedOnBranch
+
+
+def is_red(run: Run) -> bool:
+    """Whether a job of the run failed, or its workflow could not start."""
+    return run.failed or run.conclusion == "startup_failure"
 
 
 def open_issues(repository: Repository, bots: Collection[str], now: datetime) -> OwnIssues:

@@ -9,13 +9,12 @@ from itertools import chain, islice, takewhile
 from msgspec import Struct
 
 from router.action.listings import LONGEST_RUN, pages_back_to, recent_runs
-from router.action.posted import PostedOnPull, open_issues, posted_in
+from router.action.posted import PostedOnPull, is_red, open_issues, posted_in
 from router.model.github import Comment, Pull, Run, seconds
 from router.model.history import MEMORY_SECONDS, History
 from router.model.incident import Incident, IssueKind
 from router.model.marker import has_marker
 from router.model.targets import DEFAULT_BRANCH
-from router.plan.follow_ups import awaited_on_pull
 from router.plan.incidents import IssuePlan
 from router.reconcile.issue import has_new_comments
 from router.reconcile.services import Services
@@ -82,10 +81,14 @@ class Recent(Struct, frozen=True, kw_only=True, dict=True):
         """The branches with a deadline, an answer in an issue, or news from a pull request."""
         history = self.issues.history
         yield from (name for name, log in history.branches.items() if self._is_past(log.wake_at))
-        passed = {r.workflow_id for r in self.runs if r.passed and self.is_new(r.updated_at)}
+        passed = [run for run in self.runs if run.passed and self.is_new(run.updated_at)]
         for issue, ledger in self.issues.incidents:
             incident = ledger.incident or Incident()
-            may_be_over = incident.kind is IssueKind.ELSEWHERE and passed & awaited_on_pull(ledger)
+            may_be_over = incident.kind is IssueKind.ELSEWHERE and any(
+                entry.is_open and entry.workflow == run.workflow_id and entry.run < run.id
+                for entry in ledger.seen
+                for run in passed
+            )
             replies = [c for c in self._new_comments(issue.number) if not has_marker(c.body)]
             has_reply = replies and has_new_comments(IssuePlan(issue=issue, ledger=ledger), replies)
             if may_be_over or has_reply or self._is_past(ledger.wake_at):
@@ -201,4 +204,4 @@ def _is_first_of_hour(since: datetime, now: datetime) -> bool:
 
 def _may_be_red(run: Run) -> bool:
     """GitHub calls a run cancelled if one of its jobs ran out of time."""
-    return run.failed or run.conclusion == "cancelled"
+    return is_red(run) or run.conclusion == "cancelled"

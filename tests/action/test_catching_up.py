@@ -14,7 +14,7 @@ from tests.action.scenes import (
     on_schedule,
     pinged,
 )
-from tests.fakes import cancelled, failed, passed, pending, timed_out
+from tests.fakes import cancelled, expired, failed, passed, pending, timed_out
 from tests.notify.world import ARM, ARM_LOG, XNN_LOG, summary, word
 
 
@@ -184,8 +184,26 @@ def test_without_issues_a_resting_branch_is_heard_of_and_its_fix_shows_at_once(w
     assert (names(workflow.run(SCHEDULE)), pr.notified) == (["find"], [])
     on_schedule(workflow, hours=2)
     assert pr.notified == ARM
+    workflow.run(pr.comment("arm-one", "/router ack bisecting").event())
+    assert "bisecting" in pr.comments[0].body
     workflow.run(world.trunk(GREEN).event())
     assert "Resolved" in pr.comments[0].body
+
+
+@pytest.mark.parametrize("has_event", [True, False])
+def test_a_workflow_that_cannot_start_wakes_its_branch(world, workflow, has_event):
+    run = world.trunk({})
+    run.forced_conclusion = "startup_failure"
+    _, notify = workflow.run(run.event() if has_event else SCHEDULE)
+    assert notify.group == "owner-router-trunk"
+
+
+def test_a_run_whose_log_has_expired_is_read_once(world, workflow):
+    # Under another name its runs are not listed, so each catch-up goes back to the start.
+    workflow.file["name"] = "renamed"
+    world.trunk({"unittest": failed(expired)})
+    on_schedule(workflow, days=2)
+    assert names(workflow.run(SCHEDULE)) == ["find"]
 
 
 def test_the_job_that_survives_in_the_branches_group_serves_them_all(world, workflow):

@@ -8,7 +8,7 @@ from router.action.posted import PostedOnBranch, PostedOnPull
 from router.action.recent import Recent
 from router.model.github import Branch, Comment, Issue, Pull, Run, User, seconds
 from router.model.history import History
-from router.model.incident import Incident
+from router.model.incident import Incident, IssueKind
 from router.model.ledger import READING, Ledger, TrackedFailure
 from router.model.timeline import BranchLog
 from router.rules import load_rules
@@ -103,6 +103,14 @@ def test_a_reply_in_an_issue_wakes_its_branch_until_the_marker_has_it(kept, due)
     assert list(recent(issues=issues, comments=[reply]).due_branches()) == due
 
 
+@pytest.mark.parametrize(("green", "due"), [(11, ["HEAD"]), (9, [])])
+def test_only_a_later_green_run_may_end_a_failure_on_unrelated_pull_requests(green, due):
+    seen = (TrackedFailure(job="pull / unittest", kind="test", run=10),)
+    ledger = Ledger(incident=Incident(kind=IssueKind.ELSEWHERE), seen=seen)
+    listed = recent(issues=OwnIssues([(Issue(number=2), ledger)]), runs=[run(1, id=green)])
+    assert list(listed.due_branches()) == due
+
+
 @pytest.mark.parametrize(
     ("ended", "is_red", "has_rested"),
     [
@@ -124,11 +132,12 @@ def test_a_red_run_is_news_once_and_without_issues_after_each_rest(ended, is_red
     )
 
 
-@pytest.mark.parametrize(("read_at", "unread"), [(10, {8}), (0, {1, 2, 8})])
+@pytest.mark.parametrize(("read_at", "unread"), [(10, {8}), (0, {1, 2, 8, 9})])
 def test_the_runs_before_those_that_the_history_names_count_as_read(read_at, unread):
     log = BranchLog(runs_read=dict.fromkeys(range(3, 8), 1), read_at=seconds(at(read_at)))
     runs = [run(number, "failure", id=number) for number in range(1, 8)]
     runs.append(Run(id=8, workflow_id=9, conclusion="failure", updated_at=at(1)))
+    runs.append(Run(id=9, workflow_id=8, conclusion="success", run_attempt=2, updated_at=at(1)))
     assert PostedOnBranch(with_history(branches={"HEAD": log}), "HEAD").unread(runs) == unread
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from router.attribute import Ownership
 from router.model.github import Run, seconds
-from router.model.history import WINDOW_SECONDS
+from router.model.history import DAY, WINDOW_SECONDS
 from router.model.job_names import job_key
 from router.model.ledger import TrackedFailure
 from router.model.targets import DEFAULT_BRANCH
@@ -83,14 +83,12 @@ class _Workflow:
 
     def __init__(self, runs: Sequence[Run], reader: JobReader, log: BranchLog) -> None:
         self._runs, self._reader, self._log = runs, reader, log
-        self._id = runs[0].workflow_id
+        self._id, self._now = runs[0].workflow_id, reader.actions.now
         places: Counter[str] = Counter()
         self._recent: list[Run] = []
         # The other runs that have ended since the last reading, or at first within the window.
         self._older: list[Run] = []
-        since = (
-            log.read_at - OVERLAP_SECONDS if log.read_at else reader.actions.now - WINDOW_SECONDS
-        )
+        since = log.read_at - OVERLAP_SECONDS if log.read_at else self._now - WINDOW_SECONDS
         for run in runs:
             places[run.event] += 1
             is_late = seconds(run.updated_at) > since
@@ -112,8 +110,9 @@ class _Workflow:
         found = each(lambda key: self._job(key, names[key], failed.get(key)), names)
         jobs = dict(zip(names.values(), found, strict=True))
         shards = [shard for job in found for run in job.results for shard in run]
-        # A log that is out of reach may yet turn up.
-        awaited = {s.run.id for s in shards if s.run and (s.unread or s.no_log)}
+        # A log that is out of reach may yet turn up, but hardly after a day.
+        unread = (s for s in shards if s.unread or (s.no_log and s.ended_at > self._now - DAY))
+        awaited = {shard.run.id for shard in unread if shard.run}
         done = (run for run in self._recent if not run.pending and run.id not in awaited)
         last_ended = next((run.id for run in self._runs if not run.pending), 0)
         return BranchReading(

@@ -40,6 +40,7 @@ class FailureFinder:
         )
 
     def _on_commit(self, commit: str, runs: Sequence[Run], posted: Posted) -> set[int]:
+        """`runs_with_news` for the runs of one commit."""
         found: set[int] = set()
         # Without `checks: read`, each run's jobs are listed.
         with suppress(ForbiddenError):

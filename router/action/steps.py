@@ -139,7 +139,7 @@ def _reconcile_all(
 
     Follow-ups in other concurrency groups are left to the next catch-up, and so is what fails.
     """
-    # A merged pull request goes before the branch that takes its failures up.
+    # A merged pull request goes first, since its base branch then opens an issue for its failures.
     queue = sorted(work, key=lambda one: not one.pr)
     for one in queue:
         try:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 
 class Origin(Struct, frozen=True):
-    """What is not known is empty, as after installing a wheel."""
+    """A commit on GitHub or a local folder. After installing a wheel, all fields are empty."""
 
     # OWNER/NAME on GitHub.
     repository: str = ""

@@ -20,7 +20,7 @@ def busy() -> ServiceError:
 
 @contextmanager
 def file_lock(key: str) -> Iterator[None]:
-    """The system frees the lock when its process ends, however that happens."""
+    """Holds a lock on a file, which the system frees however the process ends."""
     from filelock import FileLock, Timeout  # Slow to load, and most runs take no lock.
 
     # The home folder stands for the user, who may not open another user's file.

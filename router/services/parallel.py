@@ -13,7 +13,7 @@ WIDTH = 20
 
 
 def pool() -> ThreadPoolExecutor:
-    """A pool for one step. Steps nest, so a shared pool could wait on itself."""
+    """A new pool of threads. Parallel steps nest, so a shared pool could wait on itself."""
     return ThreadPoolExecutor(WIDTH)
 
 

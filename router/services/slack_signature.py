@@ -4,7 +4,7 @@ from slack_sdk.signature import SignatureVerifier
 
 
 def is_from_slack(secret: str, body: bytes, timestamp: str, signature: str) -> bool:
-    """Also false for a request that was signed more than five minutes ago."""
+    """Whether Slack signed the request, and did so within the last five minutes."""
     try:
         return SignatureVerifier(secret).is_valid(body, timestamp, signature)
     except (ValueError, TypeError, OverflowError):

@@ -50,7 +50,7 @@ class Config(Struct, frozen=True):
 
 
 def load_config(kept: Kept, login: str, rule_file: RuleFile | None, root: Path | None) -> Config:
-    """`rule_file` and the checkout at `root` stand in for what the branch holds."""
+    """Reads the default branch's files, unless `rule_file` or the checkout at `root` has them."""
     repository = kept.repository
     listed = repository.blobs(repository.default_branch)
     files = None if listed is None else list(listed)
@@ -60,21 +60,16 @@ def load_config(kept: Kept, login: str, rule_file: RuleFile | None, root: Path |
         rule_file = rule_file or _rules(kept, listed)
         flaky = _flaky_rules(kept, rule_file.rules, listed)
     page = f"{repository.about.html_url}/blob/{repository.default_branch}/{rule_file.source}"
-    url = None if is_local else page
     if root:
         ownership = Ownership(rule_file, checkout.list_files(root), checkout.read_codeowners(root))
-        return Config(ownership, flaky, login, url)
-    source = found.result() if found and rule_file.rules.codeowners else None
-    return Config(
-        Ownership(rule_file, files, CodeOwners.parse(*source) if source else None),
-        flaky,
-        login,
-        url,
-    )
+    else:
+        source = found.result() if found and rule_file.rules.codeowners else None
+        ownership = Ownership(rule_file, files, CodeOwners.parse(*source) if source else None)
+    return Config(ownership, flaky, login, None if is_local else page)
 
 
 def rules_with_checks(kept: Kept, now: int, *, anew: bool) -> Rules | None:
-    """The rules alone, if they have the key `checks`. That they don't is kept for the hour."""
+    """The rules alone, if they have the key `checks`. Their lacking it is kept for an hour."""
     key = f"has-checks/{now // 3600}"
     if not anew and kept.stored(UNMARKED, key, bool) is False:
         return None
@@ -103,7 +98,7 @@ def _first(kept: Kept, places: Sequence[str], listed: _Blobs) -> tuple[bytes, st
 
 
 def _read(kept: Kept, place: str, sha: str) -> bytes | None:
-    """A kept copy counts only if it has the branch's hash, so no marker can change the rules."""
+    """A file of the branch. A kept copy must have its hash, so no marker can change the rules."""
     repository = kept.repository
 
     def is_the_file(data: bytes) -> bool:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 # In place of a run's id, for what belongs to no run, such as the rules.
 NO_RUN = 0
-# For what no marker is to hold.
+# In place of a run's id, for what goes into the cache but into no marker.
 UNMARKED = -1
 
 
@@ -92,5 +92,5 @@ class Kept:
 
 
 def _versioned(key: str) -> str:
-    """An earlier release's reading of a log has other causes, and may mask fewer secrets."""
+    """The key for this release. An earlier one found other causes, and masked fewer secrets."""
     return f"{key}@{READING}"

@@ -76,7 +76,7 @@ class DeclaredJobs(Struct, frozen=True):
     jobs: tuple[DeclaredJob, ...] = ()
 
     def find(self, name: str | None) -> DeclaredJob | None:
-        """GitHub adds a matrix's values, or the name of a called workflow's job."""
+        """The entry for a job's name in a run, which may end in a matrix's values or a callee."""
         fitting = (
             job
             for job in self.jobs
@@ -138,7 +138,7 @@ def read_workflows(root: Path) -> tuple[list[WorkflowFile], list[Problem]]:
 
 
 def declared_jobs(data: bytes) -> DeclaredJobs:
-    """Empty for a file that is no workflow, since that started no job."""
+    """The jobs of a workflow's file, or none if it is invalid."""
     try:
         document = yaml.load(data[:MAX_WORKFLOW_BYTES], _LOADER)
         jobs = msgspec.convert(_mapping(document).get("jobs"), dict[str, _JobEntry])
@@ -178,7 +178,7 @@ def _workflow(path: str, file: _WorkflowYaml) -> WorkflowFile:
 
 
 def _job_names(key: str, job: _JobEntry) -> list[str]:
-    """GitHub puts the matrix's values after the name, unless the name has an expression."""
+    """The job's names in a run. A matrix's values follow a name that has no expression."""
     name = job.name or key
     combinations = _combinations(_mapping(_mapping(job.strategy).get("matrix"))) or [{}]
     if "${{" in name:
@@ -190,7 +190,7 @@ def _job_names(key: str, job: _JobEntry) -> list[str]:
 
 
 def _combinations(matrix: dict[str, Any]) -> list[dict[str, Any]]:
-    """GitHub Docs, "Running variations of jobs in a workflow". Computed lists are unknown here."""
+    """The rows of a matrix, as in GitHub Docs, "Running variations of jobs in a workflow"."""
     axes = {key: values for key, values in matrix.items() if isinstance(values, list)}
     included, excluded = (map(_mapping, axes.pop(key, ())) for key in ("include", "exclude"))
     rows = islice(product(*axes.values()), MAX_MATRIX_JOBS) if axes else ()
@@ -207,7 +207,7 @@ def _combinations(matrix: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _filled(name: str, values: dict[str, Any]) -> str:
-    """An expression other than a value of the matrix is known only in a run, and shown as "…"."""
+    """The name with the matrix's values filled in, and "…" for any other expression."""
 
     def value(expression: re.Match[str]) -> str:
         found: Any = {"matrix": values}

@@ -86,7 +86,7 @@ class GitHub:
         return Repository(name, client, follow_renames)
 
     def client(self, retries: RetryPolicy) -> Client:
-        """Speaks as the token, or as the App itself."""
+        """A client that signs in with the token, or as the App itself and not an installation."""
         return Client(self._connections, retries)
 
     def installations(self, retries: RetryPolicy) -> list[int]:

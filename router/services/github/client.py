@@ -51,7 +51,7 @@ class Client:
         body: object = None,
         accept: str = JSON,
     ) -> Reply:
-        """A POST that may have been carried out is never repeated: the caller has to look."""
+        """Sends a request, with retries. A POST that may have been carried out is not repeated."""
         url = f"{path}?{urlencode(query)}" if query else path
         send = partial(self.request_once, verb, url, body, accept)
         return self.retries.call(send, idempotent=verb != "POST")
@@ -84,7 +84,7 @@ class Client:
             url = following
 
     def request_once(self, verb: str, url: str, body: object = None, accept: str = JSON) -> Reply:
-        """A GET that was answered before is conditional: a 304 costs nothing of the rate limit."""
+        """Sends a request once. A repeated GET is conditional, since a 304 is not counted."""
         stored = self.api.replies.get((url, accept)) if verb == "GET" else None
         headers = {"Accept": accept, **({"If-None-Match": stored.etag} if stored else {})}
         connections = self._connections

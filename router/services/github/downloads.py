@@ -28,11 +28,11 @@ LONGEST_SECONDS = 600.0
 
 
 class _TooSlow(Exception):
-    """Not a ServiceError, so that the download is not repeated at once."""
+    """Ends a download. It is no ServiceError, so that the download is not repeated at once."""
 
 
 def download(client: Client, path: str, read: Callable[[BinaryIO], T]) -> T:
-    """Raises NotFoundError for what is still missing on a second try, GoneError if expired."""
+    """Streams a file to `read`. Raises NotFoundError after a second miss, GoneError if expired."""
     retries = client.retries
 
     def attempt() -> T:
@@ -85,7 +85,7 @@ def _stream(address: str, read: Callable[[BinaryIO], T]) -> T:
 
 @contextmanager
 def _deadline(body: urllib3.HTTPResponse) -> Iterator[None]:
-    """A socket's timeout starts anew with each byte, so another thread has to end a trickle."""
+    """Ends a slow download from another thread. A socket's timeout restarts with each byte."""
     started, finished, expired = time.monotonic(), Event(), Event()
 
     def seconds_left() -> float:

@@ -91,7 +91,7 @@ def _advice(verb: str, path: str, status: int, message: str) -> str:
 
 
 def _forbidden(verb: str, path: str, message: str) -> str:
-    """A 403 has many causes, and only its message tells them apart."""
+    """The advice for a 403, whose many causes only its message tells apart."""
     if "locked" in message:
         return "Unlock the conversation, or use the token of someone with write access."
     if "/rerun" in path:

@@ -44,7 +44,7 @@ Posted = TypeVar("Posted", bound=Authored)
 # Long enough for a write that timed out at GitHub's edge to show in a listing.
 SETTLE_SECONDS = 2.0
 RECENT_RUNS = 30
-# Of one commit, on the first page.
+# GitHub lists this many of a commit's files on the first page.
 MAX_COMMIT_FILES = 300
 
 
@@ -89,7 +89,7 @@ def timestamp(moment: datetime) -> str:
 
 
 class Repository:
-    """`name` becomes the present name as soon as an answer shows that it was renamed."""
+    """One repository. `name` changes as soon as an answer shows that it was renamed."""
 
     def __init__(self, name: str, client: Client, follow_renames: bool = True) -> None:
         self.name = name
@@ -103,7 +103,7 @@ class Repository:
         return f"/repos/{self.name}"
 
     def is_called(self, name: str) -> bool:
-        """Also true for a former name, which GitHub redirects until someone else takes it."""
+        """Whether this is its name, or a former one that GitHub still redirects."""
         if name.lower() == self.name.lower():
             return True
         try:
@@ -160,7 +160,7 @@ class Repository:
         return self.client.find(list[Commit], path, sha=ref, per_page=PAGE_SIZE) or []
 
     def commit_files(self, sha: str) -> tuple[ChangedFile, ...] | None:
-        """The first MAX_COMMIT_FILES of them, or None where GitHub does not know the commit."""
+        """The first MAX_COMMIT_FILES files that it changed, or None for an unknown commit."""
         found = self.client.find(_CommitFiles, f"{self._root}/commits/{sha}")
         return found.files if found else None
 
@@ -195,7 +195,7 @@ class Repository:
         return list(self.client.pages(Job, path, "jobs", filter="all"))
 
     def runs_of(self, workflow: int) -> list[Run]:
-        """The newest ones. Without a filter, the listing does not lag behind."""
+        """A workflow's newest runs. The listing has no filter, so it does not lag behind."""
         path = f"{self._root}/actions/workflows/{workflow}/runs"
         found = self.client.find(_Runs, path, per_page=RECENT_RUNS)
         return list(found.workflow_runs) if found else []
@@ -208,12 +208,12 @@ class Repository:
         return list(self.client.pages(CheckRun, path, "check_runs", **filters))
 
     def statuses(self, sha: str) -> list[CheckRun]:
-        """The newest of each context."""
+        """The commit's newest status of each context."""
         listed = self.client.pages(Status, f"{self._root}/commits/{sha}/status", "statuses")
         return [status.as_check_run(sha) for status in listed]
 
     def annotations(self, check_id: int) -> list[Annotation]:
-        """The first hundred of a check run, or of a job."""
+        """The first hundred annotations of a check run, or of a job."""
         path = f"{self._root}/check-runs/{check_id}/annotations"
         return self.client.find(list[Annotation], path, per_page=PAGE_SIZE) or []
 
@@ -259,7 +259,7 @@ class Repository:
         return list(self.client.pages(Comment, f"{self._root}/issues/{number}/comments"))
 
     def comments_since(self, moment: datetime) -> Iterator[Comment]:
-        """Last changed first: in that order, an edit between two pages hides no other comment."""
+        """All comments changed since, latest first, so that an edit between pages hides none."""
         path, since = f"{self._root}/issues/comments", timestamp(moment)
         return self.client.pages(Comment, path, since=since, sort="updated", direction="desc")
 

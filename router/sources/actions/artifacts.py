@@ -25,7 +25,7 @@ def job_of(
     attempts: Sequence[Attempt],
     logged: Mapping[int, Sequence[Failure]],
 ) -> Attempt | None:
-    """`logged` holds what each failed job's log shows, by the job's id."""
+    """The job that made the report. `logged` holds the failures in each red job's log, by id."""
     tests = {failure.test for failure in reported if failure.test}
     named = candidates(artifact, attempts)
     for attempt in (*named, *attempts):
@@ -39,13 +39,13 @@ def job_of(
 
 
 def is_stale(artifact: Artifact, attempt: Attempt) -> bool:
-    """Uploaded by an earlier attempt."""
+    """Whether an earlier attempt uploaded the artifact."""
     made, started = artifact.created_at, attempt.job.started_at
     return bool(attempt.job.run_attempt > 1 and made and started and made < started)
 
 
 def combined(logged: Sequence[Failure], reported: Sequence[Failure]) -> list[Failure]:
-    """One account of each test. A report explains a log that shows only a wrapper's line."""
+    """Each failure once. A report's replaces the log's where that is only a wrapper's line."""
     specific = {failure.test for failure in logged if failure.test and not failure.generic}
     added = {key_of(f).in_any_job: f for f in reported if f.test is None or f.test not in specific}
     tests = {None, *(failure.test for failure in added.values())} if added else set()

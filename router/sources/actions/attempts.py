@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from router.model.github import Job, Run
 
-# The example workflow's name. Its own failures are no news for anyone's team.
+# The name of the workflow that runs the Action. Its failures are no team's.
 OWN_WORKFLOW = "owner-router"
 # The base branch and the pull request of a merge queue's run.
 QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-(\d{1,9})-\w+")
@@ -33,7 +33,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     run: Run
     workflow_name: str
     job: Job
-    # The last failure before it.
+    # The job's last failure before this attempt.
     previous: Job | None = None
     # The job as the run's newest attempt lists it: running, or only copied there.
     newest: Job
@@ -56,10 +56,19 @@ def queued_pull(run: Run) -> int | None:
 
 
 def may_hold_failures(run: Run) -> bool:
+    """Whether the run's jobs are worth listing. A green re-run has failures in earlier attempts."""
     return run.conclusion not in ("success", "skipped", "action_required") or run.is_rerun
 
 
+def latest_jobs(jobs: Iterable[Job]) -> list[Job]:
+    """The jobs of one run, without those that a later attempt has run again."""
+    in_order = sorted(jobs, key=lambda job: job.run_attempt)
+    last = {job.name: job.run_attempt for job in in_order}
+    return [job for job in in_order if job.run_attempt == last[job.name]]
+
+
 def last_attempts(runs: Iterable[ListedRun]) -> list[Attempt]:
+    """The attempt that counts for each job of these runs, which are all of one commit."""
     # A push run and a pull_request run test different trees, so neither retries the other.
     rounds: dict[tuple[str, int, str], dict[tuple[int, int], list[Job]]]
     rounds = defaultdict(lambda: defaultdict(list))
@@ -101,7 +110,7 @@ def last_attempts(runs: Iterable[ListedRun]) -> list[Attempt]:
 
 
 def _is_copy(now: tuple[int, list[Job]], before: tuple[int, list[Job]] | None) -> bool:
-    """A partial re-run lists the other jobs again, with new ids and their old times."""
+    """Whether a partial re-run only listed these jobs again, with new ids and their old times."""
 
     def facts(jobs: list[Job]) -> list[object]:
         return [(j.conclusion, j.started_at, j.completed_at, j.runner_name) for j in jobs]

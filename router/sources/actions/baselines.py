@@ -38,7 +38,7 @@ class UnreadResult(Struct, frozen=True):
 def read_baselines(
     reader: JobReader, ancestry: Ancestry, failed: Sequence[JobResult]
 ) -> dict[str, Baseline]:
-    """The baseline of each failed job, and its other failures on trunk. Only those cost a log."""
+    """How each failed job did on trunk, by job key. Only a red result there costs a log."""
     workflows = {job_key(result.name): result.run.workflow for result in failed if result.run}
     commits = [commit.sha for commit in ancestry.earlier if commit.sha not in ancestry.own]
     trunk = Trunk(reader.actions.repository, ancestry.branch)
@@ -61,9 +61,8 @@ def read_baselines(
         # Past a lost runner, an earlier run can still show that trunk has the failure.
         for key in (key for key, sample in samples.items() if sample.is_void):
             older = commits[commits.index(base[key].shards[0].run.head_sha) + 1 :]
-            nearer[key] += _baselines(reader, trunk, ancestry, older, {key: workflows[key]})[
-                0
-            ].values()
+            earlier, _ = _baselines(reader, trunk, ancestry, older, {key: workflows[key]})
+            nearer[key] += earlier.values()
         others = each(lambda key: each(read, nearer[key]), workflows)
     found = zip(workflows, newer.result(), others, strict=True)
     baselines = {key: Baseline(samples.get(key), [*later, *nearby]) for key, later, nearby in found}
@@ -104,7 +103,7 @@ def _baselines(
     commits: Sequence[str],
     workflows: Workflows,
 ) -> tuple[dict[str, UnreadResult], dict[str, list[UnreadResult]]]:
-    """The nearest commit on which all shards ran, and nearer ones where some failed."""
+    """For each job, the nearest commit on which all shards ran, and nearer red commits."""
     base: dict[str, UnreadResult] = {}
     nearer: dict[str, list[UnreadResult]] = defaultdict(list)
     absent: Counter[str] = Counter()
@@ -140,7 +139,7 @@ def _baselines(
 def _newer_failures(
     reader: JobReader, trunk: Trunk, ancestry: Ancestry, workflows: Workflows
 ) -> dict[str, list[UnreadResult]]:
-    """Failures since the merge base, newest first. The pull request is tested merged with them."""
+    """Trunk's failures since the merge base, newest first. CI tests a merge with those commits."""
     newer = {commit.sha for commit in ancestry.newer} - ancestry.own
     # Unfinished runs are counted apart, since a slow workflow always has several.
     taken: Counter[tuple[int, bool]] = Counter()

@@ -27,9 +27,9 @@ from router.triage.jobs import JobResult, JobState
 MAX_LISTED = 300
 # Of each workflow and trigger, this many of the newest runs are read, and any that ended lately.
 NEWEST = 5
-# The most runs that are searched for one job before its known failures, and the most
-# results that are taken.
+# The most runs before a job's known failures that are searched for its last pass.
 MAX_SEARCHED = 40
+# The most results of one job that are read at a time.
 DEPTH = 15
 # A job that this many runs of one trigger lack does not run on that trigger.
 MAX_ABSENT = 3
@@ -126,7 +126,10 @@ class _Workflow:
         )
 
     def _older_failures(self, recent: Collection[str]) -> dict[str, Run]:
-        """Leaves out the jobs that have no `recent` failure, unless the newest run lacks them."""
+        """The older run in which each job failed, if the job has not recovered since.
+
+        That is a job with a `recent` failure too, or one that the newest run lacks.
+        """
         found: dict[str, Run] = {}
         for run in [run for run in self._older if run.failed and run.id in self._unread][:NEWEST]:
             newest = next(r for r in self._runs if r.event == run.event and not r.pending)
@@ -150,8 +153,9 @@ class _Workflow:
                     yield prefix + key.partition(" / ")[2], key
 
     def _job(self, key: str, stored_key: str, failed: Run | None) -> JobReading:
+        """One job's unread results, back to its last pass. `failed` is its oldest new red run."""
         timeline = self._log.jobs.get(stored_key, Timeline())
-        # Every run has been read for a job that was red. Its newest is read again for its text.
+        # The last run that is stored as red is read again, since the timeline holds no error text.
         last = timeline.runs[-1].run if timeline.runs and timeline.runs[-1].red else None
         results: list[Sequence[JobResult]] = []
         events, absent, searched = set(timeline.events), Counter[str](), 0
@@ -186,7 +190,7 @@ class _Workflow:
 
 
 def _renamed(result: JobResult, key: str, stored_key: str) -> JobResult:
-    """A job keeps its workflow's former name for as long as it is followed."""
+    """The result under its workflow's former name, which a job keeps while it is followed."""
     if key == stored_key:
         return result
     name = f"{stored_key.partition(' / ')[0]} / {result.name.partition(' / ')[2]}"

@@ -1,4 +1,4 @@
-"""Corrects two conclusions of GitHub's that mean something else than they say."""
+"""Corrects GitHub's conclusions for jobs that ran out of time, or that are allowed to fail."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from router.model.github import Job, Run
 from router.services.parallel import each
+from router.sources.actions.attempts import latest_jobs
 from router.sources.actions.reader import ActionsReader
 from router.sources.workflows import DEFAULT_TIMEOUT_MINUTES, DeclaredJob
 
@@ -17,9 +18,10 @@ _ROUND_SECONDS, _STOP_SECONDS = 300, 45
 
 
 def timed_out(reader: ActionsReader, run: Run, jobs: Sequence[Job]) -> dict[int, Job]:
-    """By id, those that hit `timeout-minutes`: "cancelled" to GitHub (solvcon/solvcon#772).
+    """The jobs that hit `timeout-minutes`, by id.
 
-    An annotation says so. Where it cannot be read, the job's times and its workflow's file tell.
+    GitHub calls them cancelled, and only an annotation says why (solvcon/solvcon#772). Where that
+    cannot be read, the job's times and its workflow's file tell.
     """
     # A job that never had a runner, or ran for less than the shortest limit, was cancelled.
     cancelled = [j for j in jobs if j.conclusion == "cancelled" and j.runner_name]
@@ -54,13 +56,10 @@ def tolerated(reader: ActionsReader, run: Run, jobs: Sequence[Job]) -> dict[int,
     """
     failed = [job for job in jobs if job.failed]
     if run.passed:
-        last = {job.name: job.run_attempt for job in sorted(jobs, key=lambda job: job.run_attempt)}
-        return {
-            j.id: replace(j, conclusion="success") for j in failed if j.run_attempt == last[j.name]
-        }
+        return {j.id: replace(j, conclusion="success") for j in latest_jobs(jobs) if j.failed}
     if not (run.pending and failed):
         return {}
-    # Nearly every red run asks, so they all share the default branch's file.
+    # Nearly every red run needs the file, so all share the default branch's copy of it.
     declared = reader.workflow(run, of_trunk=True)
     allowed = (job for job in failed if (entry := declared.find(job.name)) and entry.may_fail)
     return {job.id: replace(job, conclusion=None) for job in allowed}

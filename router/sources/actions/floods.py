@@ -15,7 +15,7 @@ _turns = Semaphore(2)
 
 
 def in_turn(read: Callable[[], T]) -> T:
-    """A flood is read anew when its turn comes, since its download cannot wait that long."""
+    """Calls `read`. On a flood it stops, waits and starts again, as no download can wait."""
     with suppress(TooManyFindings), at_most(FLOOD_FINDINGS):
         return read()
     # The parser's objects refer to each other, and a full collection seldom comes by itself.

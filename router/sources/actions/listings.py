@@ -13,7 +13,7 @@ from router.services.github.repository import Repository
 
 
 def unfiltered_runs(repository: Repository) -> list[Run]:
-    """The newest hundred of the whole repository."""
+    """The newest hundred runs of the whole repository."""
     return list(islice(repository.runs(), 100))
 
 
@@ -25,7 +25,7 @@ def run_or_none(repository: Repository, run_id: int) -> Run | None:
 
 
 def latest_states(runs: Iterable[Run]) -> list[Run]:
-    """Each run once, by id. A listing may be behind an event, and an event behind a listing."""
+    """Each run in its latest state, in order of id. Either an event or a listing may be newer."""
     in_order = sorted(
         runs, key=lambda r: (r.id, r.run_attempt, not r.pending, seconds(r.updated_at))
     )

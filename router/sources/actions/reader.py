@@ -47,7 +47,7 @@ class ActionsReader:
         self._names: Once[dict[int, str]] = Once()
 
     def workflow_name(self, run: Run) -> str:
-        """A run is named after its workflow, unless `run-name:` gave it its title for a name."""
+        """The name of the run's workflow. It costs a request if `run-name:` has renamed the run."""
         name = run.name or ""
         if name.lower() == workflow_stem(run).lower() or run.display_title not in (None, name):
             return name
@@ -88,7 +88,7 @@ class ActionsReader:
         return self.kept.get(run.id, f"workflow/{run.workflow_id}/{version}", DeclaredJobs, fetch)
 
     def annotations(self, job: Job) -> list[str] | None:
-        """None where the token lacks `checks: read`."""
+        """The texts of the job's annotations, or None where the token lacks `checks: read`."""
         if self._may_read_checks:
             with suppress(ForbiddenError):
                 return [note.message or "" for note in self.repository.annotations(job.id)]
@@ -102,11 +102,11 @@ class ActionsReader:
         return self._artifacts.get(run.id, lambda: self.repository.artifacts(run.id))
 
     def commit_files(self, sha: str) -> tuple[ChangedFile, ...] | None:
-        """Several breaks often share a range of commits."""
+        """The files that a commit changed. Several breaks often ask for the same commits."""
         return self._files.get(sha, lambda: self.repository.commit_files(sha))
 
     def log(self, job: Job, name: str) -> Parsed | None:
-        """None where it went unread. A log that is missing reads as an empty one."""
+        """The job's parsed log: empty if there is none, and None if it could not be read."""
         source = f"the log of {name}"
 
         def download() -> Parsed:
@@ -144,7 +144,7 @@ class ActionsReader:
         except NotFoundError:
             return Parsed()
         except GoneError:
-            # No problem, since nobody can mend it, and each later reconcile would fail for it too.
+            # Only a warning: nobody can mend it, and it would fail every later reconcile too.
             self.diagnostics.warnings.append(f"GitHub no longer has {source}: it has expired.")
             return None
         except ServiceError as error:
@@ -162,7 +162,7 @@ def _listing_key(run: Run) -> str:
 
 
 def _slim(job: Job) -> Job:
-    """Only what is used of it, since hundreds go into a marker."""
+    """The job without its unused fields, since hundreds of jobs go into a marker."""
     labels = job.labels if job.failed and job.never_ran else None
     job = replace(job, head_sha="", head_branch=None, status=None, labels=labels)
     if job.passed or job.conclusion == "skipped":

@@ -1,6 +1,6 @@
 """Reads the jobs of runs, and turns their logs and reports into attributed failures."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
@@ -18,7 +18,7 @@ from router.parse.finding import Error, finding, with_timeout
 from router.rules.words import matches_words
 from router.services.parallel import Once, each
 from router.sources.actions import artifacts, conclusions
-from router.sources.actions.attempts import Attempt, ListedRun, last_attempts
+from router.sources.actions.attempts import Attempt, ListedRun, last_attempts, latest_jobs
 from router.sources.actions.echoes import is_gate
 from router.sources.actions.floods import in_turn
 from router.sources.actions.reader import ActionsReader
@@ -50,7 +50,7 @@ class JobReader:
         *,
         as_baseline: bool = False,
     ) -> list[Attempt]:
-        """Of all jobs, or of those with these keys.
+        """The attempts that count, of all jobs or of those with these keys.
 
         A job that is allowed to fail counts as failed only `as_baseline`.
         """
@@ -79,7 +79,10 @@ class JobReader:
     def results(
         self, attempts: Sequence[Attempt], *, retries: bool = False, green: bool = False
     ) -> list[JobResult]:
-        """Reads the failed jobs; also the attempts before the last, and green jobs, if asked to."""
+        """A result for each attempt, with the failures in the failed jobs' logs.
+
+        `retries` also reads the failed attempt before each, and `green` the logs of green jobs.
+        """
         to_read = [a for a in attempts if a.job.failed or green or (retries and a.previous)]
         read = each(lambda attempt: self._result(attempt, retries, green, len(to_read)), to_read)
         found = {attempt.job.id: result for attempt, result in zip(to_read, read, strict=True)}
@@ -138,9 +141,8 @@ class JobReader:
 
     def _is_echo(self, run: Run, job: Job, findings: Sequence[Finding]) -> bool:
         """Whether the job is red only because others are."""
-        in_order = sorted(self.jobs(run), key=lambda other: other.run_attempt)
-        latest = {o.name: o.run_attempt for o in in_order if o.run_attempt <= job.run_attempt}
-        others = [o for o in in_order if o.run_attempt == latest.get(o.name) and o.id != job.id]
+        until_then = latest_jobs(o for o in self.jobs(run) if o.run_attempt <= job.run_attempt)
+        others = [other for other in until_then if other.id != job.id]
         if findings or not job.never_ran:
             return is_gate(job, findings, others, lambda: self.actions.workflow(run))
         if job.labels and self.actions.workflow(run).find(job.name):
@@ -156,7 +158,11 @@ class JobReader:
         return self.actions.now >= result.ended_at + LOG_WAIT_SECONDS
 
     def _without_log(self, job: Job, result: JobResult) -> Finding:
-        """A runner's fault at first. After an hour its owners hear, unless GitHub says it was."""
+        """The finding for a job that left no log.
+
+        For an hour it is the runner's fault. Then it is the job's, unless an annotation blames the
+        runner.
+        """
         if job.never_ran and not job.labels:
             return _NO_LOG
         if not self._is_overdue(result):
@@ -194,6 +200,7 @@ class JobReader:
         )
 
     def _add_reports(self, run: Run, found: dict[int, JobResult]) -> None:
+        """Adds the failures in the run's JUnit artifacts to the results, which are by job id."""
         attempts = last_attempts([ListedRun(run, self.actions.workflow_name(run), self.jobs(run))])
         logged = {
             a.job.id: found[a.job.id].failures
@@ -227,13 +234,11 @@ class JobReader:
 
 
 def _unsuccessful(jobs: Sequence[Job]) -> int:
-    last = {job.name: job.run_attempt for job in sorted(jobs, key=lambda job: job.run_attempt)}
-    ends = Counter(job.conclusion for job in jobs if job.run_attempt == last[job.name])
-    return ends["failure"] + ends["timed_out"] + ends["cancelled"]
+    return sum(job.failed or job.conclusion == "cancelled" for job in latest_jobs(jobs))
 
 
 def _unread(result: JobResult) -> JobResult:
-    """The result while its log may still come: listed, but nobody's."""
+    """The result of a job whose log may still come. It is listed, and has no owner yet."""
     failure = Failure(
         kind=Kind.INFRA,
         cause="unread",

@@ -38,7 +38,7 @@ def runs_of_pull(
 
 
 def own_runs(pull: Pull, runs: Sequence[Run]) -> list[Run]:
-    """Each run once, in its latest state. The merge queue's count until the next push."""
+    """The runs that test the head: its own, and the merge queue's since the last push."""
     # A run that another started is filed under trunk, which may be a pull request's head too.
     latest = latest_states(run for run in runs if is_ci(run) and run.event != "workflow_run")
     pushed = min((run.id for run in latest if run.head_sha == pull.head.sha), default=0)
@@ -69,7 +69,7 @@ class ActionsSource:
         return all(run.passed or (after_green and run.pending) for run in suspect)
 
     def prefetch(self) -> None:
-        """For a pull request that has no ledger yet."""
+        """Lists the jobs early. Only for a pull request with no ledger, which may hold them."""
         self.reader.unfinished.follow(self.runs, self.freshness, ())
         each(self.reader.jobs, filter(may_hold_failures, self.runs))
 
@@ -100,13 +100,9 @@ class ActionsSource:
             return Baselines()
         if not self.freshness.max_age:
             return self._read_baselines(ownership, failed, base.ancestry())
-        # Without news, the same failed jobs are compared with trunk anew only once an hour.
-        facts = (
-            sorted(r.job_id for r in failed),
-            self.pull.state,
-            self.pull.draft,
-            self.stack.branch,
-        )
+        # The same failed jobs are compared with trunk anew only once an hour.
+        jobs = sorted(result.job_id for result in failed)
+        facts = jobs, self.pull.state, self.pull.draft, self.stack.branch
         hours = (self.reader.now - max(result.ended_at for result in failed)) // HOUR
         key = f"baselines/{blake2s(repr(facts).encode()).hexdigest()[:16]}/{hours}"
         return self.reader.kept.get(

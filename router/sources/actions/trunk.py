@@ -38,7 +38,7 @@ class Trunk:
         given: Sequence[Run] = (),
         known: Collection[int] = (),
     ) -> None:
-        """With `events`, it looks for runs of any trigger, and for those of these in particular.
+        """Lists the runs of pushes and schedules. With `events`, also those of other triggers.
 
         A listing can be days stale, so the `given` runs and the `known` ids are added.
         """
@@ -86,7 +86,7 @@ class Trunk:
         return self._older.get(sha, lambda: list(filter(is_ci, listed))) or known
 
     def queue_runs_on(self, sha: str) -> list[Run]:
-        """A merge queue tests the very commit that then lands."""
+        """The merge queue's runs of a commit. The queue tests the very commit that then lands."""
         listed = islice(self._repository.runs(event="merge_group"), PAGE_SIZE)
         runs = self._older.get(None, lambda: list(filter(is_ci, listed)))
         return [run for run in runs if run.head_sha == sha]

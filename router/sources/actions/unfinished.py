@@ -48,7 +48,7 @@ class UnfinishedRuns:
     def follow(
         self, runs: Sequence[Run], freshness: Freshness, seen: Sequence[TrackedFailure]
     ) -> None:
-        """Takes the runs of what is being reconciled. Any other, such as a baseline, is listed."""
+        """Works out which of the target's runs need no new listing. Baselines always get one."""
         self._standing = {}
         workflows: dict[int, list[Run]] = defaultdict(list)
         for run in runs if freshness.max_age else ():

@@ -79,6 +79,8 @@ class Sighting(Stored, frozen=True, kw_only=True):
     # Nothing excused it, and yet its owners were not pinged, as on a draft.
     unheard: bool = False
     left_to_author: bool = False
+    # A later push of the pull request ran the job without it.
+    mended: bool = False
     # The pull request was merged before the owners heard. `commit` and `at` are the merge's.
     merged: bool = False
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec import Struct
 
 from router.model.failure import Failure, Kind, Verdict
+from router.model.ledger import Ledger
 from router.plan.reasons import UNDECIDED, Reason
 from router.plan.situation import Situation
 from router.rules import Rules
@@ -71,7 +72,16 @@ def shared_causes(failures: Iterable[Failure], rules: Rules) -> set[str]:
     return {cause for cause, found in hit.items() if len(found) > rules.max_teams}
 
 
-def still_shared(before: Sequence[str], assignments: Sequence[Assignment]) -> tuple[str, ...]:
+def still_shared(ledger: Ledger, rules: Rules) -> tuple[str, ...]:
+    """The ledger's shared causes, less those that are known to hit only a few teams now."""
+    hit: dict[str, set[str]] = defaultdict(set)
+    for entry in ledger.seen:
+        hit[entry.cause].update(entry.owners if entry.is_open else ())
+    # An entry without a cause stands for failures that were too many to keep.
+    return tuple(c for c in ledger.shared if "" in hit or len(hit[c]) > rules.max_teams)
+
+
+def with_shared(before: Sequence[str], assignments: Sequence[Assignment]) -> tuple[str, ...]:
     now = (
         assignment.failure.cause
         for assignment in assignments

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from router.model.github import Issue, seconds
-from router.model.history import DAY
+from router.model.history import DAY, HOUR
 from router.model.identity import ProblemKey, key_of
 from router.model.incident import IssueKind
 from router.model.ledger import Ledger
@@ -78,6 +78,9 @@ def plan_branch(state: BranchState) -> BranchPlan:
         lists, unlisted = plan_lists(flaky, issues, rules, now)
         plans, silences = [*plans, *lists], unlisted | silences
     moments = [*(each.ends_at for each in silences.values()), *(each.wake_at for each in plans)]
+    if any(each.reason is Reason.STILL_RUNNING for each in silences.values()):
+        # A run that is cancelled may bring no reconcile. A full hour saves edits of the marker.
+        moments.append(now - now % HOUR + HOUR)
     wake_at = min((at for at in moments if at and at > now), default=None)
     return BranchPlan(issues=plans, problems=everything, silences=silences, wake_at=wake_at)
 

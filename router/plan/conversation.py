@@ -35,9 +35,7 @@ def read_conversation(
     """
     comments, ledger = situation.comments, situation.ledger
     snoozes = (*situation.history.snoozes, *ledger.snoozes)
-    said = Conversation(
-        spans, newest(replace(s, owner=ledger.renamed.get(s.owner, s.owner)) for s in snoozes)
-    )
+    said = Conversation(spans, newest(_under_present_name(s, spans, situation) for s in snoozes))
     reader = _Listener(situation, [*involved], untold, said)
     since = ledger.incident.after if ledger.incident else 0
     clicks = sorted(ledger.clicks, key=lambda click: click.at)
@@ -51,6 +49,15 @@ def read_conversation(
         reader.click(click)
     said.last_comment = max((comment.id for comment in comments), default=0)
     return said
+
+
+def _under_present_name(snooze: Snooze, spans: Sequence[Span], situation: Situation) -> Snooze:
+    """Gives the snooze of a team that has left owners.yaml to the team that owns its cause now."""
+    owner, teams = situation.ledger.renamed.get(snooze.owner, snooze.owner), situation.rules.teams
+    if owner not in teams and not owner.startswith("@"):
+        heirs = (span.owner for span in spans if span.cause == snooze.cause and span.owner in teams)
+        owner = next(heirs, owner)
+    return replace(snooze, owner=owner)
 
 
 def repliers(situation: Situation, ledger: Ledger) -> frozenset[str] | None:

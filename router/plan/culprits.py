@@ -9,7 +9,9 @@ from router.model.github import Commit
 from router.model.history import History, flake_id
 from router.model.incident import Ground, Incident, SuspectCommit
 from router.model.inert import plain, shorten
+from router.model.timeline import Timeline
 from router.rules import Rules
+from router.triage.branches import timeline_key
 from router.triage.standing import StandingProblem
 from router.triage.suspects import RangeCommit, Suspect, rank_suspects
 
@@ -39,9 +41,7 @@ def with_suspects(
     sightings = [s for s in history.sightings if s.key in keys and s.branch == incident.branch]
     merges = {s.commit: s.pull for s in sightings if s.merged}
     pulls = {commit.sha: merges.get(commit.sha, commit.pull) for commit in commits}
-    # A failure that a later push of the pull request mended was not merged.
-    last = {s.pull: s.commit for s in reversed(history.sightings)}
-    showed = {s.pull for s in sightings if s.pull and not s.recovered and s.commit == last[s.pull]}
+    showed = {s.pull for s in sightings if s.pull and not (s.recovered or s.mended)}
     own = [sha for sha, pull in pulls.items() if pull in showed]
     if len(own) == 1:
         culprit, ground = own[0], Ground.OWN_CI
@@ -56,7 +56,7 @@ def with_suspects(
     )
     is_flaky = any(flake_id(incident.branch, key.fingerprint) in history.flakes for key in keys)
     # No commit is to blame for a lost runner, nor for what was seen without it.
-    if is_flaky or any(is_older) or all(failure.kind is Kind.INFRA for failure in failures):
+    if is_flaky or any(is_older) or all(_began_with_fault(p, history) for p in problems):
         culprit = None
 
     by_sha = {commit.sha: commit for commit in commits}
@@ -74,6 +74,15 @@ def with_suspects(
         culprit_handle=None if has_pull else handle,
         author_to_tell=handle if has_pull else None,
     )
+
+
+def _began_with_fault(problem: StandingProblem, history: History) -> bool:
+    """Whether the failure is a runner's fault, or its job's first red run may have been one."""
+    row, timelines = problem.newest, history.log(problem.branch).jobs
+    runs = timelines.get(timeline_key(row.job, timelines), Timeline()).runs
+    first = next((run for run in runs if run.red and run.commit == row.first_red), None)
+    is_other = first and not (first.specific or first.shows(problem.key.fingerprint))
+    return row.failure.kind is Kind.INFRA or bool(row.whole_job and is_other)
 
 
 def _described(commit: Commit, suspect: Suspect, pull: int | None) -> SuspectCommit:

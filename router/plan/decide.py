@@ -13,7 +13,7 @@ from router.model.ledger import Ledger, TrackedFailure
 from router.model.snoozes import MAX_SNOOZES
 from router.model.spans import causes_of, without_job
 from router.plan.answers import Conversation
-from router.plan.assignments import Assignment, assign_failures, still_shared
+from router.plan.assignments import Assignment, assign_failures, still_shared, with_shared
 from router.plan.commands import Mistake
 from router.plan.continuity import with_present_jobs, with_present_names, with_rereadings
 from router.plan.conversation import read_conversation
@@ -124,17 +124,18 @@ def _assign_to_pull(
     rules, commit = situation.rules, situation.subject.commit
     ledger = with_present_names(situation.ledger, [f for r in results for f in r.failures], rules)
     ledger = with_rereadings(with_present_jobs(ledger, results), results, rules)
+    ledger = replace(ledger, seen=track(ledger.seen, results, rules))
+    ledger = replace(ledger, shared=still_shared(ledger, rules))
     reread = {(owner, cause) for _, owner, cause in ledger.reread}
     assignments = [
         replace(a, excuse=Reason.REREAD)
         if not a.excuse and (a.owner, a.failure.cause) in reread
         else a
-        for a in assign_failures(results, situation)
+        for a in assign_failures(results, replace(situation, ledger=ledger))
     ]
     ledger = replace(
         with_local(ledger, results, commit),
-        seen=track(ledger.seen, results, rules),
-        shared=still_shared(ledger.shared, assignments),
+        shared=with_shared(ledger.shared, assignments),
         sightings=pull_sightings(ledger.sightings, results, situation.now)
         if situation.facts
         else (),

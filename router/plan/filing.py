@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from router.model.failure import Failure
 from router.model.github import Issue, seconds
-from router.model.history import WINDOW_SECONDS
+from router.model.history import DAY, WINDOW_SECONDS
 from router.model.identity import ProblemKey
 from router.model.incident import Incident, IssueKind
 from router.model.job_names import job_key
@@ -127,20 +127,22 @@ class Folder:
     def outlasts(self, problem: StandingProblem) -> bool:
         """Whether this closed issue still speaks for the problem.
 
-        A person's closing holds for as long as the same break lasts. The bot's own holds against
-        results that are no newer than those it saw, as from a stale listing.
+        A person's closing as "not planned" holds for as long as the same break lasts. Any other
+        holds for a day, in which a fix can land. The bot's own holds against results that are no
+        newer than those it saw, as from a stale listing.
         """
         assert self.issue
         by_hand = not self.incident.resolved
         first, last = problem.sightings[-1], problem.newest
+        closed_at = seconds(self.issue.closed_at or self.issue.updated_at)
+        if self.issue.state_reason != "not_planned" and last.at > closed_at + DAY:
+            return False
         run = (first.first_run or first.run) if by_hand else last.run
         seen = max((entry.run for entry in self.ledger.seen), default=0)
         if run and seen:
             return run <= seen
         at = problem.since if by_hand else last.at
-        return at <= (
-            self.incident.red_at or seconds(self.issue.closed_at or self.issue.updated_at)
-        )
+        return at <= (self.incident.red_at or closed_at)
 
     def add(self, problem: StandingProblem, *, is_told: bool = True) -> None:
         """Lists the problem. With `is_told`, the issue's ping covers its cause from now on."""
@@ -160,7 +162,7 @@ class Folder:
         flapping = len(returns) >= FLAPPING_RETURNS and not old.stopped
         is_news = is_return and not flapping
         if onset.first_red == old.first_red:
-            # A stopped job has run again. Its break's author has been told already.
+            # The same break goes on, and its author has been told already.
             onset = replace(onset, culprit=old.culprit, ranked=old.ranked)
         self.incident = replace(
             onset,

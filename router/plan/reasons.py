@@ -105,8 +105,8 @@ class Reason(StrEnum):
     )
     CLOSED_BY_HAND = (
         "closed_by_hand",
-        "someone closed its issue, which stays closed for this break",
-        _asked("it passes and breaks again"),
+        "someone closed its issue",
+        _asked("it fails a day later or, if closed as not planned, passes and breaks again"),
     )
     ISSUE_DUE = "issue_due", "its issue is due", _until("the next reconcile opens it")
     STILL_RUNNING = (
@@ -169,7 +169,7 @@ class Reason(StrEnum):
     SHARED_FAULT = (
         "shared_fault",
         "a shared fault that hits many teams",
-        _heard("a cause of their own shows"),
+        _heard("a cause of their own shows, or the other teams' jobs pass"),
     )
 
 

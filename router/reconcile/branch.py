@@ -1,14 +1,16 @@
 """Reconciles one branch: reads its results and the issues, plans, and carries the plan out."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from router.attribute import merge
 from router.deliver.order import CATCH_UP_SECONDS, Report
+from router.model.errors import ForbiddenError, NotFoundError
 from router.model.failure import Failure, Problem, Verdict
 from router.model.github import Issue
-from router.model.history import Handover, History
+from router.model.history import DAY, HOUR, WINDOW_SECONDS, Handover, History
 from router.model.identity import ProblemKey, key_of
 from router.model.incident import IssueKind
 from router.model.ledger import Ledger
@@ -31,6 +33,7 @@ from router.reconcile.survey import Survey, survey_branch
 from router.sources import posts
 from router.sources.branch import find_branch, stored_name
 from router.sources.config import Config
+from router.sources.merges import red_merges
 from router.sources.posts import OwnIssues
 from router.sources.stand_ins import as_issues, host_of
 from router.sources.suspects import Ranges
@@ -128,6 +131,8 @@ def _carry_out(
         store_health(services, own, history, problems, survey.runs_to_keep, comments_read=count)
 
     follow_ups = list(_follow_ups(repository.name, history, state, own, now))
+    if prompt.in_full and services.runtime.send:
+        follow_ups += _unseen_merges(services, branch, own.history)
     if branch.name != DEFAULT_BRANCH and awaits_list(problems, branch.name, now):
         follow_ups.append(BranchTarget(repository.name))
     outcome = _described(services, config, survey, branch, reports, plan.silences, state.issues)
@@ -136,7 +141,7 @@ def _carry_out(
         outcome,
         health=tuple(problem for problem in problems if problem.branch == branch.name),
         forming=tuple(_with_suspects(each, ranges, state).incident for each in forming),
-        follow_ups=tuple(follow_ups),
+        follow_ups=tuple(dict.fromkeys(follow_ups)),
         wake_at=wake_at,
         awaited=awaited_on_branch(branch.name, history, after),
     )
@@ -183,6 +188,21 @@ def _follow_ups(
         if ledger.incident and has_new_comments(IssuePlan(issue=issue, ledger=ledger)):
             names.add(ledger.incident.branch)
     yield from (BranchTarget(repo, name) for name in sorted(names - {state.branch.name}))
+
+
+def _unseen_merges(services: Services, branch: WatchedBranch, stored: History) -> list[Target]:
+    """The pull requests that were merged red since the branch was last read, or within a day.
+
+    The command line has no catch-up or sweep to find the ones that nothing has looked at.
+    """
+    repository, read_at = services.repository, stored.log(branch.name).read_at
+    since = max(read_at - HOUR, services.now - WINDOW_SECONDS) if read_at else services.now - DAY
+    seen = {number for number, facts in stored.pulls.items() if facts.closed}
+    # A token for another CI system's files may not read Actions, or pull requests.
+    with suppress(ForbiddenError, NotFoundError):
+        numbers = red_merges(repository, branch.ref, since)
+        return [PullTarget(repository.name, number) for number in numbers if number not in seen]
+    return []
 
 
 def _unwatched(

@@ -32,7 +32,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     runs: Sequence[Run] = ()
     # A green run prompted it, which saves looking into unfinished runs.
     after_green: bool = False
-    # Someone is reading the result, so `Outcome.forming` is worth its requests.
+    # A person or a script has asked, so what no event would lead to is worth its requests too.
     in_full: bool = False
     freshness: Freshness = ALL_FRESH
 

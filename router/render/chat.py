@@ -151,7 +151,7 @@ def _spared_lines(notice: Notice, plan: Plan, markup: Markup) -> Iterator[str]:
         parts = (
             facts.error_line(cause.first, markup, 100),
             what,
-            facts.verdict_line(failures, markup),
+            "" if plan.subject.is_incident else facts.verdict_line(failures, markup),
         )
         yield f"• {' · '.join(filter(None, parts))}"
 

@@ -51,6 +51,8 @@ def occasion(notice: Notice, reason: Reason, plan: Plan) -> str:
             return f"your snooze has ended, and {state}"
         case Reason.ESCALATED:
             return f"{state}, and nobody has {'taken it' if notice.standing else 'answered'}"
+    if is_flaky:
+        return "new in your list of flaky tests"
     return "this is failing again" if incident and incident.episode > 1 else "a new failure"
 
 

@@ -19,6 +19,7 @@ from router.render.markup import Markup, name, some, to_paste
 from router.render.offers import rule_line
 from router.render.places import place_line
 from router.render.wording import counted, distinct, moment, sentence, total
+from router.triage.jobs import NO_LOG_CAUSE
 
 
 class Detail(Struct, frozen=True):
@@ -35,6 +36,8 @@ def error_line(failure: Failure, markup: Markup, length: int) -> str:
     text = error_text(failure)
     if not text:
         return "The log gives no message"
+    if failure.cause == NO_LOG_CAUSE:
+        return text.removesuffix(".")
     shown = markup.code(text, length)
     return f"No specific error, only {shown}" if failure.generic else shown
 

@@ -43,7 +43,7 @@ def result_line(handover: Handover) -> str:
 
 def _sections(problems: Sequence[StandingProblem], default_branch: str, rows: int) -> Iterator[str]:
     if not problems:
-        yield "✅ Nothing is red or flaky."
+        yield "✅ Nothing is red or flaky now."
     for kind, heading in _HEADINGS.items():
         branches: dict[str, dict[ProblemKey, StandingProblem]] = defaultdict(dict)
         for problem in problems:

@@ -135,7 +135,9 @@ class _Summary:
     def _for_the_author(self) -> Iterator[str]:
         plan = self._plan
         left_to_author = [a for a in plan.assignments if a.excuse in AUTHORS]
-        lint = (a.failure for a in plan.assignments if a.failure.kind is Kind.LINT and not a.excuse)
+        # On a branch, lint has owners.
+        unowned = (a.failure for a in plan.assignments if not (a.owner or a.excuse))
+        lint = (failure for failure in unowned if failure.kind is Kind.LINT)
         # What also pings another team stands in that team's section.
         shown = {key_of(failure).in_any_job for notice in plan.notices for failure in notice.owed}
         own = dict.fromkeys(
@@ -165,11 +167,10 @@ class _Summary:
             ways.append(f"comment {' or '.join(filter(None, commands))}")
         if not all(commands):
             ways.append("mention them")
-        parts = (
-            f"Not pinged, because {why}: {owners}. To call them, {', or '.join(ways)}.",
-            *self._answers(shown),
-        )
-        return "\n".join(parts)
+        advice = f"To call them, {', or '.join(ways)}."
+        if self._plan.subject.merged:
+            advice = "Now that it is merged, they hear in an issue unless the job passes."
+        return "\n".join([f"Not pinged, because {why}: {owners}. {advice}", *self._answers(shown)])
 
     def _ownerless(self) -> Iterator[str]:
         assignments = (a for a in self._plan.assignments if a.owner is None and not a.excuse)
@@ -192,7 +193,10 @@ class _Summary:
         yield cause_items(section.failures, self._plan, self._detail)
         yield from (facts.shared_line(notice, self._plan, GITHUB) for notice in notices)
         handles = distinct(self._handle(n.owner, handle) for n in notices for handle in n.cc)
-        line = [f"cc {' '.join(handles)}" if handles else "", self._rules(section.failures)]
+        # The rule chose the first owner, and not the one who has taken the failure over.
+        is_handed = all(any(a.to == n.owner for a in n.standing) for n in notices)
+        rules = "" if is_handed else self._rules(section.failures)
+        line = [f"cc {' '.join(handles)}" if handles else "", rules]
         silent = [(n, n.decisions[Destination.GITHUB]) for n in notices]
         silent = [(n, d) for n, d in silent if d.reason in _WORTH_SAYING and self._has_news(n)]
         for notice, decision in silent:

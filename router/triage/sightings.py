@@ -116,7 +116,7 @@ def pull_sightings(
                 # The very same log no longer shows it, so it was misread.
                 continue
             recovered = earlier.recovered or (is_same_commit and not was_everyones)
-            earlier = replace(earlier, gone=True, recovered=recovered)
+            earlier = replace(earlier, gone=True, recovered=recovered, mended=not is_same_commit)
         current[identity] = earlier
     return tuple(sorted(current.values(), key=lambda s: (-s.at, _identity(s))))[:MAX_PER_PULL]
 
@@ -180,10 +180,16 @@ def _with_passes_among(sightings: Collection[Sighting]) -> list[Sighting]:
 
 def lasting_on_pulls(history: History, branch: str) -> list[Sighting]:
     """The sightings on pull requests that earn an issue, which a pass of their job would end."""
+
+    def may_last(found: Sequence[Sighting]) -> bool:
+        # A flaky test's failures on pull requests count towards its row on the branch.
+        is_row = any(s.counted for s in found) and sum(s.runs for s in found if not s.gone) > 1
+        return is_row or any(sighting.may_get_issue for sighting in found)
+
     return [
         sighting
         for (name, _), found in by_problem(history.sightings).items()
-        if name == branch and any(each.may_get_issue for each in found)
+        if name == branch and may_last(found)
         for sighting in found
         if sighting.pull and not sighting.gone
     ]

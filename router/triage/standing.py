@@ -134,7 +134,7 @@ def _breaks(sightings: Sequence[Sighting], *, is_flaky: bool) -> Iterator[Standi
         if merged:
             pattern = Pattern.MERGED_RED
         elif is_flaky and not row.whole_job:
-            pulls = {s.pull for s in sightings if s.pull and not s.gone and s.at >= row.since}
+            pulls = {s.pull for s in sightings if s.pull and not s.gone}
             pattern, times = Pattern.CONSTANT_FLAKE, row.runs + len({*pulls, *row.met_since})
         elif len(row.met_by) >= BLOCKED_PULLS:
             pattern = Pattern.BLOCKING

@@ -16,6 +16,8 @@ from router.triage.jobs import JobProgress, JobResult, JobState, is_vague
 UNFOLDED = 4
 MAX_RUNS = 12
 MAX_FINGERPRINTS = 300
+# Any later, the same result for the same commit is another build, such as the next night's.
+REPEAT_SECONDS = 1800
 
 
 def needs_its_job(failure: Failure) -> bool:
@@ -77,13 +79,17 @@ def with_runs(timeline: Timeline, new: Collection[JobRun], age: Mapping[str, int
     known = {replace(run, count=1) for run in runs}
     runs += dict.fromkeys(run for run in new if run not in known)
     runs.sort(key=lambda run: (run.run, -age.get(run.commit, len(age)), run.at))
-    # Without ids, the same result for the same commit is one that was reported twice.
-    kept = (
-        run
-        for before, run in zip([None, *runs], runs, strict=False)
-        if run.run or not (before and before.commit == run.commit and _are_alike(before, run))
-    )
+    kept: list[JobRun] = []
+    for run in runs:
+        if not (kept and _is_repeat(kept[-1], run)):
+            kept.append(run)
     return replace(timeline, runs=tuple(kept))
+
+
+def _is_repeat(before: JobRun, run: JobRun) -> bool:
+    """Whether a result from outside Actions, which has no id, was only reported a second time."""
+    is_same = not run.run and before.commit == run.commit and _are_alike(before, run)
+    return is_same and run.at < before.at + REPEAT_SECONDS
 
 
 def trimmed(timeline: Timeline) -> Timeline:

@@ -43,6 +43,20 @@ def test_two_red_runs_open_an_issue_that_names_the_commits(world):
     assert issue.comments == []
 
 
+def test_unfinished_runs_do_not_hide_the_red_ones_behind_them(world):
+    for jobs in (GREEN, RED, RED, *[{"unittest": pending()}] * 6):
+        world.trunk(jobs)
+    world.follow()
+    assert world.pinged() == ARM
+
+
+def test_a_red_merge_that_nothing_has_looked_at_is_found_from_a_later_commit(world):
+    world.pull(RED).close(merged=True)
+    world.trunk({"docs": passed()})
+    world.follow()
+    assert [issue.notified for issue in world.issues] == [ARM]
+
+
 @pytest.mark.parametrize(
     ("conclusion", "name"), [("startup_failure", None), ("failure", ".github/workflows/pull.yml")]
 )

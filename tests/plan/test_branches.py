@@ -1,7 +1,6 @@
 """When a watched branch gets an issue, whom that pings, and how the issue ends."""
 
 import pytest
-from msgspec.structs import replace
 
 from router.model.history import HOUR
 from router.model.incident import Ground
@@ -29,8 +28,11 @@ PLACES = [{}, {"handed": True}, {"branch": "release/1"}]
 
 
 def play(script, job="test-arm", rules="", **options):
+    return play_on(Repository(rules), script, job, **options)
+
+
+def play_on(repository, script, job="test-arm", **options):
     """Each letter is a commit with one run. "h" waits five hours, "d" two days, "w" eight."""
-    repository = Repository(rules)
     for letter in script:
         if letter in "hdw":
             repository.wait(hours={"h": 5, "d": 48, "w": 192}[letter])
@@ -210,23 +212,39 @@ def test_an_older_run_that_ends_last_takes_its_own_place(late, states, handed):
     assert [incident.first_red for incident in repository.incidents] == [first] * len(states)
 
 
-def test_a_result_that_is_handed_over_twice_counts_once():
+@pytest.mark.parametrize(("hours", "heard"), [(0, []), (1, ISSUE)])
+def test_a_result_that_is_handed_over_again_counts_only_as_a_later_build(hours, heard):
     repository = play(".A", handed=True)
+    repository.wait(hours=hours)
     repository.run({"test-arm": [A]}, handed=True)
-    assert repository.heard == []
+    assert repository.heard == heard
+
+
+def test_nightly_results_for_an_unchanged_commit_show_that_the_job_has_not_stopped():
+    repository = play(".A", handed=True)
+    for _ in range(17):
+        repository.wait(days=1)
+        repository.run({"test-arm": [A]}, handed=True)
+    assert (repository.heard, repository.states) == (ISSUE, ["open"])
 
 
 @pytest.mark.parametrize(
-    ("later", "heard", "state"),
-    [("AAh", ISSUE, "closed"), ("AA.AA", ISSUE * 2, "open"), ("AA.", ISSUE, "closed")],
+    ("reason", "later", "heard", "state"),
+    [
+        ("completed", "AAh", ISSUE, "closed"),
+        ("completed", "AA.", ISSUE, "closed"),
+        ("completed", "Ad", ISSUE, "closed"),
+        ("completed", "AdAA", ISSUE * 2, "open"),
+        ("not_planned", "AdAA", ISSUE, "closed"),
+        ("not_planned", "AA.AA", ISSUE * 2, "open"),
+    ],
 )
-def test_an_issue_that_a_person_closed_stays_closed_for_that_break(later, heard, state):
+def test_a_person_s_closing_holds_for_a_day_or_if_not_planned_for_that_break(
+    reason, later, heard, state
+):
     repository = play(".AA")
-    repository.close(*repository.issues)
-    for letter in later:
-        repository.wait(hours=5) if letter == "h" else repository.commit(
-            {"test-arm": FAILURES[letter]}
-        )
+    repository.close(*repository.issues, reason)
+    play_on(repository, later)
     assert (repository.heard, repository.states) == (heard, [state])
 
 
@@ -349,6 +367,10 @@ def mended_before_its_merge(repository):
     repository.merge(pull), repository.commit()
 
 
+def merged_green(repository):
+    repository.merge(repository.push(repository.open({"test-arm": [A]}), {"test-arm": []}))
+
+
 def seen_without_it(repository):
     repository.open({"test-arm": [A]})
     only_commit(repository)
@@ -360,6 +382,7 @@ def seen_without_it(repository):
         (only_commit, Ground.ONLY_COMMIT),
         (own_ci, Ground.OWN_CI),
         (mended_before_its_merge, None),
+        (merged_green, None),
         (seen_without_it, None),
         (lambda repository: repository.commit(), None),
     ],
@@ -374,17 +397,15 @@ def test_the_culprit_is_named_only_on_a_ground(story, ground):
     assert (incident.author_to_tell, incident.culprit_handle) == (ground and "@sam", None)
 
 
-def test_the_author_is_not_told_again_when_a_stopped_job_is_still_red():
-    repository = play(".AAw")
+def test_the_author_is_not_told_again_when_the_same_break_reopens():
+    repository = play(".AA")
     assert repository.incidents[0].culprit_handle
     repository.close(*repository.issues)
-    issue, ledger = repository.issues[number := next(iter(repository.issues))]
-    stopped = replace(ledger.incident, resolved=True, stopped=True)
-    repository.issues[number] = issue, replace(ledger, incident=stopped)
-    repository.commit({"test-arm": [A]})
+    play_on(repository, "dA")
     assert repository.heard == ISSUE * 2
     assert repository.incidents[0].culprit and not repository.incidents[0].culprit_handle
 
 
-def test_no_commit_is_to_blame_for_a_lost_runner():
-    assert [incident.culprit for incident in play(".lll").incidents] == [None]
+@pytest.mark.parametrize(("script", "is_named"), [(".lll", False), (".lle", False), (".eee", True)])
+def test_no_commit_is_to_blame_for_a_lost_runner(script, is_named):
+    assert [bool(incident.culprit) for incident in play(script).incidents] == [is_named]

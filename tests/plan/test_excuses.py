@@ -245,17 +245,16 @@ def test_a_flake_that_fails_four_times_running_is_a_break(runs, heard):
     assert r.heard == [PULL, LIST, *heard]
 
 
-@pytest.mark.parametrize(("is_later", "heard"), [(True, [ISSUE]), (False, [])])
-def test_only_pull_requests_that_ran_since_a_flake_s_row_began_count_as_runs_of_it(is_later, heard):
+@pytest.mark.parametrize(
+    ("runs", "heard"), [("TTRR", [ISSUE]), ("RRTT", [ISSUE]), ("RTRT", [ISSUE]), ("RR.TT", [])]
+)
+def test_pull_requests_count_as_runs_of_a_flake_s_row_unless_a_pass_followed(runs, heard):
+    """R is a pull request that fails it, "." one that passes, and T a commit that fails it."""
     r = repository()
     for _ in range(3):
         flake(r)
-    earlier = [] if is_later else [r.open(RED), r.open(RED)]
-    r.wait(hours=1)
-    r.commit(RED)
-    r.commit(RED)
-    for pull in earlier or [r.open(RED), r.open(RED)]:
-        r.reconcile_pull(pull)
+    for letter in runs:
+        r.commit(RED) if letter == "T" else r.open(RED if letter == "R" else GREEN)
     r.reconcile_branch()
     assert r.heard == [PULL, LIST, *heard]
 
@@ -390,6 +389,22 @@ def test_it_waits_for_the_branch_s_own_run(result, heard):
     r.lines["HEAD"].unfinished = set()
     r.run(result)
     assert r.heard == heard
+
+
+def test_it_looks_again_in_case_that_run_ends_with_no_event():
+    r = repository()
+    r.merge(r.open(RED, author="arm-1"), still_running=True)
+    r.lines["HEAD"].unfinished = set()
+    r.wait(hours=1)
+    assert r.heard == [ISSUE]
+
+
+@pytest.mark.parametrize(("others", "heard"), [({}, []), ({"b": [], "c": []}, [PULL])])
+def test_a_shared_fault_is_a_team_s_own_once_the_other_teams_jobs_pass(others, heard):
+    r = repository("max_teams: 2")
+    jobs = {"a": [A], "b": [fails("xnn/t.py::t")], "c": [fails("qnn/t.py::t")]}
+    r.push(r.open(jobs), {"a": [A], **others})
+    assert r.heard == ["infra pull", *heard]
 
 
 def test_a_merged_failure_of_a_job_that_only_pull_requests_run_ends_with_a_later_pass():

@@ -7,7 +7,7 @@ from router.model.history import History
 from router.model.incident import Incident
 from router.model.snoozes import Snooze, merged
 from router.triage.jobs import JobState
-from tests.plan.thread import ARM, DAY, HOUR, Thread, failure
+from tests.plan.thread import ARM, DAY, HOUR, RULES, Thread, failure
 
 WEEK = Snooze(owner="arm", cause="ant", at=0, until=7 * DAY)
 SHORTER = replace(WEEK, at=DAY, until=2 * DAY)
@@ -67,6 +67,13 @@ def test_it_holds_later_threads_for_longer_than_sightings_last_and_says_until_wh
         assert thread.decision().reason == "snoozed"
         assert thread.decision().ends_at == thread.ledger.wake_at == repo.ends_at
         assert "for arm until 2025-01-20 00:02 UTC, by `arm-one`: `after the" in thread.summary
+
+
+def test_it_outlasts_the_team_s_name():
+    repo = Repository()
+    later = repo.open(failure("ant", "ethos"))
+    later.rules = Thread(rules=RULES.replace("  arm:", "  ethos:")).rules
+    assert repo.reconcile(later) == []
 
 
 @pytest.mark.parametrize(

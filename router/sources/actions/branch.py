@@ -84,15 +84,16 @@ class _Workflow:
     def __init__(self, runs: Sequence[Run], reader: JobReader, log: BranchLog) -> None:
         self._runs, self._reader, self._log = runs, reader, log
         self._id, self._now = runs[0].workflow_id, reader.actions.now
-        places: Counter[str] = Counter()
+        # Unfinished runs are counted apart, or slow CI would hide every run that has ended.
+        places: Counter[tuple[str, bool]] = Counter()
         self._recent: list[Run] = []
         # The other runs that have ended since the last reading, or at first within the window.
         self._older: list[Run] = []
         since = log.read_at - OVERLAP_SECONDS if log.read_at else self._now - WINDOW_SECONDS
         for run in runs:
-            places[run.event] += 1
+            places[kind := (run.event, run.pending)] += 1
             is_late = seconds(run.updated_at) > since
-            if places[run.event] <= (MAX_SEARCHED if is_late and log.read_at else NEWEST):
+            if places[kind] <= (MAX_SEARCHED if is_late and log.read_at else NEWEST):
                 self._recent.append(run)
             elif is_late:
                 self._older.append(run)

@@ -29,7 +29,8 @@ def _sighting(sighting: Sighting) -> Sighting:
     sighting = replace(sighting, stands_for=MANY)
     if sighting.pull:
         # The old form does not say why the owners were not pinged. Assume the author's own
-        # mistake, which must not excuse another pull request.
-        return replace(sighting, left_to_author=sighting.unheard)
+        # mistake, which must not excuse another pull request. Nor does it say whose pass ended the
+        # failure. Assume the pull request's own, which accuses nobody.
+        return replace(sighting, left_to_author=sighting.unheard, mended=sighting.gone)
     # An old sighting of trunk did not store its first red run, so its last stands in.
     return replace(sighting, first_red=sighting.commit, first_run=sighting.run)

@@ -54,6 +54,12 @@ class Event:
             raise RouterError(f"{path}: the event cannot be read ({error}).") from None
 
     @property
+    def check(self) -> CheckRun | None:
+        """The outside check or commit status that the event is about."""
+        status = CheckRun(id=0, name=self.parts.context, head_sha=self.parts.sha)
+        return {"check_run": self.parts.check_run, "status": status}.get(self.name)
+
+    @property
     def is_chatter(self) -> bool:
         """Whether it is a comment without a command. A catch-up finds those that answer a ping."""
         return self.parts.comment is not None and not command_lines(self.parts.comment)
@@ -65,10 +71,12 @@ def work_of_event(services: Services, event: Event, *, only_news: bool) -> Itera
     if event.name == "push":
         yield from _red_merges(services, event.parts.after)
     work = Work(after_green=run.passed, run_ids=(run.id,), is_screened=only_news) if run else Work()
+    check = event.check
+    checked = (check.head_sha,) if check else ()
     for target in _targets(services, event):
         if isinstance(target, BranchTarget):
             if not (only_news and run) or _adds_to_branch(services, target.name, run):
-                yield replace(work, group=BRANCH_GROUP, branch=target.name)
+                yield replace(work, group=BRANCH_GROUP, branch=target.name, checked=checked)
             continue
         # A comment's event lacks the branch, and a ciflow tag's run names another.
         known = pulls_of_run(repository, run) if run and run.event == "pull_request" else []
@@ -80,8 +88,7 @@ def work_of_event(services: Services, event: Event, *, only_news: bool) -> Itera
 
 def _targets(services: Services, event: Event) -> list[Target]:
     repository, parts = services.repository, event.parts
-    if event.name in ("check_run", "status"):
-        check = parts.check_run or CheckRun(id=0, name=parts.context, head_sha=parts.sha)
+    if check := event.check:
         suite, rules = check.check_suite, services.load_config().rules
         names = (
             [suite.head_branch] if suite and suite.head_branch else [b.name for b in parts.branches]

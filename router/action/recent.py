@@ -11,7 +11,7 @@ from msgspec import Struct
 from router.action.listings import LONGEST_RUN, pages_back_to, recent_runs
 from router.action.posted import PostedOnPull, is_red, open_issues, posted_in
 from router.model.github import Comment, Pull, Run, seconds
-from router.model.history import MEMORY_SECONDS, History
+from router.model.history import MEMORY_SECONDS
 from router.model.incident import Incident, IssueKind
 from router.model.marker import has_marker
 from router.model.targets import DEFAULT_BRANCH
@@ -26,8 +26,8 @@ from router.sources.posts import OwnIssues
 from router.sources.runs import own_runs, queued_pull
 from router.triage.standing import Pattern
 
-# Once an hour, the summaries that changed within this, plus the longest wait for a reminder or a
-# snooze, are read for what has fallen due. In between, only those within LONGEST_RUN.
+# Once an hour, the summaries that changed within this are read for what has fallen due, as none
+# waits for over a week. In between, only those within LONGEST_RUN are read.
 WAKE_WINDOW = timedelta(days=8)
 # The times after which a branch's red run gets an issue, if no newer result has come.
 RESTS = [timedelta(seconds=pattern.rest) for pattern in Pattern if pattern.rest]
@@ -157,7 +157,7 @@ def read_recent(
     issues, has_issues = open_issues(repository, config.bots, now), repository.about.has_issues
     oldest = start
     if _is_first_of_hour(since, now):
-        oldest = since - WAKE_WINDOW - _longest_wait(config.rules, issues.history)
+        oldest = since - WAKE_WINDOW
     comments = list(takewhile(lambda c: (c.updated_at or now) >= oldest, chain(newest, listed)))
     posts = posted_in(comments, config.bots)
 
@@ -189,13 +189,6 @@ def read_recent(
         comments=comments,
         posts=posts,
     )
-
-
-def _longest_wait(rules: Rules, history: History) -> timedelta:
-    """The longest time for which a reminder or a snooze leaves a summary untouched."""
-    reminders = (team.escalate.after for team in rules.teams.values() if team.escalate)
-    snoozes = (timedelta(seconds=snooze.until - snooze.at) for snooze in history.snoozes)
-    return max([*reminders, *snoozes], default=timedelta())
 
 
 def _is_first_of_hour(since: datetime, now: datetime) -> bool:

@@ -148,7 +148,7 @@ def _reconcile_all(
                 one.target(repo),
                 after_green=one.after_green,
                 runs=[run] if run and run.id in one.run_ids else [],
-                freshness=Freshness(math.inf if one.is_screened else 0, one.run_ids),
+                freshness=Freshness(math.inf if one.is_screened else 0, one.run_ids, one.checked),
             )
         except RouterError as error:
             if len(queue) == 1:

@@ -28,6 +28,8 @@ class Work(Struct, frozen=True):
     after_green: bool = False
     # The runs that have news. A stale listing may lack them.
     run_ids: tuple[int, ...] = ()
+    # The commits on which an outside check has ended.
+    checked: tuple[str, ...] = ()
     # Catch-ups look into its unfinished runs, so only those in `run_ids` need their jobs listed.
     is_screened: bool = False
     # No other job can have been waiting in its group with work for another target.
@@ -65,6 +67,7 @@ def combined(work: Iterable[Work]) -> list[Work]:
             one,
             after_green=earlier.after_green and one.after_green,
             run_ids=tuple(sorted({*earlier.run_ids, *one.run_ids})),
+            checked=tuple(sorted({*earlier.checked, *one.checked})),
             is_screened=earlier.is_screened and one.is_screened,
         )
     return list(found.values())

@@ -1,6 +1,6 @@
 """Turns judged results into a plan: for pull requests, issues, `replay` and `route` alike."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from router.attribute import merge
 from router.model.accounts import MAX_CAUSES, Destination
 from router.model.failure import Evidence, Failure
-from router.model.history import EarlierAnswer
+from router.model.history import DAY, EarlierAnswer
 from router.model.ledger import Ledger, TrackedFailure
 from router.model.snoozes import MAX_SNOOZES
 from router.model.spans import causes_of, without_job
@@ -93,7 +93,7 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
 
     late_logs = (at for result in results for at in result.wake_times)
     moments = (rules.wake_at(notices), reruns.wake_at, *late_logs)
-    wake_at = min((at for at in moments if at and at > situation.now), default=None)
+    wake_at = _wake_at(moments, situation.now)
     mistakes = {
         i: m for i, m in (said.mistakes | reruns.mistakes).items() if i not in ledger.answered
     }
@@ -116,6 +116,16 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
         reactions=_reactions(said, mistakes, situation),
         mistakes=answers,
     )
+
+
+def _wake_at(moments: Iterable[int | None], now: int) -> int | None:
+    """The next of the moments, brought forward by whole weeks until it is at most one away.
+
+    The Action looks for what is due only among the summaries that changed lately, so one that waits
+    for the end of a long mute has to be written now and then.
+    """
+    at = min((at for at in moments if at and at > now), default=None)
+    return at and now + 1 + (at - now - 1) % (7 * DAY)
 
 
 def _assign_to_pull(

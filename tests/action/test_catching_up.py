@@ -243,6 +243,28 @@ def test_an_outside_check_is_noticed_red_and_green(world, workflow, kind, has_ev
     assert (on_schedule(workflow), "Resolved" in summary(pr)) == ([pr.number], True)
 
 
+def test_a_slow_check_s_event_leads_to_its_commit_however_old(world):
+    world.rules("checks: [farm]")
+    rules = load_rules(b"version: 1\nchecks: [farm]\nteams: {a: {paths: [a]}}", "rules").rules
+    workflow = Workflow(world, workflow_text(["pull"], rules, send=True))
+    for _ in range(2):
+        world.clock.advance(60)
+        sha, *_ = [world.repo.commit(author="merge[bot]") for _ in range(12)]
+        workflow.run(world.repo.check(sha, "arm farm", "failure", ARM_LOG).event())
+    assert world.pinged() == ARM
+
+
+def test_a_mute_of_weeks_ends_with_the_ping_that_it_held_back(world, workflow):
+    pr = world.pull()
+    pr.comment("arm-one", "/router mute arm 3w")
+    world.repo.run(pr, RED)
+    for _ in range(5):
+        on_schedule(workflow, hours=100)
+    assert pr.notified == []
+    on_schedule(workflow, hours=100)
+    assert pr.notified == ARM
+
+
 def test_without_the_key_outside_checks_cost_nothing(world, workflow):
     assert workflow.run(world.repo.check(world.pull(GREEN), "farm", "failure").event()) == []
     assert (on_schedule(workflow), check_requests(world)) == ([], [])

@@ -23,6 +23,7 @@ from router.triage.jobs import JobResult
 from router.triage.known import KnownIssues
 from router.triage.sightings import brief, by_problem, peer_group, samples, sighting_of
 from router.triage.standing import Pattern
+from router.triage.timelines import REPEAT_SECONDS
 from router.triage.witnesses import Witnesses, came_and_went, fix_of, still_failing
 
 UNEXCUSED = (Verdict.NEW, Verdict.UNKNOWN)
@@ -97,7 +98,7 @@ class Triage:
                 branch=self.witnesses.facts.branch,
                 recovered=rulings[failure].recovered,
                 gone=rulings[failure].recovered,
-                repeated=key_of(failure) in result.repeated,
+                repeated=self._has_rerun(failure, result),
                 stands_for=left_out[peer_group(failure)],
                 on_forks_word=rulings[failure].on_forks_word,
             )
@@ -146,13 +147,24 @@ class Triage:
 
     def _has_repeated(self, failure: Failure, result: JobResult) -> bool:
         """Whether the job's attempt or push before this one showed the failure too."""
-        if key_of(failure) in result.repeated:
-            return True
-        job = job_key(result.name)
+        earlier = self._earlier_in(result, failure)
+        return self._has_rerun(failure, result) or any(s.commit != result.commit for s in earlier)
+
+    def _has_rerun(self, failure: Failure, result: JobResult) -> bool:
+        """Whether the job's attempt before this one showed the failure too."""
+        if result.job_id:
+            return key_of(failure) in result.repeated
+        # Files have no attempts, so much later ones for the same commit count as a re-run.
         return any(
-            sighting.commit != result.commit and not sighting.gone and job_key(sighting.job) == job
-            for sighting in self._earlier.get(key_of(failure), ())
+            sighting.repeated or (result.complete and self.now >= sighting.at + REPEAT_SECONDS)
+            for sighting in self._earlier_in(result, failure)
+            if sighting.commit == result.commit
         )
+
+    def _earlier_in(self, result: JobResult, failure: Failure) -> list[Sighting]:
+        """This pull request's sightings of the failure in this job, with no pass since."""
+        earlier, job = self._earlier.get(key_of(failure), ()), job_key(result.name)
+        return [s for s in earlier if not s.gone and job_key(s.job) == job]
 
     @cached_property
     def _earlier(self) -> dict[ProblemKey, list[Sighting]]:

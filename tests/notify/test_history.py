@@ -231,6 +231,18 @@ def test_an_exit_code_in_a_local_file_excuses_no_other(world, tmp_path):
     assert [with_file(world, tmp_path / "log", WRAPPER).notified for _ in range(2)] == [ARM, ARM]
 
 
+@pytest.mark.parametrize(("minutes", "notified"), [(1, []), (60, ARM)])
+def test_a_flake_that_is_handed_over_again_much_later_has_failed_twice_running(
+    world, tmp_path, minutes, notified
+):
+    flake(world)
+    pr = with_file(world, tmp_path / "log", log((ARM_TEST, MISMATCH)))
+    world.clock.advance(minutes=minutes)
+    local = LocalFiles([str(tmp_path / "log")], "test-arm")
+    reconcile_and_follow_up(world.runtime(), PullTarget(NAME, pr.number), local=local)
+    assert pr.notified == notified
+
+
 def test_a_flake_in_a_local_file_stays_in_the_summary_and_has_not_passed(world, tmp_path):
     flake(world)
     pr = with_file(world, tmp_path / "log", log((ARM_TEST, MISMATCH)))

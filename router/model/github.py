@@ -16,7 +16,7 @@ _MERGED = re.compile(
 
 
 class Record(Struct, frozen=True, kw_only=True):
-    """An answer of GitHub's. Fields that are not named here are ignored."""
+    """A record from GitHub's API. Fields that are not declared here are ignored."""
 
 
 class User(Record, frozen=True):
@@ -67,12 +67,15 @@ class Comment(Authored, frozen=True, kw_only=True):
 
     @property
     def is_from_outside(self) -> bool:
-        """A hint only: GitHub hides a private membership, and a collaborator may only read."""
+        """Whether GitHub lists the author as no owner, member or collaborator.
+
+        This is only a hint: a membership may be private, and a collaborator may be read-only.
+        """
         return self.author_association not in ("OWNER", "MEMBER", "COLLABORATOR")
 
     @property
     def number(self) -> int:
-        """That of its pull request or issue."""
+        """The number of the pull request or issue that the comment is on."""
         return int(self.issue_url.rpartition("/")[2] or 0)
 
 
@@ -133,7 +136,7 @@ class Commit(Record, frozen=True):
 
     @property
     def at(self) -> int:
-        """When it was committed, in seconds since the epoch."""
+        """The time of the commit, in seconds since the epoch."""
         return seconds(self.commit.committer.date if self.commit.committer else None)
 
     @property
@@ -142,7 +145,7 @@ class Commit(Record, frozen=True):
 
     @property
     def pull(self) -> int | None:
-        """The pull request that it merged, in the words of GitHub's or ghstack's message."""
+        """The number of the merged pull request, from GitHub's or ghstack's commit message."""
         found = _MERGED.search(self.commit.message)
         return int(found[found.lastindex or 0]) if found else None
 
@@ -191,7 +194,7 @@ class PullLink(Record, frozen=True):
 
 
 class Run(RunOrJob, frozen=True, kw_only=True):
-    """With `run-name:`, its `name` varies from run to run, so only the id tells the workflow."""
+    """A workflow run. Only `workflow_id` tells its workflow, as `run-name:` can change `name`."""
 
     workflow_id: int = 0
     check_suite_id: int = 0
@@ -214,7 +217,7 @@ class Run(RunOrJob, frozen=True, kw_only=True):
 
     @property
     def is_rerun(self) -> bool:
-        """Whether it surely ran before. A fork's first run is attempt 2 if it needed approval."""
+        """Whether the run surely ran before. A fork's first run is attempt 2 after approval."""
         return self.run_attempt > (2 if self.is_from_fork else 1)
 
 
@@ -235,12 +238,12 @@ class Job(RunOrJob, frozen=True, kw_only=True):
     started_at: datetime | None = None
     completed_at: datetime | None = None
     steps: tuple[JobStep, ...] | None = None
-    # Its `runs-on`.
+    # The runner labels in the job's `runs-on`.
     labels: tuple[str, ...] | None = None
 
     @property
     def duration(self) -> int:
-        """In seconds, or 0 where a time is missing."""
+        """The seconds that the job ran, or 0 where a time is missing."""
         start, end = self.started_at, self.completed_at
         return seconds(end) - seconds(start) if start and end else 0
 
@@ -271,7 +274,7 @@ class CheckOutput(Record, frozen=True):
 
 
 class CheckRun(RunOrJob, frozen=True, kw_only=True):
-    """Each job of Actions is one, with the job's id, and so is a result that an App reports."""
+    """A check's result: a job of Actions, under the job's id, or a result that an App reports."""
 
     check_suite: CheckSuite | None = None
     completed_at: datetime | None = None
@@ -338,5 +341,5 @@ class Rights(Struct, frozen=True):
 
 
 def seconds(moment: datetime | None) -> int:
-    """Since the epoch, or 0 for a time that GitHub did not give."""
+    """The time in seconds since the epoch, or 0 for a time that GitHub did not give."""
     return int(moment.timestamp()) if moment else 0

@@ -63,7 +63,7 @@ def read_codeowners(root: Path) -> CodeOwners | None:
 
 
 def list_files(root: Path) -> Iterator[str]:
-    """Paths from the root, with forward slashes. Nothing is read until the first is asked for."""
+    """The checkout's files, as POSIX paths from the root. Nothing is read until iteration."""
     listed = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     yield from _walk(root) if listed is None else filter(None, listed.split("\0"))
 
@@ -88,7 +88,7 @@ def default_branch(root: Path) -> str | None:
 
 
 def recent_commits(root: Path, days: int) -> list[LoggedCommit]:
-    """The commits of so many days before the newest one, newest first and without merges."""
+    """The commits in the `days` before the newest one, newest first and without merges."""
     log = ("log", "--no-show-signature")
     if not (newest := _git(root, *log, "-1", "--format=%ct")):
         return []
@@ -124,6 +124,7 @@ def _git(root: Path, *arguments: str) -> str | None:
 
 
 def _upward(start: Path) -> list[Path]:
+    """The absolute path and each of its parents, nearest first."""
     # Links are kept: a linked owners.yaml belongs to the checkout that holds the link.
     whole = Path(os.path.normpath(start.absolute()))
     return [whole, *whole.parents]

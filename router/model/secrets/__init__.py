@@ -45,7 +45,7 @@ def _announced(text: str) -> Iterator[Span]:
 
 
 def _decoded(text: str) -> tuple[str, list[int]]:
-    """The text with plain punctuation, and where each of its characters stood before."""
+    """The text with escapes such as "%3D" decoded, and each character's original offset."""
     pieces: list[str] = []
     offsets: list[int] = []
     at = 0

@@ -11,7 +11,7 @@ LABEL_HINTS = (
     *("pass", "pw", "secret", "token", "key", "auth", "cred", "sig", "sess", "sid", "_pat"),
     *("code=", "webhook", "cookie", "login", "pin", "otp", "salt", "pepper", "psk", "hmac", "jwt"),
 )
-# The word that matters in a name, an ending that leaves its meaning as it is, and any other words.
+# The groups are a keyword ("token"), a neutral ending ("_b64") and any further words ("_replica").
 _LABEL = (
     r"(pass(?:w(?:or)?d|phrase|code)?|pwd?|secret|token|key|auth(?:orization)?|cred(?:ential)?"
     r"|sig(?:nature)?|sess(?:ion)?(?:_?id)?|sid|pat|code|cookie|login|webhook(?:_?url)?"
@@ -50,7 +50,7 @@ _BARE = r"\{[^{}\n]++\}|(?:(?![&,][\w.-]{2,30}=|;[\w .-]{1,30}=|\\n|</|[\"'](?!\
 _SETS = r"""(?:(?:ENV|#define|configure set|set(?:x|env| -\w++)) |[sg]etenv\(["'])$"""
 # The first half of "user:password". A scheme, a port and a namespace are told by what follows.
 _USER = r"(?!(?i:error|arn|urn|env|file):)[\w.@-]{2,64}+:(?![/\\:*]|\$[A-Z{(]|\d{1,5}(?!\w))(?=\S)"
-# Fewer digits number a chip's pin, and a date pins a version.
+# A PIN has 4 to 8 digits. Fewer are a chip's pin number, and a date is a pinned version.
 _PIN = r"(?!20\d{6})\d{4,8}"
 
 # Values that stand in for a secret: nothing, a type, a variable, a mask.
@@ -82,7 +82,7 @@ _PREDICATE = (
 
 
 def labelled(text: str, lower: str) -> Iterator[Span]:
-    """`lower` is the text in lower case."""
+    """The span of each secret that follows a label. `lower` is the text in lower case."""
     end = 0
     for label in rx(_LABEL).finditer(lower):
         if label.start() < end or not (link := rx(_LINK).match(text, label.end(3))):
@@ -93,6 +93,7 @@ def labelled(text: str, lower: str) -> Iterator[Span]:
 
 
 def _secret_after(label: Match[str], link: Match[str]) -> Span | None:
+    """The span of the value after a label and its link (such as "="), if it is a secret."""
     text = link.string
     near = text[max(0, label.start() - _LONGEST_NAME) : label.end(1)]
     before = near.rstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-")
@@ -174,7 +175,7 @@ def _value_at(link: Match[str], limit: int) -> tuple[int, int, bool]:
 
 
 def _end_of_phrase(text: str, end: int, before: str) -> int:
-    """A password may hold spaces in a connection string, or where it has a line to itself."""
+    """The end of a password with spaces, in a connection string or on a line of its own."""
     if before.endswith(";"):
         rest = rx(r"""(?: [^\s;"'=]{1,40}+){1,8}(?=;)""").match(text, end)
     elif before.rstrip(" ").endswith("\n") or before.isspace():

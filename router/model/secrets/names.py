@@ -48,10 +48,10 @@ class Certainty(IntEnum):
 
 
 def certainty_of(name: str, word: str, before: str, rest: str) -> Certainty:
-    """`name` ends in `word`, such as "key". `before` is the text before it.
+    """How surely `name`, which ends in a keyword (`word`) such as "key", labels a secret.
 
-    `rest` is the remainder of a longer name. It counts only in an environment variable, where it
-    may say whose secret this is, as in DB_PASSWORD_REPLICA.
+    `before` is the text before the name. `rest` is the remainder of a longer name. It counts only
+    in an environment variable, where it may say whose secret this is, as in DB_PASSWORD_REPLICA.
     """
     if rest and (not rest.isupper() or rx(_ABOUT).search(rest)):
         return Certainty.NEVER
@@ -78,7 +78,7 @@ def _by_name(name: str, word: str, before: str) -> Certainty:
         return Certainty.IF_DIGITS if is_own_word else Certainty.NEVER
     if word in ("salt", "pepper") and is_own_word:
         return Certainty.ALWAYS if name.isupper() else Certainty.LIKELY
-    # Alone, "pass" is a compiler's as often as a user's.
+    # Alone, "pass" means a compiler pass as often as a password.
     follows_user = words in ("pass", "pw") and rx(r"(?i)\b(?:user|login)").search(before)
     if rx(_ALWAYS).search(words) or follows_user or name.endswith(("_TOKEN", "--token", "--pass")):
         return Certainty.ALWAYS

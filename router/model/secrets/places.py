@@ -12,7 +12,7 @@ _SAME_COMMAND = r"\b[^\n|;&]{0,300}?[ \"']"
 _OPERAND = r"""[^\s"'|;&-][^\s"']{0,200}+"""
 _OPTIONS = rf"(?:{_NEXT}-\w{{1,20}}+(?: \d\d?\b)?){{0,5}}+"
 _HAS_OPTION = r"""[^\n]{0,30}?[ "']-[a-zA-Z]{0,5}"""
-# A word has no digit or sign, and a port no letter.
+# A value with a digit or a sign, which is not a port or a path.
 _MORE_THAN_A_WORD = r"(?![\d.:]++(?![\w!@#%&*+])|[./~]|\w++/)(?=[A-Za-z]*+[\d!@#%&*+])"
 _USER = r"""(?<![^\s"'=(\[])(?!mailto|npm)[\w.-]{1,64}+:"""
 _KEY_LINE = r"[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
@@ -80,7 +80,7 @@ _PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
         rf"(?:(?: login|'login|\btwine|\bmongo[a-z]*+|-keychain){_SAME_COMMAND}|\bsshpass{_NEXT})"
         rf"-p(?:=|{_NEXT})?{_ARGUMENT}",
     ),
-    # Many more take a password after the user, or joined to the user.
+    # Many other programs take a password after the user, or joined to the user.
     (
         ("-p ", "-p'", '-p"'),
         rf"[ \"'](?:-[uU]|--user(?:name)?){_NEXT}[\w@.-]++{_NEXT}-[pP]{_NEXT}"
@@ -187,7 +187,7 @@ PLACE_HINTS = (*dict(_HINTED), *_ADDRESS_HINTS)
 
 
 def placed(text: str, hints: set[str]) -> Iterator[Span]:
-    """`hints` are those that the text holds."""
+    """The span of each secret in a known place, trying only the patterns for these `hints`."""
     for pattern in {pattern for hint, pattern in _HINTED if hint in hints}:
         yield from (found.span(1) for found in rx(pattern).finditer(text))
     if not hints.isdisjoint(_ADDRESS_HINTS):
@@ -209,7 +209,7 @@ def _in_login(address: str) -> Iterator[Span]:
 
 
 def _in_path(address: str) -> Iterator[Span]:
-    """The parts of a path that let their holder in: a webhook's ids, and any random string."""
+    """The spans of the secrets in a URL's path: a webhook's ids, and any random string."""
     path = address.partition("?")[0].partition("'")[0].rstrip(".,;:)]}")
     hook = rx(_WEBHOOK).search(path)
     if hook and (at := _first_id(path, hook.end() - 1)):

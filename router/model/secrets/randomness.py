@@ -46,7 +46,7 @@ def is_opaque(value: str) -> bool:
 
 
 def _is_opaque_part(part: str) -> bool:
-    """A name such as "conv2d3x3" has digits too, but few numbers and mostly words."""
+    """Whether letters and digits look generated. "conv2d3x3" has too few numbers for that."""
     numbers = len(rx(r"[0-9]++(?:x[0-9]++)*+").findall(part))
     has_few_words = _share_of_words(part) <= 0.5
     if len(part) >= 16:
@@ -76,7 +76,7 @@ def _share_of_words(run: str) -> float:
 
 
 def _random_parts(run: str) -> list[Span]:
-    """All of a random run, or else its random parts, as in "service_account_…"."""
+    """The span of a whole random run, or else of its random parts, as in "service_account_…"."""
     if is_random(run):
         return [(0, len(run))]
     return [part.span() for part in rx(r"[A-Za-z0-9+]{20,}").finditer(run) if is_random(part[0])]

@@ -20,7 +20,7 @@ _OUTPUT_LINES = 60
 
 
 class BuildCommands(Dialect):
-    """Matters only where no compiler's error and no traceback explains the command."""
+    """Finds a failed ninja or make command that no compiler error or traceback explains."""
 
     triggers = (_NINJA_FAILED, _NINJA_STOPPED, _MAKE_WAITS)
 

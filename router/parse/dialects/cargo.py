@@ -31,7 +31,7 @@ class Cargo(Dialect):
         self._start = 0
         self._heading = ""
         self._failed: dict[str, None] = {}
-        # Not only of failed tests: --nocapture and --show-output print expected panics too.
+        # Each test's error. With --nocapture or --show-output, a passing test may have one too.
         self._errors: dict[str, Error | None] = {}
 
     def read(self, line: str) -> None:
@@ -83,7 +83,7 @@ class Cargo(Dialect):
         self._binary, self._source, self._start = None, None, self.log.next
 
     def _read_uncaptured(self, lines: list[str]) -> None:
-        """With --nocapture, errors are printed as they happen."""
+        """Collects the errors that --nocapture prints among the results, not in blocks."""
         for number, line in enumerate(lines):
             if " panicked at " in line and (found := rx(PANIC).search(line[:1000])):
                 self._errors.setdefault(found[1], rust_error(lines[number : number + 9]))
@@ -91,7 +91,7 @@ class Cargo(Dialect):
                 self._errors.setdefault(found[1], rust_error([found[2]]))
 
     def _report_crash(self, signal: str) -> None:
-        """The harness died, and at best has named the test that it was running."""
+        """Reports a test binary's death against the last test named, or else the binary."""
         lines = self.log.before(30, self._start)
         running = r"test (\S++) \.\.\. (?!ok|FAILED|ignored)|thread '(?!main')([^']++)'"
         named = [found[1] or found[2] for line in lines if (found := rx(running).match(line))]

@@ -58,7 +58,7 @@ class Catch2(Dialect):
 
 
 def _heading(lines: list[str]) -> tuple[str, Place] | None:
-    """The last test's name and file. Sections follow the name after slashes, as in a report."""
+    """The name and place in the last heading. The name is "test/section", as in a report."""
     text = "\n".join(["", *lines]).rpartition(f"\n{_DOTS}")[0]
     text, _, position = text.rpartition(f"\n{_RULE}\n")
     _, rule, title = text.rpartition(f"\n{_RULE}\n")

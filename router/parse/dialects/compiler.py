@@ -89,7 +89,10 @@ class Compiler(Dialect):
             self._end_link(text)
 
     def _end_link(self, text: str) -> None:
-        """Some errors of GNU ld, such as a full memory region, have no word that marks them."""
+        """Ends a failed link, and reports its error if no line of it has been reported.
+
+        Some errors of GNU ld, such as a full memory region, hold no trigger.
+        """
         lines = [*self.log.before(TARGET_LINES, self._link_end), text]
         if not self._link_explained and (said := [x for x in lines if is_linker_error(x)]):
             error = find_error_line(said)
@@ -109,7 +112,7 @@ class Compiler(Dialect):
         downloads: bool = False,
         links: bool = False,
     ) -> None:
-        """Only a file's first error is reported, since the rest mostly follow from it."""
+        """Reports an error if it is its file's first, since the rest mostly follow from that."""
         if not self.results.build_failed:
             self._files.clear()
         path = place.path if place else None
@@ -128,18 +131,18 @@ class Compiler(Dialect):
             self.results.report(found)
 
     def _own_file(self, place: Place) -> Place | None:
-        """For an error in a system header, the project's file that led to it."""
+        """The error's place, or for a system header the project's file that led to the error."""
         if not rx(_SYSTEM).search(place.path):
             return place
         for line in reversed(self.log.before(20)):
             found = rx(_USED_FROM).match(line)
             if found and not rx(_SYSTEM).search(path := found[1] or found[3]):
                 return Place(path.strip(), int(found[2] or found[4]))
-        # A compiler names that file only for the first of its errors.
+        # A compiler names the project's file only for a header's first error.
         return None if self.results.build_failed else place
 
     def _referrer(self) -> Place | None:
-        """lld names the file on the line after its error."""
+        """The place in lld's ">>> referenced by a.c:3", if that is the next line."""
         pattern = r"\s*+>>> referenced by (?:\S++ \()?([^\s:()]++):(\d{1,9})"
         found = rx(pattern).match("".join(self.log.ahead(1)))
         return Place(found[1], int(found[2])) if found else None

@@ -74,7 +74,7 @@ class CTest(Dialect):
         self._report(failed.name, failed.status, list(own))
 
     def _enter(self, name: str) -> None:
-        """Programs may share their tests' names, as those of two kernel libraries do."""
+        """Makes a CTest test the current scope, since two programs may share test names."""
         self.results.scopes.program = f"{self._project} {name}"
 
     def _read_result(self, name: str, rest: str) -> None:
@@ -108,7 +108,7 @@ class CTest(Dialect):
 
 
 def ctest_finding(name: str, status: str, output: Sequence[str]) -> Finding:
-    """For a test whose output no framework's dialect has read."""
+    """The finding for a CTest test whose output no framework's dialect has read."""
     last = output[-_LAST_LINES:]
     best = find_error_line(last)
     error, place = Error(status), None

@@ -55,7 +55,7 @@ class Gradle(Dialect):
             self._failed[class_name, method] = failure
 
     def _find_retries(self) -> None:
-        """A pass counts only within the task: another may run the same test on another JDK."""
+        """Marks failed tests that passed later in this task. Another task may use another JDK."""
         results = self.log.containing([" PASSED", " FAILED", "> Task "], self._first)
         for line in takewhile(lambda text: not text.startswith("> Task "), results):
             found = rx(_TEST).fullmatch(line.rstrip())
@@ -73,7 +73,7 @@ class Gradle(Dialect):
 
 
 def _qualified(class_name: str, error: Error) -> str:
-    """Gradle leaves the package out, but a full stack trace has it."""
+    """The class's name with its package, which Gradle omits but a full stack trace has."""
     place = class_place(class_name, error)
     package = place.path.rpartition("/")[0] if place and "." not in class_name else ""
     return f"{package.replace('/', '.')}.{class_name}" if package else class_name

@@ -48,7 +48,7 @@ class Instrumentation(Dialect):
         self.results.report(java_finding(self._runner, class_name, method, error))
 
     def _read_crash(self, line: str) -> None:
-        """The app died, in the last test that the raw output started or the plain one's class."""
+        """Reports a crash against the running test (raw output) or its class (plain output)."""
         progress, _, message = line.partition(_CRASHED)
         statuses = filter(None, map(rx(_STATUS).match, self.log.before(30)))
         last = {status[1] or status[2]: status[3] for status in statuses}

@@ -36,13 +36,13 @@ class Jest(Dialect):
         elif found := rx(_FILE).match(line):
             self._file = found[2]
         elif found := rx(_RETRIED).match(line):
-            # It is printed before the file's result. If no attempt passes, that will say so.
+            # Retries precede the file's result, which reports the test again if it never passed.
             self.log.take(lambda text: "RETRY" not in text, limit=1)
             error = js_error(self._body(""))
             self._report(found[1].strip(), error, spec_place(error), recovered=True)
 
     def _is_jests(self, title: str) -> bool:
-        """The end of a log may lack the line that names the file, and systemd prints dots too."""
+        """Whether a "●" line is Jest's and not systemd's, even if no "FAIL file" came first."""
         if self._file or " › " in title:  # noqa: RUF001
             return True
         return spec_place(js_error(self.log.ahead(40))) is not None

@@ -68,11 +68,11 @@ class Maven(Dialect):
         self.results.report(failure)
 
     def _after_results(self) -> bool:
-        """Other tools print such headings too."""
+        """Whether "Results" is just above the hit. Other tools print "Failed tests:" too."""
         return any(_unlevelled(line).startswith("Results") for line in self.log.before(3))
 
     def _read_summary(self, first: str = "") -> None:
-        """All that a quiet run, or the end of a log, says."""
+        """Reports the tests in the closing list, which is all that a quiet or cut log has."""
         for entry in filter(None, map(rx(_SUMMARY_ENTRY).match, [first, *self._section()])):
             class_name, method = _split(entry[2], None)
             if class_name:
@@ -99,7 +99,7 @@ class Maven(Dialect):
 
 
 def build_tool_finding(task: str, message: str) -> Finding:
-    """For a goal or a task that failed with no failed test and no compiler error."""
+    """The finding for a goal or a task that failed with no failed test or compiler error."""
     kind = Kind.LINT if rx(f"(?i){_LINTERS}").search(task) else Kind.BUILD
     return finding(fault_kind(message) or kind, Error(message))
 
@@ -116,7 +116,7 @@ def _ends_trace(line: str) -> bool:
 
 
 def _split(name: str, running: str | None) -> tuple[str, str]:
-    """Surefire has printed "method(Class)", "method", "Class.method" and "Class"."""
+    """The class and method in "method(Class)", "method", "Class.method" or "Class"."""
     old = rx(rf"(.+)\(({_CLASS})\)").fullmatch(name[:1000])
     if old and (old[2] == running or "." in old[2] or (not running and "." not in old[1])):
         return old[2], "" if old[1] == old[2] else old[1]
@@ -128,7 +128,7 @@ def _split(name: str, running: str | None) -> tuple[str, str]:
 
 
 def _short(class_name: str, method: str) -> tuple[str, str]:
-    """Only some lines give the package, and the types of the method's parameters."""
+    """A test's key, without the package and the parameter types that only some lines give."""
     return class_name.rpartition(".")[2], rx(r"[({][\w$., ]*+[)}]").sub("", method)
 
 

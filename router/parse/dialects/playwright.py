@@ -45,7 +45,7 @@ class Playwright(Dialect):
                     self._report(found, Error(None))
 
     def _reported_as(self, title: Match[str]) -> str | None:
-        """A failure's header may add the step that failed to the title that the counts list."""
+        """The name under which a listed test was reported, which may end in its failed step."""
         listed = _test(title)
         for test in self._tests.get((title["file"], title["line"]), ()):
             if test == listed or test.startswith(f"{listed} \u203a "):
@@ -68,5 +68,5 @@ class Playwright(Dialect):
 
 
 def _test(title: Match[str]) -> str:
-    """With its project, since a test may fail in one browser and be flaky in another."""
+    """The test's title with its project, as it may fail in one browser and flake in another."""
     return (title["project"] or "") + title["title"]

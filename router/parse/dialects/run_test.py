@@ -50,7 +50,7 @@ class RunTest(Dialect):
         return suspect[0] if suspect else None
 
     def _report_tests(self, line: str) -> None:
-        """Tests that hung or died before pytest could say so."""
+        """Reports the tests that failed consistently, but hung or died before pytest said so."""
         listed = line.partition(": ")[2]
         cause = self._cause()
         error = Error(cause.message, cause.error_type, cause.frames) if cause else Error(None)
@@ -59,7 +59,7 @@ class RunTest(Dialect):
             self.results.report(finding(Kind.TEST, error, test=test, runner="pytest", place=place))
 
     def _report_file(self, name: str, signal: str | None) -> None:
-        """With --keep-going other files follow, and must not hide what stopped this one."""
+        """Reports what stopped a test file now, as with --keep-going later files would hide it."""
         cause = self._cause()
         if not cause:
             error = Error(f"{name} failed! {signal or ''}")

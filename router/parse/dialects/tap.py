@@ -43,7 +43,7 @@ class Tap(Dialect):
         # The indentation of the last failed result, and of Test::More's last note of one.
         self._depths = {"result": 0, "note": 0}
         self._last_end = 0
-        # Results with no notes. Test::More's come apart from them, and are read in their place.
+        # Failures with no notes. Under Test::More its separate notes are reported instead.
         self._bare: dict[str, None] = {}
         self._is_perl = False
         self._names = NamesInFiles()
@@ -108,7 +108,7 @@ class Tap(Dialect):
         return error, next(iter(_places(fields.get("location", [])) or frames), None)
 
     def _report_death(self, path: str, broken_plan: str | None) -> None:
-        """`prove` names a file that died, or broke its plan, though none of its tests failed."""
+        """Reports a file that `prove` says died or broke its plan with no failed test."""
         said = self.log.containing([f" at {path} line "], self.log.step_start)
         first = next((text for text in said if not text.lstrip().startswith("#")), None)
         message = rx(r"^\S++ \.\.++ ").sub("", first) if first else broken_plan
@@ -133,7 +133,7 @@ def _from_notes(notes: list[str]) -> tuple[Error, Place | None]:
 
 
 def _fields(block: list[str]) -> dict[str, list[str]]:
-    """The lines of each top key. A YAML parser would refuse many blocks that runners print."""
+    """The lines under each top-level key of a YAML block, which is often not valid YAML."""
     fields: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in block:

@@ -105,5 +105,5 @@ def _folder(path: str) -> str:
 
 
 def _holds_any(package: str, folders: set[str]) -> bool:
-    """Without its output, a target's tests can only be told by where their files are."""
+    """Whether a package may hold one of the failed tests' folders. A bare file fits any."""
     return not package or any(f"/{package}/" in folder or folder == "//" for folder in folders)

@@ -85,7 +85,7 @@ def _lacks_reason(line: str) -> bool:
 
 
 def _margin(first: str, following: list[str]) -> int:
-    """pip indents a traceback, and loggers put a prefix of steady width on each line."""
+    """The width of the indent (pip) or the prefix (a logger) on each line of a traceback."""
     width = first.index(TRACEBACK)
     return width if following and following[0].startswith("  File ", width) else 0
 

@@ -53,7 +53,7 @@ class Unittest(Dialect):
             dotted = rx(_DOTTED).match(found[1])
             self._read_failure(*(dotted[2], dotted[1][:-1]) if dotted else (found[1], ""), line)
         elif " ... " in line and (found := rx(_PROGRESS).match(line)) and found[3] != "ok":
-            # All that there is, if the run dies before its report.
+            # The progress line is the only record if the run dies before its report.
             self._report(found[1], found[2], Error(None))
         elif found := rx(_RAN).match(line):
             self._end_run(int(found[1]))
@@ -87,7 +87,7 @@ class Unittest(Dialect):
         self._failed_now |= error.message is not None
 
     def _report_untitled(self, description: str, error: Error) -> None:
-        """Only the traceback says which test this is."""
+        """Reports a test that nose names by its docstring, adding the function from the stack."""
         own = next((f for f in error.frames if rx(_TEST_FILE).search(f.path[-99:])), None)
         test = f"{description} ({own.function})" if own and own.function else description
         self.results.report(finding(Kind.TEST, error, test=test, place=own))

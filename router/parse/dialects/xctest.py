@@ -85,5 +85,5 @@ def _names(groups: tuple[str, ...]) -> tuple[str, str]:
 
 
 def _test(class_name: str, method: str) -> str:
-    """Without the module, which only some lines give."""
+    """The id "Class.method", without the module, which only some lines give."""
     return f"{class_name.rpartition('.')[2]}.{method}".removeprefix(".")

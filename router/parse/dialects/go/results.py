@@ -45,7 +45,7 @@ class GoResults:
         return test in self._tests
 
     def package_failed(self, package: str, output: Sequence[str], running: str | None) -> None:
-        """For a test binary that died, or failed outside any test."""
+        """Reports a test binary that died or failed, against the test to blame if one is known."""
         start = next((n for n, line in enumerate(output) if rx(CRASH).match(line)), None)
         error = go_error(output[-20:] if start is None else output[start:])
         if test := (None if start is None else _culprit(output[start:], error)) or running:
@@ -64,7 +64,10 @@ class GoResults:
             self._results.report(found)
 
     def _earlier(self, package: str | None, test: str) -> tuple[str | None, Finding | None]:
-        """gotestsum names a package by its folder, and Go by its import path."""
+        """The known name of a test's package, and the test's earlier failure, if any.
+
+        gotestsum names a package by its folder, and Go by its import path.
+        """
         same_name = self._tests.get(test, {})
         if package and package not in same_name and len(same_name) < _PACKAGES_PER_NAME:
             for known, found in same_name.items():
@@ -78,6 +81,7 @@ def has_crash(output: Sequence[str]) -> bool:
 
 
 def _culprit(crash: Sequence[str], error: Error) -> str | None:
+    """The name of the test that a panic or a timeout stopped."""
     # A timeout lists the tests that were running.
     if len(crash) > 2 and crash[1].strip() == "running tests:":
         return crash[2].strip().partition(" ")[0]

@@ -76,7 +76,7 @@ class GoText(Dialect):
             self._sorted_to, self._speaker, self._explained = self.log.next, None, True
 
     def _sort_output(self) -> list[str]:
-        """Hands the lines since the last call to the tests that printed them."""
+        """Files the lines since the last call under their tests, and returns the lines."""
         lines = self.log.since(self._sorted_to)
         self._sorted_to = self.log.next
         for line in lines:
@@ -134,7 +134,7 @@ class GoText(Dialect):
             self._end_reruns(int(done[1]))
 
     def _end_reruns(self, runs: int) -> None:
-        """A test that did not fail in the last run had passed by then."""
+        """Records a pass for each test that did not fail in the last of gotestsum's runs."""
         for (package, test), reruns in self._reruns.items():
             if reruns < runs - 1:
                 self._tests.passed(package, test)

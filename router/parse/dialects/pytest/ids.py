@@ -50,7 +50,7 @@ def started(line: str) -> str | None:
 
 
 def split_id(text: str, separator: str) -> tuple[str, str] | None:
-    """The id at the start of `text`, and the rest, which `separator` begins."""
+    """Splits `text` into its leading id and the rest. `separator` marks where parameters end."""
     found = rx(_BASE).match(text)
     if not found:
         return None
@@ -62,7 +62,7 @@ def split_id(text: str, separator: str) -> tuple[str, str] | None:
 
 
 def title_of(test: str) -> str:
-    """What heads the test's section of the report."""
+    """The title of a test's section in the report: "Class.test[1]" for "a.py::Class::test[1]"."""
     base, bracket, parameters = test.partition("[")
     return (base.partition("::")[2].replace("::", ".") or base) + bracket + parameters
 

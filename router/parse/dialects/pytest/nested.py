@@ -22,10 +22,10 @@ def starts_uncaptured(log: Cursor) -> bool:
 
 
 def skip_run(log: Cursor, title: str = "", depth: int = 0) -> list[str]:
-    """Consumes an inner run, to its closing counts.
+    """Consumes an inner run up to its closing counts, and returns no lines.
 
-    If it died without them, what follows is the outer run's. That shows by a summary that lists
-    the test of this `title`, and the lines are then returned.
+    If the inner run died, the next counts are the outer run's, whose summary lists the test with
+    this `title`. The consumed lines are then returned.
     """
     while True:
         lines = log.take(rx(COUNTS).match)

@@ -89,7 +89,7 @@ class Pytest(Dialect):
         self.log.on_forget = self._note_early_passes
 
     def _read_part(self, part: str) -> None:
-        """All of it is taken, so that no dialect mistakes a test's output for the job's."""
+        """Consumes a part such as "FAILURES", so no dialect takes a test's output for the job's."""
         if part == "RERUNS" and self._session.no_rerun_helped:
             self.log.skip_to("=== ")
         elif part == "XFAILURES":
@@ -123,7 +123,7 @@ class Pytest(Dialect):
         return found[1] or found[2] if found else None
 
     def _read_stray_section(self, line: str) -> None:
-        """pytest-sugar and pytest-instafail print no banner, and a log may start below it."""
+        """Reads a failure with no banner above it: pytest-sugar's, instafail's or a cut log's."""
         found = rx(layout.TITLE).match(line)
         is_sugar = line[0] == layout.SUGAR_RULE
         if found and rx(r"(?:ERROR \w|\[doctest|(?:\w++\.)*?test)").match(found[1]):
@@ -138,7 +138,7 @@ class Pytest(Dialect):
                 self._session.add_section(found[1], lines)
 
     def _read_sugar_results(self) -> None:
-        """They are the only list of the failed tests, where the summary is turned off."""
+        """Reads pytest-sugar's closing list of failed tests, if no other line has named any."""
         listed = self.log.take(lambda line: not line.startswith("    "))
         if not self._session.failed:
             for found in filter(None, map(rx(r" ++- (\S+?\.py):\d++ (.+)").match, listed)):
@@ -169,7 +169,7 @@ class Pytest(Dialect):
                 self._record(alone[1], test)
 
     def _stray_message(self, first: str) -> list[str]:
-        """A summary's line with no banner above it, as someone might paste it."""
+        """The message of a "FAILED id - message" line outside a summary, such as a pasted one."""
         if not self._session.failed:
             self._session.output = "\n".join(self.log.before(20, self._progress))
         following = list(takewhile(_continues_entry, self.log.ahead(10)))
@@ -220,7 +220,7 @@ class Pytest(Dialect):
         self._started, self.log.on_forget = False, None
 
     def _note_quiet_run(self, counts: str) -> None:
-        """With -q no file is named, so only a repeat of the last run shows that a test passed."""
+        """Counts the last run's failures as passes if this -q run, naming no pass, repeats it."""
         session, earlier, self._quiet = self._session, self._quiet, None
         if (earlier or session.failed) and not "".join(self.log.before(1)).startswith("!"):
             tests = sum(map(int, rx(r"(\d{1,9}) (?:passed|failed|error)").findall(counts)))
@@ -232,13 +232,13 @@ class Pytest(Dialect):
             self._quiet = (run, list(session.failed)) if session.failed else None
 
     def _note_early_passes(self, base: int, block: bytes) -> None:
-        """A long session outlasts what the log remembers."""
+        """Notes the passes in a block of a long session before the cursor forgets the block."""
         first = max(0, self._session.start - base)
         if first < len(block) and (signs := self._signs_of_passes(self._session)):
             self._session.note_passes(lines_with(signs, block, first, len(block)))
 
     def _signs_of_passes(self, session: PytestRun) -> set[str]:
-        """What to search for, to find the tests that failed earlier and ran again."""
+        """The strings to search for, to find the tests that failed earlier and ran again."""
         earlier = self.results.failing("pytest", _FEW + 1)
         waiting = [test for test in (*earlier, *session.rerun) if test not in session.failed]
         if not waiting:

@@ -55,7 +55,7 @@ class PytestRun:
 
     @property
     def no_rerun_helped(self) -> bool:
-        """Then the report of the first attempts adds nothing to that of the last."""
+        """Whether tests were rerun and all still failed, so their first attempts add nothing."""
         return bool(self.rerun) and self.rerun.keys() <= self.failed.keys()
 
     def note_root(self, header: list[str]) -> None:
@@ -110,14 +110,14 @@ class PytestRun:
             )
 
     def add_one_liners(self, lines: list[str]) -> None:
-        """What --tb=line prints in place of sections."""
+        """Records the "file:line: error" lines that --tb=line prints in place of sections."""
         for line in lines:
             if found := rx(r"((?:[A-Za-z]:)?[^\s:]++):(\d{1,9}): (.+)").match(line):
                 frames = (Place(found[1], int(found[2])),)
                 self._one_liners.append(replace(typed_error(found[3]), frames=frames))
 
     def blame_crash(self) -> None:
-        """The session never ended, so its last crash is what stopped it."""
+        """Fails the test that was running at the last crash of a session that never ended."""
         crash = self.crashes[-1]
         # xdist survives a worker's crash, and has named the test itself.
         if crash.test and not any(rx(_CRASHED).match("".join(x[:1])) for x in self.failed.values()):
@@ -144,7 +144,7 @@ class PytestRun:
                 yield from (self._finding(_id_from_frames(title, error), error) for error in errors)
 
     def _under_own_headings(self) -> dict[str, Error]:
-        """A plugin's item may head its section in any words, and then only order joins the two."""
+        """Pairs failed ids with unmatched sections by order, as a plugin may use any title."""
         titles = {test: self._title(test) for test in self.failed}
         known = set(titles.values())
         tests = [test for test, title in titles.items() if title not in self._sections]
@@ -155,7 +155,7 @@ class PytestRun:
         return {test: self._sections[x].popleft() for test, x in zip(tests, headings, strict=True)}
 
     def _title(self, test: str) -> str:
-        """A file is titled from pytest's root folder, but listed from the working one."""
+        """The title of a test's section, allowing for a working folder that is not the root."""
         title = ids.title_of(test)
         if "::" in test or title in self._sections:
             return title
@@ -205,7 +205,7 @@ def _name(title: str) -> str:
 
 
 def _id_from_frames(title: str, error: Error) -> str:
-    """With no summary and no -v, only the traceback names the test's file."""
+    """A test's id from its title and traceback, for a run with no summary and no -v."""
     base = title.partition("[")[0]
     if base.endswith(".py") or not error.frames:
         return title

@@ -12,7 +12,7 @@ _DIFFERENT = "Different tests were collected between"
 
 
 def collection_differences(lines: Sequence[str]) -> list[Finding]:
-    """A failure for each file whose tests differ. The diff's other lines name innocent files."""
+    """A failure for each file whose tests differ between workers: the diff's +/- lines."""
     if not lines or not lines[0].startswith(_DIFFERENT):
         return []
     changed: dict[str, list[str]] = defaultdict(list)

@@ -85,7 +85,7 @@ def read_zip(
 ) -> Parsed | Unreadable:
     def read_entry(entry: zipfile.ZipInfo, name: str) -> Parsed | Unreadable:
         if budget.bytes < 0:
-            return Parsed()  # The entry that spent the budget has said so.
+            return Parsed()  # The entry that spent the budget has reported the problem.
         # zipfile unpacks the other methods with no bound on memory.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             return Unreadable("is not packed with deflate; unpack the archive first", True)

@@ -23,7 +23,7 @@ _JOB = rb"(?m)^([^\t\n]{1,500}+)\t[^\t\n]{0,500}+\t\d{4}-\d\d-\d\dT"
 
 
 def line_blocks(chunks: Iterable[bytes], on_long_line: Callable[[], None]) -> Iterator[bytes]:
-    """Each block ends with a line feed. A long line keeps its head and its tail."""
+    """Yields blocks of whole lines without colour. A long line keeps its head and its tail."""
     partial, length = b"", 0
     for piece in _with_line_feeds(_pieces(chunks)):
         end = piece.rfind(b"\n") + 1
@@ -84,7 +84,7 @@ def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """CR, CRLF and the CRCRLF of a twice converted file each end one line."""
+    """Turns each CR, CRLF and CRCRLF (from a twice converted file) into one line feed."""
     held = b""
     for piece in pieces:
         if held or b"\r" in piece:
@@ -95,7 +95,7 @@ def _with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _with_short_lines(partial: bytes, piece: bytes, size: int) -> bytes:
-    """Joins the line that the last piece began with the first `size` bytes of this one."""
+    """Joins the unfinished line `partial` to `piece[:size]`, and shortens each long line."""
     longest = limits.LINE_HEAD_BYTES + limits.LINE_TAIL_BYTES
     copied = piece.index(b"\n")
     view = memoryview(piece)

@@ -59,6 +59,7 @@ _POD = "[bcdfghj-np-tv-xz24-9]"
 
 
 def _unless_a_word(name: Match[str]) -> str:
+    """Replaces a random-looking name with "#", and keeps a word or an abbreviation."""
     text = name[0]
     if rx(_ABBREVIATION).search(text):
         return text
@@ -66,7 +67,10 @@ def _unless_a_word(name: Match[str]) -> str:
 
 
 def _without_random_end(file: Match[str]) -> str:
-    """Temporary files are common, so less evidence is asked of a file's name than of a symbol."""
+    """Replaces the random end of a file's name with "#".
+
+    Temporary files are common, so this asks for less evidence than `_unless_a_word` does.
+    """
     found = rx(_TEMPORARY).search(text := f"/{file[0]}")
     if not found or rx(_FORMAT).search(found[0]) or rx(_MODEL).match(found[0]):
         return file[0]
@@ -115,6 +119,7 @@ _QUOTES = str.maketrans("\u2018\u2019`", "'''")
 
 
 def cause_of(error_type: str | None, message: str | None, operators: Sequence[str]) -> str:
+    """A hash of an error's type, headline and operators, without what varies between runs."""
     text = message or ""
     if "[" in text:
         text = rx(r",\s++grad_fn=<\w++>").sub("", rx(_VALUES).sub(_without_values, text))
@@ -131,7 +136,7 @@ def cause_of(error_type: str | None, message: str | None, operators: Sequence[st
 
 
 def _without_values(values: Match[str]) -> str:
-    """A tensor becomes "[#]", also where pytest cut it short."""
+    """Replaces a tensor's printed values with "[#]", also where pytest cut them short."""
     inside, bracket, rest = values[0].rpartition("]")
     if bracket and rx(r"[\w.]").search(inside) and not rx(r"\[ [\d, ]++").fullmatch(inside):
         # Its dtype may follow on the same line or on the next.

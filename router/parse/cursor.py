@@ -63,7 +63,7 @@ class Cursor:
         return _unmarked(self.marked_before(self.position, count, since))
 
     def since(self, position: int) -> list[str]:
-        """The lines from an earlier position up to the hit. Of very many, the last."""
+        """The lines from an earlier position up to the hit, or the last `BLOCK_LINES` of them."""
         return self.before(limits.BLOCK_LINES, position)
 
     def ahead(self, count: int) -> list[str]:
@@ -113,7 +113,7 @@ class Cursor:
             self.next = base + len(block)
 
     def containing(self, needles: Collection[str], since: int) -> Iterator[str]:
-        """Searches the recent lines from `since` up to the hit, without reading each."""
+        """The recent lines from `since` up to the hit that hold one of `needles`."""
         position = max(since, self._starts[0] if self._starts else 0)
         while position < self.position and (found := self._block_at(position)):
             base, block = found

@@ -26,7 +26,7 @@ _COUNT = r"(?i)\b[1-9]\d*+ (?:issue|problem|warning)s?\b"
 
 
 def choose_error(ranked: Sequence[RankedLine]) -> list[RankedLine]:
-    """The lines of the message, the one that leads it first. `ranked` is not empty."""
+    """The lines of the error message, with the leading line first. `ranked` is not empty."""
     said = [line for line in ranked if line.rank > Rank.WRAPPER]
     if not said:
         # Of several wrappers the innermost, which comes first, says most.
@@ -44,7 +44,7 @@ def choose_error(ranked: Sequence[RankedLine]) -> list[RankedLine]:
 
 
 def _fatal_warnings(said: Sequence[RankedLine]) -> list[RankedLine]:
-    """The warnings, and the note that they count as errors, if the output closes with one."""
+    """The warnings and the closing note, if a note such as "treated as errors" ends the output."""
     closing = range(max(0, len(said) - _PLAIN_LINES), len(said))
     note = next((at for at in closing if rx(_STRICT).search(said[at].text)), None)
     if note is None or any(said[at].rank >= Rank.ERROR for at in closing if at > note + 1):
@@ -55,7 +55,7 @@ def _fatal_warnings(said: Sequence[RankedLine]) -> list[RankedLine]:
 
 
 def _counted_warnings(ranked: Sequence[RankedLine]) -> list[RankedLine]:
-    """A checker that fails with no error, and closes with a count, has failed for its warnings."""
+    """The last warnings, ranked as complaints, if a count such as "3 problems" ends the output."""
     if not any(rx(_COUNT).search(line.text) for line in ranked[-_PLAIN_LINES:]):
         return []
     warnings = [line for line in ranked if line.rank is Rank.WARNING][-_CONTINUATION_LINES:]
@@ -83,12 +83,12 @@ def _message(said: Sequence[RankedLine], burst: list[int]) -> Iterator[RankedLin
 
 
 def _is_plain(line: RankedLine) -> bool:
-    """Warnings stay out of a message, since a team's `errors` would match their words."""
+    """Whether a line is ordinary. A warning in a message could match a team's `errors`."""
     return line.rank is Rank.ORDINARY
 
 
 def _last_error(said: Sequence[RankedLine]) -> int | None:
-    """The last line of the highest rank near the end, or else the last error further back."""
+    """The index of the last line of the highest rank near the end, or of an earlier error."""
     near = range(max(0, len(said) - _NEAR), len(said))
     # A command's own complaint outranks the errors of the commands before it.
     for start in reversed([near[0], *(at for at in near if said[at].starts_anew)]):
@@ -105,7 +105,7 @@ def _last_error(said: Sequence[RankedLine]) -> int | None:
 
 
 def _burst(said: Sequence[RankedLine], last: int) -> list[int]:
-    """The lines of the last line's rank that lead up to it."""
+    """The indexes of the nearby lines of the same rank that lead up to `last`, and `last`."""
     burst = [last]
     # Prose with an unhappy word in it is common, so only neighbours count as one complaint.
     gap = _GAP if said[last].rank >= Rank.ERROR else 0
@@ -122,6 +122,7 @@ def _burst(said: Sequence[RankedLine], last: int) -> list[int]:
 
 
 def _lead(said: Sequence[RankedLine], burst: list[int]) -> int:
+    """The index of the line that leads a burst's message."""
     first = burst[0]
     if causes := [at for at in burst if said[at].text.startswith(("Caused by: ", "[cause]: "))]:
         return causes[-1]
@@ -161,7 +162,7 @@ def _heading(said: Sequence[RankedLine], at: int) -> list[RankedLine]:
 
 
 def _closing_lines(ranked: Sequence[RankedLine]) -> list[RankedLine]:
-    """Output with no error in it. Its last words before a wrapper are the best guess."""
+    """The last lines before a wrapper, as the best guess for output that shows no error."""
     said = [line for line in ranked if line.rank > Rank.WRAPPER]
     wrappers = (line for line in ranked[-_NEAR:] if line.index > said[0].index)
     end = next((line.index for line in wrappers if line.rank is Rank.WRAPPER), ranked[-1].index + 1)

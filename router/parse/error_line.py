@@ -16,7 +16,7 @@ from router.parse.python_errors import native_frame, own_frames, typed_error
 from router.parse.ranks import RANKED_CHARS, Rank, RankedLine, rank_lines
 from router.parse.tools import place_in, tool_error
 
-# A fault this close to the error is what the error follows from.
+# A fault within this many lines of the error is taken for its cause.
 _FAULT_DISTANCE = 3
 _LINES_BEFORE = 4
 _TRACEBACK_LINES = 120
@@ -35,7 +35,7 @@ class ErrorLine:
             self.kind = tool[0]
             self._place = tool[1] or place_in([line.text for line in self._chosen])
         self.rank = lead.rank
-        # Its index among the lines given.
+        # The index of the leading line in `lines`.
         self.index = lead.index
         last = max(line.index for line in self._chosen if line.rank >= lead.rank)
         # How many lines follow the last error of the message, noise and wrappers aside.
@@ -76,7 +76,7 @@ class ErrorLine:
 
 
 def find_error_line(lines: Sequence[str]) -> ErrorLine | None:
-    """`lines` may have the runner's "##[error]" marks. None if they are all noise."""
+    """The likeliest error in lines that may have "##[error]" marks. None if all are noise."""
     return _find(tuple(lines))
 
 
@@ -90,7 +90,7 @@ def _find(lines: tuple[str, ...]) -> ErrorLine | None:
 def _with_fault(
     ranked: list[RankedLine], chosen: list[RankedLine]
 ) -> tuple[Kind, list[RankedLine]]:
-    """A fault of the machine or the clock in or just around the message gives it its kind."""
+    """The error's kind and lines: INFRA or TIMEOUT if such a fault is in or near the message."""
     lead = chosen[0]
     if is_checkouts_own_fault(lead.text):
         return Kind.ERROR, chosen
@@ -122,6 +122,6 @@ def _around(lines: Sequence[str], index: int) -> list[str]:
 
 
 def _printed(lines: Sequence[str]) -> list[str]:
-    """Leaves out blank lines, and the runner's own."""
+    """The lines that the program printed, without blank lines and the runner's own."""
     unmarked = (line.removeprefix(ERROR_MARK) for line in lines if not line.startswith(STEP_FAILED))
     return [line for line in unmarked if line.strip() and not line.startswith("##[")]

@@ -87,7 +87,7 @@ def finding(
 
 
 def with_timeout(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """What failed before a job's time ran out, and the timeout in place of the log's last words."""
+    """A timed-out job's failed tests, builds and lints, and a timeout in place of the rest."""
     kept = [f for f in findings if f.test or f.kind in (Kind.BUILD, Kind.LINT)]
     return (*kept, finding(Kind.TIMEOUT, Error("The job exceeded its maximum execution time.")))
 
@@ -142,7 +142,7 @@ def _error_lines(context: str, message: str, count: int) -> list[str]:
 
 
 def _without_closing_wrappers(text: str) -> str:
-    """Where nothing marks the end of a message, it may have run into its caller's last words."""
+    """Drops closing lines such as "exit status 1", which the program's caller printed."""
     lines = text.split("\n")
     while len(lines) > 1 and "exit" in lines[-1] and is_wrapper(lines[-1]):
         lines.pop()
@@ -165,7 +165,7 @@ def _describe(
 
 
 def _excerpt(lines: Sequence[str], message: str) -> tuple[str, ...]:
-    """Empty if the lines would only repeat the message."""
+    """The lines to quote, masked and shortened. Empty if they would only repeat the message."""
     # They are masked as one text, since a private key spans lines.
     whole = "\n".join(line[: limits.EXCERPT_LINE_CHARS + _MASK_MARGIN] for line in lines)
     kept = list(filter(str.strip, mask(whole).split("\n")))[: limits.EXCERPT_LINES]
@@ -176,6 +176,6 @@ def _excerpt(lines: Sequence[str], message: str) -> tuple[str, ...]:
 
 
 def _bounded(frames: tuple[Place, ...]) -> tuple[Place, ...]:
-    """The test's frame is near the top and the fault near the bottom, so the middle goes."""
+    """Drops the middle of a long stack, since the test and the fault are near its ends."""
     half = limits.FRAMES // 2
     return frames if len(frames) <= limits.FRAMES else frames[:half] + frames[-half:]

@@ -54,7 +54,7 @@ def opens_with_preamble(message: str) -> bool:
 
 @lru_cache(maxsize=16)
 def error_first(message: str) -> str:
-    """The message, led by its first line that states an error if its own first line does not."""
+    """The message with the line that states its error moved to the front."""
     first = message.partition("\n")[0][:1000].rstrip()
     certain = opens_with_preamble(first) or asserts_exit_status(message) or is_wrapper(first)
     certain = certain or ("tderr" in message.lower() and bool(rx(_STREAM).search(message)))
@@ -78,7 +78,7 @@ def error_first(message: str) -> str:
 
 
 def _reasons(lines: list[str], *, certain: bool) -> Iterator[int]:
-    """The lines that could lead, likeliest first. `certain`: the first line is no error."""
+    """The indexes of lines that could lead, likeliest first. `certain`: line 0 is no error."""
     if rx(_LOCATION).search(lines[0][-1000:].rstrip()):
         caret = next((at for at, line in enumerate(lines) if rx(_CARET).match(line)), 0)
         later = enumerate(lines[caret + 1 :], caret + 1)
@@ -103,5 +103,5 @@ def _reasons(lines: list[str], *, certain: bool) -> Iterator[int]:
 
 
 def _unlabelled(line: str) -> str:
-    """Without the name of the stream that the line was printed to."""
+    """The line without a leading label such as "Stderr:" or "Caused by"."""
     return rx(_LABEL).sub("", line)

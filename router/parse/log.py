@@ -24,7 +24,7 @@ _TOO_MANY = (
 
 
 def parse_log(chunks: Iterable[bytes], source: str, *, failed: bool = False) -> Parsed:
-    """`chunks` may be cut anywhere. `failed`: the caller knows that the job failed."""
+    """Reads a log from chunks that may be cut anywhere. `failed`: the job certainly failed."""
     problems: dict[str, None] = {}
     jobs: dict[str | None, LogResults] = defaultdict(LogResults)
     blocks = line_blocks(chunks, lambda: problems.setdefault(_LONG_LINE))

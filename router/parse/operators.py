@@ -242,7 +242,7 @@ def _qualified(text: str) -> list[str]:
 
 
 def _mentioned(message: str) -> list[str]:
-    """For wording that no row knows: the operator of the first line, or of a later complaint."""
+    """The operators in the first line or a later complaint, for wording that `_SHAPES` lacks."""
     is_qualified = rx(r"[a-z_](?:\.|::)\w|__ops_").search
     if not is_qualified(message):
         return []
@@ -253,7 +253,7 @@ def _mentioned(message: str) -> list[str]:
     for line in filter(is_qualified, (first, *later)):
         if line is first or rx(_COMPLAINT).search(line):
             names = _qualified(rx(_ASIDE).split(line, 1)[0])
-            # More than a few make a listing.
+            # A line with more than three operators lists them, and blames none.
             if names and len(set(names)) <= 3 and not is_harmless(line):
                 return names
     return []

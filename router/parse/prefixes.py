@@ -46,7 +46,7 @@ def without_prefix(line: str) -> str:
 
 
 def decoded_lines(lines: Iterable[bytes]) -> list[str]:
-    """The lines, each with its line feed, as text with no prefix and no trailing space."""
+    """Decodes lines that end in a line feed, and strips their prefixes and trailing space."""
     # This repeats the fast case of `without_prefix`, since a call for each line doubles the time.
     return [
         (

@@ -42,7 +42,7 @@ class _Raised(Struct):
     frames: list[Place] = []
     error_type: str | None = None
     lines: list[str] = []
-    # It is the direct cause of the next one.
+    # The next exception was raised `from` this one.
     causes_next: bool = False
 
     @property
@@ -73,7 +73,7 @@ def python_error(lines: Sequence[str]) -> Error | None:
 
 
 def own_frames(frames: Iterable[Place]) -> tuple[Place, ...]:
-    """Leaves out pytest's own frames, which every native traceback of it starts with."""
+    """The frames without those of pytest and pluggy, which start each native traceback."""
     return tuple(frame for frame in frames if not _is_pytests(frame.path))
 
 
@@ -90,7 +90,7 @@ def typed_error(text: str) -> Error:
 
 
 def rest_of_message(first: str, following: Sequence[str]) -> list[str]:
-    """Nothing marks the end of a message, so only lines that plainly belong to it are kept."""
+    """The following lines that plainly continue a message, since nothing marks its end."""
     if not following:
         return []
     message = typed_error(first).message or ""
@@ -116,7 +116,10 @@ def native_frame(line: str) -> Place | None:
 
 @lru_cache(maxsize=16)
 def _is_echo(message: str, *, labelled: bool) -> bool:
-    """The lines after a wrapper are its caller's, unless a label says that they are its child's."""
+    """Whether a message echoes a command or a location, so that quoted output follows it.
+
+    The lines after a wrapper are its caller's, unless they have a label such as "Stderr:".
+    """
     return (labelled or not is_wrapper(message)) and opens_with_preamble(message)
 
 
@@ -129,6 +132,7 @@ def _is_class_path(name: str) -> bool:
 
 
 def _hides(outer: _Raised, inner: _Raised) -> bool:
+    """Whether the inner exception says more: the outer is a wrapper, or omits the operator."""
     if is_wrapper(outer.message, outer.error_type):
         return True
     if not inner.causes_next or operators_in(outer.message):
@@ -157,7 +161,7 @@ def _newest_first(text: str) -> Iterator[_Raised]:
 
 
 def _native(lines: Sequence[str]) -> Iterator[_Raised]:
-    """Tracebacks as Python prints them. A group's members follow it, and the first one counts."""
+    """Parses tracebacks as Python prints them. Of a group's members, only the first is read."""
     raised, indent = _Raised(), None
     for line in lines:
         if indent == 0 and not raised.error_type and line.startswith("  "):
@@ -186,7 +190,10 @@ def _native(lines: Sequence[str]) -> Iterator[_Raised]:
 
 
 def _read_exception_line(raised: _Raised, text: str, *, certain: bool) -> None:
-    """Right after frames any name is an exception's. Elsewhere it has to look like one."""
+    """Sets the type and message of `raised`, if the line names an exception.
+
+    `certain`: the line follows frames, so any name counts, even one without "Error" in it.
+    """
     # --tb=line
     if not certain and (found := rx(_PYTEST_FRAME).match(text)) and found[4]:
         raised.frames.append(Place(found[1], int(found[2])))
@@ -199,7 +206,7 @@ def _read_exception_line(raised: _Raised, text: str, *, certain: bool) -> None:
 
 
 def _pytest_style(lines: Sequence[str]) -> Iterator[_Raised]:
-    """The long, short and auto styles, which mark the error's lines with "E"."""
+    """Parses pytest's long, short and auto styles, which mark the error's lines with "E"."""
     raised = _Raised()
     marked: list[str] = []
     function = None

@@ -25,7 +25,7 @@ class Rank(IntEnum):
     COMPLAINT = auto()
     # The shell's note that a program was killed.
     SIGNAL = auto()
-    # It has the form of an error message.
+    # A line in the form of an error message.
     ERROR = auto()
     # An error that blames an operator.
     OPERATOR = auto()
@@ -147,7 +147,7 @@ _DIFF_START = r"diff --git |--- \S+\.\w++(?:\s|:before|$)|@@ -\d"
 
 
 def rank_lines(lines: Sequence[str]) -> list[RankedLine]:
-    """Leaves out the noise. `lines` may have the runner's "##[error]" marks."""
+    """Ranks each line that is not noise. `lines` may have the runner's "##[error]" marks."""
     kept = list(_without_noise(lines))
     blaming = {line for line, _ in operator_errors("\n".join(text for _, text, _ in kept))}
     script_failed = any(rx(_NPM_SCRIPT_FAILED).match(x) for _, x, _ in kept if x[:4] == "npm ")
@@ -173,7 +173,7 @@ def complains(text: str) -> bool:
 
 
 def _without_noise(lines: Sequence[str]) -> Iterator[tuple[int, str, bool]]:
-    """Each other line's index and text, and whether it starts anew."""
+    """The index, text and `starts_anew` of each line that is not noise or quoted code."""
     in_diff = in_traceback = starts_anew = False
     for index, line in enumerate(lines):
         text = line.removeprefix(ERROR_MARK).strip()
@@ -193,7 +193,7 @@ def _without_noise(lines: Sequence[str]) -> Iterator[tuple[int, str, bool]]:
 
 
 def _rank(text: str, body: str, *, marked: bool) -> Rank:
-    """`body` is the text after its level."""
+    """The rank of one line. `body` is the text after a level such as "[ERROR]"."""
     if is_wrapper(text) or (not marked and rx(_POINTER).match(body)):
         return Rank.WRAPPER
     text = text[:_FORM_CHARS]
@@ -219,7 +219,7 @@ def _rank(text: str, body: str, *, marked: bool) -> Rank:
 
 
 def _is_skipped(text: str) -> bool:
-    """A partitioner "rejects" a node and carries on. Git, or a server, does not carry on."""
+    """Whether a complaint is harmless. A rejected operator is, and a rejected push is not."""
     final = "rejected" in text and not rx(r"(?i)\b(?:op|operator|node|aten)").search(text)
     return not final and is_harmless(text)
 

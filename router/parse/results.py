@@ -120,7 +120,7 @@ class LogResults:
         self.candidates.append(Candidate(read, position))
 
     def moved_on(self) -> None:
-        """The step got further (a test run or an install ended), so it survived earlier errors."""
+        """Notes that a test run or an install ended, so the step survived its earlier errors."""
         self.candidates.clear()
         self.has_moved_on = True
         if self._builds:
@@ -150,7 +150,7 @@ class LogResults:
         self._builds, self._in_step = {}, {_key(found): found}
 
     def end_step(self, fault: Finding | None = None, guess: Finding | None = None) -> None:
-        """`fault` is what stopped the step, and `guess` its likeliest error line."""
+        """Files a step's failures, with the `fault` that stopped it or a `guess` at its error."""
         if self.status is StepStatus.FAILED and self.assumed_retries:
             # The later run may have tested something else, so the first may have failed the step.
             for test in self.assumed_retries:
@@ -170,11 +170,11 @@ class LogResults:
         self.status, self.has_moved_on, self.in_test = StepStatus.UNKNOWN, False, False
 
     def retried(self, fault: Finding) -> None:
-        """The step that met this fault ran again and passed."""
+        """Forgets a fault, because its step ran again and passed."""
         self._faults.pop(_key(fault), None)
 
     def job_passed(self) -> None:
-        """The CI system says that the job passed, so it got over any step that failed."""
+        """Forgets all faults and guesses, because the CI system says that the job passed."""
         self._faults, self._guesses = {}, {}
 
     def findings(self) -> list[Finding]:

@@ -48,7 +48,7 @@ class QuietRun(Struct, frozen=True):
 
 
 def quiet_run(log: Cursor, start: int, tests: int, step_header: bytes) -> QuietRun:
-    """For the run that began after `start`, and ends at the cursor."""
+    """Describes the test run that began after `start` and ends at the cursor."""
     shown = list(log.containing(["+ ", "python", "pytest "], start))
     at = max((at for at, line in enumerate(shown) if rx(_COMMAND).match(line)), default=None)
     traced = (_plain(x) for x in shown[:at] if x.startswith("+") and not rx(_LOOP).match(x))

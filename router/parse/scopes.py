@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 
 class Scopes:
-    """A scope is an environment and a test program. Dialects set the two as the log names them."""
+    """The failing tests of each scope: an environment and a test program, as dialects set them."""
 
     def __init__(self) -> None:
         # A tox environment or a nox session.
@@ -37,7 +37,7 @@ class Scopes:
         self._failing[self.environment, self.program].add(test)
 
     def add_pass(self, test: Hashable) -> bool:
-        """Whether the test has now passed in every scope in which it failed."""
+        """Records a pass, and returns whether the test has now passed wherever it failed."""
         pairs = zip(self._settings.get(test, ()), self.settings, strict=False)
         if any(was != now and None not in (was, now) for was, now in pairs):
             return False

@@ -40,7 +40,7 @@ class StepTracker:
         self._error: tuple[str, int] | None = None
         # An action's error may have more lines, which carry no mark.
         self._after_error: list[str] = []
-        # The step's first word of a full disk, after which any command may fail in any way.
+        # The step's first line about a full disk, after which any command may fail in any way.
         self._full_disk: str | None = None
         self._cancelled = False
         self._any_failed = self._any_cancelled = False
@@ -67,7 +67,7 @@ class StepTracker:
         return False
 
     def start_step(self, line: str) -> bool:
-        """False if the line only looks like the start of a step."""
+        """Ends the current step and starts the next. False if the line only looks like a start."""
         header = self._log.skip_group() if line.startswith(STEP_STARTS[0]) else b""
         if not (header or line.startswith(STEP_STARTS[1])):
             return False
@@ -85,7 +85,7 @@ class StepTracker:
         return bool(noted or self.dialects or self._action_faults)
 
     def read(self, line: str) -> None:
-        """Reads any other line that holds one of `TRIGGERS`."""
+        """Reads a line that holds one of `TRIGGERS` and does not start a step."""
         if rx(_CANCELLED).match(line):
             self._cancelled = True
         elif line.startswith(ERROR_MARK):
@@ -111,7 +111,7 @@ class StepTracker:
             self._end(StepStatus.FAILED)
 
     def close(self, *, failed: bool) -> None:
-        """Ends the last step. `failed`: the caller knows that the job did."""
+        """Ends the last step. `failed`: the caller knows that the job failed."""
         if self._error or (failed and not self._any_failed and not self._cancelled):
             self._end(StepStatus.FAILED)
         elif self._cancelled or self._title == STEP_STARTS[1] or self._results.tests_only:
@@ -212,7 +212,7 @@ class StepTracker:
         return verdict_lines.before_cleanup(lines) + self._after_error
 
     def _explain_vague_report(self) -> None:
-        """A build tool may only say that its task failed, and leave the reason to the task."""
+        """Replaces a report that only says that a task failed with the error printed above it."""
         vague = self._results.vague_report()
         if not vague or not vague.message:
             return

@@ -49,7 +49,7 @@ def before_cleanup(lines: list[str]) -> list[str]:
 
 
 def ends_well(closing: Sequence[str]) -> bool:
-    """Whether a log with no verdict of a CI system closes with a tool's good one."""
+    """Whether a log's closing lines have a tool's good verdict, and no failure after it."""
     good = [index for index, line in enumerate(closing) if rx(GOOD_VERDICT).match(line)]
     if not good or any(map(rx(_GAVE_UP).search, closing[good[-1] :])):
         return False

@@ -14,7 +14,7 @@ _DECLARED = rb"""(?i)\s*<\?xml[^>]*coding=["']((?:iso-8859|latin|windows|cp|shif
 
 
 def parse_report(head: bytes, chunks: Iterable[bytes], source: str) -> Parsed | Unreadable:
-    """`chunks` are the whole report, of which `head` is the start."""
+    """Reads a JUnit report from `chunks`. `head` repeats their start, to tell the encoding."""
     reader, attempts = ReportReader(), Attempts()
     for item in reader.read(codecs.iterdecode(chunks, _encoding(head), "replace")):
         attempts.add(item)

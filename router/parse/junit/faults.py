@@ -43,7 +43,7 @@ _EXCEPTION_CLASS = re.compile(r"(?!Error$|test[A-Z]\w*+$)[\w$.:\\]*(?:Error|Exce
 
 
 def case_findings(case: ReportCase, fault: CaseFailure, *, recovered: bool) -> list[Finding]:
-    """One finding, or for a case that is a whole program, those of the tests in its output."""
+    """A failed case's finding, or for a whole program those of the tests in its output."""
     runner = runner_of(case.suite) or case_runner(case)
     lines = _lines(fault.text)
     # A suite's output is a test's own only where the two are one, as with Bazel.

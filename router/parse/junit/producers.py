@@ -42,7 +42,7 @@ def runner_of(suite: ReportSuite) -> str | None:
 
 
 def case_runner(case: ReportCase) -> str | None:
-    """What ran a failed case, for the runners that only their cases give away."""
+    """The runner of a failed case, for runners that the suite's attributes do not reveal."""
     name, class_name = case.attributes.get("name", ""), case.attributes.get("classname", "")
     suite = case.suite.attributes.get("name", "")
     if _is_go(case):
@@ -65,7 +65,7 @@ def _is_ctest(case: ReportCase) -> bool:
 
 
 def _is_twister(case: ReportCase) -> bool:
-    """Its class is a platform and a scenario, or else a scenario with which the name starts."""
+    """Whether twister wrote a case: its class is "platform:scenario", or starts its name."""
     name, class_name = case.attributes.get("name", ""), case.attributes.get("classname", "")
     is_scenario = class_name == f"{case.suite.attributes.get('name')}:{name}"
     is_test = "." in class_name and f"{name}.".startswith(f"{class_name}.")
@@ -73,7 +73,7 @@ def _is_twister(case: ReportCase) -> bool:
 
 
 def twister_test(case: ReportCase) -> tuple[str, str]:
-    """The test's id, and the most that the report has of its scenario's path."""
+    """The test's id, and as much of its scenario's path as the report gives."""
     name, suite = case.attributes.get("name", ""), case.suite.attributes.get("name", "")
     if suite.rpartition("/")[2] == case.attributes.get("classname"):
         return name, suite
@@ -87,7 +87,7 @@ def lit_test(case: ReportCase) -> str:
 
 
 def _is_go(case: ReportCase) -> bool:
-    """go-junit-report and gotestsum give every failure one of a few fixed messages."""
+    """Whether go-junit-report or gotestsum wrote a case, going by their few fixed messages."""
     message = case.faults[0].attributes.get("message")
     return message in ("Failed", "Build error", "Runtime error", "No test result found") and bool(
         _GO_TEST.fullmatch(case.attributes.get("name", "")) or message == "Runtime error"

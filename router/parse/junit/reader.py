@@ -96,7 +96,7 @@ class ReportCase(Struct):
     suite: ReportSuite
     attributes: Mapping[str, str]
     faults: list[CaseFailure] = field(default_factory=list)
-    # Why it did not run, if it did not.
+    # The reason why the test was skipped, or "".
     skipped: str = ""
     output: BoundedText | None = None
 
@@ -116,7 +116,7 @@ class ReportReader:
         self._muted = False
 
     def read(self, texts: Iterable[str]) -> Iterator[ReportCase | ReportSuite]:
-        """Each case and each suite, as it ends."""
+        """Yields each case and each suite when its element ends."""
         repair = XmlRepair()
         parser, restarts = self._new_parser(), 0
         for piece in self._pieces(repair, texts):
@@ -144,7 +144,7 @@ class ReportReader:
         yield self._suite
 
     def _pieces(self, repair: XmlRepair, texts: Iterable[str]) -> Iterator[str]:
-        """At most one case each, so that a fault in the XML costs no more than that."""
+        """Splits the repaired XML before each case and suite, so bad XML costs only one case."""
         pieces = 0
         for text in repair(texts):
             if repair.characters > limits.REPORT_CHARS or repair.markup > limits.REPORT_MARKUP:
@@ -205,7 +205,7 @@ class ReportReader:
             self._text.add(text)
 
     def close(self) -> None:
-        """Required of a target."""
+        """Does nothing. lxml requires this method of a parser target."""
 
     def _start_suite(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._end_case()

@@ -10,7 +10,7 @@ _MESSAGE_LINES = 6
 
 
 def gist(lines: Iterable[str]) -> str | None:
-    """The start of a message that may run on into a long diff."""
+    """The first few non-blank lines of a message, which may run on into a long diff."""
     return "\n".join(islice(filter(None, map(str.strip, lines)), _MESSAGE_LINES)) or None
 
 

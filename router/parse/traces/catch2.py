@@ -15,7 +15,7 @@ _CONSTANT = r"\w++\( (?:false|0) \)$|\{Unknown expression"
 
 
 def catch2_error(lines: Sequence[str], frames: tuple[Place, ...]) -> Error:
-    """`lines` follow "FAILED:". The message leads where the expression is not what went wrong."""
+    """The error in the lines after "FAILED:". A message goes before an unhelpful expression."""
     said = [line.strip() for line in lines if line.strip()]
     at = next((at for at, line in enumerate(said) if rx(_MESSAGE).match(line)), None)
     is_constant = said and rx(_CONSTANT).match(said[0])

@@ -85,7 +85,7 @@ def _testify(lines: Sequence[str]) -> str | None:
 
 
 def _stack(lines: Sequence[str]) -> tuple[Place, ...]:
-    """The first goroutine that runs code from outside the standard library."""
+    """The frames of the first goroutine with code outside the standard library, outermost first."""
     frames: list[Place] = []
     for call, line in pairwise(lines):
         if frames and not line.strip():

@@ -50,7 +50,7 @@ def jvm_error(lines: Sequence[str]) -> Error:
 
 
 def class_place(class_name: str, error: Error) -> Place | None:
-    """Where the stack passes through the test's own class."""
+    """The outermost frame in the file of the test's own class."""
     outer = class_name.partition("$")[0].rpartition(".")[2]
     own = (frame for frame in error.frames if frame.path.rpartition("/")[2].split(".")[0] == outer)
     return next(own, None)

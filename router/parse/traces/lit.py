@@ -24,7 +24,7 @@ _SEARCHED_LINES = 400
 
 
 def lit_finding(test: str, output: Sequence[str], verdict: str) -> Finding:
-    """`test` is "suite :: path". `verdict` is the message where the output has none."""
+    """The finding for a test named "suite :: path", with `verdict` as its default message."""
     name = test.partition(" :: ")[2]
     said = [rx(r"^# \|(?: |$)").sub("", line) for line in output if not rx(_ECHO).match(line)]
     error, excerpt = _first_error(said[:_SEARCHED_LINES])
@@ -45,7 +45,7 @@ def lit_finding(test: str, output: Sequence[str], verdict: str) -> Finding:
 
 
 def _first_error(said: list[str]) -> tuple[Error | None, list[str]]:
-    """In a pipeline the first command fails first, and FileCheck only misses its output."""
+    """The first error and its excerpt. Later ones, such as FileCheck's, only follow from it."""
     if error := sanitizer_error(said):
         return error, []
     for index, line in enumerate(said):

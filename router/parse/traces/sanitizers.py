@@ -30,7 +30,7 @@ def is_frame(line: str) -> bool:
 
 
 def sanitizer_error(lines: Sequence[str]) -> Error | None:
-    """The last report, since a program stops at the first one that it does not survive."""
+    """The error in the last sanitizer report, since the program survived any earlier ones."""
     start = next((at for at in reversed(range(len(lines))) if starts_report(lines[at])), None)
     if start is None:
         return None

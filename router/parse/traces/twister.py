@@ -18,7 +18,7 @@ _LAST_LINES = 100
 
 
 def twister_finding(test: str, scenario: str, reason: str, log: Sequence[str]) -> Finding:
-    """`scenario` is a path that ends in the scenario's folder and name, if the folder is known."""
+    """The finding for a failed build or run. `scenario` ends in "folder/name", or is a name."""
     builds = bool(rx(r"(?i)(?:cmake )?build (?:failure|error)").match(reason))
     pattern = rx(_DIAGNOSTIC if builds else _ASSERTION)
     hits = ((at, found) for at, line in enumerate(log) if (found := pattern.search(line)))

@@ -122,6 +122,12 @@ def test_the_package_or_class_is_named(name, runner, module):
     assert (total.runner, total.module) == (runner, module)
 
 
+def test_cargo_s_crate_is_named_on_windows_too():
+    log = (RUNNERS / "cargo.log").read_bytes().replace(b"/debug/deps/", b"\\debug\\deps\\")
+    assert b"/deps/" not in log
+    assert {f.module for f in parse(log).findings if f.test == "tests::total"} == {"shop::tests"}
+
+
 @pytest.mark.parametrize(
     ("name", "path"),
     [

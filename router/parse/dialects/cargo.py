@@ -22,7 +22,7 @@ _SIGNAL = r"\s*+process didn't exit successfully: `[^`]*+` \((signal: .*)\)"
 
 
 class Cargo(Dialect):
-    triggers = ("/deps/", "FAILED", " stdout ----", " passed; ")
+    triggers = ("/deps/", "\\deps\\", "FAILED", " stdout ----", " passed; ")
 
     def __init__(self, log: Cursor, results: LogResults) -> None:
         super().__init__(log, results)
@@ -49,7 +49,7 @@ class Cargo(Dialect):
             self._read_block(found[1])
         elif line.startswith("test result: "):
             self._end_binary(line)
-        elif "/deps/" in line and (found := rx(_BINARY).match(line)):
+        elif "deps" in line and (found := rx(_BINARY).match(line)):
             self.finish()
             self._source, self._binary, self._start = found[1], found[2], self.log.next
         elif self._binary and (found := rx(_SIGNAL).match(line)):

@@ -24,6 +24,8 @@ from router.triage.standing import StandingProblem
 CAUSES_KEPT = 1000
 # A break that returns this many times in a week is flapping.
 FLAPPING_RETURNS = 2
+# The `READING` of the first release that reopens an issue which a person has closed.
+FIRST_TO_REOPEN = 2
 # Where no green run is in reach, the merges among this many commits may have begun a break.
 _UNKNOWN_RANGE = 30
 
@@ -135,7 +137,9 @@ class Folder:
         by_hand = not self.incident.resolved
         first, last = problem.sightings[-1], problem.newest
         closed_at = seconds(self.issue.closed_at or self.issue.updated_at)
-        if self.issue.state_reason != "not_planned" and last.at > closed_at + DAY:
+        # Under earlier releases every closing held, and an upgrade must repeat no ping.
+        holds = self.issue.state_reason == "not_planned" or self.ledger.reading < FIRST_TO_REOPEN
+        if not holds and last.at > closed_at + DAY:
             return False
         run = (first.first_run or first.run) if by_hand else last.run
         seen = max((entry.run for entry in self.ledger.seen), default=0)

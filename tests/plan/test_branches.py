@@ -1,6 +1,7 @@
 """When a watched branch gets an issue, whom that pings, and how the issue ends."""
 
 import pytest
+from msgspec.structs import replace
 
 from router.model.history import HOUR
 from router.model.incident import Ground
@@ -246,6 +247,14 @@ def test_a_person_s_closing_holds_for_a_day_or_if_not_planned_for_that_break(
     repository.close(*repository.issues, reason)
     play_on(repository, later)
     assert (repository.heard, repository.states) == (heard, [state])
+
+
+def test_a_closing_from_an_earlier_release_holds_for_that_break():
+    repository = play(".AA")
+    ((number, (issue, ledger)),) = repository.issues.items()
+    repository.issues[number] = issue, replace(ledger, reading=1)
+    repository.close(number)
+    assert play_on(repository, "dAA").heard == ISSUE
 
 
 def test_each_branch_has_its_own_issue():

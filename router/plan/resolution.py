@@ -67,6 +67,8 @@ class IssuePlanner:
         closes_at = max(ends, default=incident.red_at + green_for)
         is_over = now >= closes_at or not (ends or incident.flapping)
         incident = replace(incident, resolved=is_over, stopped=is_over and bool(ends))
+        if is_over and self._has_passed_on(incident.first_red, seen):
+            incident = replace(incident, culprit=None)
         return IssuePlan(
             issue=folder.issue,
             ledger=replace(folder.ledger, incident=incident, seen=seen, reading=READING),
@@ -75,6 +77,12 @@ class IssuePlanner:
             is_renewed=folder.is_renewed,
             wake_at=None if is_over else closes_at,
         )
+
+    def _has_passed_on(self, commit: str, entries: Sequence[TrackedFailure]) -> bool:
+        """Whether a job of these entries has passed on the commit, as a re-run may."""
+        jobs = {timeline_key(entry.job, self._timelines) for entry in entries}
+        runs = (run for job in jobs & self._timelines.keys() for run in self._timelines[job].runs)
+        return any(run.commit == commit and not run.red for run in runs)
 
     def _last_red(self) -> int:
         folder = self._folder

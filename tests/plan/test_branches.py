@@ -406,6 +406,13 @@ def test_the_culprit_is_named_only_on_a_ground(story, ground):
     assert (incident.author_to_tell, incident.culprit_handle) == (ground and "@sam", None)
 
 
+@pytest.mark.parametrize("is_rerun", [False, True])
+def test_a_resolved_issue_keeps_its_culprit_unless_that_commit_passed_after_all(is_rerun):
+    repository = play(".Ah")
+    (repository.run if is_rerun else repository.commit)({"test-arm": []})
+    assert (repository.states, repository.incidents[0].culprit is None) == (["resolved"], is_rerun)
+
+
 def test_the_author_is_not_told_again_when_the_same_break_reopens():
     repository = play(".AA")
     assert repository.incidents[0].culprit_handle

@@ -179,7 +179,7 @@ def to_store(history: History, name: str, now: int) -> History:
         if s.pull or s.branch != name:
             sightings.append(s)
         else:
-            rows[s.job, s.run if s.gone else 0, s.gone, s.whole_job].append(s)
+            rows[s.job, (s.run or s.at) if s.gone else 0, s.gone, s.whole_job].append(s)
     for of_job in rows.values():
         sampled = set(samples(sighting.failure for sighting in of_job))
         # The traceback of a result from outside Actions is kept, as it cannot be read again.

@@ -97,6 +97,7 @@ def play_on(repository, script, job="test-arm", **options):
         (".AA.wAA.wAA.wAA", ISSUE * 4, ["open"]),
         # A known flake is listed at its third sighting, and is a break at the fourth run in a row.
         (".A.A.", [], []),
+        (".M.M.", [], []),
         (".A.A.A.", ["arm list"], ["open"]),
         (".A.A.AAA", ["arm list"], ["open"]),
         (".A.A.AAAA", ["arm list", *ISSUE], ["open", "open"]),

@@ -1,5 +1,6 @@
 """Decides what becomes of each issue of one branch, and what ends each silence there."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -68,7 +69,8 @@ def plan_branch(state: BranchState) -> BranchPlan:
     opened, postponed = _within_limits([f for f in folders if f.is_open or f.has_ended], state)
     silences |= {problem.key: decision for problem, decision in postponed}
     filed = {problem.key for folder in opened for problem in folder.problems}
-    for problem in ours:
+    # One failure can be a problem in several jobs. The silence that ends first counts.
+    for problem in sorted(ours, key=lambda problem: problem.due_at or math.inf):
         if problem.key not in filed and not problem.is_due(now):
             silence = Decision(Reason.TOO_FEW_RUNS, url=problem.newest.url, ends_at=problem.due_at)
             silences.setdefault(problem.key, silence)

@@ -292,6 +292,7 @@ def test_a_failure_on_unrelated_pull_requests_has_its_issue_until_the_job_passes
         ("wheel-arm", "LrLL", [], []),
         ("wheel-arm", "LLLTTT", [ISSUE], ["open"]),
         ("wheel-arm", "TTTLLL", [ISSUE], ["open"]),
+        ("wheel-arm", "LLTw", [ISSUE], ["open"]),
     ],
 )
 def test_a_runner_fault_that_no_chat_hears_of_gets_an_issue_when_it_lasts(job, runs, heard, states):
@@ -301,6 +302,7 @@ def test_a_runner_fault_that_no_chat_hears_of_gets_an_issue_when_it_lasts(job, r
         "L": lambda: r.open(lost),
         "r": lambda: flake(r, lost),
         "T": lambda: r.commit(lost),
+        "w": lambda: r.wait(days=2),
         ".": lambda: (r.open({job: []}), r.reconcile_branch()),
     }
     for letter in runs:

@@ -80,6 +80,8 @@ def plan_branch(state: BranchState) -> BranchPlan:
         lists, unlisted = plan_lists(flaky, issues, rules, now)
         plans, silences = [*plans, *lists], unlisted | silences
     moments = [*(each.ends_at for each in silences.values()), *(each.wake_at for each in plans)]
+    # A red job's latest error is listed in that job's issue, and may yet earn its own.
+    moments += (problem.due_at for problem in ours)
     if any(each.reason is Reason.STILL_RUNNING for each in silences.values()):
         # A run that is cancelled may bring no reconcile. A full hour saves edits of the marker.
         moments.append(now - now % HOUR + HOUR)

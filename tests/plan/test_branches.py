@@ -85,6 +85,7 @@ def play_on(repository, script, job="test-arm", **options):
         (".AAMM", ISSUE * 2, ["open", "open"]),
         (".AAMMA", ISSUE * 2, ["open", "resolved"]),
         (".AA111", ISSUE * 2, ["resolved", "open"]),
+        (".eeeXh", [*ISSUE, "xnn issue"], ["open", "open"]),
         (".eeeCC", ISSUE * 2, ["open", "open"]),
         # A return pings. From the second in a week it is flapping, until it is green for a week.
         (".AA.AA", ISSUE * 2, ["open"]),

@@ -121,4 +121,4 @@ def test_an_issue_that_is_closed_by_hand_shows_before_trunk_runs_again(on_call):
     on_call.trunk(GREEN, RED, RED)
     on_call.issue.close(by="arm-owner")
     on_call.sweep()
-    assert "closed_by_hand until it passes and breaks again" in on_call.open(state="informed")
+    assert "closed_by_hand until it fails a day later" in on_call.open(state="informed")

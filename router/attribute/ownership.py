@@ -132,7 +132,7 @@ class Ownership:
     def _uncovered(self, finding: Finding, path: str | None) -> OwnerMatch:
         """The fallback team or no owner, with a reason that says what was tried."""
         tried = path or finding.module or finding.test
-        lack = f"no rule covers {tried}" if tried else "no file is named and no job rule matches"
+        lack = f"no rule covers {tried}" if tried else "no rule covers its job"
         if note := self._lookup.by_codeowners(path).reason:
             lack += f" ({note})"
         fallback = self._lookup.by_role("fallback", self.rules.fallback, f"the fallback: {lack}")

@@ -21,7 +21,7 @@ from router.sources import posts
 from router.sources.ancestry import Ancestry, ancestry_of
 from router.sources.branch import stored_name
 from router.sources.config import Config
-from router.sources.history import onset_facts, read_history, reread, with_passes
+from router.sources.history import onset_facts, read_history, reread, with_passes, with_push_before
 from router.sources.posts import OwnIssues
 from router.sources.runs import JobReader
 from router.sources.source import Base, Source
@@ -135,6 +135,10 @@ class Judge:
             triage.witnesses = Witnesses(history, facts, self.services.now, baselines.own_commits)
             triage.witnesses = self._cross_examined(triage, results, reader)
             history = triage.witnesses.history
+            results = [
+                with_push_before(r, self.pull, reader) if triage.is_first_excuse(r) else r
+                for r in results
+            ]
         results = list(map(triage.judged, results))
         return Judgement(results, files or (), facts, history, own, known.sevs)
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from router.attribute import Ownership
 from router.model.failure import Failure
-from router.model.github import Comment, Job, Run, seconds
+from router.model.github import Comment, Job, Pull, Repo, Run, seconds
 from router.model.history import (
     MEMORY_SECONDS,
     WINDOW_SECONDS,
@@ -23,6 +23,7 @@ from router.model.identity import key_of
 from router.model.job_names import job_key
 from router.model.ledger import READING
 from router.model.snoozes import merged
+from router.services.github.client import PAGE_SIZE
 from router.services.github.repository import Repository
 from router.sources.kept import NO_RUN, Kept
 from router.sources.posts import OwnIssues, marked
@@ -99,6 +100,10 @@ def with_passes(history: History, reader: JobReader, sightings: Iterable[Sightin
     return history
 
 
+def _origin(repository: Repo | None) -> str:
+    return repository.full_name if repository else ""
+
+
 def _follows(run: Run, sighting: Sighting) -> bool:
     """Whether the run came after the sighting, and so can show that its failure is gone.
 
@@ -107,6 +112,28 @@ def _follows(run: Run, sighting: Sighting) -> bool:
     if sighting.merged:
         return run.event == "pull_request" and seconds(run.created_at) > sighting.at
     return run.id > sighting.run
+
+
+def with_push_before(result: JobResult, pull: Pull, reader: JobReader) -> JobResult:
+    """Notes which of the job's failures the pull request's push before showed too.
+
+    The ledger lacks a push that the next one replaced before any reconcile saw its result.
+    """
+    assert result.run
+    listed = islice(reader.actions.repository.runs(branch=pull.head.ref), PAGE_SIZE)
+    earlier = (
+        run
+        for run in listed
+        if run.workflow_id == result.run.workflow and run.id < result.run.id
+        if run.head_sha != result.commit and _origin(run.head_repository) == _origin(pull.head.repo)
+        if (run.passed or run.failed) and seconds(run.created_at) >= seconds(pull.created_at)
+    )
+    before = max(earlier, key=lambda run: run.id, default=None)
+    if before is None or before.passed:
+        return result
+    shards = reader.results(reader.attempts([before], [job_key(result.name)]))
+    shown = {key_of(failure) for shard in shards if shard.failed for failure in shard.lasting}
+    return replace(result, repeated=result.repeated | shown)
 
 
 def onset_facts(kept: Kept, row: Sighting) -> list[PullFacts]:

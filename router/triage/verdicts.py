@@ -145,6 +145,14 @@ class Triage:
                     doubtful += [s for s in others if s.pull and not s.gone]
         return doubtful, rows
 
+    def is_first_excuse(self, result: JobResult) -> bool:
+        """Whether the history excuses a failure of this job that is new to the pull request."""
+        return bool(result.run and result.failed) and any(
+            sighting.failure.verdict in (Verdict.FLAKY, Verdict.ELSEWHERE)
+            for sighting in self.judged(result).sightings
+            if not (sighting.recovered or sighting.repeated or sighting.key in self._earlier)
+        )
+
     def _has_repeated(self, failure: Failure, result: JobResult) -> bool:
         """Whether the job's attempt or push before this one showed the failure too."""
         earlier = self._earlier_in(result, failure)
@@ -152,14 +160,12 @@ class Triage:
 
     def _has_rerun(self, failure: Failure, result: JobResult) -> bool:
         """Whether the job's attempt before this one showed the failure too."""
-        if result.job_id:
-            return key_of(failure) in result.repeated
+        same = [s for s in self._earlier_in(result, failure) if s.commit == result.commit]
+        if key_of(failure) in result.repeated or any(sighting.repeated for sighting in same):
+            return True
         # Files have no attempts, so much later ones for the same commit count as a re-run.
-        return any(
-            sighting.repeated or (result.complete and self.now >= sighting.at + REPEAT_SECONDS)
-            for sighting in self._earlier_in(result, failure)
-            if sighting.commit == result.commit
-        )
+        is_files = result.complete and not result.job_id
+        return is_files and any(self.now >= sighting.at + REPEAT_SECONDS for sighting in same)
 
     def _earlier_in(self, result: JobResult, failure: Failure) -> list[Sighting]:
         """This pull request's sightings of the failure in this job, with no pass since."""

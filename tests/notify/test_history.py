@@ -217,6 +217,15 @@ def test_a_pull_request_on_top_of_another_author_s_is_no_witness(world):
     assert (verdict(world.stranger(RED, base="lower")), world.issues) == ("new", [])
 
 
+@pytest.mark.parametrize(("first", "expected"), [(RED, "new"), (GREEN, "flaky")])
+def test_a_push_that_no_reconcile_saw_counts_towards_twice_running(world, first, expected):
+    flake(world)
+    pr = world.repo.open_pr(author="quick", files={"core/quick.py": ""})
+    world.repo.run(pr, first)
+    world.push(pr, RED)
+    assert world.verdicts(pr) == world.verdicts(pr) == {ARM_TEST: expected}
+
+
 def with_file(world, path, text):
     """A stranger's pull request whose CI is not Actions."""
     number = len(world.repo.threads)

@@ -116,6 +116,9 @@ class Ledger(Stored, frozen=True):
     reading: int = 0
     # Each is a commit, an owner and a cause that only a second reading of a job brought up.
     reread: tuple[tuple[str, str, str], ...] = ()
+    # Each is an owner, a destination, a topic and the pull request of the stack that told it. That
+    # one leaves the stack when it is merged.
+    heard_in_stack: tuple[tuple[str, str, str, int], ...] = ()
     # Teams' present names, by their former ones.
     renamed: dict[str, str] = field(default_factory=dict)
     # A wrong command has had its answer, of which a pull request gets only one.

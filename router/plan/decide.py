@@ -19,7 +19,7 @@ from router.plan.continuity import with_present_jobs, with_present_names, with_r
 from router.plan.conversation import read_conversation
 from router.plan.incidents import assign_to_issue
 from router.plan.notices import Notice, Subject
-from router.plan.pings import PingRules, limit_reached
+from router.plan.pings import PingRules, limit_reached, with_stack
 from router.plan.progress import track, with_local
 from router.plan.reasons import AUTHORS, Reason
 from router.plan.reruns import RerunRequest, plan_reruns
@@ -99,7 +99,8 @@ def decide(results: Sequence[JobResult], situation: Situation) -> Plan:
     }
     # Anyone can open a pull request and fill it with wrong commands, so only one is answered.
     answers = {} if ledger.usage_given else dict(list(mistakes.items())[:1])
-    ledger = with_unheard(_with_said(ledger, said), results, assignments, notices, situation)
+    ledger = with_stack(_with_said(ledger, said), notices, situation)
+    ledger = with_unheard(ledger, results, assignments, notices, situation)
     ledger = _with_people(ledger, notices, situation)
     is_held = any(d.reason is Reason.DRAFT for n in notices for d in n.decisions.values())
     ledger = replace(ledger, wake_at=wake_at, held_for_draft=is_held, reruns=reruns.reruns)

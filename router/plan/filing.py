@@ -175,7 +175,9 @@ class Folder:
             returns=returns,
             flapping=flapping,
         )
-        self.ledger = replace(self.ledger, seen=(), clicks=() if is_news else self.ledger.clicks)
+        is_other_break = is_news and (old.resolved or onset.first_red != old.first_red)
+        clicks = () if is_other_break else self.ledger.clicks
+        self.ledger = replace(self.ledger, seen=(), clicks=clicks)
         self.is_renewed = True
         # The issue keeps its earlier causes in case they return, but leaves room for new ones.
         for cause in list(self.causes)[CAUSES_KEPT // 2 :]:

@@ -39,6 +39,7 @@ def plan_lists(
 
     The tests of open issues for a single flake move into the lists.
     """
+    issues = [(issue, _with_present_causes(ledger, problems)) for issue, ledger in issues]
     lists: dict[Party, tuple[Issue, Ledger]] = {}
     rows: dict[Party, list[ListedFlake]] = defaultdict(list)
     # An open issue goes before a closed one of the same owners.
@@ -91,6 +92,19 @@ def without_fixed(problems: Sequence[StandingProblem], issues: _Issues) -> list[
         for row in _stored(ledger)
     }
     return [p for p in problems if p.issue or p.newest.at > fixed_at.get((p.kind, p.key), -1)]
+
+
+def _with_present_causes(ledger: Ledger, problems: Sequence[StandingProblem]) -> Ledger:
+    """Gives the tests in an earlier release's issue the causes that this release has read."""
+    if ledger.reading >= READING:
+        return ledger
+    keys = {problem.key for problem in problems}
+    causes = {problem.failure.test: problem.failure.cause for problem in problems}
+    seen = (
+        replace(e, cause=causes.get(e.test, e.cause)) if e.test and e.key not in keys else e
+        for e in ledger.seen
+    )
+    return replace(ledger, seen=tuple(seen))
 
 
 def _is_open(issue: Issue | None) -> bool:
@@ -222,11 +236,14 @@ def _silences(plan: IssuePlan) -> Iterator[tuple[ProblemKey, Decision]]:
 
 def replaced_issues(issues: _Issues) -> Iterator[IssuePlan]:
     """Closes each issue for a single flaky test, once a list holds that test."""
-    holders = {key_of(row.failure): i.number for i, ledger in issues for row in _stored(ledger)}
+    # The cause is left out, since an earlier release may have read another.
+    rows = ((row, issue) for issue, ledger in issues for row in _stored(ledger))
+    holders = {key_of(row.failure)._replace(cause=""): issue.number for row, issue in rows}
     for issue, ledger in issues:
         incident = ledger.incident
         if incident and incident.kind is IssueKind.FLAKY and incident.flakes is None:
-            keys = (key_of(_row_of_entry(entry, issue).failure) for entry in ledger.seen)
+            listed = (_row_of_entry(entry, issue).failure for entry in ledger.seen)
+            keys = (key_of(failure)._replace(cause="") for failure in listed)
             if _is_open(issue) and (number := next(filter(None, map(holders.get, keys)), None)):
                 moved = replace(incident, resolved=True, moved_to=number)
                 yield IssuePlan(issue=issue, ledger=replace(ledger, incident=moved))

@@ -12,6 +12,7 @@ from router.attribute import merge
 from router.model.accounts import CHATS, MAX_CAUSES, MAX_PINGS, Delivered, Destination, Ping
 from router.model.failure import Failure
 from router.model.history import DAY
+from router.model.ledger import READING, Ledger
 from router.model.spans import causes_of
 from router.plan.answers import Conversation, ack_of
 from router.plan.assignments import Assignment, handles_of, is_bot
@@ -20,6 +21,7 @@ from router.plan.reasons import UNDECIDED, Reason
 from router.plan.situation import Situation
 from router.rules.schema import Escalation
 
+MAX_HEARD_IN_STACK = 200
 # The evidence for these is in owners.yaml.
 _BY_THE_RULES = (Reason.NOBODY, Reason.NO_CHANNEL, Reason.NO_OWNER)
 # These are facts of the process that runs, which no page shows.
@@ -341,14 +343,37 @@ def told_in_stack(situation: Situation, owner: str, destination: Destination) ->
 
     A team that has left owners.yaml counts too, as it may be the owner's former name.
     """
-    teams, found = situation.rules.teams, {}
+
+    def is_theirs(name: str) -> bool:
+        return name == owner or not (name in situation.rules.teams or name.startswith("@"))
+
+    found = {
+        topic: number
+        for name, where, topic, number in situation.ledger.heard_in_stack
+        if where == destination and is_theirs(name)
+    }
     for number, ledger in situation.stack.items():
-        former = (name for name in ledger.accounts if name not in teams and name[:1] != "@")
-        for account in map(ledger.account, (owner, *former)):
+        for account in map(ledger.account, filter(is_theirs, ledger.accounts)):
             intent = account.chat(destination).intent
-            pending = intent.ping.topics if intent else ()
-            found.update(dict.fromkeys((*account.at(destination).topics, *pending), number))
+            topics = {*account.at(destination).topics, *(intent.ping.topics if intent else ())}
+            if ledger.reading < READING:
+                # An earlier release may have read another cause in the same test's failure.
+                tests = {entry.test for entry in ledger.seen if entry.cause in topics} - {None}
+                topics.update(e.cause for e in situation.ledger.seen if e.test in tests)
+            found.update(dict.fromkeys(topics, number))
     return found
+
+
+def with_stack(ledger: Ledger, notices: Sequence[Notice], situation: Situation) -> Ledger:
+    """Records which of the owners' present causes they have heard of elsewhere in the stack."""
+    heard = dict.fromkeys(ledger.heard_in_stack)
+    for notice in notices if situation.stack else ():
+        owed = set(map(ledger.topic, notice.owed))
+        for where in notice.decisions:
+            told = told_in_stack(situation, notice.owner, where)
+            for topic in sorted(owed & told.keys()):
+                heard[notice.owner, where.value, topic, told[topic]] = None
+    return replace(ledger, heard_in_stack=tuple(heard)[-MAX_HEARD_IN_STACK:])
 
 
 def told_today(

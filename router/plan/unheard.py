@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from router.model.failure import Failure, Kind
 from router.model.history import WINDOW_SECONDS, Sighting
 from router.model.identity import ProblemKey, key_of
+from router.model.job_names import job_key
 from router.model.ledger import Ledger
 from router.model.spans import without_job
 from router.plan.assignments import Assignment
 from router.plan.notices import Notice
+from router.plan.pings import told_in_stack
 from router.plan.reasons import AUTHORS, Basis
 from router.plan.situation import Situation
 from router.triage.jobs import JobResult
@@ -30,6 +32,7 @@ def with_unheard(
     heard: dict[str | None, set[str]] = defaultdict(set)
     for notice in notices:
         for where, decision in notice.decisions.items():
+            heard[notice.owner].update(told_in_stack(situation, notice.owner, where))
             heard[notice.owner].update(ledger.account(notice.owner).at(where).topics)
             heard[notice.owner].update(decision.ping.topics if decision.ping else ())
         # A snoozed cause is owed a ping at the snooze's end, which only an issue can send after a
@@ -73,7 +76,8 @@ def with_unheard(
             for failure in samples(filter(is_merged_unheard, result.failures))
         ]
         if all(result.run.finished for result in results if result.run):
-            landed += (s for s in _not_run_again(ledger) if muted.isdisjoint(s.failure.teams))
+            earlier = _not_run_again(ledger, results)
+            landed += (s for s in earlier if muted.isdisjoint(s.failure.teams))
         place = {"pull": situation.subject.number, "branch": facts.branch}
         sightings[:0] = (
             replace(s, commit=merge.commit, at=merge.at, merged=True, unheard=False, **place)
@@ -82,7 +86,17 @@ def with_unheard(
     return replace(ledger, sightings=tuple(sightings))
 
 
-def _not_run_again(ledger: Ledger) -> list[Sighting]:
-    """The unheard failures of earlier pushes whose jobs have not got that far since."""
-    waiting = {(e.job, e.key, e.commit) for e in ledger.seen if e.state == "waiting"}
+def _not_run_again(ledger: Ledger, results: Sequence[JobResult]) -> list[Sighting]:
+    """The unheard failures of earlier pushes whose jobs have not got that far since.
+
+    A job that its workflow's last run does not even list has been renamed or removed.
+    """
+    jobs = {job_key(result.name) for result in results}
+    workflows = {result.run.workflow for result in results if result.run}
+    waiting = {
+        (entry.job, entry.key, entry.commit)
+        for entry in ledger.seen
+        if entry.state == "waiting"
+        if job_key(entry.job) in jobs or entry.workflow not in workflows
+    }
     return [s for s in ledger.sightings if s.unheard and (s.job, s.key, s.commit) in waiting]

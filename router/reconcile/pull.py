@@ -28,15 +28,12 @@ from router.services.parallel import pool
 from router.sources import posts
 from router.sources.ci import PullResults
 from router.sources.config import Config
-from router.sources.history import read_again
+from router.sources.history import MAX_READ_AGAIN, read_again
 from router.sources.kept import NO_RUN
 from router.sources.pull_posts import read_pull_posts
 from router.sources.runs import ALL_FRESH, JobReader
 from router.sources.stacks import Stack
 from router.triage.bumps import find_bumps
-
-# Of the jobs that an earlier release reported on a pull request.
-MAX_READ_AGAIN = 20
 
 
 def reconcile_pull(services: Services, number: int, prompt: Prompt) -> Outcome:
@@ -137,7 +134,7 @@ def _with_new_reading(
     services: Services, config: Config, ledger: Ledger, judged: Judgement
 ) -> Ledger:
     """Reads the logs that an earlier release pinged for, where a later push has replaced them."""
-    if ledger.reading >= READING or not any(result.failed for result in judged.results):
+    if ledger.reading >= READING:
         return ledger
     reader = JobReader(services.ci.actions, config.ownership)
     present = {result.job_id for result in judged.results}

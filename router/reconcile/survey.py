@@ -16,7 +16,7 @@ from router.reconcile.outcome import Prompt
 from router.reconcile.services import Services
 from router.sources.branch import BranchReading, find_branch
 from router.sources.config import Config
-from router.sources.history import read_history, with_passes
+from router.sources.history import read_history, with_passes, with_present_causes
 from router.sources.posts import OwnIssues
 from router.sources.runs import JobReader
 from router.triage.branches import JobNews, WatchedBranch, news_of, to_store, with_news
@@ -53,11 +53,9 @@ def survey_branch(
     repository, ownership, now = services.repository, config.ownership, services.now
     services.kept.recall(own.health[1].cache if own.health else {})
     recent = read_history(repository, own, config.bots, ownership, now, MAX_COMMENTS)
-    history = with_passes(
-        recent.history,
-        JobReader(services.ci.actions, ownership),
-        lasting_on_pulls(recent.history, branch.name),
-    )
+    reader = JobReader(services.ci.actions, ownership)
+    history = with_present_causes(recent.history, reader)
+    history = with_passes(history, reader, lasting_on_pulls(history, branch.name))
     if own.health and own.health[1].reading < READING:
         history = _to_read_again(history)
     readings = _read(services, config, prompt, branch, own, history, has_files=bool(handed))

@@ -25,9 +25,10 @@ from router.model.ledger import READING
 from router.model.snoozes import merged
 from router.services.github.client import PAGE_SIZE
 from router.services.github.repository import Repository
+from router.services.parallel import each
 from router.sources.kept import NO_RUN, Kept
 from router.sources.posts import OwnIssues, marked
-from router.sources.runs import JobReader
+from router.sources.runs import JobReader, run_or_none
 from router.triage.jobs import JobResult
 from router.triage.sightings import file_hashes, with_passed, with_present_owners, with_pulls
 
@@ -36,6 +37,8 @@ OVERLAP_SECONDS = 60
 # How many of a workflow's newest runs are searched for a pass of one of its jobs.
 MAX_RUNS_SEARCHED = 3
 MAX_JOBS_SEARCHED = 5
+# The most logs that one reconcile reads again after an upgrade.
+MAX_READ_AGAIN = 30
 
 
 class RecentHistory(Struct, frozen=True):
@@ -162,14 +165,32 @@ def reread(
     keys = {key_of(failure) for result in results for failure in result.failures}
     tests = {(key.test, key.job) for key in keys}
 
-    def present(s: Sighting) -> Sighting:
-        if s.reading >= READING or s.key in keys or (s.key.test, s.key.job) not in tests:
-            return s
-        found = read_again(reader, s.job, s.job_id, s.run)
-        cause = next((f.cause for f in found if f.test == s.failure.test), s.failure.cause)
-        return replace(s, failure=replace(s.failure, cause=cause))
+    def may_differ(s: Sighting) -> bool:
+        return s.reading < READING and s.key not in keys and (s.key.test, s.key.job) in tests
 
-    return tuple(map(present, sightings))
+    return tuple(_as_read_now(s, reader) if may_differ(s) else s for s in sightings)
+
+
+def with_present_causes(history: History, reader: JobReader) -> History:
+    """Gives an earlier release's sightings on pull requests the causes that this one reads."""
+    old = [s for s in history.sightings if s.pull and s.reading < READING]
+    jobs = list(dict.fromkeys(sighting.job_id for sighting in old))[:MAX_READ_AGAIN]
+    due = [sighting for sighting in old if sighting.job_id in jobs]
+    read = dict(zip(due, each(lambda s: _as_read_now(s, reader), due), strict=True))
+    return replace(history, sightings=tuple(read.get(s, s) for s in history.sightings))
+
+
+def _as_read_now(sighting: Sighting, reader: JobReader) -> Sighting:
+    job_id, failure = sighting.job_id, sighting.failure
+    repository = reader.actions.repository
+    if sighting.recovered and sighting.run and (run := run_or_none(repository, sighting.run)):
+        # It names the attempt that passed.
+        jobs = reader.jobs(run)
+        failed = (job.id for job in jobs if job.failed and sighting.job.endswith(job.name or ""))
+        job_id = next(failed, job_id)
+    found = read_again(reader, sighting.job, job_id, sighting.run)
+    cause = next((f.cause for f in found if f.test == failure.test), failure.cause)
+    return replace(sighting, failure=replace(failure, cause=cause), reading=READING)
 
 
 def read_again(reader: JobReader, name: str, job_id: int, run: int) -> list[Failure]:

@@ -24,7 +24,11 @@ DEFAULT_TIMEOUT_MINUTES = 360
 # It leaves every value as text, so the key `on` does not become True nor 3.10 a number.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
-_READS_RESULTS = re.compile(r"(?i)tojson\(needs\)|needs\.[\w*-]+\.result")
+# Other jobs' results come from `needs`, from GitHub's API, or from their test reports.
+_READS_RESULTS = re.compile(
+    r"(?i)tojson\(needs\)|needs(?:\.[\w*-]+|\[[^\]]+\])\.result"
+    r"|workflow.conclusion|gh run view|test-report"
+)
 _RUNS_AFTER_FAILURE = re.compile(r"(?:always|cancelled|failure)\(\)")
 _ONLY_ECHOES = re.compile(r"(?:echo\b[^;&|]*|exit \d+|true|false|#.*)?")
 
@@ -223,7 +227,7 @@ def _is_gate(job: _JobEntry) -> bool:
     if not (job.needs and job.steps):
         return False
     texts = [_script(job), *_texts(job.env)]
-    texts += [text for step in job.steps for text in (step.condition, *_texts(step.env))]
+    texts += [text for step in job.steps for text in (step.condition, step.uses, *_texts(step.env))]
     if _RUNS_AFTER_FAILURE.search(job.condition) and any(map(_READS_RESULTS.search, texts)):
         return True
     lines = (line.strip() for step in job.steps for line in step.run.splitlines())

@@ -138,11 +138,10 @@ def _with_earlier_notes(rows: Iterable[Sighting], before: Sequence[Sighting]) ->
 
 
 def _owned(sighting: Sighting, ownership: Ownership) -> Sighting:
-    """Gives a pull request's runner fault, and its lint once merged, to the job's owners."""
+    """Gives the job's owners merged lint, and a runner fault where no `infra` team is set."""
     failure = sighting.failure
-    if sighting.pull and failure.kind is Kind.INFRA:
-        return replace(sighting, failure=for_job_owners(failure, [[failure]], ownership))
-    if sighting.merged and failure.kind is Kind.LINT:
+    is_unowned_fault = sighting.pull and failure.kind is Kind.INFRA and not failure.teams
+    if is_unowned_fault or (sighting.merged and failure.kind is Kind.LINT):
         return replace(sighting, failure=for_job_owners(failure, (), ownership))
     return sighting
 

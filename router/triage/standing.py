@@ -98,7 +98,9 @@ def standing_problems(history: History, rules: Rules, now: int) -> list[Standing
         flake = flake if can_be_flaky(sightings[0].failure, rules) else None
         lasting = list(_breaks(sightings, is_flaky=bool(flake and key.test)))
         recent = [s for s in sightings if s.at >= now - WINDOW_SECONDS and not s.whole_job]
-        lasting += _on_pulls([s for s in recent if s.pull and not s.merged])
+        # A runner fault that the branch has too is followed there.
+        if not (lasting and sightings[0].failure.kind is Kind.INFRA):
+            lasting += _on_pulls([s for s in recent if s.pull and not s.merged])
         found += lasting
         is_flaky = flake or (can_be_flaky(sightings[0].failure, rules) and flakes_among(recent))
         if recent and is_flaky and not any(each.is_due(now) for each in lasting):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fakes import failed, passed
+from tests.fakes import cancelled, failed, passed
 from tests.notify.world import (
     ARM,
     ARM_LOG,
@@ -105,7 +105,7 @@ def test_a_team_that_depends_on_a_self_contained_one_is_pinged_for_its_changes(w
 def test_a_failure_is_merged_even_if_the_last_push_did_not_run_its_job(world):
     pr = world.pull({"unittest": failed(ARM_LOG)}, author="arm-one")
     world.follow(pr)
-    world.push(pr, {"docs": passed()})
+    world.push(pr, {"unittest": cancelled(), "docs": passed()})
     pr.close(merged=True)
     world.follow(pr)
     assert [issue.notified for issue in world.issues] == [ARM]

@@ -26,11 +26,18 @@ jobs:
       - if: contains(needs.*.result, 'failure')
         run: 'echo "Error: do not merge this"; exit 1'
   deploy: {needs: [unittest], if: always(), steps: [{run: ./deploy.sh}]}
+  by-key: {needs: unittest, if: always(), steps: [{run: "${{ needs['unittest'].result }}"}]}
+  by-api: {needs: unittest, if: always(), steps: [{run: gh run view --exit-status}]}
+  report: {needs: unittest, if: always(), steps: [{uses: dorny/test-reporter@v1}]}
   summary: {steps: [{run: ./summary.sh}]}
 """
 TRACEBACK = (
     'Traceback (most recent call last):\n  File "ci/gate.py", line 3, in <module>\n'
     "    main()\nKeyError: 'failed jobs'\n"
+)
+INLINE_ASSERT = (
+    'Traceback (most recent call last):\n  File "/runner/_temp/a.py", line 1, in <module>\n'
+    "    assert not red\nAssertionError\n"
 )
 
 
@@ -52,6 +59,10 @@ DONE = job(2, "done", start=10)
         (WORKFLOW, DONE, "Error: do not merge this\n", RED, True),
         (WORKFLOW, DONE, "", job(1, "unittest (3.12)", "cancelled"), True),
         (WORKFLOW, DONE, "", job(1, "build"), True),
+        (WORKFLOW, job(2, "by-key", start=10), "", RED, True),
+        (WORKFLOW, job(2, "by-api", start=10), "", RED, True),
+        (WORKFLOW, job(2, "report", start=10), "##[error]Failed test were found\n", RED, True),
+        (WORKFLOW, DONE, INLINE_ASSERT, RED, True),
         # It is the only red job, or it does not wait for the other.
         (WORKFLOW, DONE, "", job(1, "unittest", "success"), False),
         (WORKFLOW, DONE, "", job(1, "docs"), False),

@@ -43,6 +43,17 @@ def test_two_red_runs_open_an_issue_that_names_the_commits(world):
     assert issue.comments == []
 
 
+@pytest.mark.parametrize(("comment", "pings"), [("/router mute arm", 1), ("Fixed, I hope", 2)])
+def test_a_closed_issue_that_still_fails_a_day_later_pings_unless_muted(world, comment, pings):
+    world.play(GREEN, RED, RED)
+    (issue,) = world.issues
+    issue.comment("arm-one", comment)
+    issue.close(by="arm-one")
+    world.clock.advance(days=2)
+    world.play(RED)
+    assert (issue.state, issue.notified) == ("open", ARM * pings)
+
+
 def test_unfinished_runs_do_not_hide_the_red_ones_behind_them(world):
     for jobs in (GREEN, RED, RED, *[{"unittest": pending()}] * 6):
         world.trunk(jobs)

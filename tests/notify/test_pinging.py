@@ -195,6 +195,17 @@ def test_a_cause_pinged_lower_in_the_stack_pings_nobody(world):
     assert (upper.notified, len(world.arm.messages)) == (["@xnn-one"], 1)
 
 
+def test_a_ping_in_the_stack_still_counts_once_its_pull_requests_are_merged(world):
+    lower = world.stranger(RED, branch="lower")
+    upper = world.stranger(RED, base="lower")
+    lower.close(merged=True)
+    upper.base = "main"
+    assert reason(world.follow(upper), "arm") == "told_in_stack"
+    upper.close(merged=True)
+    world.follow(upper)
+    assert (world.pinged(), world.issues) == (ARM, [])
+
+
 @pytest.mark.parametrize(
     "later", [pending(), skipped(), cancelled(), failed(LOST_RUNNER), failed(WRAPPER)]
 )

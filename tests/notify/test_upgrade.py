@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from router.model.marker import read_marker
-from tests.fakes import failed, passed
+from tests.fakes import failed, passed, pending
 from tests.notify.released import FOLDER, KINDS, MISMATCH, restore
 from tests.notify.world import ARM, ARM_LOG, ARM_TEST, WRAPPER, XNN_LOG, log, reason, summary
 
@@ -212,3 +212,54 @@ def test_an_incident_stays_the_same_one_under_a_better_reading(world, state, unr
         world.trunk(RED)
     world.play(RED, RED)
     assert (world.issues, issue.state, world.pinged()) == ([issue], state, ARM)
+
+
+MISREAD = {"test-arm": failed(log((ARM_TEST, MISMATCH)))}
+
+
+def upgrade(world):
+    """Makes every post an earlier release's, and every red log one that now reads differently."""
+    for thread in world.repo.threads.values():
+        for post in (each for each in (thread, *thread.comments) if "owner-router:v1" in each.body):
+            ledger = unpacked(post.body) | {"reading": 1, "cache": {}, "heard_in_stack": []}
+            for holder in (ledger, ledger.get("history") or {}):
+                for sighting in holder.get("sightings", ()):
+                    del sighting["reading"]
+            packed = b64encode(zlib.compress(json.dumps(ledger).encode())).decode()
+            post.body = f"<!-- owner-router:v1 {packed} -->\n" + post.body.partition("\n")[2]
+    for job in world.repo.jobs.values():
+        job.log = ARM_LOG if job.conclusion == "failure" else job.log
+
+
+def test_a_better_reading_pings_nobody_if_the_first_look_comes_while_the_job_runs(world):
+    pr = world.stranger(MISREAD)
+    upgrade(world)
+    world.push(pr, {"test-arm": pending()})
+    world.notify(pr)
+    pr.run.finish("test-arm", failed(ARM_LOG))
+    world.notify(pr)
+    assert pr.notified == ARM
+
+
+def test_a_better_reading_pings_nobody_higher_in_a_stack(world):
+    world.stranger(MISREAD, branch="lower")
+    upper = world.stranger(MISREAD, base="lower")
+    upgrade(world)
+    world.notify(upper)
+    assert world.pinged() == ARM
+
+
+def test_an_issue_for_unrelated_pull_requests_stays_the_same_one_under_a_better_reading(world):
+    pulls = [world.stranger(MISREAD) for _ in range(3)]
+    upgrade(world)
+    world.follow()
+    world.follow(pulls[-1])
+    assert (len(world.issues), world.pinged()) == (1, ARM * 2)
+
+
+def test_a_flake_is_still_known_under_a_better_reading(world):
+    first = world.stranger(MISREAD)
+    first.run.rerun({"test-arm": passed()})
+    world.follow(first)
+    upgrade(world)
+    assert world.stranger(RED).notified == []

@@ -282,28 +282,27 @@ def test_a_failure_on_unrelated_pull_requests_has_its_issue_until_the_job_passes
 
 
 @pytest.mark.parametrize(
-    ("job", "runs", "heard", "states"),
+    ("runs", "heard", "states"),
     [
-        ("wheel-arm", "LL", [], []),
-        ("wheel-arm", "LLL", [ISSUE], ["open"]),
-        ("wheel", "LLLLLL", ["infra issue"], ["open"]),
-        ("wheel-arm", "LLL.", [ISSUE], ["resolved"]),
-        ("wheel-arm", "LL.LL", [], []),
-        ("wheel-arm", "LrLL", [], []),
-        ("wheel-arm", "LLLTTT", [ISSUE], ["open"]),
-        ("wheel-arm", "TTTLLL", [ISSUE], ["open"]),
-        ("wheel-arm", "LLTw", [ISSUE], ["open"]),
+        ("LL", [], []),
+        ("LLLLLL", ["infra issue"], ["open"]),
+        ("LLL.", ["infra issue"], ["resolved"]),
+        ("LL.LL", [], []),
+        ("LrLL", [], []),
+        ("LLLTTT", ["infra issue", ISSUE], ["open"]),
+        ("TTTLLL", [ISSUE], ["open"]),
+        ("LLTw", [ISSUE], ["open"]),
     ],
 )
-def test_a_runner_fault_that_no_chat_hears_of_gets_an_issue_when_it_lasts(job, runs, heard, states):
+def test_a_runner_fault_that_no_chat_hears_of_gets_an_issue_when_it_lasts(runs, heard, states):
     """L is a pull request with the fault, r one whose re-run passes, and T a commit with it."""
-    r, lost = repository(), {job: [LOST]}
+    r, lost = repository(), {"wheel-arm": [LOST]}
     stories = {
         "L": lambda: r.open(lost),
         "r": lambda: flake(r, lost),
         "T": lambda: r.commit(lost),
         "w": lambda: r.wait(days=2),
-        ".": lambda: (r.open({job: []}), r.reconcile_branch()),
+        ".": lambda: (r.open({"wheel-arm": []}), r.reconcile_branch()),
     }
     for letter in runs:
         stories[letter]()
@@ -375,7 +374,12 @@ def test_so_is_one_that_is_merged_before_the_bot_looks(failure, heard):
 
 @pytest.mark.parametrize(
     ("author", "last_push", "heard"),
-    [("arm-1", {"lint": []}, [ISSUE]), ("arm-1", GREEN, []), ("sam", {"lint": []}, [PULL])],
+    [
+        ("arm-1", {}, [ISSUE]),
+        ("arm-1", GREEN, []),
+        ("arm-1", {"renamed": []}, []),
+        ("sam", {}, [PULL]),
+    ],
 )
 def test_so_is_one_whose_job_the_last_push_did_not_run(author, last_push, heard):
     r = repository()

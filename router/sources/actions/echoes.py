@@ -19,6 +19,20 @@ _GATE_WORDS = (
     | {"one", "or", "all", "did", "not", "ci", "check", "checks", "outputs", "skipped"}
     | {"success", "succeed", "successful", "pass", "passed", "cancelled", "canceled"}
 )
+# With these, a test reporter says that the reports of other jobs hold failures.
+_REPORTER_WORDS = {
+    "test",
+    "tests",
+    "were",
+    "found",
+    "and",
+    "on",
+    "option",
+    "is",
+    "set",
+    "to",
+    "true",
+}
 _GATE_NAME = re.compile(r"(?i)(?:\b|_)(?:gate|summary|conclusion|green|passed|success)$")
 
 
@@ -33,14 +47,18 @@ def is_gate(
     `workflow` costs a request, so it is called only where the job and its log leave that open.
     """
     red = [o for o in others if o.conclusion == "cancelled" or (o.failed and not o.never_ran)]
-    has_own_error = any(f.kind is not Kind.ERROR or f.frames or f.place for f in findings)
-    if has_own_error or not red or job.timed_out or job.duration > LONGEST_GATE_SECONDS:
+    if (
+        any(map(_is_own_error, findings))
+        or not red
+        or job.timed_out
+        or job.duration > LONGEST_GATE_SECONDS
+    ):
         return False
     names = {word for other in others for word in _words(other.name)}
     declared = workflow()
     entry = declared.find(job.name)
     if entry and entry.gate_script is not None:
-        known = names | _words(entry.gate_script)
+        known = names | _words(entry.gate_script) | _REPORTER_WORDS
         return any(declared.needs(entry, other.name) for other in red) and all(
             f.generic or _words(f.message) <= known | _GATE_WORDS or _reports(f, red, known)
             for f in findings
@@ -53,6 +71,12 @@ def is_gate(
     return bool(red and findings) and all(
         (f.generic and has_gate_name) or _reports(f, red, names) for f in findings
     )
+
+
+def _is_own_error(finding: Finding) -> bool:
+    """Whether the error comes from the repository's code. A step's script lies in `_temp`."""
+    places = (*finding.frames, *filter(None, [finding.place]))
+    return finding.kind is not Kind.ERROR or any("/_temp/" not in place.path for place in places)
 
 
 def _reports(finding: Finding, red: Sequence[Job], known: set[str]) -> bool:

@@ -97,3 +97,7 @@ class Incident(Stored, frozen=True, kw_only=True):
     pinged_at: int = 0
     # The list that has replaced this issue for a single flaky test.
     moved_to: int | None = None
+
+    def goes_on_as(self, later: "Incident") -> bool:
+        """Whether `later` is this same break, unresolved, so that what people said still holds."""
+        return not self.resolved and self.first_red == later.first_red != ""

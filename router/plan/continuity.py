@@ -20,7 +20,7 @@ MAX_REREAD = 200
 def with_present_names(ledger: Ledger, failures: Sequence[Failure], rules: Rules) -> Ledger:
     """Moves a vanished team's records to the new team that has its people or its failures."""
     named = {*ledger.accounts, *(ledger.incident.owners if ledger.incident else ())}
-    for old in sorted(name for name in named if name not in rules.teams and name[:1] != "@"):
+    for old in sorted(filter(rules.is_former_team, named)):
         account = ledger.account(old)
         causes = account.topics
         causes.update(entry.cause for entry in ledger.seen if old in entry.owners)

@@ -54,7 +54,7 @@ def read_conversation(
 def _under_present_name(snooze: Snooze, spans: Sequence[Span], situation: Situation) -> Snooze:
     """Gives the snooze of a team that has left owners.yaml to the team that owns its cause now."""
     owner, teams = situation.ledger.renamed.get(snooze.owner, snooze.owner), situation.rules.teams
-    if owner not in teams and not owner.startswith("@"):
+    if situation.rules.is_former_team(owner):
         heirs = (span.owner for span in spans if span.cause == snooze.cause and span.owner in teams)
         owner = next(heirs, owner)
     return replace(snooze, owner=owner)

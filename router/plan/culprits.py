@@ -9,9 +9,8 @@ from router.model.github import Commit
 from router.model.history import History, flake_id
 from router.model.incident import Ground, Incident, SuspectCommit
 from router.model.inert import plain, shorten
-from router.model.timeline import Timeline
 from router.rules import Rules
-from router.triage.branches import timeline_key
+from router.triage.branches import runs_of_job
 from router.triage.standing import StandingProblem
 from router.triage.suspects import RangeCommit, Suspect, rank_suspects
 
@@ -78,8 +77,8 @@ def with_suspects(
 
 def _began_with_fault(problem: StandingProblem, history: History) -> bool:
     """Whether the failure is a runner's fault, or its job's first red run may have been one."""
-    row, timelines = problem.newest, history.log(problem.branch).jobs
-    runs = timelines.get(timeline_key(row.job, timelines), Timeline()).runs
+    row = problem.newest
+    runs = runs_of_job(row.job, history.log(problem.branch).jobs)
     first = next((run for run in runs if run.red and run.commit == row.first_red), None)
     is_other = first and not (first.specific or first.shows(problem.key.fingerprint))
     return row.failure.kind is Kind.INFRA or bool(row.whole_job and is_other)

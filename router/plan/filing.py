@@ -175,8 +175,7 @@ class Folder:
             returns=returns,
             flapping=flapping,
         )
-        is_other_break = is_news and (old.resolved or onset.first_red != old.first_red)
-        clicks = () if is_other_break else self.ledger.clicks
+        clicks = () if is_news and not old.goes_on_as(onset) else self.ledger.clicks
         self.ledger = replace(self.ledger, seen=(), clicks=clicks)
         self.is_renewed = True
         # The issue keeps its earlier causes in case they return, but leaves room for new ones.

@@ -345,7 +345,7 @@ def told_in_stack(situation: Situation, owner: str, destination: Destination) ->
     """
 
     def is_theirs(name: str) -> bool:
-        return name == owner or not (name in situation.rules.teams or name.startswith("@"))
+        return name == owner or situation.rules.is_former_team(name)
 
     found = {
         topic: number

@@ -12,12 +12,11 @@ from router.model.identity import ProblemKey
 from router.model.incident import Incident, IssueKind
 from router.model.job_names import job_key
 from router.model.ledger import READING, Ledger, TrackedFailure
-from router.model.timeline import Timeline
 from router.plan.filing import Folder
 from router.plan.incidents import IssuePlan
 from router.plan.progress import MAX_FIXED, bounded_entries, entries_of
 from router.plan.situation import BranchState
-from router.triage.branches import timeline_key
+from router.triage.branches import runs_of_job, timeline_key
 from router.triage.jobs import JobResult, JobState, RunInfo, stage_of
 from router.triage.standing import StandingProblem
 from router.triage.timelines import stops_at
@@ -33,7 +32,7 @@ def has_ended(issue: Issue, ledger: Ledger, state: BranchState) -> bool:
         return False
 
     def has_passed(entry: TrackedFailure) -> bool:
-        runs = timelines.get(timeline_key(entry.job, timelines), Timeline()).runs
+        runs = runs_of_job(entry.job, timelines)
         last_seen = (entry.commit, entry.run)
         places = [i for i, run in enumerate(runs) if run.red and (run.commit, run.run) == last_seen]
         return bool(places) and not all(run.red for run in runs[places[-1] :])
@@ -80,8 +79,7 @@ class IssuePlanner:
 
     def _has_passed_on(self, commit: str, entries: Sequence[TrackedFailure]) -> bool:
         """Whether a job of these entries has passed on the commit, as a re-run may."""
-        jobs = {timeline_key(entry.job, self._timelines) for entry in entries}
-        runs = (run for job in jobs & self._timelines.keys() for run in self._timelines[job].runs)
+        runs = (run for entry in entries for run in runs_of_job(entry.job, self._timelines))
         return any(run.commit == commit and not run.red for run in runs)
 
     def _last_red(self) -> int:
@@ -126,9 +124,8 @@ class IssuePlanner:
         sightings = self._state.of_pulls.get((branch, key), ())
         if any(s.gone and (s.run >= entry.run or not s.run) for s in sightings):
             return True
-        timeline = self._timelines.get(timeline_key(entry.job, self._timelines))
         must_pass, stage = job_key(entry.job) in incident.jobs, stage_of(entry.kind, entry.test)
-        for run in reversed(timeline.runs if timeline else ()):
+        for run in reversed(runs_of_job(entry.job, self._timelines)):
             is_older = run.run < entry.run if run.run else run.at < incident.red_at and entry.run
             if is_older or run.shows(key.fingerprint) or key.fingerprint in run.marked:
                 return False

@@ -99,9 +99,7 @@ class IssueReconciler:
             comments = [comment for comment in comments if not has_marker(comment.body)]
         before = posts.own_ledger(issue, self.config.bots) if issue else None
         old = before.incident if before else None
-        # What people said still holds if the issue only reopens for the same break.
-        is_same_break = old and old.first_red == incident.first_red != "" and not old.resolved
-        if old and incident.episode > old.episode and not is_same_break:
+        if old and incident.episode > old.episode and not old.goes_on_as(incident):
             incident = replace(incident, after=max((c.id for c in comments), default=0))
         role: Literal["summary", "note"] = "summary" if repository.about.has_issues else "note"
         ledger = replace(each.ledger, incident=incident, role=role)

@@ -129,17 +129,20 @@ class Judge:
         triage = self._triage(ledger, known, self._open_issues(own, baselines.own_commits))
         triage.baselines, triage.changed = baselines, _paths(files or ())
         triage.can_file = self._can_file(own)
+        reader = JobReader(self.services.ci.actions, ownership)
         if facts:
-            reader = JobReader(self.services.ci.actions, ownership)
             history = replace(history, sightings=reread(history.sightings, results, reader))
             triage.witnesses = Witnesses(history, facts, self.services.now, baselines.own_commits)
             triage.witnesses = self._cross_examined(triage, results, reader)
             history = triage.witnesses.history
-            results = [
-                with_push_before(r, self.pull, reader) if triage.is_first_excuse(r) else r
-                for r in results
-            ]
-        results = list(map(triage.judged, results))
+
+        def with_verdicts(result: JobResult) -> JobResult:
+            judged = triage.judged(result)
+            if facts and triage.is_first_excuse(judged):
+                return triage.judged(with_push_before(result, self.pull, reader))
+            return judged
+
+        results = list(map(with_verdicts, results))
         return Judgement(results, files or (), facts, history, own, known.sevs)
 
     def _open_issues(self, own: OwnIssues, own_commits: Collection[str] | None) -> OpenIssues:

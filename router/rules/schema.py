@@ -180,6 +180,10 @@ class Rules(Struct, frozen=True, kw_only=True):
     def chat(self, owner: str, where: Destination) -> ChatSettings | None:
         return self.teams[owner].chats.get(where) if owner in self.teams else None
 
+    def is_former_team(self, owner: str) -> bool:
+        """Whether a stored owner is a team that these rules no longer have, and no @handle."""
+        return owner not in self.teams and not owner.startswith("@")
+
     @property
     def has_infra_chat(self) -> bool:
         return bool(self.infra and self.teams[self.infra].chats)

@@ -121,6 +121,11 @@ def timeline_key(job: str, timelines: Collection[str]) -> str:
     return job if job in timelines else job_key(job)
 
 
+def runs_of_job(job: str, timelines: Mapping[str, Timeline]) -> tuple[JobRun, ...]:
+    """The job's stored runs, oldest first. A job without a timeline has none."""
+    return timelines.get(timeline_key(job, timelines), Timeline()).runs
+
+
 def _with_earlier_notes(rows: Iterable[Sighting], before: Sequence[Sighting]) -> list[Sighting]:
     """Copies onto each row of runs what was noted while that row was shorter."""
     earlier = defaultdict(list)
@@ -159,7 +164,7 @@ def _has_passed(
             return run.at > sighting.at
         return run.run > sighting.run
 
-    runs = timelines.get(timeline_key(sighting.job, timelines), Timeline()).runs
+    runs = runs_of_job(sighting.job, timelines)
     stage = stage_of(failure.kind, failure.test)
     return any(is_later(r) and r.reaches(stage) and not r.shows(fingerprint) for r in runs)
 

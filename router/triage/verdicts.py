@@ -145,11 +145,11 @@ class Triage:
                     doubtful += [s for s in others if s.pull and not s.gone]
         return doubtful, rows
 
-    def is_first_excuse(self, result: JobResult) -> bool:
+    def is_first_excuse(self, judged: JobResult) -> bool:
         """Whether the history excuses a failure of this job that is new to the pull request."""
-        return bool(result.run and result.failed) and any(
+        return bool(judged.run and judged.failed) and any(
             sighting.failure.verdict in (Verdict.FLAKY, Verdict.ELSEWHERE)
-            for sighting in self.judged(result).sightings
+            for sighting in judged.sightings
             if not (sighting.recovered or sighting.repeated or sighting.key in self._earlier)
         )
 
